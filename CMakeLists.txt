@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.21...3.31)
+project(gcops LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+find_program(GLSLANG NAMES glslang glslangValidator)
+find_program(PATCH patch)
+find_path(VULKAN_HEADERS vulkan/vulkan.hpp)
+find_path(FMT_HEADERS fmt/format.h)
+foreach(tool IN ITEMS GLSLANG PATCH VULKAN_HEADERS FMT_HEADERS)
+  if(NOT ${tool})
+    message(FATAL_ERROR
+      "${tool} not found. Building gcops needs glslang, patch, and the Vulkan and fmt headers:\n"
+      "  Debian, Ubuntu: apt-get install glslang-tools patch libvulkan-dev libfmt-dev\n"
+      "  conda-forge:    glslang patch libvulkan-headers fmt (and set CMAKE_PREFIX_PATH)")
+  endif()
+endforeach()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+include(cmake/Kompute.cmake)
+include(cmake/Shaders.cmake)
+
+# What is built goes in a package of its own, so that a checkout's gcops/ never hides it.
+set(package gcops_native)
+add_shaders(${package})
+
+file(GLOB sources CONFIGURE_DEPENDS gcops/runtime/native/*.cpp)
+nanobind_add_module(vulkan NOMINSIZE ${sources})
+
+add_library(kompute STATIC
+  "${KOMPUTE_ROOT}/src/Algorithm.cpp" "${KOMPUTE_ROOT}/src/Sequence.cpp"
+  "${KOMPUTE_ROOT}/src/Tensor.cpp")
+target_include_directories(kompute SYSTEM PUBLIC
+  "${KOMPUTE_ROOT}/src/include" "${VULKAN_HEADERS}" "${FMT_HEADERS}")
+target_compile_definitions(kompute PUBLIC
+  FMT_HEADER_ONLY KOMPUTE_DISABLE_VK_DEBUG_LAYERS KOMPUTE_OPT_LOG_LEVEL_DISABLED=1
+  VK_NO_PROTOTYPES VULKAN_HPP_DISPATCH_LOADER_DYNAMIC=1)
+target_compile_options(kompute PRIVATE -w)
+target_compile_options(vulkan PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+target_link_libraries(vulkan PRIVATE kompute ${CMAKE_DL_LIBS})
+# vulkan.hpp takes seconds to parse, so each target parses it once.
+set_target_properties(kompute vulkan PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+
+nanobind_add_stub(vulkan_stub MODULE vulkan OUTPUT vulkan.pyi MARKER_FILE py.typed
+                  PYTHON_PATH $<TARGET_FILE_DIR:vulkan> DEPENDS vulkan)
+file(CONFIGURE OUTPUT __init__.py CONTENT "\"\"\"The compiled parts of gcops. Not a public interface.\"\"\"\n")
+install(TARGETS vulkan LIBRARY DESTINATION ${package})
+install(FILES "${CMAKE_BINARY_DIR}/__init__.py" "${CMAKE_BINARY_DIR}/vulkan.pyi"
+              "${CMAKE_BINARY_DIR}/py.typed" DESTINATION ${package})
+install(FILES "${KOMPUTE_ROOT}/LICENSE" DESTINATION ${package} RENAME LICENSE.kompute)
