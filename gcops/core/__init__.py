@@ -1,0 +1,1 @@
+"""Descriptors, operators and their plans. Nothing here calls Vulkan."""

@@ -1,0 +1,45 @@
+"""What a plan may assume of its device."""
+
+from dataclasses import dataclass
+
+from gcops.core.dtypes import DType, needed_feature
+from gcops.core.errors import UnsupportedError
+
+# Shaders index with 32-bit integers, signed ones too, so no binding is longer than this.
+MAX_BINDING_BYTES = 2**31 - 256
+
+# The optional features, which GCOPS_DISABLE can leave off.
+FEATURES = frozenset(
+    {
+        "cooperative_matrix",
+        "cooperative_matrix2",
+        "float16",
+        "float64",
+        "int64",
+        "narrow_storage",
+        "subgroups",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """The defaults describe a large GPU with no tensor cores."""
+
+    features: frozenset[str] = frozenset({"float64", "int64", "narrow_storage", "subgroups"})
+    is_cpu: bool = False
+    binding_bytes: int = MAX_BINDING_BYTES
+    alignment: int = 16
+    shared_bytes: int = 32768
+    invocations: int = 1024
+    subgroup_size: int = 32
+    compute_units: int = 128
+    matrix_shapes: frozenset[tuple[int, ...]] = frozenset()
+
+    def check_dtype(self, name: str, dtype: DType) -> None:
+        feature = needed_feature(dtype)
+        if feature and feature not in self.features:
+            raise UnsupportedError(
+                f"{name}: {dtype} needs the device feature '{feature}', "
+                "which this device lacks or GCOPS_DISABLE leaves off"
+            )

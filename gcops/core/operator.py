@@ -1,0 +1,178 @@
+"""The base of all operators."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, cast, dataclass_transform
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import Descriptors, current
+from gcops.core.capabilities import Capabilities
+from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.info import TensorInfo
+
+if TYPE_CHECKING:
+    from gcops.core.plan import Plan
+    from gcops.core.steps import View
+
+# For each input, then each output: the axis along which it is cut, or None if it is used whole.
+Cut: TypeAlias = tuple[int | None, ...]
+
+
+class Layout(Enum):
+    """The operands that `lower` takes. The plan copies and splits to provide them."""
+
+    DENSE = auto()  # row-major, and aligned so that element 0 starts its binding
+    STRIDED = auto()  # any strides and offset
+    ANY = auto()  # as they come, of any size: the operator only calls on the plan
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+class Operator:
+    """An immutable value: attributes, and no tensors. Subclasses are frozen dataclasses.
+
+    A subclass gives `infer`, `reference` and `lower`. The rest has defaults.
+    """
+
+    name: ClassVar[str]
+    layout: ClassVar[Layout] = Layout.DENSE
+    foldable: ClassVar[bool] = True  # False where the reference can't stand in for the shader
+    reads_values: ClassVar[bool] = True  # False where the descriptors alone decide the result
+    orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, eq=False)(cls)
+        if "name" not in vars(cls):
+            cls.name = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
+
+    def infer(self, *inputs: Any, **_: Any) -> TensorInfo | Sequence[TensorInfo]:
+        """The outputs' descriptors, or a typed error for bad inputs and attributes."""
+        raise NotImplementedError
+
+    def reference(self, *inputs: Any, **_: Any) -> Any:
+        """The result in NumPy, written independently of the shader."""
+        raise NotImplementedError
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        """Adds the steps that compute `outputs`. Pure: it sees no data and allocates nothing."""
+        raise NotImplementedError
+
+    def view(self, *inputs: Any, **_: Any) -> TensorInfo | None:
+        """The output as a view of the first input's memory, where no work is needed."""
+        return None
+
+    def cuts(self, *inputs: Any, **_: Any) -> Iterable[Cut]:
+        """The ways to cut the work into independent parts, for operands past one binding."""
+        return ()
+
+    def arrange(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
+        """The fastest layout for an output that only other operators will see."""
+        return output
+
+    @property
+    def writes(self) -> tuple[int, ...]:
+        """The inputs that are written in place. They are then the outputs."""
+        return ()
+
+    def validate(self, *inputs: TensorInfo) -> tuple[TensorInfo, ...]:
+        """The outputs' descriptors, or a typed error. Needs no device."""
+        fewest, most = _input_counts(cast(Any, type(self)))
+        if not fewest <= len(inputs) <= most:
+            wanted = (
+                fewest if fewest == most else f"{fewest} to {most}".replace("to inf", "or more")
+            )
+            raise ArgumentError(f"{self.name}: takes {wanted} input(s), got {len(inputs)}")
+        for info in inputs:
+            if not isinstance(info, TensorInfo):
+                raise ArgumentError(f"{self.name}: needs TensorInfo, got {type(info).__name__}")
+            if self.reads_values and not info.known:
+                raise ShapeError(f"{self.name}: needs known shapes, got {info}")
+        outputs = self.infer(*inputs)
+        return (outputs,) if isinstance(outputs, TensorInfo) else tuple(outputs)
+
+    def workspace(self, *inputs: TensorInfo, device: Any = None) -> int:
+        """Scratch bytes on `device`, or with none, on a typical large GPU."""
+        from gcops.core.plan import lower  # plans are made of operators
+
+        capabilities = device.capabilities if device else Capabilities()
+        return lower(self, inputs, None, capabilities).workspace
+
+    def describe(self, *inputs: TensorInfo) -> dict[str, Any]:
+        """The attributes and descriptors, as a dict that `json.dumps` takes."""
+        return {
+            "operator": self.name,
+            "attributes": self.attributes(),
+            "inputs": [describe_info(info) for info in inputs],
+            "outputs": [describe_info(info) for info in self.validate(*inputs)],
+        }
+
+    def configure(self, *inputs: ArrayLike, outputs: Sequence[Array] | None = None) -> Any:
+        """A `gcops.Layer`: this operator bound to tensors, with its outputs and scratch."""
+        return current().configure(self, [operand(x) for x in inputs], outputs)
+
+    def attributes(self) -> dict[str, Any]:
+        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        return {field.name: _plain(getattr(self, field.name)) for field in fields}
+
+    @cached_property
+    def _identity(self) -> tuple[type, str]:
+        # The text tells apart what == confuses: 0.0 and -0.0, 1 and True, a NaN and itself.
+        return type(self), repr(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Operator) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+
+class Composite(Operator):
+    """An operator made of others: `compose` calls gcops functions on stand-ins for its inputs."""
+
+    layout = Layout.ANY
+
+    def compose(self, *inputs: Any, **_: Any) -> Array | Sequence[Array]:
+        raise NotImplementedError
+
+    def composed(self, *inputs: Array) -> Sequence[Array]:
+        results = self.compose(*inputs)
+        return [results] if isinstance(results, Array) else results
+
+    def infer(self, *inputs: Any, **_: Any) -> TensorInfo | Sequence[TensorInfo]:
+        with Descriptors().active():
+            return [x.info.dense() for x in self.composed(*map(Descriptors.stand_in, inputs))]
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        with plan.active():
+            results = self.composed(*inputs)
+        for result, output in zip(results, outputs, strict=True):
+            plan.move(plan.adopt(result), output)
+
+
+@cache
+def _input_counts(op: Any) -> tuple[int, float]:
+    """The fewest and the most inputs, from the signature of the method that first takes them."""
+    composes = issubclass(op, Composite) and op.infer is Composite.infer
+    _, *parameters = inspect.signature(
+        getattr(op, "compose" if composes else "infer")
+    ).parameters.values()
+    named = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+    unbounded = any(p.kind is p.VAR_POSITIONAL for p in parameters)
+    return sum(p.default is p.empty for p in named), float("inf") if unbounded else len(named)
+
+
+def describe_info(info: TensorInfo) -> dict[str, Any]:
+    return {"shape": list(info.shape) if info.known else None, "dtype": str(info.dtype)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, type):
+        return value.__name__
+    return value if value is None or isinstance(value, bool | int | float | str) else str(value)

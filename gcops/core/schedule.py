@@ -1,0 +1,86 @@
+"""Turns a plan's steps into a schedule: independent steps side by side, scratch in one arena."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from gcops.core.arena import pack
+from gcops.core.info import TensorInfo
+from gcops.core.steps import Dispatch, Fence, Range, Slot, Step, Transfer, View
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Runs on a list of buffers: those `given`, then one for each of `fresh`."""
+
+    steps: list[Step]
+    given: list[Slot]
+    fresh: list[Slot]  # the outputs, then the arena if there is one
+    results: list[tuple[Slot, TensorInfo]]
+    workspace: int  # the arena's bytes
+    live_bytes: int  # the most scratch alive at once, which no arena can beat
+
+
+def schedule(
+    steps: Iterable[Step], given: list[Slot], outputs: Sequence[View], add_barriers: bool = True
+) -> Schedule:
+    results = []
+    for view in outputs:
+        slot, offset = view.slot.resolve()
+        results.append(
+            (slot, view.info.moved(offset // view.dtype.itemsize) if offset else view.info)
+        )
+    fresh = dict.fromkeys(s for s, _ in results if not s.given and s.constant is None)
+
+    ordered: list[Step] = []
+    lifetimes: dict[Slot, tuple[int, int]] = {}
+    for time, level in enumerate(_levels(steps)):
+        if isinstance(level, Fence):
+            ordered.append(level)
+            continue
+        if add_barriers and ordered and not isinstance(ordered[-1], Fence):
+            ordered.append(Fence.BARRIER)
+        ordered += level
+        for bound in (bound for step in level for bound in _ranges(step)):
+            if bound.slot.temporary and bound.slot not in fresh:
+                lifetimes[bound.slot] = lifetimes.get(bound.slot, (time, time))[0], time
+
+    packing = pack([(slot.nbytes, *lifetime) for slot, lifetime in lifetimes.items()])
+    arena = Slot(packing.nbytes)
+    for slot, offset in zip(lifetimes, packing.offsets, strict=True):
+        slot.home = arena, offset
+    fresh_slots = [*fresh, arena] if lifetimes else [*fresh]
+    return Schedule(ordered, given, fresh_slots, results, packing.nbytes, packing.live_bytes)
+
+
+def _ranges(step: Dispatch | Transfer) -> Iterator[Range]:
+    for bound in step.ranges:
+        if bound is not None and bound.slot.constant is None:
+            slot, offset = bound.slot.resolve()
+            yield Range(slot, offset + bound.begin, offset + bound.end, bound.written)
+
+
+def _levels(steps: Iterable[Step]) -> Iterator[list[Dispatch | Transfer] | Fence]:
+    """Groups of steps that need no barrier among them, each as early as its inputs allow."""
+    levels: list[list[Dispatch | Transfer]] = []
+    uses: dict[tuple[Slot, bool], list[tuple[int, int, int]]] = defaultdict(list)
+    for step in steps:
+        if isinstance(step, Fence):
+            yield from levels
+            yield step
+            levels = []
+            uses.clear()
+            continue
+        ranges = list(_ranges(step))
+        level = 0
+        for slot, begin, end, written in ranges:
+            rivals = uses[slot, True] + uses[slot, False] if written else uses[slot, True]
+            for other_begin, other_end, other_level in rivals:
+                if other_level >= level and begin < other_end and other_begin < end:
+                    level = other_level + 1
+        for slot, begin, end, written in ranges:
+            uses[slot, written].append((begin, end, level))
+        if level == len(levels):
+            levels.append([])
+        levels[level].append(step)
+    yield from levels
