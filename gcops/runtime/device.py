@@ -1,0 +1,110 @@
+"""An open device, and the default one."""
+
+import os
+import threading
+import weakref
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+from gcops_native import vulkan
+
+from gcops.core.errors import ArgumentError, OutOfMemoryError
+from gcops.core.recent import Recent
+from gcops.runtime.discovery import DeviceInfo, capabilities_of, choose
+from gcops.runtime.pipelines import Pipelines, disk_cache
+from gcops.runtime.scheduler import Scheduler
+from gcops.runtime.validation import layer_settings
+
+MOST_EXECUTABLES = 2048
+MOST_SCALARS = 256
+MOST_BYTES = 1 << 48  # past any device, and far from overflowing the native sizes
+
+_opening = threading.RLock()
+
+
+class MemoryUsage(NamedTuple):
+    buffers: int
+    used_bytes: int
+    peak_bytes: int
+    reserved_bytes: int  # the pool's, used or not
+
+
+class Device:
+    """A Vulkan device, chosen by a `DeviceInfo`, an index or part of its name.
+
+    With `validate`, the Khronos layer and gcops's own checks watch all work on it.
+    """
+
+    def __init__(self, which: DeviceInfo | int | str | None = None, *, validate: bool = False):
+        self.info = choose(which)
+        self.validate = bool(validate)
+        self.capabilities = capabilities_of(self.info)
+
+        # The layer rewrites shaders, so its pipelines stay out of the cache.
+        entry = None if validate else disk_cache(self.info)
+        cached = (entry and entry.read()) or b""
+        with _opening, layer_settings() if validate else nullcontext():
+            self._queue = vulkan.Queue(self.info.index, self.validate, cached)
+        self._pipelines = Pipelines(self._queue)
+        if entry:
+            weakref.finalize(self, self._pipelines.save, entry, len(cached))
+
+        self.scheduler = Scheduler(self._queue, self.validate)
+        self._executables: Recent[object, Any] = Recent(MOST_EXECUTABLES)
+        self._scalars: Recent[bytes, vulkan.Buffer] = Recent(MOST_SCALARS)
+        # For bindings that a dispatch leaves unused: one for those read, one for those written.
+        self._spares = self._allocate(1), self._allocate(1)
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    def __repr__(self) -> str:
+        return f"Device({self.name!r}{', validate=True' * self.validate})"
+
+    def memory(self, reset_peak: bool = False) -> MemoryUsage:
+        """The device memory that tensors and scratch hold."""
+        usage = self._queue.usage()
+        if reset_peak:
+            self._queue.reset_peak()
+        return MemoryUsage(usage.buffers, usage.used_bytes, usage.peak_bytes, usage.reserved_bytes)
+
+    def release_memory(self) -> None:
+        """Waits, drops cached plans, and gives all unused memory back to the driver."""
+        self._executables.clear()
+        self._scalars.clear()
+        self._queue.release_memory()
+
+    def _allocate(self, nbytes: int, on_host: bool = False) -> vulkan.Buffer:
+        if nbytes > MOST_BYTES:
+            raise OutOfMemoryError(f"can't allocate {nbytes} bytes on {self.name}")
+        return self._queue.allocate(nbytes, on_host)
+
+
+_default: Device | None = None
+
+
+def default_device() -> Device:
+    """The device that GCOPS_DEVICE names, else the best one. GCOPS_VALIDATE=1 validates it."""
+    global _default
+    if _default is None:
+        with _opening:
+            validate = os.environ.get("GCOPS_VALIDATE", "") not in ("", "0")
+            _default = _default or Device(validate=validate)
+    return _default
+
+
+def as_device(device: object) -> Device:
+    if device is None:
+        return default_device()
+    if not isinstance(device, Device):
+        raise ArgumentError(f"device must be a gcops.Device, got {device!r}")
+    return device
+
+
+def _forget_default() -> None:
+    global _default, _opening
+    _default, _opening = None, threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_default)

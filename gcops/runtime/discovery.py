@@ -1,0 +1,114 @@
+"""The devices that Vulkan offers, and the choice among them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from gcops_native import vulkan
+
+from gcops.core.capabilities import FEATURES, MAX_BINDING_BYTES, Capabilities
+from gcops.core.errors import ArgumentError, DeviceError
+
+# Vulkan's device types, the preferred first.
+KINDS = {
+    "DiscreteGpu": "discrete GPU",
+    "IntegratedGpu": "integrated GPU",
+    "VirtualGpu": "virtual GPU",
+    "Other": "other",
+    "Cpu": "CPU",
+}
+VULKAN_1_1 = 1 << 22 | 1 << 12
+VULKAN_1_3 = 1 << 22 | 3 << 12
+WIDEST_LOAD = 16
+
+# For drivers that don't say how many compute units they have.
+USUAL_COMPUTE_UNITS = {"discrete GPU": 48, "CPU": os.cpu_count() or 1}
+FEW_COMPUTE_UNITS = 12
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """A device that can be opened with `gcops.Device(info)`."""
+
+    index: int
+    name: str
+    kind: str
+    driver: str
+    limits: Mapping[str, int] = field(repr=False, compare=False)
+    features: frozenset[str] = field(repr=False)
+    _adapter: vulkan.AdapterInfo = field(repr=False, compare=False)
+
+
+@cache
+def _discover() -> tuple[DeviceInfo, ...]:
+    return tuple(
+        DeviceInfo(n, x.name, KINDS[x.kind], x.driver.strip(), x.limits, frozenset(x.features), x)
+        for n, x in enumerate(vulkan.adapters())
+    )
+
+
+def devices() -> list[DeviceInfo]:
+    """What Vulkan offers. With no driver, a DeviceError that says what to install."""
+    return list(_discover())
+
+
+def choose(which: DeviceInfo | int | str | None) -> DeviceInfo:
+    """By index or part of a name; with None, by GCOPS_DEVICE. The best of those that match."""
+    if isinstance(which, DeviceInfo):
+        return which
+    wanted = os.environ.get("GCOPS_DEVICE", "") if which is None else str(which)
+    matches = [
+        info
+        for info in devices()
+        if info._adapter.api_version >= VULKAN_1_1
+        and (str(info.index) == wanted if wanted.isdigit() else _is_named(info, wanted))
+    ]
+    if not matches:
+        offered = "; ".join(f"{info.index}: {info.name}" for info in devices())
+        raise DeviceError(f"no Vulkan 1.1 device matches '{wanted}'. There is {offered}")
+    return min(matches, key=_preference)
+
+
+def _is_named(info: DeviceInfo, part: str) -> bool:
+    # lavapipe calls its device llvmpipe.
+    return part.lower().replace("lavapipe", "llvmpipe") in info.name.lower()
+
+
+def _preference(info: DeviceInfo) -> tuple[int, int]:
+    # Of two lavapipes the newer is several times as fast.
+    newness = info._adapter.api_version if info.kind == "CPU" else 0
+    return list(KINDS.values()).index(info.kind), -newness
+
+
+def disabled_features() -> frozenset[str]:
+    names = frozenset(os.environ.get("GCOPS_DISABLE", "").replace(",", " ").split())
+    if unknown := names - FEATURES:
+        raise ArgumentError(
+            f"GCOPS_DISABLE takes {', '.join(sorted(FEATURES))}; got {', '.join(sorted(unknown))}"
+        )
+    return names
+
+
+def capabilities_of(info: DeviceInfo) -> Capabilities:
+    features = set(info.features & FEATURES - disabled_features())
+    matrices_usable = (
+        {"cooperative_matrix", "float16", "narrow_storage", "subgroups"} <= features
+        and {"memory_model", "subgroup_size_control"} <= info.features
+        and info._adapter.api_version >= VULKAN_1_3
+    )
+    if not matrices_usable:
+        features -= {"cooperative_matrix", "cooperative_matrix2"}
+    limits = info.limits
+    return Capabilities(
+        features=frozenset(features),
+        is_cpu=info.kind == "CPU",
+        binding_bytes=min(limits["binding_bytes"], MAX_BINDING_BYTES),
+        alignment=max(limits["binding_alignment"], WIDEST_LOAD),
+        shared_bytes=limits["shared_bytes"],
+        invocations=limits["invocations"],
+        subgroup_size=limits["subgroup_size"],
+        compute_units=limits["compute_units"]
+        or USUAL_COMPUTE_UNITS.get(info.kind, FEW_COMPUTE_UNITS),
+        matrix_shapes=frozenset(map(tuple, info._adapter.matrix_shapes if matrices_usable else ())),
+    )

@@ -1,0 +1,103 @@
+"""The default backend: each operator runs on a device as it is called."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gcops_native import vulkan
+
+from gcops.core.array import Array, HostArray
+from gcops.core.backend import Backend
+from gcops.core.errors import ArgumentError
+from gcops.core.info import TensorInfo
+from gcops.core.operator import Operator
+from gcops.core.plan import lower
+from gcops.runtime.device import Device, as_device
+from gcops.runtime.executor import Executable
+from gcops.runtime.layer import Layer, check_outputs
+from gcops.runtime.tensor import Tensor, to_device
+from gcops.runtime.transfers import upload
+
+
+class Eager(Backend):
+    def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> list[Tensor]:
+        infos = tuple([x.info for x in inputs])
+        device = device_of(op.name, inputs, device) or _validated_default(op, infos)
+        executable = _executable(device, op, infos, None)
+        given = [
+            x._buffer if isinstance(x, Tensor) else _host_input(device, op, executable, x)
+            for x in inputs
+        ]
+        buffers = executable.allocate(device, given)
+        if executable.schedule.steps:
+            device.scheduler._run(executable.commands, buffers, True)
+        return executable.results(device, buffers)
+
+    def configure(
+        self, op: Operator, inputs: Sequence[Array], outputs: Sequence[Array] | None
+    ) -> Layer:
+        targets = [x for x in outputs or () if isinstance(x, Tensor)]
+        if outputs is not None and (isinstance(outputs, Array) or len(targets) < len(outputs)):
+            raise ArgumentError(f"{op.name}: outputs must be a list of Tensors")
+        infos = tuple(x.info for x in inputs)
+        device = device_of(op.name, [*inputs, *targets], None) or _validated_default(op, infos)
+        op.validate(*infos)
+        tensors = [x if isinstance(x, Tensor) else to_device(_host(op, x), device) for x in inputs]
+        if outputs is None:
+            return Layer(op, device, _executable(device, op, infos, None), tensors, None)
+        check_outputs(op, tensors, targets)
+        executable = _executable(device, op, infos, tuple(x.info for x in targets))
+        return Layer(op, device, executable, tensors, targets)
+
+
+def device_of(name: str, inputs: Sequence[Array], device: Any) -> Device | None:
+    """The one device that the Tensors among `inputs` are on, and `device` if given."""
+    found = None if device is None else as_device(device)
+    for x in inputs:
+        if isinstance(x, Tensor) and x.device is not found:
+            if found is not None:
+                raise ArgumentError(
+                    f"{name}: needs tensors on one device, got two: {found} and {x.device}. "
+                    "Move one with gcops.asarray(tensor, device=...)"
+                )
+            found = x.device
+    return found
+
+
+def _validated_default(op: Operator, infos: tuple[TensorInfo, ...]) -> Device:
+    # Bad input is reported as such even where no device could be opened.
+    op.validate(*infos)
+    return as_device(None)
+
+
+def _executable(
+    device: Device,
+    op: Operator,
+    inputs: tuple[TensorInfo, ...],
+    outputs: tuple[TensorInfo, ...] | None,
+) -> Executable:
+    key = op, inputs, outputs
+    executable: Executable | None = device._executables.get(key)
+    if executable is None:
+        op.validate(*inputs)
+        for info in inputs if op.reads_values else ():
+            device.capabilities.check_dtype(op.name, info.dtype)
+        executable = Executable(device, lower(op, inputs, outputs, device.capabilities))
+        device._executables.put(key, executable)
+    return executable
+
+
+def _host(op: Operator, array: Array) -> HostArray:
+    if not isinstance(array, HostArray):
+        raise ArgumentError(f"{op.name}: got {array}, which exists only inside gcops.compile")
+    return array
+
+
+def _host_input(device: Device, op: Operator, executable: Executable, x: Array) -> vulkan.Buffer:
+    values = _host(op, x).values
+    if not op.reads_values:
+        return device._spares[0]
+    if values.size != 1 or executable.returns_a_view:
+        return upload(device, values)
+    # `x * 2` in a loop uploads its 2 once.
+    bits = values.tobytes()
+    return device._scalars.get(bits) or device._scalars.put(bits, upload(device, values))

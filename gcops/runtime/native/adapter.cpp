@@ -1,0 +1,166 @@
+#include "adapter.hpp"
+
+#include <algorithm>
+
+namespace gcops {
+namespace {
+
+template <typename Head, typename Link>
+void chain(Head& head, Link& link) {
+    link.pNext = std::exchange(head.pNext, &link);
+}
+
+}  // namespace
+
+Adapter::Adapter(const Instance& instance, vk::PhysicalDevice handle) : handle(handle) {
+    for (const auto& extension : handle.enumerateDeviceExtensionProperties()) {
+        offered_.insert(extension.extensionName.data());
+    }
+    const auto families = handle.getQueueFamilyProperties();
+    queue_family =
+        std::ranges::find_if(families,
+                             [](const auto& family) {
+                                 return bool(family.queueFlags & vk::QueueFlagBits::eCompute);
+                             }) -
+        families.begin();
+    query_features();
+    query_properties();
+    query_matrix_shapes(instance);
+}
+
+void Adapter::query_features() {
+    const auto ask = [&](const char* extension, auto& features) {
+        if (!offers(extension)) return;
+        extensions_.push_back(extension);
+        chain(core_, features);
+    };
+    chain(core_, storage16_);
+    ask("VK_KHR_8bit_storage", storage8_);
+    ask("VK_KHR_shader_float16_int8", small_arithmetic_);
+    ask("VK_KHR_shader_subgroup_extended_types", subgroup_types_);
+    ask("VK_EXT_subgroup_size_control", subgroup_size_);
+    ask("VK_EXT_scalar_block_layout", scalar_layout_);
+    ask("VK_KHR_shader_atomic_int64", atomic_int64_);
+    ask("VK_EXT_shader_atomic_float", atomic_float_);
+    ask("VK_KHR_shader_integer_dot_product", dot_product_);
+    ask("VK_KHR_vulkan_memory_model", memory_model_);
+    ask("VK_KHR_maintenance4", maintenance4_);
+#ifdef VK_KHR_cooperative_matrix
+    ask("VK_KHR_cooperative_matrix", matrices_);
+#endif
+#ifdef VK_NV_cooperative_matrix2
+    ask("VK_NV_cooperative_matrix2", matrices2_);
+#endif
+    handle.getFeatures2(&core_);
+
+    // Robust access stays off: it costs time, and hides stray accesses from the validation layer.
+    core_.features = vk::PhysicalDeviceFeatures()
+                         .setShaderInt16(core_.features.shaderInt16)
+                         .setShaderInt64(core_.features.shaderInt64)
+                         .setShaderFloat64(core_.features.shaderFloat64);
+
+    const auto list = [&](const char* name, bool present) {
+        if (present) info.features.insert(name);
+    };
+    list("int8", small_arithmetic_.shaderInt8);
+    list("int16", core_.features.shaderInt16);
+    list("int64", core_.features.shaderInt64);
+    list("float16", small_arithmetic_.shaderFloat16);
+    list("float64", core_.features.shaderFloat64);
+    list("narrow_storage",
+         storage8_.storageBuffer8BitAccess && storage16_.storageBuffer16BitAccess);
+    list("int64_atomics", atomic_int64_.shaderBufferInt64Atomics);
+    list("float_atomics", atomic_float_.shaderBufferFloat32AtomicAdd);
+    list("integer_dot_product", dot_product_.shaderIntegerDotProduct);
+    list("memory_model", memory_model_.vulkanMemoryModel);
+    list("subgroup_size_control",
+         subgroup_size_.subgroupSizeControl && subgroup_size_.computeFullSubgroups);
+#ifdef VK_KHR_cooperative_matrix
+    matrices_.cooperativeMatrixRobustBufferAccess = false;
+    list("cooperative_matrix", matrices_.cooperativeMatrix);
+#endif
+#ifdef VK_NV_cooperative_matrix2
+    list("cooperative_matrix2", matrices2_.cooperativeMatrixWorkgroupScope &&
+                                    matrices2_.cooperativeMatrixFlexibleDimensions &&
+                                    matrices2_.cooperativeMatrixReductions &&
+                                    matrices2_.cooperativeMatrixConversions &&
+                                    matrices2_.cooperativeMatrixPerElementOperations &&
+                                    matrices2_.cooperativeMatrixTensorAddressing);
+#endif
+}
+
+void Adapter::query_properties() {
+    vk::PhysicalDeviceProperties2 all;
+    vk::PhysicalDeviceSubgroupProperties subgroups;
+    vk::PhysicalDeviceMaintenance3Properties memory;
+    vk::PhysicalDeviceDriverProperties driver;
+    vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
+    vk::PhysicalDeviceShaderCoreProperties2AMD amd;
+    chain(all, subgroups);
+    chain(all, memory);
+    if (offers("VK_KHR_driver_properties")) chain(all, driver);
+    if (offers("VK_NV_shader_sm_builtins")) chain(all, nvidia);
+    if (offers("VK_AMD_shader_core_properties2")) chain(all, amd);
+    handle.getProperties2(&all);
+
+    const auto& device = all.properties;
+    info.name = device.deviceName.data();
+    info.kind = vk::to_string(device.deviceType);
+    info.driver = std::string(driver.driverName.data()) + " " + driver.driverInfo.data();
+    info.vendor = device.vendorID;
+    info.driver_version = device.driverVersion;
+    info.api_version = device.apiVersion;
+    info.cache_uuid.assign(device.pipelineCacheUUID.begin(), device.pipelineCacheUUID.end());
+    info.nanoseconds_per_tick = device.limits.timestampPeriod;
+
+    const auto& limits = device.limits;
+    info.limits = {
+        {"binding_bytes", limits.maxStorageBufferRange},
+        {"binding_alignment", limits.minStorageBufferOffsetAlignment},
+        {"bindings", limits.maxPerStageDescriptorStorageBuffers},
+        {"allocation_bytes", memory.maxMemoryAllocationSize},
+        {"push_bytes", limits.maxPushConstantsSize},
+        {"shared_bytes", limits.maxComputeSharedMemorySize},
+        {"invocations", limits.maxComputeWorkGroupInvocations},
+        {"subgroup_size", subgroups.subgroupSize},
+        {"compute_units", nvidia.shaderSMCount + amd.activeComputeUnitCount},
+    };
+    for (int axis = 0; axis < 3; ++axis) {
+        info.limits[std::string("groups_") + "xyz"[axis]] = limits.maxComputeWorkGroupCount[axis];
+        info.limits[std::string("size_") + "xyz"[axis]] = limits.maxComputeWorkGroupSize[axis];
+    }
+
+    using Subgroup = vk::SubgroupFeatureFlagBits;
+    const auto wanted = Subgroup::eBasic | Subgroup::eVote | Subgroup::eArithmetic |
+                        Subgroup::eBallot | Subgroup::eShuffle;
+    if ((subgroups.supportedOperations & wanted) == wanted) info.features.insert("subgroups");
+}
+
+void Adapter::query_matrix_shapes([[maybe_unused]] const Instance& instance) {
+#ifdef VK_KHR_cooperative_matrix
+    if (!matrices_.cooperativeMatrix) return;
+    const auto query = instance.extension<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+        "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
+    uint32_t count = 0;
+    if (query(handle, &count, nullptr) != VK_SUCCESS) return;
+    std::vector<VkCooperativeMatrixPropertiesKHR> shapes(
+        count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+    if (query(handle, &count, shapes.data()) != VK_SUCCESS) return;
+    for (const auto& shape : shapes) {
+        if (shape.scope == VK_SCOPE_SUBGROUP_KHR && shape.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+            shape.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+            shape.CType == VK_COMPONENT_TYPE_FLOAT32_KHR) {
+            info.matrix_shapes.push_back({shape.MSize, shape.NSize, shape.KSize});
+        }
+    }
+#endif
+}
+
+vk::UniqueDevice Adapter::open() const {
+    const float priority = 1;
+    const vk::DeviceQueueCreateInfo queue({}, queue_family, 1, &priority);
+    return handle.createDeviceUnique(
+        vk::DeviceCreateInfo({}, queue, {}, extensions_).setPNext(&core_));
+}
+
+}  // namespace gcops

@@ -1,0 +1,192 @@
+#include "batch.hpp"
+
+namespace gcops {
+namespace {
+
+constexpr uint32_t kSetsPerPool = 128;
+constexpr uint32_t kDescriptorsPerPool = 1024;
+
+template <typename... Cases>
+struct Overloaded : Cases... {
+    using Cases::operator()...;
+};
+template <typename... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+}  // namespace
+
+Batch::Batch(std::shared_ptr<Context> context, uint32_t timestamps)
+    : context_(std::move(context)),
+      sequence_(std::make_shared<kp::Sequence>(
+          std::make_shared<vk::PhysicalDevice>(context_->adapter.handle),
+          std::make_shared<vk::Device>(*context_->device),
+          std::make_shared<vk::Queue>(context_->queue), context_->adapter.queue_family,
+          timestamps)) {}
+
+void Batch::hold(const Commands& commands, const Arguments& arguments) {
+    if (!closed_) commands_.push_back(commands);
+    leases_.insert(leases_.end(), arguments.begin(), arguments.end());
+}
+
+void Batch::add(const Command& command, const Arguments& arguments, bool auto_barriers) {
+    const Overloaded cases{
+        [&](const Dispatch& dispatch) { add_dispatch(dispatch, arguments, auto_barriers); },
+        [&](const Transfer& transfer) {
+            order(transfer.operands, arguments, nullptr, true);
+            const auto source = locate(transfer.operands[0], arguments);
+            const auto target = locate(transfer.operands[1], arguments);
+            record<OpTransfer>(source.buffer, target.buffer,
+                               vk::BufferCopy(source.offset, target.offset, source.range));
+        },
+        [&](const Fill& fill) {
+            order(fill.operands, arguments, nullptr, true);
+            auto target = locate(fill.operands[0], arguments);
+            target.range = (target.range + 3) / 4 * 4;  // every block has room for whole words
+            record<OpFill>(target, fill.word);
+        },
+        [&](const Barrier&) { shader_barrier(); },
+        [](const Flush&) {},
+    };
+    std::visit(cases, command);
+}
+
+void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, bool auto_barriers) {
+    if (dispatch.pipeline) {
+        order(dispatch.operands, arguments, &dispatch, auto_barriers);
+        const vk::DescriptorSet set = allocate_set(*dispatch.pipeline);
+        std::vector<vk::DescriptorBufferInfo> ranges(dispatch.operands.size());
+        std::vector<vk::WriteDescriptorSet> writes;
+        for (size_t n = 0; n < ranges.size(); ++n) {
+            ranges[n] = context_->instance.validating
+                            ? locate_exactly(dispatch.operands[n], arguments)
+                            : locate(dispatch.operands[n], arguments);
+            writes.emplace_back(set, dispatch.pipeline->bindings[n], 0, 1,
+                                vk::DescriptorType::eStorageBuffer, nullptr, &ranges[n]);
+        }
+        context_->device->updateDescriptorSets(writes, nullptr);
+        dispatch_positions_.push_back(operations_);
+        record<OpDispatch>(dispatch, set);
+    }
+    events.emplace_back("dispatch", dispatch.name);
+}
+
+// Transfers are ordered apart from shaders, so that an upload or a poison fill never stands in for
+// a barrier that is missing between two kernels.
+void Batch::order(std::span<const Operand> operands, const Arguments& arguments,
+                  const Dispatch* dispatch, bool auto_barriers) {
+    std::vector<Use> uses;
+    for (size_t n = 0; n < operands.size(); ++n) {
+        if (operands[n].access == Access::kUntracked) continue;
+        const Lease& lease = *operands[n].buffer(arguments).lease;
+        const size_t begin = lease.offset + operands[n].offset;
+        uses.push_back({lease.slab.get(), begin, begin + operands[n].bytes,
+                        operands[n].access == Access::kWrite, dispatch,
+                        dispatch ? dispatch->pipeline->bindings[n] : 0});
+    }
+    for (const Use& use : uses) {
+        if (by_transfers_.conflict(use)) {
+            record<OpBarrier>(kTransfers, kShaders | kTransfers);
+            by_transfers_.clear();
+        }
+        const Use* earlier = by_shaders_.conflict(use);
+        if (!earlier) continue;
+        if (auto_barriers) {
+            shader_barrier();
+        } else if (context_->instance.validating) {
+            context_->instance.findings.add("gcops-hazard", describe_hazard(*earlier, use));
+        }
+    }
+    for (const Use& use : uses) (dispatch ? by_shaders_ : by_transfers_).add(use);
+}
+
+void Batch::shader_barrier() {
+    record<OpBarrier>(kShaders, kShaders | kTransfers);
+    by_shaders_.clear();
+    events.emplace_back("barrier", "memory_barrier");
+}
+
+vk::DescriptorBufferInfo Batch::locate(const Operand& operand, const Arguments& arguments) const {
+    const Lease& lease = *operand.buffer(arguments).lease;
+    if (lease.slab->context != context_ || operand.offset + operand.bytes > lease.bytes) {
+        throw Error("ArgumentError", "a command names memory outside its tensors");
+    }
+    return {*lease.slab->buffer, lease.offset + operand.offset, operand.bytes};
+}
+
+// Older validation layers check an access against the buffer's end, not against the binding's.
+vk::DescriptorBufferInfo Batch::locate_exactly(const Operand& operand, const Arguments& arguments) {
+    const auto range = locate(operand, arguments);
+    const Slab& slab = *operand.buffer(arguments).lease->slab;
+    auto [buffer, offset] = slab.exact_buffer(range.offset, range.offset + range.range);
+    return {*exact_buffers_.emplace_back(std::move(buffer)), offset, range.range};
+}
+
+vk::DescriptorSet Batch::allocate_set(const Pipeline& pipeline) {
+    if (sets_left_ == 0 || descriptors_left_ < pipeline.bindings.size()) {
+        if (pools_opened_ == descriptor_pools_.size()) {
+            const vk::DescriptorPoolSize size(vk::DescriptorType::eStorageBuffer,
+                                              kDescriptorsPerPool);
+            descriptor_pools_.push_back(
+                context_->device->createDescriptorPoolUnique({{}, kSetsPerPool, 1, &size}));
+        }
+        ++pools_opened_;
+        sets_left_ = kSetsPerPool;
+        descriptors_left_ = kDescriptorsPerPool;
+    }
+    --sets_left_;
+    descriptors_left_ -= pipeline.bindings.size();
+    const vk::DescriptorSetLayout layout = pipeline.algorithm.setLayout();
+    return context_->device
+        ->allocateDescriptorSets({*descriptor_pools_[pools_opened_ - 1], 1, &layout})
+        .front();
+}
+
+void Batch::submit() {
+    if (!closed_) {
+        record<OpBarrier>(kShaders | kTransfers, kShaders | kTransfers | kHost);
+        events.emplace_back("submit", "submit");
+        closed_ = true;
+    }
+    sequence_->evalAsync();
+
+    // Later submits run behind that barrier, so device blocks may be leased again at once: only
+    // their slabs must stay. The host writes its blocks unordered, so those stay leased.
+    for (const Buffer& buffer : leases_) slabs_.push_back(buffer.lease->slab);
+    std::erase_if(leases_, [](const Buffer& buffer) { return !buffer.lease->slab->on_host; });
+}
+
+bool Batch::finished() {
+    if (!running()) return true;
+    if (context_->device->getFenceStatus(fence()) != vk::Result::eSuccess) return false;
+    sequence_->evalAwait();
+    leases_.clear();
+    slabs_.clear();
+    return true;
+}
+
+void Batch::reset() {
+    sequence_->clear();
+    for (size_t n = 0; n < pools_opened_; ++n) {
+        context_->device->resetDescriptorPool(*descriptor_pools_[n]);
+    }
+    pools_opened_ = sets_left_ = operations_ = 0;
+    closed_ = false;
+    events.clear();
+    by_shaders_.clear();
+    by_transfers_.clear();
+    dispatch_positions_.clear();
+    exact_buffers_.clear();
+    leases_.clear();
+    commands_.clear();
+}
+
+std::vector<uint64_t> Batch::dispatch_ticks() const {
+    const auto stamps = sequence_->getTimestamps();
+    std::vector<uint64_t> ticks;
+    for (size_t position : dispatch_positions_) {
+        ticks.push_back(stamps[position + 1] - stamps[position]);
+    }
+    return ticks;
+}
+
+}  // namespace gcops

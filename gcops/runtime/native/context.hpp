@@ -1,0 +1,38 @@
+// An open device. Everything made from it holds it, so it closes last.
+#pragma once
+
+#include <memory>
+
+#include "adapter.hpp"
+
+namespace gcops {
+
+struct Context {
+    Context(size_t adapter_index, bool validate, const std::string& cached_pipelines)
+        : instance(validate),
+          adapter(instance, instance.adapters().at(adapter_index)),
+          device(adapter.open()),
+          queue(device->getQueue(adapter.queue_family, 0)),
+          pipeline_cache(device->createPipelineCacheUnique(
+              {{}, cached_pipelines.size(), cached_pipelines.data()})) {}
+
+    // A forked child has none of the driver's threads: any call on the device would hang.
+    bool inherited() const { return opened_at_depth != fork_depth(); }
+
+    Instance instance;
+    const Adapter adapter;
+    const vk::UniqueDevice device;
+    const vk::Queue queue;
+    const vk::UniquePipelineCache pipeline_cache;
+    const unsigned opened_at_depth = fork_depth();
+};
+
+// Shares an object that owns Vulkan handles. A forked child leaks it, since freeing would hang.
+template <typename T, typename... Arguments>
+std::shared_ptr<T> make_owner(Arguments&&... arguments) {
+    return {new T(std::forward<Arguments>(arguments)...), [depth = fork_depth()](T* owner) {
+                if (depth == fork_depth()) delete owner;
+            }};
+}
+
+}  // namespace gcops

@@ -1,0 +1,49 @@
+// The byte ranges that have been read and written since the last barrier.
+#pragma once
+
+#include <unordered_map>
+
+#include "commands.hpp"
+
+namespace gcops {
+
+struct Use {
+    bool conflicts_with(const Use& other) const {
+        return (written || other.written) && begin < other.end && other.begin < end;
+    }
+
+    const Slab* slab;
+    size_t begin, end;
+    bool written;
+    const Dispatch* dispatch;  // null for a transfer
+    uint32_t binding;
+};
+
+class Uses {
+  public:
+    const Use* conflict(const Use& use) const {
+        const auto found = by_slab_.find(use.slab);
+        if (found == by_slab_.end()) return nullptr;
+        for (const Use& earlier : found->second) {
+            if (earlier.conflicts_with(use)) return &earlier;
+        }
+        return nullptr;
+    }
+
+    void add(const Use& use) { by_slab_[use.slab].push_back(use); }
+    void clear() { by_slab_.clear(); }
+
+  private:
+    std::unordered_map<const Slab*, std::vector<Use>> by_slab_;
+};
+
+inline std::string describe_hazard(const Use& earlier, const Use& later) {
+    const auto kind = [](const Use& use) { return use.written ? "write" : "read"; };
+    return fmt::format(
+        "missing barrier ({} after {}): kernel '{}' {}s through binding {} what kernel '{}' {}s "
+        "through binding {}, with no memory_barrier() between them",
+        kind(later), kind(earlier), later.dispatch->name, kind(later), later.binding,
+        earlier.dispatch->name, kind(earlier), earlier.binding);
+}
+
+}  // namespace gcops

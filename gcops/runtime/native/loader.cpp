@@ -1,0 +1,131 @@
+#include "loader.hpp"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "errors.hpp"
+
+VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
+
+namespace gcops {
+namespace {
+
+#ifdef __APPLE__
+constexpr const char* kLoader = "libvulkan.1.dylib";
+#else
+constexpr const char* kLoader = "libvulkan.so.1";
+#endif
+
+constexpr size_t kMostFindings = 256;
+unsigned forks = 0;
+
+Error missing(const std::string& what) {
+    return {"DeviceError",
+            "no Vulkan " + what +
+                " found. Install your GPU's Vulkan driver, or lavapipe, which needs no GPU: "
+                "`apt-get install libvulkan1 mesa-vulkan-drivers`, or `mesa-lavapipe` and "
+                "`libvulkan-loader` from conda-forge"};
+}
+
+void open_loader() {
+    if (VULKAN_HPP_DEFAULT_DISPATCHER.vkGetInstanceProcAddr) return;
+    void* library = dlopen(kLoader, RTLD_NOW | RTLD_LOCAL);
+    if (!library) throw missing(std::string("loader (") + kLoader + ")");
+    VULKAN_HPP_DEFAULT_DISPATCHER.init(
+        reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr")));
+    pthread_atfork(nullptr, nullptr, [] { ++forks; });
+}
+
+VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT,
+                                          VkDebugUtilsMessageTypeFlagsEXT,
+                                          const VkDebugUtilsMessengerCallbackDataEXT* message,
+                                          void* findings) {
+    const char* id = message->pMessageIdName;
+    static_cast<Findings*>(findings)->add(id ? id : "", message->pMessage);
+    return VK_FALSE;
+}
+
+}  // namespace
+
+unsigned fork_depth() { return forks; }
+
+uint32_t validation_layer_version() {
+    open_loader();
+    for (const auto& layer : vk::enumerateInstanceLayerProperties()) {
+        if (std::string_view(layer.layerName.data()) == kValidationLayer) return layer.specVersion;
+    }
+    return 0;
+}
+
+void Findings::add(std::string id, std::string text) {
+    std::lock_guard lock(mutex_);
+    if (findings_.size() < kMostFindings) findings_.emplace_back(std::move(id), std::move(text));
+}
+
+std::vector<Findings::Finding> Findings::take() {
+    std::lock_guard lock(mutex_);
+    return std::exchange(findings_, {});
+}
+
+Instance::Instance(bool validate) : validating(validate) {
+    open_loader();
+    const vk::ApplicationInfo application("gcops", 0, "Kompute", 0, VK_API_VERSION_1_3);
+    std::vector<const char*> layers, extensions;
+    if (validate) {
+        layers.push_back(kValidationLayer);
+        extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+    }
+    try {
+        handle_ = vk::createInstanceUnique({{}, &application, layers, extensions});
+    } catch (const vk::IncompatibleDriverError&) {
+        throw missing("driver");
+    } catch (const vk::LayerNotPresentError&) {
+        throw Error("ValidationError", "the Khronos validation layer is listed but fails to load");
+    }
+    // The loader's core entry points dispatch on their handle, so one set serves every instance.
+    if (!VULKAN_HPP_DEFAULT_DISPATCHER.vkCreateDevice) VULKAN_HPP_DEFAULT_DISPATCHER.init(*handle_);
+    if (!validate) return;
+
+    const VkDebugUtilsMessengerCreateInfoEXT messenger{
+        .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
+        .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
+                           VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+        .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_GENERAL_BIT_EXT |
+                       VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
+                       VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
+        .pfnUserCallback = on_message,
+        .pUserData = &findings};
+    const auto create =
+        extension<PFN_vkCreateDebugUtilsMessengerEXT>("vkCreateDebugUtilsMessengerEXT");
+    if (create(*handle_, &messenger, nullptr, &messenger_) != VK_SUCCESS) {
+        throw Error("ValidationError", "can't listen to the validation layer");
+    }
+}
+
+Instance::~Instance() {
+    if (!messenger_) return;
+    extension<PFN_vkDestroyDebugUtilsMessengerEXT>("vkDestroyDebugUtilsMessengerEXT")(
+        *handle_, messenger_, nullptr);
+}
+
+std::vector<vk::PhysicalDevice> Instance::adapters() const {
+    try {
+        auto found = handle_->enumeratePhysicalDevices();
+        if (!found.empty()) return found;
+    } catch (const vk::InitializationFailedError&) {
+        // Drivers are installed, but none found its hardware.
+    }
+    throw missing("device");
+}
+
+void Instance::begin_label(vk::CommandBuffer commands, const std::string& name) const {
+    const VkDebugUtilsLabelEXT label{.sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT,
+                                     .pLabelName = name.c_str()};
+    extension<PFN_vkCmdBeginDebugUtilsLabelEXT>("vkCmdBeginDebugUtilsLabelEXT")(commands, &label);
+}
+
+void Instance::end_label(vk::CommandBuffer commands) const {
+    extension<PFN_vkCmdEndDebugUtilsLabelEXT>("vkCmdEndDebugUtilsLabelEXT")(commands);
+}
+
+}  // namespace gcops

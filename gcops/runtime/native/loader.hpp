@@ -1,0 +1,60 @@
+// The Vulkan loader, opened at first use, and the instances made through it.
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+#include <vulkan/vulkan.hpp>
+
+namespace gcops {
+
+inline constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
+
+// Counts the forks between the first process and this one.
+unsigned fork_depth();
+
+// The validation layer's Vulkan version, or 0 where it is not installed.
+uint32_t validation_layer_version();
+
+// What the validation layer and gcops's own checks have found. The layer reports from any thread.
+class Findings {
+  public:
+    using Finding = std::pair<std::string, std::string>;  // message ID, text
+
+    void add(std::string id, std::string text);
+    std::vector<Finding> take();
+
+  private:
+    std::mutex mutex_;
+    std::vector<Finding> findings_;
+};
+
+class Instance {
+  public:
+    explicit Instance(bool validate);
+    ~Instance();
+    Instance(const Instance&) = delete;
+
+    std::vector<vk::PhysicalDevice> adapters() const;
+
+    // Brackets commands with a name that the layer's messages repeat. Only with validation.
+    void begin_label(vk::CommandBuffer commands, const std::string& name) const;
+    void end_label(vk::CommandBuffer commands) const;
+
+    const bool validating;
+    Findings findings;
+
+  private:
+    template <typename Function>
+    Function extension(const char* name) const {
+        return reinterpret_cast<Function>(handle_->getProcAddr(name));
+    }
+
+    vk::UniqueInstance handle_;
+    VkDebugUtilsMessengerEXT messenger_ = VK_NULL_HANDLE;
+
+    friend class Adapter;
+};
+
+}  // namespace gcops

@@ -1,0 +1,77 @@
+// Pooled memory: slabs cut into blocks of one size class, and leases on those blocks.
+#pragma once
+
+#include <list>
+#include <unordered_map>
+
+#include "context.hpp"
+
+namespace gcops {
+
+struct Slab {
+    Slab(std::shared_ptr<Context> context, bool on_host, size_t block_bytes, size_t blocks);
+
+    // A VkBuffer over the bytes up to `end` and no further, and where in it `begin` lies.
+    std::pair<vk::UniqueBuffer, size_t> exact_buffer(size_t begin, size_t end) const;
+
+    const std::shared_ptr<Context> context;
+    const uint64_t serial;  // never reused, unlike an address or a Vulkan handle
+    const bool on_host;
+    const size_t block_bytes, blocks;
+    vk::UniqueDeviceMemory memory;
+    vk::UniqueBuffer buffer;
+    size_t alignment = 0;
+    std::byte* mapped = nullptr;
+    size_t leased = 0;
+};
+
+struct Block {
+    std::shared_ptr<Slab> slab;
+    size_t offset;
+};
+
+class Pool;
+
+// A block in use. It returns to the pool when the last holder lets go.
+struct Lease : Block {
+    Lease(Block block, size_t bytes, std::shared_ptr<Pool> pool);
+    ~Lease();
+    Lease(const Lease&) = delete;
+
+    const size_t bytes;
+    const std::shared_ptr<Pool> pool;
+};
+
+struct Buffer {
+    std::shared_ptr<Lease> lease;
+};
+
+struct Usage {
+    size_t buffers = 0, used_bytes = 0, peak_bytes = 0, reserved_bytes = 0;
+};
+
+class Pool : public std::enable_shared_from_this<Pool> {
+  public:
+    Pool(std::shared_ptr<Context> context, bool on_host, size_t most_idle_bytes);
+
+    Buffer allocate(size_t bytes);
+
+    // Frees unused slabs, the longest unused first, until at most `bytes` of them remain.
+    void trim(size_t bytes);
+
+    Usage usage;
+
+  private:
+    friend struct Lease;
+    void grow(size_t block_bytes);
+    void release(const Lease& lease);
+
+    const std::shared_ptr<Context> context_;
+    const bool on_host_;
+    const size_t most_idle_bytes_;
+    std::unordered_map<size_t, std::vector<Block>> free_;  // by block size
+    std::list<Slab*> idle_;                                // oldest first
+    size_t idle_bytes_ = 0;
+};
+
+}  // namespace gcops

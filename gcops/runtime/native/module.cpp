@@ -1,0 +1,242 @@
+// The Python face of the native runtime. Only gcops.runtime uses it.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "scheduler.hpp"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace gcops {
+namespace {
+
+// Handles that Python holds by value, so that dropping one never calls back into Python.
+struct PipelineHandle {
+    std::shared_ptr<Pipeline> pipeline;
+};
+
+struct Queue {
+    // Runs a call on the scheduler, and remembers a lost device for all later calls.
+    template <typename Call>
+    auto guarded(Call call) const {
+        scheduler->check_usable();
+        try {
+            return call(*scheduler);
+        } catch (const vk::DeviceLostError&) {
+            scheduler->mark_lost();
+            throw;
+        }
+    }
+
+    std::shared_ptr<Scheduler> scheduler;
+};
+
+template <typename Result, typename... Parameters>
+auto guarded(Result (Scheduler::*method)(Parameters...)) {
+    return [method](Queue& queue, Parameters... parameters) {
+        return queue.guarded([&](Scheduler& self) { return (self.*method)(parameters...); });
+    };
+}
+
+std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+void wait_politely(const std::function<bool()>& done) {
+    for (bool finished = false; !finished;) {
+        {
+            nb::gil_scoped_release unlocked;
+            finished = done();
+        }
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    }
+}
+
+void translate_error(const std::exception_ptr& thrown, void*) {
+    const auto raise = [](const char* type, const char* message) {
+        PyErr_SetString(nb::module_::import_("gcops.core.errors").attr(type).ptr(), message);
+    };
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+        raise(error.type, error.what());
+    } catch (const vk::OutOfDeviceMemoryError& error) {
+        raise("OutOfMemoryError", error.what());
+    } catch (const vk::OutOfHostMemoryError& error) {
+        raise("OutOfMemoryError", error.what());
+    } catch (const vk::SystemError& error) {
+        raise("DeviceError", error.what());
+    }
+}
+
+void bind_discovery(nb::module_& module) {
+    nb::class_<AdapterInfo>(module, "AdapterInfo")
+        .def_ro("name", &AdapterInfo::name)
+        .def_ro("kind", &AdapterInfo::kind)
+        .def_ro("driver", &AdapterInfo::driver)
+        .def_ro("vendor", &AdapterInfo::vendor)
+        .def_ro("driver_version", &AdapterInfo::driver_version)
+        .def_ro("api_version", &AdapterInfo::api_version)
+        .def_ro("cache_uuid", &AdapterInfo::cache_uuid)
+        .def_ro("limits", &AdapterInfo::limits)
+        .def_ro("features", &AdapterInfo::features)
+        .def_ro("matrix_shapes", &AdapterInfo::matrix_shapes)
+        .def_ro("nanoseconds_per_tick", &AdapterInfo::nanoseconds_per_tick);
+
+    module.def("adapters", [] {
+        // Kept for good: closing the last instance would unload the drivers, and NVIDIA's is slow
+        // to load again.
+        static const Instance& instance = *new Instance(false);
+        std::vector<AdapterInfo> found;
+        for (const auto handle : instance.adapters())
+            found.push_back(Adapter(instance, handle).info);
+        return found;
+    });
+    module.def("validation_layer_version", validation_layer_version);
+}
+
+void bind_commands(nb::module_& module) {
+    nb::class_<Buffer>(module, "Buffer")
+        .def_prop_ro("nbytes", [](const Buffer& self) { return self.lease->bytes; })
+        .def(
+            "host_bytes",
+            [](const Buffer& self) {
+                const Lease& lease = *self.lease;
+                if (!lease.slab->on_host) throw Error("ArgumentError", "not a host buffer");
+                return nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>(
+                    lease.slab->mapped + lease.offset, {lease.bytes}, nb::handle());
+            },
+            nb::rv_policy::reference_internal);
+    nb::class_<PipelineHandle>(module, "Pipeline");
+
+    nb::enum_<Access>(module, "Access")
+        .value("READ", Access::kRead)
+        .value("WRITE", Access::kWrite)
+        .value("UNTRACKED", Access::kUntracked);
+    nb::class_<Operand>(module, "Operand")
+        .def(nb::init<std::variant<uint32_t, Buffer>, size_t, size_t, Access>(), "source"_a,
+             "offset"_a, "nbytes"_a, "access"_a);
+
+    nb::class_<Dispatch>(module, "Dispatch")
+        .def(
+            "__init__",
+            [](Dispatch* self, std::string name, std::optional<PipelineHandle> handle,
+               std::vector<Operand> operands, const nb::bytes& push, kp::Workgroup groups) {
+                const auto pipeline = handle ? handle->pipeline : nullptr;
+                if (pipeline && (operands.size() != pipeline->bindings.size() ||
+                                 push.size() != pipeline->push_bytes)) {
+                    throw Error("ArgumentError", name + ": arguments don't match the shader");
+                }
+                new (self) Dispatch{name, pipeline, std::move(operands), to_string(push), groups};
+            },
+            "name"_a, "pipeline"_a.none(), "operands"_a, "push"_a, "groups"_a);
+    nb::class_<Transfer>(module, "Transfer")
+        .def(
+            "__init__",
+            [](Transfer* self, Operand source, Operand target) {
+                new (self) Transfer{{std::move(source), std::move(target)}};
+            },
+            "source"_a, "target"_a);
+    nb::class_<Fill>(module, "Fill");
+    nb::class_<Barrier>(module, "Barrier").def(nb::init<>());
+    nb::class_<Flush>(module, "Flush").def(nb::init<>());
+
+    nb::class_<Commands>(module, "Commands")
+        .def(
+            "__init__",
+            [](Commands* self, std::vector<Command> list) {
+                new (self) Commands{std::make_shared<std::vector<Command>>(std::move(list))};
+            },
+            "commands"_a)
+        .def("bound", bound, "arguments"_a);
+    nb::class_<Recording>(module, "Recording")
+        .def(
+            "__init__", [](Recording* self, Commands commands) { new (self) Recording{commands}; },
+            "commands"_a);
+}
+
+PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::string& entry_point,
+                              const std::vector<uint32_t>& bindings,
+                              const std::map<uint32_t, nb::bytes>& constants, uint32_t push_bytes,
+                              uint32_t subgroup_size) {
+    std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
+    std::memcpy(words.data(), spirv.c_str(), words.size() * sizeof(uint32_t));
+    std::map<uint32_t, std::string> values;
+    for (const auto& [id, bytes] : constants) values[id] = to_string(bytes);
+    return queue.guarded([&](Scheduler& self) {
+        nb::gil_scoped_release unlocked;
+        return PipelineHandle{make_owner<Pipeline>(self.context, words, entry_point, bindings,
+                                                   values, push_bytes, subgroup_size)};
+    });
+}
+
+void bind_queue(nb::module_& module) {
+    nb::class_<Usage>(module, "Usage")
+        .def_ro("buffers", &Usage::buffers)
+        .def_ro("used_bytes", &Usage::used_bytes)
+        .def_ro("peak_bytes", &Usage::peak_bytes)
+        .def_ro("reserved_bytes", &Usage::reserved_bytes);
+
+    nb::class_<Queue>(module, "Queue")
+        .def(
+            "__init__",
+            [](Queue* self, size_t index, bool validate, const nb::bytes& cached_pipelines) {
+                auto context = make_owner<Context>(index, validate, to_string(cached_pipelines));
+                new (self) Queue{make_owner<Scheduler>(std::move(context), wait_politely)};
+            },
+            "index"_a, "validate"_a, "cached_pipelines"_a)
+        .def("pipeline", build_pipeline, "spirv"_a, "entry_point"_a, "bindings"_a, "constants"_a,
+             "push_bytes"_a, "subgroup_size"_a)
+        .def("allocate", guarded(&Scheduler::allocate), "nbytes"_a, "on_host"_a = false)
+        .def("run", guarded(&Scheduler::run), "commands"_a, "arguments"_a, "flush"_a)
+        .def("replay", guarded(&Scheduler::replay), "recording"_a, "arguments"_a)
+        .def("time", guarded(&Scheduler::time), "commands"_a, "arguments"_a)
+        .def("flush", guarded(&Scheduler::flush))
+        .def("sync", guarded(&Scheduler::sync))
+        .def("release_memory", guarded(&Scheduler::release_memory))
+        .def_prop_rw(
+            "auto_barriers", [](Queue& self) { return self.scheduler->auto_barriers; },
+            [](Queue& self, bool on) { self.scheduler->auto_barriers = on; })
+        .def("usage", [](Queue& self) { return self.scheduler->device_pool->usage; })
+        .def("reset_peak",
+             [](Queue& self) {
+                 Usage& usage = self.scheduler->device_pool->usage;
+                 usage.peak_bytes = usage.used_bytes;
+             })
+        .def("take_findings",
+             [](Queue& self) { return self.scheduler->context->instance.findings.take(); })
+        .def("cached_pipelines", [](Queue& queue) {
+            const auto data = queue.guarded([](Scheduler& self) {
+                return self.context->device->getPipelineCacheData(*self.context->pipeline_cache);
+            });
+            return nb::bytes(data.data(), data.size());
+        });
+
+    // Returns this thread's events since the last call, and says whether to collect more.
+    module.def(
+        "take_events",
+        [](bool keep_tracing) {
+            thread_local std::vector<std::pair<std::string, std::string>> events;
+            Scheduler::trace = keep_tracing ? &events : nullptr;
+            return std::exchange(events, {});
+        },
+        "keep_tracing"_a);
+}
+
+}  // namespace
+}  // namespace gcops
+
+NB_MODULE(vulkan, module) {
+    // Tensors may well be alive at exit.
+    nb::set_leak_warnings(false);
+    nb::register_exception_translator(gcops::translate_error);
+    gcops::bind_discovery(module);
+    gcops::bind_commands(module);
+    gcops::bind_queue(module);
+}

@@ -1,0 +1,218 @@
+#include "scheduler.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+namespace gcops {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMostInFlight = 32;
+constexpr size_t kMostOperations = 4096;  // in a batch that nobody flushes
+constexpr size_t kMostTakes = 6;
+constexpr size_t kIdleDeviceBytes = size_t{1} << 30;
+constexpr size_t kIdleHostBytes = 256 << 20;
+constexpr uint32_t kPoison = 0x7FFA7FFA;  // a NaN in every float width
+
+// A sleeping thread wakes some 30 us late, which short GPU work would feel.
+constexpr auto kSpin = 3ms;
+constexpr std::chrono::nanoseconds kSignalInterval = 20ms;
+
+bool is_cpu(const Context& context) { return context.adapter.info.kind == "Cpu"; }
+
+void report(const Batch& batch, size_t first_event) {
+    if (!Scheduler::trace) return;
+    for (const auto& [kind, name] : std::span(batch.events).subspan(first_event)) {
+        Scheduler::trace->emplace_back(kind, name);
+    }
+}
+
+}  // namespace
+
+thread_local std::vector<std::pair<std::string, std::string>>* Scheduler::trace = nullptr;
+
+Scheduler::Scheduler(std::shared_ptr<Context> opened, Waiter waiter)
+    : context(std::move(opened)),
+      device_pool(std::make_shared<Pool>(context, false,
+                                         is_cpu(*context) ? kIdleHostBytes : kIdleDeviceBytes)),
+      host_pool(std::make_shared<Pool>(context, true, kIdleHostBytes)),
+      waiter_(std::move(waiter)) {}
+
+Scheduler::~Scheduler() {
+    // A lost device has no work left to wait for, so the result does not matter.
+    VULKAN_HPP_DEFAULT_DISPATCHER.vkDeviceWaitIdle(*context->device);
+}
+
+void Scheduler::check_usable() const {
+    if (lost_) throw Error("DeviceError", "the device was lost; open a new gcops.Device");
+    if (context->inherited()) {
+        throw Error("DeviceError",
+                    "a device does not survive fork(): start processes with the 'spawn' method, "
+                    "or open a new gcops.Device in the child");
+    }
+}
+
+Buffer Scheduler::allocate(size_t bytes, bool on_host) {
+    Pool& pool = on_host ? *host_pool : *device_pool;
+    const auto attempt = [&]() -> Buffer {
+        try {
+            return pool.allocate(bytes);
+        } catch (const vk::OutOfDeviceMemoryError&) {
+        } catch (const vk::OutOfHostMemoryError&) {
+        }
+        return {};
+    };
+    Buffer buffer = attempt();
+    if (!buffer.lease) {
+        release_memory();
+        buffer = attempt();
+    }
+    if (!buffer.lease) {
+        throw Error("OutOfMemoryError",
+                    fmt::format("can't allocate {} bytes on {}, with {} bytes in use", bytes,
+                                context->adapter.info.name, pool.usage.used_bytes));
+    }
+    if (context->instance.validating && !on_host && bytes > 0) {
+        const Fill poison{{Operand{0u, 0, bytes, Access::kWrite}}, kPoison};
+        run({std::make_shared<std::vector<Command>>(1, poison)}, {buffer}, false);
+    }
+    return buffer;
+}
+
+void Scheduler::release_memory() {
+    sync();
+    device_pool->trim(0);
+    host_pool->trim(0);
+}
+
+Batch& Scheduler::open_batch(const Commands& commands, const Arguments& arguments) {
+    if (!open_) {
+        if (spare_.empty()) retire();
+        if (spare_.empty()) spare_.push_back(make_owner<Batch>(context));
+        open_ = std::move(spare_.back());
+        spare_.pop_back();
+    }
+    open_->hold(commands, arguments);
+    return *open_;
+}
+
+void Scheduler::run(const Commands& commands, const Arguments& arguments, bool flush_at_end) {
+    Batch* batch = nullptr;
+    for (const Command& command : *commands.list) {
+        if (!batch) batch = &open_batch(commands, arguments);
+        const size_t reported = batch->events.size();
+        batch->add(command, arguments, auto_barriers);
+        report(*batch, reported);
+        if (std::holds_alternative<Flush>(command) || batch->size() >= kMostOperations) {
+            flush();
+            batch = nullptr;
+        }
+    }
+    if (flush_at_end) flush();
+}
+
+void Scheduler::record_whole(Batch& batch, const Commands& commands,
+                             const Arguments& arguments) const {
+    batch.hold(commands, {});
+    for (const Command& command : *commands.list) batch.add(command, arguments, auto_barriers);
+}
+
+void Scheduler::replay(Recording& recording, const Arguments& arguments) {
+    flush();
+    std::vector<uint64_t> blocks{auto_barriers};
+    for (const Buffer& buffer : arguments) {
+        blocks.insert(blocks.end(), {buffer.lease->slab->serial, buffer.lease->offset});
+    }
+
+    // A batch that anything else holds is in flight, or is being waited for.
+    auto& takes = recording.takes;
+    retire();
+    auto take = std::ranges::find_if(takes, [&](const Recording::Take& candidate) {
+        return candidate.batch.use_count() == 1 && candidate.blocks == blocks;
+    });
+    if (take == takes.end()) {
+        if (takes.size() >= kMostTakes) {
+            wait(takes.back().batch);
+            flush();
+        }
+        std::shared_ptr<Batch> batch;
+        if (takes.size() >= kMostTakes && takes.back().batch.use_count() == 1) {
+            const bool same = takes.back().blocks == blocks;
+            batch = std::move(takes.back().batch);
+            takes.pop_back();
+            if (!same) batch->reset();
+        } else {
+            batch = make_owner<Batch>(context);
+        }
+        if (batch->size() == 0) record_whole(*batch, recording.commands, arguments);
+        take = takes.insert(takes.begin(), {std::move(blocks), std::move(batch)});
+    }
+    takes.splice(takes.begin(), takes, take);
+    take->batch->hold(recording.commands, arguments);
+    submit(take->batch, 0);
+}
+
+std::vector<uint64_t> Scheduler::time(const Commands& commands, const Arguments& arguments) {
+    flush();
+    // Each command may bring two barriers of its own, and gets a third that isolates it.
+    const auto batch = make_owner<Batch>(context, 4 * commands.list->size() + 1);
+    batch->hold(commands, arguments);
+    for (const Command& command : *commands.list) {
+        if (std::holds_alternative<Barrier>(command)) continue;
+        batch->add(command, arguments, true);
+        batch->add(Barrier{}, {}, true);
+    }
+    submit(batch, 0);
+    wait(batch);
+    return batch->dispatch_ticks();
+}
+
+void Scheduler::flush() {
+    // submit() may wait, and another thread may open a batch meanwhile.
+    while (open_) {
+        const size_t reported = open_->events.size();
+        submit(std::move(open_), reported);
+    }
+}
+
+void Scheduler::submit(std::shared_ptr<Batch> batch, size_t events_reported) {
+    batch->submit();
+    report(*batch, events_reported);
+    in_flight_.push_back(std::move(batch));
+    if (in_flight_.size() > kMostInFlight) wait(in_flight_.front());
+}
+
+void Scheduler::sync() {
+    flush();
+    if (!in_flight_.empty()) wait(in_flight_.back());
+}
+
+void Scheduler::wait(std::shared_ptr<Batch> batch) {
+    if (!batch->finished()) {
+        const vk::Device device = *context->device;
+        const vk::Fence fence = batch->fence();
+        const auto spin_until = std::chrono::steady_clock::now() + (is_cpu(*context) ? 0ms : kSpin);
+        waiter_([&] {
+            while (std::chrono::steady_clock::now() < spin_until) {
+                if (device.getFenceStatus(fence) == vk::Result::eSuccess) return true;
+            }
+            return device.waitForFences(fence, true, kSignalInterval.count()) ==
+                   vk::Result::eSuccess;
+        });
+    }
+    batch.reset();
+    retire();
+}
+
+void Scheduler::retire() {
+    while (!in_flight_.empty() && in_flight_.front()->finished()) {
+        auto batch = std::move(in_flight_.front());
+        in_flight_.pop_front();
+        if (batch.use_count() > 1 || spare_.size() >= kMostInFlight) continue;
+        batch->reset();
+        spare_.push_back(std::move(batch));
+    }
+}
+
+}  // namespace gcops

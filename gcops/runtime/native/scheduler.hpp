@@ -1,0 +1,65 @@
+// A device's queue: the batch being recorded, the batches in flight, and the pools.
+//
+// Python's global lock guards all of it. Only a wait lets that lock go, and touches nothing else.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "batch.hpp"
+
+namespace gcops {
+
+// Commands that are submitted whole, with the batches already recorded for them.
+struct Recording {
+    struct Take {
+        std::vector<uint64_t> blocks;  // identifies the arguments that the batch was recorded for
+        std::shared_ptr<Batch> batch;
+    };
+
+    Commands commands;
+    std::list<Take> takes;  // the most recently used first
+};
+
+class Scheduler {
+  public:
+    // Calls its argument until that returns true, letting other threads and signal handlers run.
+    using Waiter = std::function<void(const std::function<bool()>&)>;
+
+    Scheduler(std::shared_ptr<Context> context, Waiter waiter);
+    ~Scheduler();
+
+    Buffer allocate(size_t bytes, bool on_host);
+    void run(const Commands& commands, const Arguments& arguments, bool flush);
+    void replay(Recording& recording, const Arguments& arguments);
+    std::vector<uint64_t> time(const Commands& commands, const Arguments& arguments);
+    void flush();
+    void sync();
+    void release_memory();
+
+    // Throws unless the device can take calls.
+    void check_usable() const;
+    void mark_lost() { lost_ = true; }
+
+    const std::shared_ptr<Context> context;
+    const std::shared_ptr<Pool> device_pool, host_pool;
+    bool auto_barriers = true;
+
+    // Where set, takes this thread's events.
+    static thread_local std::vector<std::pair<std::string, std::string>>* trace;
+
+  private:
+    Batch& open_batch(const Commands& commands, const Arguments& arguments);
+    void record_whole(Batch& batch, const Commands& commands, const Arguments& arguments) const;
+    void submit(std::shared_ptr<Batch> batch, size_t events_reported);
+    void wait(std::shared_ptr<Batch> batch);
+    void retire();
+
+    const Waiter waiter_;
+    std::shared_ptr<Batch> open_;
+    std::deque<std::shared_ptr<Batch>> in_flight_;
+    std::vector<std::shared_ptr<Batch>> spare_;
+    bool lost_ = false;
+};
+
+}  // namespace gcops

@@ -1,0 +1,48 @@
+"""A device's pipelines: the recent ones in memory, and the driver's cache of them on disk."""
+
+from functools import lru_cache
+from importlib.metadata import version
+
+from gcops_native import vulkan
+
+from gcops.core.errors import GcopsError
+from gcops.core.files import CacheEntry
+from gcops.core.shader import Shader, Specialization
+from gcops.runtime.discovery import DeviceInfo
+
+MOST_PIPELINES = 2048
+MOST_DISK_BYTES = 128 << 20
+
+
+def disk_cache(info: DeviceInfo) -> CacheEntry:
+    adapter = info._adapter
+    key = info.name, info.driver, adapter.driver_version, adapter.cache_uuid, version("gcops")
+    return CacheEntry("pipelines", *key)
+
+
+class Pipelines:
+    def __init__(self, queue: vulkan.Queue) -> None:
+        self._queue = queue
+
+        @lru_cache(maxsize=MOST_PIPELINES)
+        def get(shader: Shader, constants: Specialization, subgroup_size: int) -> vulkan.Pipeline:
+            interface = shader.interface
+            return queue.pipeline(
+                shader.spirv,
+                interface.entry_point,
+                [binding.number for binding in interface.bindings],
+                dict(constants),
+                interface.push_bytes,
+                subgroup_size,
+            )
+
+        self.get = get
+
+    def save(self, entry: CacheEntry, loaded_bytes: int) -> None:
+        """Stores the driver's cache if it has grown. One that is too large starts again."""
+        try:
+            data = self._queue.cached_pipelines()
+        except GcopsError:
+            return  # the device is lost, or belongs to the parent process
+        if len(data) > loaded_bytes:
+            entry.write(data if len(data) <= MOST_DISK_BYTES else b"")

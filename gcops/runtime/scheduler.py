@@ -1,0 +1,120 @@
+"""A device's scheduler: the order in which its work is recorded, fenced and submitted."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from gcops_native import vulkan
+
+from gcops.core.errors import ArgumentError
+from gcops.core.faults import fault_message
+from gcops.runtime.tracing import deliver_events
+from gcops.runtime.validation import raise_findings
+
+Command: TypeAlias = vulkan.Dispatch | vulkan.Transfer | vulkan.Fill | vulkan.Barrier | vulkan.Flush
+
+_BARRIER = vulkan.Commands([vulkan.Barrier()])
+
+
+class Bound(Protocol):
+    """Work with its tensors: a layer, or what `Kernel.bind` returns."""
+
+    def _enqueue(self, scheduler: "Scheduler", flush: bool) -> None: ...
+
+
+class Recording:
+    """Work that was recorded once, on fixed tensors, which it keeps alive."""
+
+    def __init__(self, scheduler: "Scheduler") -> None:
+        self._scheduler = scheduler
+        self._work: tuple[vulkan.Commands, vulkan.Recording] | None = None
+
+    def replay(self) -> None:
+        """Runs it all with one submit, and does not wait."""
+        if self._work is None:
+            raise ArgumentError("a recording replays only after its `with` block has finished")
+        self._scheduler._replay(*self._work, [])
+
+
+class _Capture(threading.local):
+    commands: list[Command] | None = None
+
+
+class Scheduler:
+    """Records dispatches, adds barriers where their bytes overlap, and submits them."""
+
+    def __init__(self, queue: vulkan.Queue, validating: bool) -> None:
+        self._queue = queue
+        self._validating = validating
+        self._capture = _Capture()
+        self._fault_buffer = queue.allocate(4, on_host=True)
+        self._fault = self._fault_buffer.host_bytes().view(np.uint32)
+        self._fault[0] = 0
+
+    @property
+    def auto_barriers(self) -> bool:
+        """Whether a barrier is added where two dispatches of one submit need one and have none."""
+        return self._queue.auto_barriers
+
+    @auto_barriers.setter
+    def auto_barriers(self, on: bool) -> None:
+        self._queue.auto_barriers = bool(on)
+
+    def dispatch(self, kernel: Bound, flush: bool = True) -> None:
+        """Records a bound kernel or a layer. `flush` submits what is recorded, without waiting."""
+        if not hasattr(kernel, "_enqueue"):
+            raise ArgumentError(
+                f"dispatch: needs a layer or kernel.bind(...), got {type(kernel).__name__}"
+            )
+        kernel._enqueue(self, bool(flush))
+
+    def memory_barrier(self) -> None:
+        """Makes the dispatches after it wait for, and see the writes of, those before it."""
+        self._run(_BARRIER, [], flush=False)
+
+    def sync(self) -> None:
+        """Submits what is recorded, waits for all work, and raises what went wrong in it."""
+        if self._capture.commands is not None:
+            raise ArgumentError("nothing runs inside scheduler.record(), so nothing can be read")
+        self._queue.sync()
+        deliver_events()
+        if self._validating:
+            raise_findings(self._queue)
+        if code := int(self._fault[0]):
+            self._fault[0] = 0
+            raise ArgumentError(fault_message(code))
+
+    @contextmanager
+    def record(self) -> Iterator[Recording]:
+        """Records this thread's work instead of running it, for `Recording.replay`."""
+        recording, outer = Recording(self), self._capture.commands
+        self._capture.commands = []
+        try:
+            yield recording
+            commands = vulkan.Commands(self._capture.commands)
+            recording._work = commands, vulkan.Recording(commands)
+        finally:
+            self._capture.commands = outer
+
+    def _run(
+        self, commands: vulkan.Commands, buffers: Sequence[vulkan.Buffer], flush: bool
+    ) -> None:
+        if self._capture.commands is None:
+            self._queue.run(commands, buffers, flush)
+            deliver_events()
+        else:
+            self._capture.commands += commands.bound(buffers)
+
+    def _replay(
+        self,
+        commands: vulkan.Commands,
+        recording: vulkan.Recording,
+        buffers: Sequence[vulkan.Buffer],
+    ) -> None:
+        if self._capture.commands is None:
+            self._queue.replay(recording, buffers)
+            deliver_events()
+        else:
+            self._capture.commands += commands.bound(buffers)

@@ -1,0 +1,50 @@
+"""Tensors: a descriptor over device memory."""
+
+import numpy as np
+from gcops_native import vulkan
+
+from gcops.core.array import Array, HostArray
+from gcops.core.backend import Backend
+from gcops.core.copy import Copy
+from gcops.core.dtypes import NumpyArray
+from gcops.core.info import NO_BORDER, Border, TensorInfo
+from gcops.runtime.device import Device
+from gcops.runtime.transfers import download, upload
+
+# A view is packed on the device first if its gaps would be more than this many times its bytes.
+MOST_DOWNLOAD_WASTE = 4
+SMALL_DOWNLOAD_BYTES = 1 << 20
+
+
+class Tensor(Array):
+    """An array on a device. `gcops.asarray`, `gcops.empty` and every operator make them."""
+
+    __slots__ = ("_buffer", "device")
+
+    def __init__(self, device: Device, buffer: vulkan.Buffer, info: TensorInfo) -> None:
+        self.device, self._buffer, self.info = device, buffer, info
+
+    def numpy(self, padded: bool = False) -> NumpyArray:
+        """Waits, and returns a copy of the elements; with `padded`, of their padding too."""
+        info = self.info.bordered(self.padding) if padded else self.info
+        if info.size == 0:
+            return np.empty(info.shape, info.dtype)
+        begin, end = info.span
+        if end - begin > max(MOST_DOWNLOAD_WASTE * info.nbytes, SMALL_DOWNLOAD_BYTES):
+            return Backend.default.apply(Copy(), [self], None)[0].numpy()
+        data = download(self.device, self._buffer, begin, end)
+        size = info.dtype.itemsize
+        strides = [stride * size for stride in info.strides]
+        view = np.ndarray(info.shape, info.dtype, data.data, info.offset * size - begin, strides)
+        return np.asarray(view, order="C")
+
+
+def to_device(array: HostArray, device: Device, padding: Border = NO_BORDER) -> Tensor:
+    """Padding starts as zeros."""
+    device.capabilities.check_dtype("asarray", array.dtype)
+    if not padding:
+        return Tensor(device, upload(device, array.values), array.info)
+    info = TensorInfo(array.shape, array.dtype, padding)
+    planes = [(padding.top, padding.bottom), (padding.left, padding.right)]
+    padded = np.pad(array.values, [(0, 0)] * (array.ndim - 2) + planes)
+    return Tensor(device, upload(device, padded), info)

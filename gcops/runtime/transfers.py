@@ -1,0 +1,49 @@
+"""Bytes to and from the device, through pooled staging memory."""
+
+from functools import lru_cache
+
+import numpy as np
+from gcops_native import vulkan
+
+from gcops.core.dtypes import NumpyArray
+from gcops.runtime.device import Device
+
+CHUNK_BYTES = 8 << 20
+DOWNLOAD_CHUNK_BYTES = 64 << 20  # each costs a wait
+UNFLUSHED_BYTES = 64 << 10  # smaller uploads ride with the submit that uses them
+
+
+@lru_cache(maxsize=256)
+def _transfer(source_offset: int, target_offset: int, nbytes: int) -> vulkan.Commands:
+    source = vulkan.Operand(0, source_offset, nbytes, vulkan.Access.READ)
+    target = vulkan.Operand(1, target_offset, nbytes, vulkan.Access.WRITE)
+    return vulkan.Commands([vulkan.Transfer(source, target)])
+
+
+def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
+    """A host buffer that holds `array` in row-major order."""
+    staging = device._allocate(array.nbytes, on_host=True)
+    np.ndarray(array.shape, array.dtype, staging.host_bytes().data)[...] = array
+    return staging
+
+
+def upload(device: Device, array: NumpyArray) -> vulkan.Buffer:
+    buffer = device._allocate(array.nbytes)
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    for start in range(0, data.size, CHUNK_BYTES):
+        chunk = data[start : start + CHUNK_BYTES]
+        commands = _transfer(0, start, chunk.size)
+        device._queue.run(commands, [stage(device, chunk), buffer], chunk.size > UNFLUSHED_BYTES)
+    return buffer
+
+
+def download(device: Device, buffer: vulkan.Buffer, begin: int, end: int) -> NumpyArray:
+    """Bytes of `buffer`, once the work before this call has finished."""
+    data = np.empty(end - begin, np.uint8)
+    for start in range(0, data.size, DOWNLOAD_CHUNK_BYTES):
+        chunk = data[start : start + DOWNLOAD_CHUNK_BYTES]
+        staging = device._allocate(chunk.size, on_host=True)
+        device._queue.run(_transfer(begin + start, 0, chunk.size), [buffer, staging], False)
+        device.scheduler.sync()
+        chunk[:] = staging.host_bytes()
+    return data

@@ -1,0 +1,57 @@
+"""The Khronos validation layer: its settings, and what it finds."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gcops_native import vulkan
+
+from gcops.core.errors import ValidationError
+
+# The layer's notices about its own settings. Any other message is an error.
+NOTICES = frozenset({"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted"})
+
+FIRST_WITH_NAMED_SETTINGS = 1 << 22 | 4 << 12
+SETTINGS = {
+    "VK_LAYER_VALIDATE_SYNC": "1",
+    "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",  # else no hazard between dispatches is seen
+    "VK_LAYER_GPUAV_ENABLE": "1",
+    "VK_LAYER_DUPLICATE_MESSAGE_LIMIT": "0",
+}
+OLDER_SETTINGS = {
+    "VK_LAYER_ENABLES": os.pathsep.join(
+        [
+            "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+            "VALIDATION_CHECK_ENABLE_SYNCHRONIZATION_VALIDATION_QUEUE_SUBMIT",
+            "VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT",
+        ]
+    ),
+    "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
+}
+
+
+@contextmanager
+def layer_settings() -> Iterator[None]:
+    """Sets the variables that the layer reads while an instance is made."""
+    version = vulkan.validation_layer_version()
+    if not version:
+        raise ValidationError(
+            "validation needs the Khronos validation layer, which is not installed: "
+            "`apt-get install vulkan-validationlayers`, or `vulkan-validation-layers` "
+            "from conda-forge"
+        )
+    settings = SETTINGS if version >= FIRST_WITH_NAMED_SETTINGS else OLDER_SETTINGS
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def raise_findings(queue: vulkan.Queue) -> None:
+    messages = [text for name, text in queue.take_findings() if name not in NOTICES]
+    if messages:
+        raise ValidationError("\n\n".join(dict.fromkeys(messages)))
