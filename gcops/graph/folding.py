@@ -1,0 +1,116 @@
+"""Folding: nodes whose outputs are known before the graph runs become constants."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, Final, TypeVar
+from weakref import WeakValueDictionary
+
+from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.backend import Reference
+from gcops.core.errors import ArgumentError, DTypeError, ShapeError
+from gcops.core.info import TensorInfo
+from gcops.core.operator import Operator
+from gcops.graph.ir import Value
+from gcops.ops.descriptors import Descriptive
+
+
+class NotChanged(Enum):
+    NOT_CHANGED = "NOT_CHANGED"
+
+
+NOT_CHANGED: Final = NotChanged.NOT_CHANGED
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+_kernels: dict[type[Operator], list[Callable[..., Any]]] = {}
+
+
+def register_folding(operator_type: type[Operator]) -> Callable[[Kernel], Kernel]:
+    """Registers `kernel(op, *inputs)` for an operator type and its subclasses.
+
+    Each input has `.shape`, `.dtype`, `.info`, and `.constant`, which is None unless its values are
+    known. The kernel returns one array for each output, or NOT_CHANGED. The newest is asked first.
+    """
+    if not (isinstance(operator_type, type) and issubclass(operator_type, Operator)):
+        raise ArgumentError(f"register_folding: needs an operator type, got {operator_type!r}")
+
+    def register(kernel: Kernel) -> Kernel:
+        _kernels.setdefault(operator_type, []).insert(0, kernel)
+        return kernel
+
+    return register
+
+
+@register_folding(Descriptive)
+def _fold_descriptor(op: Descriptive, *inputs: Value) -> Any:
+    if len(inputs) != 1 or not inputs[0].info.known:
+        return NOT_CHANGED
+    return op.answer(inputs[0].info)
+
+
+def fold(op: Operator, *inputs: TensorInfo | ArrayLike) -> tuple[Any, ...] | NotChanged:
+    """What a graph would make of `op`: constant outputs, or NOT_CHANGED.
+
+    A TensorInfo stands for an input whose values are unknown, and an array for a constant.
+    """
+    arrays = [x if isinstance(x, TensorInfo) else operand(x) for x in inputs]
+    values = [Value(x) if isinstance(x, TensorInfo) else value_of(x) for x in arrays]
+    folded = fold_by_kernel(op, values) or fold_by_reference(op, values)
+    return NOT_CHANGED if folded is None else tuple(x.values for x in folded)
+
+
+def value_of(array: Array) -> Value:
+    return Value(array.info, array if isinstance(array, HostArray) else None)
+
+
+def fold_by_kernel(op: Operator, inputs: Sequence[Value]) -> list[HostArray] | None:
+    for kernel in (kernel for base in type(op).__mro__ for kernel in _kernels.get(base, ())):
+        results = kernel(op, *inputs)
+        if results is not NOT_CHANGED:
+            several = isinstance(results, tuple | list)
+            return _checked(op, inputs, [HostArray(x) for x in (results if several else [results])])
+    return None
+
+
+def _checked(op: Operator, inputs: Sequence[Value], results: list[HostArray]) -> list[HostArray]:
+    wanted = op.validate(*(x.info for x in inputs))
+    for error, field in ((ShapeError, "shape"), (DTypeError, "dtype")):
+        if [getattr(x, field) for x in results] != [getattr(x, field) for x in wanted]:
+            raise error(f"{op.name}: its folding kernel must give {list(wanted)}, got {results}")
+    return results
+
+
+def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[HostArray] | None:
+    """Folds a node whose inputs are all constants.
+
+    The result is remembered while any program holds it, so plans for several shapes share one copy
+    of a repacked weight, on the host and on the device.
+    """
+    constants = [x.constant for x in inputs if x.constant is not None]
+    if not op.foldable or op.writes or len(constants) < len(inputs):
+        return None
+    infos = op.validate(*(x.info for x in constants))
+    if any(info.padding for info in infos):
+        return None
+    if not constants or len(infos) != 1:
+        return Reference().apply(op, constants, None)
+
+    largest = max(constants, key=lambda x: x.nbytes)
+    if largest.derived is None:
+        largest.derived = WeakValueDictionary()
+    key = op, *(_identity(x) for x in constants)
+    result = largest.derived.get(key)
+    if result is None:
+        result = largest.derived[key] = Reference().apply(op, constants, None)[0]
+        result.sources = constants
+    return [result]
+
+
+SMALL_CONSTANT_BYTES = 64
+
+
+def _identity(constant: HostArray) -> object:
+    """An id is safe as a key, since the result holds its sources."""
+    if constant.nbytes <= SMALL_CONSTANT_BYTES:
+        return constant.info, constant.values.tobytes()
+    return id(constant)

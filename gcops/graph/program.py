@@ -1,0 +1,106 @@
+"""`gcops.compile`: a function traced, optimized, recorded once and replayed."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.backend import Backend, current
+from gcops.core.errors import ArgumentError
+from gcops.core.recent import Recent
+from gcops.graph import passes
+from gcops.graph.ir import Graph
+from gcops.graph.stages import Run, Stage
+from gcops.graph.tracer import ConstantWrittenError, Position, Tracer, map_leaves
+from gcops.runtime.device import Device, as_device
+from gcops.runtime.eager import device_of
+from gcops.runtime.tensor import Tensor
+
+MOST_SHAPES = 32
+
+
+class Program:
+    """A compiled function. Inputs of new shapes are traced anew; recent shapes are kept."""
+
+    def __init__(self, function: Callable[..., Any], device: Device | None = None) -> None:
+        if not callable(function):
+            raise ArgumentError(f"compile: needs a function, got {function!r}")
+        self._function, self._device = function, device
+        self._roots: Recent[object, Stage] = Recent(MOST_SHAPES)
+        self._fold_constants = True
+        self._tracing = threading.RLock()
+
+    def __call__(self, *inputs: ArrayLike) -> Any:
+        """The function's result, as Tensors. It does not wait, unless the function reads values."""
+        if current() is not Backend.default:
+            return self._function(*map(operand, inputs))  # part of a larger program
+        return self._call(inputs, to_host=False)
+
+    def describe(self) -> dict[str, Any]:
+        """The nodes, dispatches and memory of the latest shapes, as a dict for `json.dumps`."""
+        segments = []
+        stages = self._roots.values()
+        while stages:
+            segments.append(stages[-1].segment.describe())
+            stages = stages[-1].branches.values()
+        return {"segments": segments}
+
+    def _call(self, inputs: Sequence[ArrayLike], to_host: bool) -> Any:
+        """With `to_host`, the results come back in the same submit, as NumPy arrays."""
+        run, last = self._prepare(inputs, to_host)
+        results = last.segment.run(run.arguments(last))
+
+        def filled(leaf: Any) -> Any:
+            if not isinstance(leaf, Position):
+                return leaf
+            return results[leaf.n].numpy() if to_host else results[leaf.n]
+
+        return map_leaves(filled, last.result)
+
+    def _prepare(self, given: Sequence[ArrayLike], to_host: bool) -> tuple[Run, Stage]:
+        """Runs every stage but the last, and traces those that are not known yet."""
+        inputs = [operand(x) for x in given]
+        device = device_of("compile", inputs, None) or as_device(self._device)
+        key = device, to_host, *[(x.info, type(x)) for x in inputs]
+        run, stage = Run(inputs), self._roots.get(key)
+        while stage is not None and stage.guard is not None:
+            stage = run.advance(stage)
+        if stage is not None:
+            return run, stage
+        if not all(isinstance(x, Tensor | HostArray) for x in inputs):
+            raise ArgumentError("compile: got a traced value from outside its function")
+        with self._tracing:
+            try:
+                return run, self._trace(key, device, run, inputs, to_host)
+            except ConstantWrittenError:
+                self._fold_constants = False
+                self._roots.clear()
+        return self._prepare(inputs, to_host)
+
+    def _trace(
+        self, key: object, device: Device, run: Run, inputs: Sequence[Array], to_host: bool
+    ) -> Stage:
+        tracer = Tracer(
+            device,
+            run,
+            lambda graph: self._optimize(graph, device),
+            fold_constants=self._fold_constants,
+            to_host=to_host,
+        )
+        last = tracer.trace(self._function, inputs)
+        if tracer.first is not None:
+            self._roots.put(key, tracer.first)
+        return last
+
+    def _optimize(self, graph: Graph, device: Device) -> None:
+        passes.optimize(graph, device.capabilities)
+
+
+def compile(function: Callable[..., Any], *example_inputs: ArrayLike) -> Program:
+    """Traces a function of gcops operators, for inputs like the examples.
+
+    NumPy arrays that the function closes over become constants; Tensors are read on every call.
+    """
+    program = Program(function, device_of("compile", [operand(x) for x in example_inputs], None))
+    program._prepare(example_inputs, to_host=False)
+    return program

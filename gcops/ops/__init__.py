@@ -1,0 +1,14 @@
+"""The operators. Each module's `__all__` lists its operator classes and their functions."""
+
+import inspect as _inspect
+
+from gcops.core.array import FUNCTIONS as _FUNCTIONS
+from gcops.core.operator import Operator as Operator
+from gcops.ops.bitwise import *
+from gcops.ops.borders import *
+from gcops.ops.creation import *
+from gcops.ops.depth import *
+from gcops.ops.descriptors import *
+from gcops.ops.reshaping import *
+
+_FUNCTIONS.update({name: x for name, x in globals().items() if _inspect.isfunction(x)})

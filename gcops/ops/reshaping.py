@@ -1,0 +1,54 @@
+"""Operators that keep the elements in order and change the shape."""
+
+import math
+from collections.abc import Sequence
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.axes import ShapeLike, as_ints
+from gcops.core.backend import apply
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import ShapeError
+from gcops.core.info import TensorInfo, dense_info
+from gcops.core.operator import Layout, Operator
+from gcops.core.plan import Plan
+from gcops.core.steps import View
+
+__all__ = ["Reshape", "reshape"]
+
+
+class Reshape(Operator):
+    """Row-major order is kept. One extent may be -1."""
+
+    shape: ShapeLike
+    layout = Layout.ANY
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", as_ints(self.name, "each extent", self.shape))
+
+    def infer(self, x: TensorInfo) -> TensorInfo:
+        wanted = as_ints(self.name, "each extent", self.shape)
+        if wanted.count(-1) > 1 or min(wanted, default=0) < -1:
+            raise ShapeError(f"reshape: only one extent may be negative, and is -1; got {wanted}")
+        known = math.prod(extent for extent in wanted if extent != -1)
+        shape = tuple(x.size // known if extent == -1 and known else extent for extent in wanted)
+        if -1 in shape or math.prod(shape) != x.size:
+            raise ShapeError(f"reshape: {wanted} can't hold the {x.size} elements of {x.shape}")
+        return dense_info(shape, x.dtype)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return x.reshape(as_ints(self.name, "each extent", self.shape))
+
+    def view(self, x: TensorInfo) -> TensorInfo | None:
+        return None if x.padding else x.reshaped(self.infer(x).shape)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (x,), (output,) = inputs, outputs
+        if (info := output.info.reshaped(x.shape)) is not None:
+            plan.copy(x, output.seen_as(info), self.name)
+        else:
+            plan.copy(plan.packed(x).reshaped(*output.shape), output, self.name)
+
+
+def reshape(x: ArrayLike, shape: ShapeLike) -> Array:
+    """The same elements in another shape: a view where strides allow, else a copy."""
+    return apply(Reshape(shape), operand(x))

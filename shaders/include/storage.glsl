@@ -1,0 +1,57 @@
+// Elements as they lie in memory. A dtype is NumPy's kind letter, shifted, with its size in bytes.
+// Dtypes are specialization constants, so every branch on one is gone from the pipeline.
+
+const uint KIND_BOOL = 98;
+const uint KIND_FLOAT = 102;
+const uint KIND_SIGNED = 105;
+const uint KIND_UNSIGNED = 117;
+
+#define kind_of(dtype) ((dtype) >> 8)
+#define size_of(dtype) ((dtype) & 255u)
+
+// One element's bits are a uvec2, low word first. These are four elements' bits.
+struct Bits4 {
+    uvec4 low, high;
+};
+
+uvec2 bits_at(Bits4 bits, uint lane) { return uvec2(bits.low[lane], bits.high[lane]); }
+
+uvec4 split_bytes(uint word) { return uvec4(word, word >> 8, word >> 16, word >> 24) & 0xFFu; }
+
+uvec4 split_halves(uvec2 words) {
+    return uvec4(words.x, words.x >> 16, words.y, words.y >> 16) & 0xFFFFu;
+}
+
+Bits4 split_doubles(uvec4 first, uvec4 second) {
+    return Bits4(uvec4(first.xz, second.xz), uvec4(first.yw, second.yw));
+}
+
+uint join_bytes(uvec4 bytes) {
+    bytes &= 0xFFu;
+    return bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24;
+}
+
+uvec2 join_halves(uvec4 halves) { return halves.xz & 0xFFFFu | halves.yw << 16; }
+
+int sign_extended(uint dtype, uint word) {
+    return bitfieldExtract(int(word), 0, int(min(size_of(dtype), 4u) * 8));
+}
+
+// An integer of any dtype as an index. One that an int can't hold saturates, and so stays out of
+// every range. Needs no 64-bit arithmetic.
+int index_from_bits(uint dtype, uvec2 bits) {
+    const int most = 0x7FFFFFFF;
+    if (kind_of(dtype) != KIND_SIGNED) return bits.y != 0 || int(bits.x) < 0 ? most : int(bits.x);
+    int low = sign_extended(dtype, bits.x);
+    if (size_of(dtype) < 8 || int(bits.y) == low >> 31) return low;
+    return int(bits.y) < 0 ? -most : most;
+}
+
+// Rounds to the nearest float16, ties to even. packHalf2x16 may truncate.
+uint half_bits(float x) {
+    uint bits = floatBitsToUint(x), magnitude = bits & 0x7FFFFFFFu;
+    uint normal = (magnitude - 0x38000000u + 0xFFFu + (magnitude >> 13 & 1u)) >> 13;
+    uint subnormal = floatBitsToUint(uintBitsToFloat(magnitude) + 0.5) - 0x3F000000u;
+    uint finite = magnitude < 0x38800000u ? subnormal : min(normal, 0x7C00u);
+    return bits >> 16 & 0x8000u | (magnitude > 0x7F800000u ? 0x7E00u : finite);
+}

@@ -1,0 +1,75 @@
+// `value` is the type that a shader computes in, chosen by its VALUE variant. Any dtype of up to 32
+// bits converts to and from it, as does the 64-bit dtype of a 64-bit `value`'s own kind.
+
+#define F32 1
+#define F64 2
+#define I32 3
+#define U32 4
+#define I64 5
+#define U64 6
+
+#ifndef VALUE
+#define VALUE F32
+#endif
+
+#define VALUE_IS_FLOAT (VALUE == F32 || VALUE == F64)
+#define VALUE_IS_SIGNED (VALUE == I32 || VALUE == I64)
+#define VALUE_IS_WIDE (VALUE == F64 || VALUE == I64 || VALUE == U64)
+
+#if VALUE == I64 || VALUE == U64
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#endif
+
+#if VALUE == F32
+#define value float
+#define value4 vec4
+#elif VALUE == F64
+#define value double
+#define value4 dvec4
+#elif VALUE == I32
+#define value int
+#define value4 ivec4
+#elif VALUE == U32
+#define value uint
+#define value4 uvec4
+#elif VALUE == I64
+#define value int64_t
+#define value4 i64vec4
+#else
+#define value uint64_t
+#define value4 u64vec4
+#endif
+
+value from_bits(uint dtype, uvec2 bits) {
+#if VALUE == F64
+    if (size_of(dtype) == 8) return packDouble2x32(bits);
+#elif VALUE_IS_WIDE
+    if (size_of(dtype) == 8) return value(packUint2x32(bits));
+#endif
+    if (kind_of(dtype) == KIND_SIGNED) return value(sign_extended(dtype, bits.x));
+    if (kind_of(dtype) != KIND_FLOAT) return value(bits.x);
+    return value(size_of(dtype) == 2 ? unpackHalf2x16(bits.x).x : uintBitsToFloat(bits.x));
+}
+
+uvec2 to_bits(uint dtype, value x) {
+#if VALUE == F64
+    if (size_of(dtype) == 8) return unpackDouble2x32(x);
+#elif VALUE_IS_WIDE
+    if (size_of(dtype) == 8) return unpackUint2x32(uint64_t(x));
+#endif
+    if (kind_of(dtype) == KIND_BOOL) return uvec2(!(x == value(0)), 0);
+    if (kind_of(dtype) == KIND_SIGNED) return uvec2(int(x), 0);
+    if (kind_of(dtype) == KIND_UNSIGNED) return uvec2(uint(x), 0);
+    return uvec2(size_of(dtype) == 2 ? half_bits(float(x)) : floatBitsToUint(float(x)), 0);
+}
+
+value4 from_bits(uint dtype, Bits4 bits) {
+    return value4(from_bits(dtype, bits_at(bits, 0)), from_bits(dtype, bits_at(bits, 1)),
+                  from_bits(dtype, bits_at(bits, 2)), from_bits(dtype, bits_at(bits, 3)));
+}
+
+Bits4 to_bits(uint dtype, value4 x) {
+    uvec2 a = to_bits(dtype, x.x), b = to_bits(dtype, x.y);
+    uvec2 c = to_bits(dtype, x.z), d = to_bits(dtype, x.w);
+    return Bits4(uvec4(a.x, b.x, c.x, d.x), uvec4(a.y, b.y, c.y, d.y));
+}

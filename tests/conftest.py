@@ -1,0 +1,91 @@
+"""Every test runs under the validation layer, and fails on what the layer reports."""
+
+import dataclasses
+import os
+
+import hypothesis
+import numpy as np
+import pytest
+
+import gcops as gc
+
+hypothesis.settings.register_profile(
+    "gcops",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("gcops")
+
+MARKERS = {
+    "needs_tools": "needs the validation layer or glslang; --no-tools leaves it out",
+    "slow": "downloads or takes minutes; only --slow runs it",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-tools",
+        action="store_true",
+        help="for a machine with no validation layer or glslang: run the rest, unvalidated",
+    )
+    parser.addoption("--slow", action="store_true", help="run only the slow tier")
+
+
+def pytest_configure(config):
+    for name, meaning in MARKERS.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}")
+    os.environ["GCOPS_VALIDATE"] = "0" if config.getoption("--no-tools") else "1"
+
+
+def pytest_collection_modifyitems(config, items):
+    slow = config.getoption("--slow")
+    other_tier = [item for item in items if bool(item.get_closest_marker("slow")) != slow]
+    config.hook.pytest_deselected(items=other_tier)
+    items[:] = [item for item in items if bool(item.get_closest_marker("slow")) == slow]
+    if config.getoption("--no-tools"):
+        for item in items:
+            if item.get_closest_marker("needs_tools"):
+                item.add_marker(pytest.mark.skip(reason="left out by --no-tools"))
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("--no-tools"):
+        terminalreporter.section("--no-tools: nothing was validated, and these were left out")
+        left_out = (x.nodeid.split("[")[0] for x in terminalreporter.stats.get("skipped", []))
+        for name in sorted(set(left_out)):
+            terminalreporter.line(name)
+
+
+@pytest.fixture(autouse=True)
+def device():
+    """The default device. Without one, every test fails."""
+    device = gc.default_device()
+    yield device
+    device.scheduler.sync()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def pretend(device):
+    """Changes the default device's capabilities for one test, to reach other kernels and limits.
+
+    pretend(is_cpu=False, compute_units=64) plans as for a GPU; pretend(binding_bytes=4096) makes
+    small tensors oversized; pretend(without="subgroups") takes the portable path.
+    """
+    real = device.capabilities
+
+    def change(without="", **fields):
+        features = device.capabilities.features - set(without.split())
+        device.capabilities = dataclasses.replace(device.capabilities, features=features, **fields)
+        device._executables.clear()
+
+    yield change
+    device.capabilities = real
+    device._executables.clear()

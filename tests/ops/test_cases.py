@@ -1,0 +1,20 @@
+"""The case tables, which `gcops verify` runs too."""
+
+import pytest
+
+from gcops.core.array import FUNCTIONS
+from gcops.testing.cases import all_cases
+from gcops.testing.compare import assert_same
+
+CASES = list(all_cases())
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_case(case, device):
+    for got, want in zip(case.run(device), case.expected(), strict=True):
+        assert_same(got, want, case.tolerance)
+
+
+def test_every_function_has_a_case():
+    # Every case uses asarray, and empty has no values to compare.
+    assert set(FUNCTIONS) - {case.function for case in CASES} == {"asarray", "empty"}
