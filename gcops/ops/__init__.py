@@ -9,6 +9,9 @@ from gcops.ops.borders import *
 from gcops.ops.creation import *
 from gcops.ops.depth import *
 from gcops.ops.descriptors import *
+from gcops.ops.indexing import *
+from gcops.ops.joining import *
 from gcops.ops.reshaping import *
+from gcops.ops.views import *
 
 _FUNCTIONS.update({name: x for name, x in globals().items() if _inspect.isfunction(x)})

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from gcops.core.array import Array, ArrayLike, operand
-from gcops.core.axes import ShapeLike, as_ints
+from gcops.core.axes import ShapeLike, as_axes, as_axis, as_ints
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ShapeError
@@ -13,7 +13,7 @@ from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
 from gcops.core.steps import View
 
-__all__ = ["Reshape", "reshape"]
+__all__ = ["Reshape", "expand_dims", "flatten", "reshape", "squeeze"]
 
 
 class Reshape(Operator):
@@ -52,3 +52,27 @@ class Reshape(Operator):
 def reshape(x: ArrayLike, shape: ShapeLike) -> Array:
     """The same elements in another shape: a view where strides allow, else a copy."""
     return apply(Reshape(shape), operand(x))
+
+
+def expand_dims(x: ArrayLike, axis: ShapeLike = 0) -> Array:
+    """`x` with new axes of extent 1, at these places of the result."""
+    x = operand(x)
+    rank = x.ndim + len(as_ints("expand_dims", "axis", axis))
+    added, extents = as_axes("expand_dims", axis, rank), iter(x.shape)
+    return reshape(x, [1 if n in added else next(extents) for n in range(rank)])
+
+
+def squeeze(x: ArrayLike, axis: ShapeLike | None = None) -> Array:
+    """`x` without some of its axes of extent 1, or without all."""
+    x = operand(x)
+    axes = as_axes("squeeze", axis, x.ndim)
+    if axis is not None and any(x.shape[n] != 1 for n in axes):
+        raise ShapeError(f"squeeze: needs axes of extent 1, got axis {axis} of shape {x.shape}")
+    return reshape(x, [extent for n, extent in enumerate(x.shape) if extent != 1 or n not in axes])
+
+
+def flatten(x: ArrayLike, start_axis: int = 0) -> Array:
+    """`x` with the axes from `start_axis` on merged into one."""
+    x = operand(x)
+    start = as_axis("flatten", start_axis, max(x.ndim, 1))
+    return reshape(x, (*x.shape[:start], math.prod(x.shape[start:])))

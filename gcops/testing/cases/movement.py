@@ -1,0 +1,36 @@
+"""Views, and the operators that join tensors."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from gcops.core.dtypes import ALL, FLOAT32
+from gcops.testing.cases import Case
+from gcops.testing.compare import EXACT
+from gcops.testing.inputs import extremes, values
+
+exact = partial(Case, tolerance=EXACT)
+
+
+def cases(rng: np.random.Generator) -> Iterator[Case]:
+    x = values(rng, (2, 1, 5, 7), FLOAT32)
+    for padding in (None, 1):
+        yield exact("permute_dims", x, (2, 0, -1, 1), padding=padding)
+        yield exact("matrix_transpose", x, padding=padding)
+        yield exact("broadcast_to", x, (3, 2, 4, 5, 7), padding=padding)
+        yield exact("flip", x, (0, -1), padding=padding)
+        yield exact("index", x, np.s_[-1, None, ..., 5:0:-2], padding=padding)
+        yield exact("split", x, (2, 2, 6), axis=-1, padding=padding)
+        yield exact("expand_dims", x, (0, -1), padding=padding)
+        yield exact("squeeze", x, 1, padding=padding)
+        yield exact("flatten", x, 1, padding=padding)
+        yield exact("stack", [x, -x], axis=-1, padding=padding)
+        yield exact("tile", x, (2, 1, 3, 1, 2), padding=padding)
+    yield exact("tile", x, (0, 2))
+    yield exact("tile", values(rng, (2,) * 8, FLOAT32), (2, 1) * 4)
+    yield exact("concat", [x, x[0]], axis=None)
+
+    for dtype in ALL:
+        parts = [extremes(rng, (3, depth, 5), dtype) for depth in (4, 0, 1)]
+        yield exact("concat", parts, axis=1)
