@@ -1,0 +1,37 @@
+"""What each ONNX operator means in gcops functions: one module for each family, all imported here.
+
+    @converter("Squeeze")
+    def squeeze(x: Array, axes: Ints | None = None) -> Array: ...
+
+    @converter("Pad")
+    def pad(x: Array, pads: Ints, ..., *, mode: Literal["constant", "edge"], opset: int) -> Array:
+
+The signature is the declaration:
+
+- Positional parameters are the node's inputs, and one that is left out is None.
+- Attributes come by name, as int, float, str, tuples of those, or a constant Array, with the
+  specification's default for the model's opset. One with no default there needs one here.
+- An attribute that later opsets made an input reaches the positional parameter of its name.
+  `ints` and `number` read either form. Reading a constant is free, but reading any other tensor
+  ends a segment, so read only what decides a shape.
+- An attribute annotated `DType` comes as a NumPy dtype (0 as None), `bool` as a bool, and a graph
+  as a `Subgraph` to call.
+- The keywords `opset`, `operator` (its name) and `outputs` (how many the node lists) are given to
+  a converter that names them.
+- It returns an Array, or a sequence with at least as many as the node lists.
+
+A model is refused at load where a node sets an attribute that the signature lacks (see `ignores`),
+a value outside a `Literal[...]` annotation, or a dtype outside `dtypes`. Any other fault is a
+typed error, to which the runner adds the node's name. An operator without a converter runs as the
+function body that ONNX gives it, if any.
+
+To run the conformance cases of some operators:
+
+    tools/test tests/onnx/test_conformance.py --operators Reshape,Squeeze
+"""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,0 +1,85 @@
+"""The converters by operator name. `gcops.onnx.converters` says how to write one."""
+
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import UnionType
+from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from gcops.core.array import Array
+from gcops.core.axes import Shape
+from gcops.core.dtypes import ALL, DType
+from gcops.core.errors import DTypeError, ShapeError
+
+OLDEST_OPSET = 7
+
+# What is an attribute in old opsets and an input in new ones.
+Ints: TypeAlias = Array | Sequence[int]
+Number: TypeAlias = Array | float
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Converter:
+    function: Callable[..., Any]
+    since: int
+    dtypes: Collection[DType]
+    ignores: Collection[str]
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
+    def annotations(self) -> dict[str, tuple[Any, ...]]:
+        """The alternatives in each parameter's annotation."""
+        hints = get_type_hints(self.function)
+        return {
+            name: get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+            for name in self.signature.parameters
+            for hint in [hints.get(name)]
+        }
+
+
+CONVERTERS: dict[str, Converter] = {}
+
+
+def converter(
+    *operators: str,
+    since: int = OLDEST_OPSET,
+    dtypes: Collection[DType] = ALL,
+    ignores: Collection[str] = (),
+) -> Callable[[Function], Function]:
+    """Registers a function for `operators`, from opset `since` on.
+
+    `dtypes` narrows what the specification allows for the first input. `ignores` names attributes
+    that make no difference to the result.
+    """
+
+    def register(function: Function) -> Function:
+        for operator in operators:
+            assert operator not in CONVERTERS, f"{operator} has two converters"
+            CONVERTERS[operator] = Converter(function, since, dtypes, ignores)
+        return function
+
+    return register
+
+
+def ints(values: Ints) -> Shape:
+    """The integers of an attribute, or of an input in row-major order."""
+    if not isinstance(values, Array):
+        return tuple(values)
+    if values.dtype.kind not in "iu":
+        raise DTypeError(f"needs integers, got {values}")
+    return tuple(values.numpy().ravel().tolist())
+
+
+def number(value: Number) -> Any:
+    """The value of an attribute, or of an input with one element, as a Python number."""
+    if np.prod(np.shape(value)) != 1:
+        raise ShapeError(f"needs a single number, got {value}")
+    return value.item() if isinstance(value, Array) else value
