@@ -22,6 +22,9 @@ class Binding(NamedTuple):
     name: str
     readonly: bool
 
+    def __str__(self) -> str:
+        return f"binding {self.number} ('{self.name}')" if self.name else f"binding {self.number}"
+
 
 class PushField(NamedTuple):
     format: str  # of one scalar, for `struct`
@@ -82,7 +85,7 @@ def _bindings(module: Module) -> tuple[Binding, ...]:
         if Decoration.BINDING not in marks:
             continue
         number = marks[Decoration.BINDING]
-        name = module.names.get(variable) or module.names.get((block, 0)) or f"binding {number}"
+        name = module.names.get(variable) or module.names.get((block, 0)) or ""
         is_buffer = module.definitions[block].op == Op.TYPE_STRUCT and (
             storage == Storage.STORAGE_BUFFER
             or Decoration.BUFFER_BLOCK in module.decorations[block]

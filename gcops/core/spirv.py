@@ -1,4 +1,4 @@
-"""Reads a SPIR-V module's declarations: its types, constants, variables and their decorations."""
+"""Reads a SPIR-V module: its instructions, and its types, constants and variables."""
 
 import struct
 from collections import defaultdict
@@ -15,6 +15,8 @@ HEADER_WORDS = 5
 class Op(IntEnum):
     NAME = 5
     MEMBER_NAME = 6
+    STRING = 7
+    LINE = 8
     ENTRY_POINT = 15
     EXECUTION_MODE = 16
     CAPABILITY = 17
@@ -29,17 +31,28 @@ class Op(IntEnum):
     TYPE_POINTER = 32
     CONSTANT_TRUE = 41
     CONSTANT = 43
+    CONSTANT_COMPOSITE = 44
     SPEC_CONSTANT_TRUE = 48
     SPEC_CONSTANT = 50
+    SPEC_CONSTANT_COMPOSITE = 51
     SPEC_CONSTANT_OP = 52
     FUNCTION = 54
+    FUNCTION_END = 56
     VARIABLE = 59
+    LOAD = 61
+    STORE = 62
+    ACCESS_CHAIN = 65
+    IN_BOUNDS_ACCESS_CHAIN = 66
     DECORATE = 71
     MEMBER_DECORATE = 72
+    CONTROL_BARRIER = 224
+    ATOMIC_STORE = 228
+    NO_LINE = 317
     EXECUTION_MODE_ID = 331
 
 
 class Decoration(IntEnum):
+    RELAXED_PRECISION = 0
     SPEC_ID = 1
     BUFFER_BLOCK = 3
     ROW_MAJOR = 4
@@ -64,6 +77,11 @@ class Instruction(NamedTuple):
     words: tuple[int, ...]
 
 
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
 class Definition(NamedTuple):
     op: int
     type: int  # 0 where the definition is itself a type
@@ -72,8 +90,10 @@ class Definition(NamedTuple):
 
 def instructions(spirv: bytes) -> Iterator[Instruction]:
     words = struct.unpack_from(f"<{len(spirv) // 4}I", spirv)
-    if len(spirv) % 4 or len(words) < HEADER_WORDS or words[0] != MAGIC:
-        raise ShaderError("not SPIR-V: the header is wrong")
+    if words[:1] != (MAGIC,):
+        raise ShaderError("not SPIR-V: it lacks the magic number")
+    if len(spirv) % 4 or len(words) < HEADER_WORDS:
+        raise ShaderError("damaged SPIR-V: it is cut short")
     position = HEADER_WORDS
     while position < len(words):
         count, op = divmod(words[position], 1 << 16)
@@ -85,6 +105,43 @@ def instructions(spirv: bytes) -> Iterator[Instruction]:
 
 def text(words: tuple[int, ...]) -> str:
     return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
+
+
+def located(spirv: bytes) -> Iterator[tuple[Instruction, Place | None]]:
+    """Every instruction but the line markers, with its place in the source where that is known."""
+    files: dict[int, str] = {}
+    place = None
+    for instruction in instructions(spirv):
+        op, words = instruction
+        if op == Op.STRING:
+            files[words[0]] = text(words[1:])
+        if op == Op.LINE:
+            place = Place(files[words[0]], words[1])
+        elif op == Op.NO_LINE:
+            place = None
+        else:
+            yield instruction, place
+
+
+def without_lines(spirv: bytes) -> bytes:
+    kept = [
+        struct.pack(f"<{len(words) + 1}I", len(words) + 1 << 16 | op, *words)
+        for (op, words), _ in located(spirv)
+    ]
+    return spirv[: 4 * HEADER_WORDS] + b"".join(kept)
+
+
+def access_at(spirv: bytes, index: int) -> tuple[int | None, Place | None]:
+    """The binding that an instruction loads or stores, and its place. Line markers don't count."""
+    bases: dict[int, int] = {}
+    for n, ((op, words), place) in enumerate(located(spirv)):
+        if op in (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN):
+            bases[words[1]] = bases.get(words[2], words[2])
+        if n == index:
+            pointers = words[:1] if op in (Op.STORE, Op.ATOMIC_STORE) else words[2:3]
+            variable = next((bases.get(pointer, pointer) for pointer in pointers), 0)
+            return Module(spirv).decorations[variable].get(Decoration.BINDING), place
+    return None, None
 
 
 class Module:

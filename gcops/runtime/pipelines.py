@@ -9,6 +9,7 @@ from gcops.core.errors import GcopsError
 from gcops.core.files import CacheEntry
 from gcops.core.shader import Shader, Specialization
 from gcops.runtime.discovery import DeviceInfo
+from gcops.runtime.validation import watched
 
 MOST_PIPELINES = 2048
 MOST_DISK_BYTES = 128 << 20
@@ -21,19 +22,20 @@ def disk_cache(info: DeviceInfo) -> CacheEntry:
 
 
 class Pipelines:
-    def __init__(self, queue: vulkan.Queue) -> None:
+    def __init__(self, queue: vulkan.Queue, validating: bool) -> None:
         self._queue = queue
 
         @lru_cache(maxsize=MOST_PIPELINES)
         def get(shader: Shader, constants: Specialization, subgroup_size: int) -> vulkan.Pipeline:
             interface = shader.interface
             return queue.pipeline(
-                shader.spirv,
+                watched(shader) if validating else shader.spirv,
                 interface.entry_point,
                 [binding.number for binding in interface.bindings],
                 dict(constants),
                 interface.push_bytes,
                 subgroup_size,
+                id(shader),
             )
 
         self.get = get

@@ -3,10 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from weakref import WeakValueDictionary
 
 from gcops_native import vulkan
 
 from gcops.core.errors import ValidationError
+from gcops.core.shader import Shader
+from gcops.core.spirv import without_lines
+from gcops.runtime.findings import explain
 
 # The layer's notices about its own settings. Any other message is an error.
 NOTICES = frozenset({"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted"})
@@ -29,18 +34,19 @@ OLDER_SETTINGS = {
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
 }
 
+_shaders: WeakValueDictionary[int, Shader] = WeakValueDictionary()
+
 
 @contextmanager
 def layer_settings() -> Iterator[None]:
     """Sets the variables that the layer reads while an instance is made."""
-    version = vulkan.validation_layer_version()
-    if not version:
+    if not vulkan.validation_layer_version():
         raise ValidationError(
             "validation needs the Khronos validation layer, which is not installed: "
             "`apt-get install vulkan-validationlayers`, or `vulkan-validation-layers` "
             "from conda-forge"
         )
-    settings = SETTINGS if version >= FIRST_WITH_NAMED_SETTINGS else OLDER_SETTINGS
+    settings = OLDER_SETTINGS if _layer_is_old() else SETTINGS
     before = {name: os.environ[name] for name in settings if name in os.environ}
     os.environ.update(settings)
     try:
@@ -51,7 +57,22 @@ def layer_settings() -> Iterator[None]:
         os.environ.update(before)
 
 
+@cache
+def _layer_is_old() -> bool:
+    return vulkan.validation_layer_version() < FIRST_WITH_NAMED_SETTINGS
+
+
+def watched(shader: Shader) -> bytes:
+    """Remembers `shader`, so that findings can name its bindings, and returns the code to run."""
+    _shaders[id(shader)] = shader
+    # An old layer tells a stray access only by its instruction's index, which lines throw off.
+    return without_lines(shader.spirv) if _layer_is_old() else shader.spirv
+
+
 def raise_findings(queue: vulkan.Queue) -> None:
-    messages = [text for name, text in queue.take_findings() if name not in NOTICES]
-    if messages:
-        raise ValidationError("\n\n".join(dict.fromkeys(messages)))
+    faults: dict[object, str] = {}
+    for finding in queue.take_findings():
+        if finding.id not in NOTICES:
+            faults.setdefault(*explain(finding, _shaders))
+    if faults:
+        raise ValidationError("\n\n".join(faults.values()))

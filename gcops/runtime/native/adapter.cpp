@@ -72,6 +72,13 @@ void Adapter::query_features() {
     list("int64_atomics", atomic_int64_.shaderBufferInt64Atomics);
     list("float_atomics", atomic_float_.shaderBufferFloat32AtomicAdd);
     list("integer_dot_product", dot_product_.shaderIntegerDotProduct);
+    list("scalar_layout", scalar_layout_.scalarBlockLayout);
+    list("storage8", storage8_.storageBuffer8BitAccess);
+    list("storage16", storage16_.storageBuffer16BitAccess);
+    list("uniform8", storage8_.uniformAndStorageBuffer8BitAccess);
+    list("uniform16", storage16_.uniformAndStorageBuffer16BitAccess);
+    list("push8", storage8_.storagePushConstant8);
+    list("push16", storage16_.storagePushConstant16);
     list("memory_model", memory_model_.vulkanMemoryModel);
     list("subgroup_size_control",
          subgroup_size_.subgroupSizeControl && subgroup_size_.computeFullSubgroups);
@@ -134,6 +141,11 @@ void Adapter::query_properties() {
     const auto wanted = Subgroup::eBasic | Subgroup::eVote | Subgroup::eArithmetic |
                         Subgroup::eBallot | Subgroup::eShuffle;
     if ((subgroups.supportedOperations & wanted) == wanted) info.features.insert("subgroups");
+    for (const auto& [name, bit] : {std::pair{"subgroup_clustered", Subgroup::eClustered},
+                                    {"subgroup_quad", Subgroup::eQuad},
+                                    {"subgroup_shuffle_relative", Subgroup::eShuffleRelative}}) {
+        if (subgroups.supportedOperations & bit) info.features.insert(name);
+    }
 }
 
 void Adapter::query_matrix_shapes([[maybe_unused]] const Instance& instance) {

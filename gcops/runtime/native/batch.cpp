@@ -65,7 +65,9 @@ void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, b
         }
         context_->device->updateDescriptorSets(writes, nullptr);
         dispatch_positions_.push_back(operations_);
-        record<OpDispatch>(dispatch, set);
+        dispatches_.push_back(&dispatch);
+        context_->instance.findings.attribute([&] { record<OpDispatch>(dispatch, set); },
+                                              [&](const auto&) { return dispatch.label(); });
     }
     events.emplace_back("dispatch", dispatch.name);
 }
@@ -113,7 +115,7 @@ vk::DescriptorBufferInfo Batch::locate(const Operand& operand, const Arguments& 
     return {*lease.slab->buffer, lease.offset + operand.offset, operand.bytes};
 }
 
-// Older validation layers check an access against the buffer's end, not against the binding's.
+// Older validation layers check an access against the buffer's size, not against the binding's.
 vk::DescriptorBufferInfo Batch::locate_exactly(const Operand& operand, const Arguments& arguments) {
     const auto range = locate(operand, arguments);
     const Slab& slab = *operand.buffer(arguments).lease->slab;
@@ -141,13 +143,23 @@ vk::DescriptorSet Batch::allocate_set(const Pipeline& pipeline) {
         .front();
 }
 
+// The layer counts a command buffer's dispatches.
+std::string Batch::label_in(const std::string& finding) const {
+    constexpr std::string_view kCounter = "Compute Dispatch Index ";
+    const size_t found = finding.find(kCounter);
+    if (found == std::string::npos) return {};
+    const size_t index = std::strtoul(finding.c_str() + found + kCounter.size(), nullptr, 0);
+    return index < dispatches_.size() ? dispatches_[index]->label() : std::string();
+}
+
 void Batch::submit() {
     if (!closed_) {
         record<OpBarrier>(kShaders | kTransfers, kShaders | kTransfers | kHost);
         events.emplace_back("submit", "submit");
         closed_ = true;
     }
-    sequence_->evalAsync();
+    context_->instance.findings.attribute([&] { sequence_->evalAsync(); },
+                                          [&](const auto& text) { return label_in(text); });
 
     // Later submits run behind that barrier, so device blocks may be leased again at once: only
     // their slabs must stay. The host writes its blocks unordered, so those stay leased.
@@ -175,6 +187,7 @@ void Batch::reset() {
     by_shaders_.clear();
     by_transfers_.clear();
     dispatch_positions_.clear();
+    dispatches_.clear();
     exact_buffers_.clear();
     leases_.clear();
     commands_.clear();

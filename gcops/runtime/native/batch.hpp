@@ -43,6 +43,7 @@ class Batch {
     vk::DescriptorBufferInfo locate(const Operand& operand, const Arguments& arguments) const;
     vk::DescriptorBufferInfo locate_exactly(const Operand& operand, const Arguments& arguments);
     vk::DescriptorSet allocate_set(const Pipeline& pipeline);
+    std::string label_in(const std::string& finding) const;
 
     template <typename Op, typename... Parameters>
     void record(Parameters&&... parameters) {
@@ -61,6 +62,7 @@ class Batch {
     std::shared_ptr<kp::Sequence> sequence_;
     size_t operations_ = 0;
     std::vector<size_t> dispatch_positions_;
+    std::vector<const Dispatch*> dispatches_;
     bool closed_ = false;
     Uses by_shaders_, by_transfers_;
 };

@@ -27,6 +27,9 @@ struct Operand {
 };
 
 struct Dispatch {
+    // What stands for this dispatch in findings. gcops.runtime.findings puts it into words.
+    std::string label() const { return fmt::format("<{}#{}>", name, pipeline->shader_id); }
+
     std::string name;
     std::shared_ptr<Pipeline> pipeline;  // null when there are no threads to launch
     std::vector<Operand> operands;       // one for each of the pipeline's bindings

@@ -40,10 +40,10 @@ class Uses {
 inline std::string describe_hazard(const Use& earlier, const Use& later) {
     const auto kind = [](const Use& use) { return use.written ? "write" : "read"; };
     return fmt::format(
-        "missing barrier ({} after {}): kernel '{}' {}s through binding {} what kernel '{}' {}s "
-        "through binding {}, with no memory_barrier() between them",
-        kind(later), kind(earlier), later.dispatch->name, kind(later), later.binding,
-        earlier.dispatch->name, kind(earlier), earlier.binding);
+        "missing barrier ({} after {}): {} {}s through binding {} what {} {}s through binding {}, "
+        "with no memory_barrier() between them",
+        kind(later), kind(earlier), later.dispatch->label(), kind(later), later.binding,
+        earlier.dispatch->label(), kind(earlier), earlier.binding);
 }
 
 }  // namespace gcops

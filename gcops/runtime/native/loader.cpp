@@ -40,8 +40,9 @@ VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT
                                           VkDebugUtilsMessageTypeFlagsEXT,
                                           const VkDebugUtilsMessengerCallbackDataEXT* message,
                                           void* findings) {
-    const char* id = message->pMessageIdName;
-    static_cast<Findings*>(findings)->add(id ? id : "", message->pMessage);
+    const std::string id = message->pMessageIdName ? message->pMessageIdName : "";
+    // The loader's remarks on the installed drivers are not the layer's.
+    if (id != "Loader Message") static_cast<Findings*>(findings)->add(id, message->pMessage);
     return VK_FALSE;
 }
 
@@ -59,7 +60,19 @@ uint32_t validation_layer_version() {
 
 void Findings::add(std::string id, std::string text) {
     std::lock_guard lock(mutex_);
-    if (findings_.size() < kMostFindings) findings_.emplace_back(std::move(id), std::move(text));
+    if (findings_.size() < kMostFindings) findings_.push_back({std::move(id), std::move(text)});
+}
+
+void Findings::attribute(const std::function<void()>& call,
+                         const std::function<std::string(const std::string&)>& label_of) {
+    std::unique_lock lock(mutex_);
+    size_t first = findings_.size();
+    lock.unlock();
+    call();
+    lock.lock();
+    for (; first < findings_.size(); ++first) {
+        findings_[first].label = label_of(findings_[first].text);
+    }
 }
 
 std::vector<Findings::Finding> Findings::take() {
@@ -75,17 +88,6 @@ Instance::Instance(bool validate) : validating(validate) {
         layers.push_back(kValidationLayer);
         extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
     }
-    try {
-        handle_ = vk::createInstanceUnique({{}, &application, layers, extensions});
-    } catch (const vk::IncompatibleDriverError&) {
-        throw missing("driver");
-    } catch (const vk::LayerNotPresentError&) {
-        throw Error("ValidationError", "the Khronos validation layer is listed but fails to load");
-    }
-    // The loader's core entry points dispatch on their handle, so one set serves every instance.
-    if (!VULKAN_HPP_DEFAULT_DISPATCHER.vkCreateDevice) VULKAN_HPP_DEFAULT_DISPATCHER.init(*handle_);
-    if (!validate) return;
-
     const VkDebugUtilsMessengerCreateInfoEXT messenger{
         .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
         .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
@@ -95,6 +97,20 @@ Instance::Instance(bool validate) : validating(validate) {
                        VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
         .pfnUserCallback = on_message,
         .pUserData = &findings};
+    try {
+        // Chained here too, or the layer would print its first messages on standard output.
+        handle_ = vk::createInstanceUnique(
+            vk::InstanceCreateInfo({}, &application, layers, extensions)
+                .setPNext(validate ? &messenger : nullptr));
+    } catch (const vk::IncompatibleDriverError&) {
+        throw missing("driver");
+    } catch (const vk::LayerNotPresentError&) {
+        throw Error("ValidationError", "the Khronos validation layer is listed but fails to load");
+    }
+    // The loader's core entry points dispatch on their handle, so one set serves every instance.
+    if (!VULKAN_HPP_DEFAULT_DISPATCHER.vkCreateDevice) VULKAN_HPP_DEFAULT_DISPATCHER.init(*handle_);
+    if (!validate) return;
+
     const auto create =
         extension<PFN_vkCreateDebugUtilsMessengerEXT>("vkCreateDebugUtilsMessengerEXT");
     if (create(*handle_, &messenger, nullptr, &messenger_) != VK_SUCCESS) {

@@ -1,6 +1,7 @@
 // The Vulkan loader, opened at first use, and the instances made through it.
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -20,10 +21,17 @@ uint32_t validation_layer_version();
 // What the validation layer and gcops's own checks have found. The layer reports from any thread.
 class Findings {
   public:
-    using Finding = std::pair<std::string, std::string>;  // message ID, text
+    struct Finding {
+        std::string id, text;
+        std::string label;  // of the dispatch at fault, where that is known
+    };
 
     void add(std::string id, std::string text);
     std::vector<Finding> take();
+
+    // Labels what is found during `call`, by `label_of` its text. Older layers ignore our labels.
+    void attribute(const std::function<void()>& call,
+                   const std::function<std::string(const std::string&)>& label_of);
 
   private:
     std::mutex mutex_;

@@ -50,7 +50,7 @@ Slab::Slab(std::shared_ptr<Context> owner, bool on_host, size_t block_bytes, siz
     const vk::Device device = *context->device;
     buffer = device.createBufferUnique({{}, block_bytes * blocks, kUsage});
     const auto needs = device.getBufferMemoryRequirements(*buffer);
-    alignment = std::max<size_t>(needs.alignment, kSmallestBlock);
+    alignment = needs.alignment;
     memory = device.allocateMemoryUnique(
         {needs.size, memory_type(context->adapter, needs.memoryTypeBits, on_host)});
     device.bindBufferMemory(*buffer, *memory, 0);

@@ -164,7 +164,7 @@ void bind_commands(nb::module_& module) {
 PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::string& entry_point,
                               const std::vector<uint32_t>& bindings,
                               const std::map<uint32_t, nb::bytes>& constants, uint32_t push_bytes,
-                              uint32_t subgroup_size) {
+                              uint32_t subgroup_size, uint64_t shader_id) {
     std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
     std::memcpy(words.data(), spirv.c_str(), words.size() * sizeof(uint32_t));
     std::map<uint32_t, std::string> values;
@@ -172,11 +172,19 @@ PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::s
     return queue.guarded([&](Scheduler& self) {
         nb::gil_scoped_release unlocked;
         return PipelineHandle{make_owner<Pipeline>(self.context, words, entry_point, bindings,
-                                                   values, push_bytes, subgroup_size)};
+                                                   values, push_bytes, subgroup_size, shader_id)};
     });
 }
 
 void bind_queue(nb::module_& module) {
+    module.attr("POISON") = kPoison;
+    nb::class_<Findings::Finding>(module, "Finding")
+        .def_ro("id", &Findings::Finding::id)
+        .def_prop_ro("text",  // the layer quotes shader source, which may be in any encoding
+                     [](const Findings::Finding& self) {
+                         return nb::bytes(self.text.data(), self.text.size());
+                     })
+        .def_ro("label", &Findings::Finding::label);
     nb::class_<Usage>(module, "Usage")
         .def_ro("buffers", &Usage::buffers)
         .def_ro("used_bytes", &Usage::used_bytes)
@@ -192,7 +200,7 @@ void bind_queue(nb::module_& module) {
             },
             "index"_a, "validate"_a, "cached_pipelines"_a)
         .def("pipeline", build_pipeline, "spirv"_a, "entry_point"_a, "bindings"_a, "constants"_a,
-             "push_bytes"_a, "subgroup_size"_a)
+             "push_bytes"_a, "subgroup_size"_a, "shader_id"_a)
         .def("allocate", guarded(&Scheduler::allocate), "nbytes"_a, "on_host"_a = false)
         .def("run", guarded(&Scheduler::run), "commands"_a, "arguments"_a, "flush"_a)
         .def("replay", guarded(&Scheduler::replay), "recording"_a, "arguments"_a)

@@ -18,7 +18,7 @@ struct OpDispatch : Operation {
     void record(const vk::CommandBuffer& commands) override {
         const Instance& instance = dispatch.pipeline->context->instance;
         kp::Algorithm& algorithm = dispatch.pipeline->algorithm;
-        if (instance.validating) instance.begin_label(commands, dispatch.name);
+        if (instance.validating) instance.begin_label(commands, dispatch.label());
         algorithm.recordBindCore(commands, set, dispatch.push.data());
         algorithm.setWorkgroup(dispatch.groups);
         algorithm.recordDispatch(commands);

@@ -12,10 +12,11 @@ struct Pipeline {
     Pipeline(std::shared_ptr<Context> owner, const std::vector<uint32_t>& spirv,
              const std::string& entry_point, std::vector<uint32_t> binding_numbers,
              const std::map<uint32_t, std::string>& constants, uint32_t push_bytes,
-             uint32_t subgroup_size)
+             uint32_t subgroup_size, uint64_t shader_id)
         : context(std::move(owner)),
           bindings(std::move(binding_numbers)),
           push_bytes(push_bytes),
+          shader_id(shader_id),
           algorithm(std::make_shared<vk::Device>(*context->device)) {
         kp::Algorithm::Interface shader{
             .bindings = bindings, .pushBytes = push_bytes, .cache = *context->pipeline_cache};
@@ -35,6 +36,7 @@ struct Pipeline {
     const std::shared_ptr<Context> context;
     const std::vector<uint32_t> bindings;
     const uint32_t push_bytes;
+    const uint64_t shader_id;  // by which Python finds the shader that a finding is about
     kp::Algorithm algorithm;
 };
 

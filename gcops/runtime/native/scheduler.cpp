@@ -13,7 +13,6 @@ constexpr size_t kMostOperations = 4096;  // in a batch that nobody flushes
 constexpr size_t kMostTakes = 6;
 constexpr size_t kIdleDeviceBytes = size_t{1} << 30;
 constexpr size_t kIdleHostBytes = 256 << 20;
-constexpr uint32_t kPoison = 0x7FFA7FFA;  // a NaN in every float width
 
 // A sleeping thread wakes some 30 us late, which short GPU work would feel.
 constexpr auto kSpin = 3ms;

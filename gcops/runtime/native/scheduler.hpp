@@ -10,6 +10,9 @@
 
 namespace gcops {
 
+// With validation, fills new memory. It is a NaN in every float width.
+inline constexpr uint32_t kPoison = 0x7FFA7FFA;
+
 // Commands that are submitted whole, with the batches already recorded for them.
 struct Recording {
     struct Take {
