@@ -1,0 +1,5 @@
+"""`python -m gcops`."""
+
+from gcops.cli import main
+
+main()

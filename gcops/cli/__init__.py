@@ -1,0 +1,33 @@
+"""The command line. Exit status: 0 fine, 1 a check failed, 2 bad input."""
+
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from gcops.cli.devices import devices
+from gcops.cli.run import run
+from gcops.cli.terminal import complain
+from gcops.cli.verify import verify
+from gcops.core.errors import GcopsError, ValidationError
+
+app = typer.Typer(
+    help="Tensor operators as GLSL compute shaders, on any Vulkan device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(devices)
+app.command()(verify)
+app.command(context_settings={"ignore_unknown_options": True})(run)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    try:
+        app(arguments, prog_name="gcops")
+    except (GcopsError, OSError, MemoryError) as error:
+        complain(str(error) or "out of memory")
+        sys.exit(1 if isinstance(error, ValidationError) else 2)
+    sys.exit(0)
