@@ -4,14 +4,21 @@ import inspect as _inspect
 
 from gcops.core.array import FUNCTIONS as _FUNCTIONS
 from gcops.core.operator import Operator as Operator
+from gcops.ops.activations import *
+from gcops.ops.arithmetic import *
 from gcops.ops.bitwise import *
 from gcops.ops.borders import *
+from gcops.ops.casting import *
+from gcops.ops.comparison import *
 from gcops.ops.creation import *
 from gcops.ops.depth import *
 from gcops.ops.descriptors import *
+from gcops.ops.exponential import *
 from gcops.ops.indexing import *
 from gcops.ops.joining import *
 from gcops.ops.reshaping import *
+from gcops.ops.rounding import *
+from gcops.ops.trigonometry import *
 from gcops.ops.views import *
 
 _FUNCTIONS.update({name: x for name, x in globals().items() if _inspect.isfunction(x)})

@@ -1,33 +1,157 @@
-"""Operators on the bits of integers."""
+"""Operators on the bits of integers, and on truth values."""
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, operands
-from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray
-from gcops.ops.elementwise import Elementwise
+from gcops.core.array import Array, ArrayLike
+from gcops.ops.formula import Formula
+from gcops.ops.ufunc import Binary, Ufunc, fn
 
-__all__ = ["ShiftLeft", "shift_left"]
+__all__ = [
+    "BitwiseAnd",
+    "BitwiseInvert",
+    "BitwiseOr",
+    "BitwiseRightShift",
+    "BitwiseXor",
+    "LogicalAnd",
+    "LogicalNot",
+    "LogicalOr",
+    "LogicalXor",
+    "ShiftLeft",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "shift_left",
+]
+
 
 WIDEST_BITS = 64
 
 
-class ShiftLeft(Elementwise):
-    """Bits that leave the width are lost. A count outside the width gives 0."""
+class BitwiseAnd(Binary):
+    ufunc = np.bitwise_and
+    kinds = "biu"
 
-    arity = 2
+
+def bitwise_and(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """`x1 & x2`."""
+    return BitwiseAnd.of(x1, x2)
+
+
+class BitwiseOr(Binary):
+    ufunc = np.bitwise_or
+    kinds = "biu"
+
+
+def bitwise_or(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """`x1 | x2`."""
+    return BitwiseOr.of(x1, x2)
+
+
+class BitwiseXor(Binary):
+    ufunc = np.bitwise_xor
+    kinds = "biu"
+
+
+def bitwise_xor(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """`x1 ^ x2`."""
+    return BitwiseXor.of(x1, x2)
+
+
+class BitwiseInvert(Ufunc):
+    ufunc = np.invert
+    kinds = "biu"
+
+
+def bitwise_invert(x: ArrayLike, /) -> Array:
+    """`~x`."""
+    return BitwiseInvert.of(x)
+
+
+class ShiftLeft(Binary):
+    ufunc = np.left_shift
     kinds = "iu"
-
-    def reference(self, values: NumpyArray, counts: NumpyArray) -> NumpyArray:
-        shifted: NumpyArray = np.left_shift(values, counts)
-        return shifted
-
-
-_SHIFT_LEFT = ShiftLeft()
 
 
 def shift_left(a: ArrayLike, counts: ArrayLike) -> Array:
     """`a << counts`, for integers of one dtype. A count outside the width gives 0."""
-    if type(counts) is int and not 0 <= counts <= WIDEST_BITS:
-        counts = WIDEST_BITS  # gives the same, and every dtype holds it
-    return apply(_SHIFT_LEFT, *operands("shift_left", a, counts))
+    return ShiftLeft.of(a, _held(counts))
+
+
+def bitwise_left_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The array API's name for `shift_left`."""
+    return shift_left(x1, x2)
+
+
+class BitwiseRightShift(Binary):
+    ufunc = np.right_shift
+    kinds = "iu"
+
+
+def bitwise_right_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """`x1 >> x2`, which keeps the sign. A count outside the width gives 0, or -1 if `x1 < 0`."""
+    return BitwiseRightShift.of(x1, _held(x2))
+
+
+def _held(count: ArrayLike) -> ArrayLike:
+    """For a Python int outside every width, one that gives the same and fits every dtype."""
+    return WIDEST_BITS if type(count) is int and not 0 <= count <= WIDEST_BITS else count
+
+
+class Logical(Binary):
+    kinds = "b"
+
+
+class LogicalAnd(Logical):
+    ufunc = np.logical_and
+
+    def formula(self, x1: Formula, x2: Formula) -> Formula:
+        return fn.bitwise_and(x1, x2)
+
+
+def logical_and(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Whether both are true."""
+    return LogicalAnd.of(x1, x2)
+
+
+class LogicalOr(Logical):
+    ufunc = np.logical_or
+
+    def formula(self, x1: Formula, x2: Formula) -> Formula:
+        return fn.bitwise_or(x1, x2)
+
+
+def logical_or(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Whether either is true."""
+    return LogicalOr.of(x1, x2)
+
+
+class LogicalXor(Logical):
+    ufunc = np.logical_xor
+
+    def formula(self, x1: Formula, x2: Formula) -> Formula:
+        return fn.bitwise_xor(x1, x2)
+
+
+def logical_xor(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Whether just one is true."""
+    return LogicalXor.of(x1, x2)
+
+
+class LogicalNot(Ufunc):
+    ufunc = np.logical_not
+    kinds = "b"
+
+    def formula(self, x: Formula) -> Formula:
+        return fn.bitwise_invert(x)
+
+
+def logical_not(x: ArrayLike, /) -> Array:
+    """Whether each element is false."""
+    return LogicalNot.of(x)

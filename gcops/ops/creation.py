@@ -1,6 +1,8 @@
 """New tensors."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,7 +11,19 @@ from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.axes import Shape, ShapeLike, as_ints
 from gcops.core.backend import Backend, apply, current
 from gcops.core.copy import Copy
-from gcops.core.dtypes import FLOAT32, DType, NumpyArray, as_dtype, scalar_of
+from gcops.core.dtypes import (
+    FLOAT32,
+    INT64,
+    DType,
+    NumpyArray,
+    as_dtype,
+    bit_words,
+    check_kind,
+    scalar_of,
+    value_dtype,
+    value_type,
+)
+from gcops.core.errors import ArgumentError
 from gcops.core.info import Border, TensorInfo, dense_info
 from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
@@ -17,7 +31,19 @@ from gcops.core.steps import View
 from gcops.runtime.device import Device, as_device
 from gcops.runtime.tensor import Tensor, to_device
 
-__all__ = ["Copy", "Empty", "Full", "asarray", "copy", "empty", "full", "zeros"]
+__all__ = [
+    "Arange",
+    "Copy",
+    "Empty",
+    "Full",
+    "arange",
+    "asarray",
+    "copy",
+    "empty",
+    "full",
+    "ones",
+    "zeros",
+]
 
 
 class Empty(Operator):
@@ -59,6 +85,81 @@ def fill(plan: Plan, target: View, scalar: NumpyArray) -> None:
     plan.copy(plan.constant(scalar).broadcast_to(target.shape), target, "fill")
 
 
+class Arange(Operator):
+    """`start + n * step` for each n below `count`."""
+
+    start: float
+    step: float
+    count: int
+    dtype: DType
+    layout = Layout.ANY
+
+    def infer(self) -> TensorInfo:
+        info = TensorInfo(self.count, self.dtype)
+        check_kind(self.name, info.dtype, "iuf")
+        for n in {0, min(1, self.count - 1), self.count - 1} if self.count else ():
+            scalar_of(self.name, self.start + n * self.step, info.dtype)
+        return info
+
+    def reference(self) -> NumpyArray:
+        if as_dtype(self.dtype).kind == "f":
+            return self.start + np.arange(self.count, dtype=float) * self.step
+        start, step = (np.uint64(int(x) % 2**64) for x in (self.start, self.step))
+        return start + np.arange(self.count, dtype=np.uint64) * step
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        dtype = outputs[0].dtype
+        plan.capabilities.check_dtype(self.name, dtype)
+
+        def bits(x: float) -> tuple[int, int]:
+            number = np.array(x) if dtype.kind == "f" else np.array(int(x) % 2**64, np.uint64)
+            return bit_words(number.astype(value_dtype(dtype)))
+
+        for first, part in generated_parts(plan, outputs[0]):
+            start = self.start + first * self.step
+            plan.dispatch(
+                "elementwise/arange",
+                {"result": part},
+                threads=part.size,
+                variant={"VALUE": value_type(dtype)},
+                push={"start": bits(start), "step": bits(self.step), "count": part.size},
+            )
+
+
+def generated_parts(plan: Plan, target: View) -> Iterator[tuple[int, View]]:
+    """Packed rows that each fit a binding and together fill `target`, with their first indices."""
+    dense = target if plan.is_packed(target) else plan.allocate(target.info.dense())
+    alignment = max(plan.capabilities.alignment, 4 * target.dtype.itemsize)
+    most = plan.capabilities.binding_bytes // alignment * alignment // target.dtype.itemsize
+    for first in range(0, target.size, most):
+        yield first, dense.reshaped(target.size).sliced(0, first, min(most, target.size - first))
+    if dense is not target:
+        plan.copy(dense, target)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike | None = None,
+    device: Device | None = None,
+) -> Array:
+    """Evenly spaced values from `start` up to `stop`, or from 0 up to `start`.
+
+    The dtype is int64 by default if all three are integers, and otherwise float32.
+    """
+    given = (0, start, step) if stop is None else (start, stop, step)
+    if not all(isinstance(x, Real) and math.isfinite(x) for x in given) or step == 0:
+        raise ArgumentError(f"arange: needs finite numbers and a step other than 0, got {given}")
+    whole = all(isinstance(x, Integral) for x in given)
+    start, stop, step = (int(x) if whole else float(x) for x in given)
+    count = -((start - stop) // step) if whole else math.ceil((stop - start) / step)
+    if dtype is None:
+        dtype = INT64 if whole else FLOAT32
+    return apply(Arange(start, step, max(int(count), 0), as_dtype(dtype)), device=device)
+
+
 def asarray(
     array: ArrayLike, device: Device | None = None, padding: int | Border | None = None
 ) -> Array:
@@ -94,6 +195,11 @@ def full(
 ) -> Array:
     """A tensor with `value` in every element."""
     return apply(Full(as_ints("full", "each extent", shape), as_dtype(dtype), value), device=device)
+
+
+def ones(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = None) -> Array:
+    """A tensor of ones."""
+    return full(shape, 1, dtype, device)
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = None) -> Array:

@@ -1,0 +1,21 @@
+// Evenly spaced values.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#pragma variants VALUE F32 F64 I32 U32 I64 U64
+#pragma variants NARROW 0 1
+#include "common.glsl"
+
+layout(local_size_x = 256) in;
+
+OUTPUT(0, result)
+
+layout(push_constant) uniform Arguments {
+    uvec2 start, step;  // the bits of two values
+    uint count;
+};
+
+void main() {
+    uint dtype = kind_of(result_DTYPE) << 8 | max(size_of(result_DTYPE), 4);
+    uint n = thread_index();
+    if (n < count) store_result(n, from_bits(dtype, start) + value(n) * from_bits(dtype, step));
+}

@@ -1,0 +1,51 @@
+// The functions of integers. GLSL leaves a zero divisor, a negative remainder and a shift past the
+// width undefined, so none of them reaches its operators.
+
+value magnitude(value x) { return x < 0 ? -x : x; }
+
+// Rounds toward zero. The lowest integer over -1 wraps around, where a CPU would trap.
+value quotient(value a, value b) {
+    bool by_minus_one = b < 0 && b == value(-1);
+    value result = a / (b == 0 || by_minus_one ? value(1) : b);
+    return b == 0 ? value(0) : by_minus_one ? -a : result;
+}
+
+value division(uint function, value a, value b) {
+    value whole = quotient(a, b), rest = b == 0 ? value(0) : a - whole * b;
+    if (function == FN_DIVIDE) return whole;
+    if (function == FN_FMOD) return rest;
+    bool rounded_up = rest != 0 && rest < 0 != b < 0;
+    return function == FN_REMAINDER ? rest + value(rounded_up) * b : whole - value(rounded_up);
+}
+
+value power(value base, value exponent) {
+    if (exponent < 0) {
+        if (magnitude(base) != 1) return value(0);
+        exponent &= 1;
+    }
+    value result = value(1);
+    for (; exponent != 0; exponent >>= 1, base *= base) {
+        if ((exponent & 1) != 0) result *= base;
+    }
+    return result;
+}
+
+value call_for_kind(uint function, uint dtype, value a, value b) {
+    bool within_width = b >= 0 && b < value(size_of(dtype) * 8);
+    switch (function) {
+        case FN_DIVIDE:
+        case FN_FLOOR_DIVIDE:
+        case FN_REMAINDER:
+        case FN_FMOD: return division(function, a, b);
+        case FN_POW: return power(a, b);
+        case FN_ABS: return magnitude(a);
+        case FN_ISINF: return value(0);
+        case FN_BITWISE_AND: return a & b;
+        case FN_BITWISE_OR: return a | b;
+        case FN_BITWISE_XOR: return a ^ b;
+        case FN_BITWISE_INVERT: return ~a;
+        case FN_SHIFT_LEFT: return within_width ? a << b : value(0);
+        case FN_BITWISE_RIGHT_SHIFT: return within_width ? a >> b : -value(a < 0);
+    }
+    return a;
+}
