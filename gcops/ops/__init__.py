@@ -14,8 +14,10 @@ from gcops.ops.creation import *
 from gcops.ops.depth import *
 from gcops.ops.descriptors import *
 from gcops.ops.exponential import *
+from gcops.ops.gathering import *
 from gcops.ops.indexing import *
 from gcops.ops.joining import *
+from gcops.ops.padding import *
 from gcops.ops.reshaping import *
 from gcops.ops.rounding import *
 from gcops.ops.trigonometry import *

@@ -34,3 +34,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     for dtype in ALL:
         parts = [extremes(rng, (3, depth, 5), dtype) for depth in (4, 0, 1)]
         yield exact("concat", parts, axis=1)
+        yield exact("pad", parts[0], ((0, 0), (1, 2), (3, -1)), value=1)
+
+    for mode in ("constant", "edge", "reflect", "wrap"):
+        yield exact("pad", x, ((0, 0), (0, 0), (0, 0), (16, 9)), mode)
+        yield exact("pad", x, ((0, 0), (2, 1), (-1, 7), (2, -3)), mode, padding=1)
