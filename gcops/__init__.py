@@ -14,6 +14,7 @@ from gcops.graph.program import compile as compile
 from gcops.runtime.device import Device as Device
 from gcops.runtime.device import default_device as default_device
 from gcops.runtime.discovery import devices as devices
+from gcops.runtime.kernel import Kernel as Kernel
 from gcops.runtime.layer import Layer as Layer
 from gcops.runtime.tensor import Tensor as Tensor
 from gcops.runtime.tracing import trace as trace

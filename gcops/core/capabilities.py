@@ -7,6 +7,7 @@ from gcops.core.errors import UnsupportedError
 
 # Shaders index with 32-bit integers, signed ones too, so no binding is longer than this.
 MAX_BINDING_BYTES = 2**31 - 256
+MAX_BINDINGS = 1024  # what one of the native descriptor pools holds
 
 # The optional features, which GCOPS_DISABLE can leave off.
 FEATURES = frozenset(
@@ -32,6 +33,11 @@ class Capabilities:
     alignment: int = 16
     shared_bytes: int = 32768
     invocations: int = 1024
+    workgroup: tuple[int, ...] = (1024, 1024, 64)
+    groups: tuple[int, ...] = (65535, 65535, 65535)
+    push_bytes: int = 128
+    bindings: int = MAX_BINDINGS
+    shader_features: frozenset[str] = frozenset()  # the rest that users' shaders may need
     subgroup_size: int = 32
     compute_units: int = 128
     matrix_shapes: frozenset[tuple[int, ...]] = frozenset()

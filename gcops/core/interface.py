@@ -5,7 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gcops.core.errors import ShaderError, UnsupportedError
+import numpy as np
+
+from gcops.core.dtypes import DType
+from gcops.core.errors import ShaderError
 from gcops.core.spirv import Decoration, Module, Op, Storage, text
 
 GL_COMPUTE = 5
@@ -21,6 +24,7 @@ class Binding(NamedTuple):
     number: int
     name: str
     readonly: bool
+    elements: frozenset[DType] = frozenset()
 
     def __str__(self) -> str:
         return f"binding {self.number} ('{self.name}')" if self.name else f"binding {self.number}"
@@ -41,73 +45,100 @@ class Constant(NamedTuple):
 class Interface:
     entry_point: str
     bindings: tuple[Binding, ...]
+    unbindable: tuple[str, ...]  # images, uniform blocks, arrays of blocks, and other sets
     push: Mapping[str, PushField]
     push_bytes: int
     constants: Mapping[str, Constant]
-    local_size: tuple[int | str, ...]  # a name stands for that specialization constant
+    local_size: tuple[tuple[str, int], ...]  # each axis's constant, if any, and its default
     capabilities: frozenset[int]
 
     def workgroup(self, constants: Mapping[str, Any]) -> tuple[int, ...]:
-        return tuple(
-            int(constants.get(size, self.constants[size].default))
-            if isinstance(size, str)
-            else size
-            for size in self.local_size
-        )
+        return tuple(int(constants.get(name, default)) for name, default in self.local_size)
 
 
 def reflect(spirv: bytes) -> Interface:
-    try:
-        module = Module(spirv)
-        entries = [words for words in module.others[Op.ENTRY_POINT] if words[0] == GL_COMPUTE]
-        if not entries:
-            raise ShaderError("not a compute shader")
-        push = dict(_push_fields(module))
-        ends = (max(field.offsets) + struct.calcsize(field.format) for field in push.values())
-        return Interface(
-            entry_point=text(entries[0][2:]),
-            bindings=_bindings(module),
-            push=push,
-            push_bytes=(max(ends, default=0) + 3) // 4 * 4,
-            constants=dict(_constants(module)),
-            local_size=_local_size(module),
-            capabilities=frozenset(words[0] for words in module.others[Op.CAPABILITY]),
-        )
-    except (LookupError, ValueError, RecursionError, struct.error) as error:
-        raise ShaderError(f"damaged SPIR-V: its declarations don't add up ({error!r})") from None
+    """For code that may be damaged, call it under `spirv.reading`."""
+    module = Module(spirv)
+    push = dict(_push_fields(module))
+    ends = (max(field.offsets) + struct.calcsize(field.format) for field in push.values())
+    bindings, unbindable = _bindings(module)
+    return Interface(
+        entry_point=text(_entry_point(module)[2:]),
+        bindings=bindings,
+        unbindable=unbindable,
+        push=push,
+        push_bytes=(max(ends, default=0) + 3) // 4 * 4,
+        constants=dict(_constants(module)),
+        local_size=_local_size(module),
+        capabilities=frozenset(words[0] for words in module.others[Op.CAPABILITY]),
+    )
 
 
-def _bindings(module: Module) -> tuple[Binding, ...]:
+def _entry_point(module: Module) -> tuple[int, ...]:
+    for words in module.others[Op.ENTRY_POINT]:
+        if words[0] == GL_COMPUTE:
+            if "\N{REPLACEMENT CHARACTER}" in text(words[2:]):
+                raise ShaderError("damaged SPIR-V: its entry point's name is not UTF-8")
+            return words
+    raise ShaderError("not a compute shader")
+
+
+def _bindings(module: Module) -> tuple[tuple[Binding, ...], tuple[str, ...]]:
     """Blocks that share a binding are one tensor, which goes by the shortest of their names."""
     found: dict[int, Binding] = {}
+    unbindable = []
     for variable, storage, block in module.variables():
         marks = module.decorations[variable]
         if Decoration.BINDING not in marks:
             continue
         number = marks[Decoration.BINDING]
         name = module.names.get(variable) or module.names.get((block, 0)) or ""
-        is_buffer = module.definitions[block].op == Op.TYPE_STRUCT and (
+        is_buffer = (
             storage == Storage.STORAGE_BUFFER
             or Decoration.BUFFER_BLOCK in module.decorations[block]
-        )
+        ) and module.definitions[block].op == Op.TYPE_STRUCT
         if not is_buffer or marks.get(Decoration.DESCRIPTOR_SET):
-            raise UnsupportedError(
-                f"'{name}' (binding {number}) is not a single `buffer` block in set 0, "
-                "and gcops binds nothing else"
-            )
+            unbindable.append(str(Binding(number, name, False)))
+            continue
         members = range(len(module.definitions[block].words))
         readonly = Decoration.NON_WRITABLE in marks or all(
             Decoration.NON_WRITABLE in module.decorations[block, member] for member in members
         )
         alias = found.get(number, Binding(number, name, readonly))
-        found[number] = Binding(number, min(alias.name, name, key=len), alias.readonly and readonly)
-    return tuple(sorted(found.values()))
+        found[number] = Binding(
+            number,
+            min(alias.name, name, key=len),
+            alias.readonly and readonly,
+            alias.elements | _elements(module, block),
+        )
+    return tuple(found[number] for number in sorted(found)), tuple(unbindable)
+
+
+def _elements(module: Module, block: int) -> frozenset[DType]:
+    """The scalar types in a block. A vector of 32-bit unsigned words may carry 64-bit values."""
+    formats, seen, waiting = set(), set(), [block]
+    while waiting:
+        if (type_id := waiting.pop()) in seen:
+            continue
+        seen.add(type_id)
+        op, _, words = module.definitions[type_id]
+        if op == Op.TYPE_STRUCT:
+            waiting += words
+        elif Op.TYPE_VECTOR <= op <= Op.TYPE_RUNTIME_ARRAY:
+            waiting.append(words[0])
+            if op == Op.TYPE_VECTOR and _scalar_format(module, words[0]) == "I":
+                formats.add("Q")
+        else:
+            formats.add(_scalar_format(module, type_id))
+    return frozenset(map(np.dtype, formats))
 
 
 def _scalar_format(module: Module, type_id: int) -> str:
     op, _, words = module.definitions[type_id]
     if op == Op.TYPE_BOOL:
         return "I"
+    if op == Op.TYPE_POINTER:
+        return "Q"
     if op == Op.TYPE_FLOAT:
         return _FLOAT_FORMATS[words[0]]
     return _INTEGER_FORMATS[words[0]] if words[1] else _INTEGER_FORMATS[words[0]].upper()
@@ -116,7 +147,10 @@ def _scalar_format(module: Module, type_id: int) -> str:
 def _push_fields(module: Module) -> Iterator[tuple[str, PushField]]:
     for _, storage, block in module.variables():
         if storage == Storage.PUSH_CONSTANT:
-            yield from _fields(module, "", block, [0], {})
+            for count, field in enumerate(_fields(module, "", block, [0], {})):
+                if count > MAX_PUSH_SCALARS:
+                    raise ShaderError("it has far more push constants than any device takes")
+                yield field
 
 
 def _fields(
@@ -131,6 +165,8 @@ def _fields(
         return [start + n * stride for start in starts for n in range(count)]
 
     if op == Op.TYPE_STRUCT:
+        if not words:
+            raise ShaderError(f"push constant '{name}' is an empty struct")
         for member, member_type in enumerate(words):
             marks = module.decorations[type_id, member]
             inner = f"{name}.{module.names.get((type_id, member), member)}".lstrip(".")
@@ -176,17 +212,29 @@ def _constants(module: Module) -> Iterator[tuple[str, Constant]]:
         yield name, Constant(spec_id, code, default)
 
 
-def _local_size(module: Module) -> tuple[int | str, ...]:
-    def size(constant: int) -> int | str:
-        if Decoration.SPEC_ID in module.decorations[constant]:
-            return _constant_name(module, constant)
-        return module.definitions[constant].words[0]
-
+def local_size_operands(module: Module) -> tuple[tuple[int, ...], bool]:
+    """The workgroup's size in x, y and z, and whether those are numbers and not constants' IDs."""
     for constant, (op, _, words) in module.definitions.items():
         built_in = module.decorations[constant].get(Decoration.BUILT_IN)
         if built_in == WORKGROUP_SIZE and op != Op.VARIABLE:
-            return tuple(map(size, words))
-    for _, mode, *sizes in module.others[Op.EXECUTION_MODE] + module.others[Op.EXECUTION_MODE_ID]:
-        if mode in (LOCAL_SIZE, LOCAL_SIZE_ID):
-            return tuple(sizes if mode == LOCAL_SIZE else map(size, sizes))
+            x, y, z = words
+            return (x, y, z), False
+    modes = module.others[Op.EXECUTION_MODE] + module.others[Op.EXECUTION_MODE_ID]
+    for function, mode, *sizes in modes:
+        if function == _entry_point(module)[1] and mode in (LOCAL_SIZE, LOCAL_SIZE_ID):
+            x, y, z = sizes
+            return (x, y, z), mode == LOCAL_SIZE
     raise ShaderError("the shader declares no workgroup size")
+
+
+def _local_size(module: Module) -> tuple[tuple[str, int], ...]:
+    sizes, literal = local_size_operands(module)
+    if literal:
+        return tuple(("", size) for size in sizes)
+    return tuple(
+        (
+            _constant_name(module, x) if Decoration.SPEC_ID in module.decorations[x] else "",
+            module.definitions[x].words[0],
+        )
+        for x in sizes
+    )

@@ -19,7 +19,7 @@ from gcops.core.faults import fault_code
 from gcops.core.info import TensorInfo, dense_info
 from gcops.core.operator import Layout, Operator
 from gcops.core.schedule import Schedule, schedule
-from gcops.core.shader import builtin, variant_macros
+from gcops.core.shader import Shader, Specialization, builtin, variant_macros
 from gcops.core.steps import Dispatch, Fence, Range, Slot, Step, Transfer, View
 
 MAX_GROUPS = 65535  # on one axis; all that Vulkan guarantees
@@ -197,6 +197,19 @@ class Plan(Backend):
                 flops,
             )
         )
+
+    def launch(
+        self,
+        shader: Shader,
+        specialization: Specialization,
+        tensors: Sequence[View],
+        push: bytes,
+        groups: tuple[int, int, int],
+    ) -> None:
+        """Runs a user's shader as it is, on packed `tensors` in the order of its bindings."""
+        pairs = zip(tensors, shader.interface.bindings, strict=True)
+        ranges = tuple(self._bind(view, not binding.readonly)[0] for view, binding in pairs)
+        self.steps.append(Dispatch(self.name, shader, specialization, ranges, push, groups))
 
     def _bind(self, view: View | None, written: bool) -> tuple[Range | None, int]:
         """The range to bind, and the position in it of the view's first element."""

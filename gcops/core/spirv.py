@@ -3,6 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -88,8 +89,28 @@ class Definition(NamedTuple):
     words: tuple[int, ...]
 
 
+@contextmanager
+def reading(file: str) -> Iterator[None]:
+    """Whatever goes wrong in reading damaged SPIR-V becomes a ShaderError that names `file`."""
+    try:
+        yield
+    except ShaderError as error:
+        raise ShaderError(f"{file}: {error}") from None
+    except (
+        ArithmeticError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+        struct.error,
+    ) as error:
+        raise ShaderError(f"{file}: damaged SPIR-V: it doesn't add up ({error!r})") from None
+
+
 def instructions(spirv: bytes) -> Iterator[Instruction]:
     words = struct.unpack_from(f"<{len(spirv) // 4}I", spirv)
+    if not spirv:
+        raise ShaderError("empty, where SPIR-V was expected")
     if words[:1] != (MAGIC,):
         raise ShaderError("not SPIR-V: it lacks the magic number")
     if len(spirv) % 4 or len(words) < HEADER_WORDS:
@@ -101,6 +122,18 @@ def instructions(spirv: bytes) -> Iterator[Instruction]:
             raise ShaderError(f"damaged SPIR-V: the instruction at word {position} is cut short")
         yield Instruction(op, words[position + 1 : position + count])
         position += count
+
+
+def check_complete(spirv: bytes) -> None:
+    ops = [op for op, _ in instructions(spirv) if op in (Op.FUNCTION, Op.FUNCTION_END)]
+    if ops[-1:] != [Op.FUNCTION_END]:
+        raise ShaderError("damaged SPIR-V: it is cut short")
+
+
+def vulkan_version(spirv: bytes) -> str:
+    """The first that takes this version of SPIR-V, but no older than gcops's own need."""
+    minor = spirv[5]
+    return "vulkan1.1" if minor <= 3 else "vulkan1.2" if minor <= 5 else "vulkan1.3"
 
 
 def text(words: tuple[int, ...]) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 
 from gcops_native import vulkan
 
-from gcops.core.capabilities import FEATURES, MAX_BINDING_BYTES, Capabilities
+from gcops.core.capabilities import FEATURES, MAX_BINDING_BYTES, MAX_BINDINGS, Capabilities
 from gcops.core.errors import ArgumentError, DeviceError
 
 # Vulkan's device types, the preferred first.
@@ -100,6 +100,7 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
     if not matrices_usable:
         features -= {"cooperative_matrix", "cooperative_matrix2"}
     limits = info.limits
+    versions = {f"vulkan1.{n}" for n in (2, 3) if info._adapter.api_version >= 1 << 22 | n << 12}
     return Capabilities(
         features=frozenset(features),
         is_cpu=info.kind == "CPU",
@@ -107,6 +108,11 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
         alignment=max(limits["binding_alignment"], WIDEST_LOAD),
         shared_bytes=limits["shared_bytes"],
         invocations=limits["invocations"],
+        workgroup=tuple(limits[f"size_{axis}"] for axis in "xyz"),
+        groups=tuple(limits[f"groups_{axis}"] for axis in "xyz"),
+        push_bytes=limits["push_bytes"],
+        bindings=min(limits["bindings"], MAX_BINDINGS),
+        shader_features=info.features - FEATURES | versions,
         subgroup_size=limits["subgroup_size"],
         compute_units=limits["compute_units"]
         or USUAL_COMPUTE_UNITS.get(info.kind, FEW_COMPUTE_UNITS),

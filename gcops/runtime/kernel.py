@@ -1,0 +1,252 @@
+"""Users' own shaders, as operators that work in place."""
+
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gcops.core import compiler
+from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.axes import ShapeLike, as_ints
+from gcops.core.backend import Backend, apply_all, current
+from gcops.core.demands import Demands, demands_of
+from gcops.core.dtypes import DType
+from gcops.core.errors import ArgumentError, DTypeError, LimitError, UnsupportedError
+from gcops.core.info import TensorInfo
+from gcops.core.interface import Binding
+from gcops.core.operator import Layout, Operator
+from gcops.core.plan import Plan
+from gcops.core.shader import Shader, Specialization
+from gcops.core.spirv import reading
+from gcops.core.steps import View
+from gcops.runtime.discovery import WIDEST_LOAD
+from gcops.runtime.layer import Layer
+from gcops.runtime.tensor import Tensor
+
+# Kernels of the same code share a Shader, and so their pipelines.
+_shader = lru_cache(maxsize=256)(Shader)
+
+
+class Kernel:
+    """A compute shader: GLSL text, a Path to a .comp or .spv file, or SPIR-V bytes.
+
+    `defines` are preprocessor macros, and `constants` specialization constants, by name or ID.
+    `name` stands in traces and errors. `trusted` skips spirv-val, for code that was checked before.
+    """
+
+    def __init__(
+        self,
+        source: compiler.ShaderSource,
+        *,
+        defines: Mapping[str, object] | None = None,
+        constants: Mapping[Any, float] | None = None,
+        include_dirs: Iterable[compiler.PathLike] = (),
+        name: str | None = None,
+        trusted: bool = False,
+    ) -> None:
+        compiled = compiler.load(source, defines, include_dirs, name)
+        self.name = name or Path(compiled.file).stem
+        if defines and compiled.sources is None:
+            raise ArgumentError(f"{self.name}: SPIR-V is already compiled, so it takes no defines")
+        features = frozenset() if trusted else compiler.validate(compiled)
+        with reading(compiled.file):
+            self._shader = _shader(compiled.file, compiled.spirv)
+        if unbindable := self._shader.interface.unbindable:
+            raise UnsupportedError(
+                f"{self.name}: gcops binds only single `buffer` blocks in set 0, "
+                f"so not {', '.join(unbindable)}"
+            )
+        self._specialization = specialization(self.name, self._shader, constants or {})
+        self._demands = demands_of(self._shader, self._specialization, features)
+
+    def __repr__(self) -> str:
+        return f"Kernel({self.name!r})"
+
+    @property
+    def spirv(self) -> bytes:
+        return self._shader.spirv
+
+    @property
+    def bindings(self) -> tuple[Binding, ...]:
+        """In the order that a call takes tensors. Each has `number`, `name` and `readonly`."""
+        return self._shader.interface.bindings
+
+    @property
+    def workgroup(self) -> tuple[int, ...]:
+        """The workgroup's size in x, y and z."""
+        return self._demands.workgroup
+
+    def __call__(
+        self,
+        /,
+        *tensors: ArrayLike,
+        groups: ShapeLike | None = None,
+        push: Mapping[str, Any] | None = None,
+        **named: Any,
+    ) -> None:
+        """Runs `groups` workgroups on `tensors`, with push constants by name. Does not wait."""
+        apply_all(self._launch(groups, push, named), *self._operands(tensors))
+
+    def bind(
+        self,
+        /,
+        *tensors: ArrayLike,
+        groups: ShapeLike | None = None,
+        push: Mapping[str, Any] | None = None,
+        **named: Any,
+    ) -> Layer:
+        """The same call, not yet run: for `scheduler.dispatch`, any number of times."""
+        layer: Layer = self._launch(groups, push, named).configure(*self._operands(tensors))
+        return layer
+
+    def _launch(self, groups: Any, push: Any, named: Mapping[str, Any]) -> "Launch":
+        counts = () if groups is None else as_ints(self.name, "each of groups", groups, minimum=0)
+        if not 1 <= len(counts) <= 3:
+            raise ArgumentError(f"{self.name}: needs groups=(x, y, z), got {groups!r}")
+        if not isinstance(push, Mapping | None):
+            raise ArgumentError(f"{self.name}: push must map names to values, got {push!r}")
+        if twice := named.keys() & (push or {}).keys():
+            raise ArgumentError(f"{self.name}: got push constant {_listed(twice)} twice")
+        x, y, z, *_ = *counts, 1, 1
+        block = self._push_block({**(push or {}), **named})
+        return Launch(
+            self.name, self._shader, self._specialization, self._demands, block, (x, y, z)
+        )
+
+    def _push_block(self, values: Mapping[str, Any]) -> bytes:
+        fields = self._shader.interface.push
+        if unknown := values.keys() - fields.keys():
+            raise ArgumentError(
+                f"{self.name}: has no push constant {_listed(unknown)}; it has {_listed(fields)}"
+            )
+        if missing := fields.keys() - values.keys():
+            raise ArgumentError(f"{self.name}: needs a value for push constant {_listed(missing)}")
+        scalars = {
+            key: _scalars(f"{self.name}: push constant '{key}'", values[key], code, len(offsets))
+            for key, (code, offsets) in fields.items()
+        }
+        return self._shader.pack(scalars)
+
+    def _operands(self, tensors: Sequence[ArrayLike]) -> list[Array]:
+        if len(tensors) != len(self.bindings):
+            missing = ", ".join(map(str, self.bindings[len(tensors) :]))
+            raise ArgumentError(
+                f"{self.name}: takes {len(self.bindings)} tensor(s), got {len(tensors)}"
+                + (f"; there is none for {missing}" if missing else "")
+            )
+        return [self._operand(*pair) for pair in zip(self.bindings, tensors, strict=True)]
+
+    def _operand(self, binding: Binding, tensor: ArrayLike) -> Array:
+        what = f"{self.name}: {binding}"
+        try:
+            x = operand(tensor)
+        except DTypeError:
+            raise ArgumentError(f"{what} needs a tensor, got {type(tensor).__name__}") from None
+        if isinstance(x, HostArray) and not binding.readonly and current() is Backend.default:
+            raise ArgumentError(
+                f"{what} is not `readonly`, so it needs a Tensor to write to: gcops.asarray(...)"
+            )
+        if not any(_can_hold(x.dtype, element) for element in binding.elements or [x.dtype]):
+            wanted = " or ".join(sorted(map(str, binding.elements)))
+            raise DTypeError(f"{what} holds {wanted}, got a tensor of {x.dtype}")
+        alignment = x.device.capabilities.alignment if isinstance(x, Tensor) else WIDEST_LOAD
+        if not x.info.is_dense or x.info.span[0] % alignment:
+            raise ArgumentError(
+                f"{what} needs a dense tensor that starts at a multiple of {alignment} bytes, "
+                f"got {x} at byte {x.info.span[0]}; gcops.copy(tensor) makes one"
+            )
+        return x
+
+
+class Launch(Operator):
+    """One call of a Kernel. Its outputs are the tensors that it may write."""
+
+    kernel: str
+    shader: Shader
+    specialization: Specialization
+    demands: Demands
+    push: bytes
+    groups: tuple[int, int, int]
+
+    layout = Layout.ANY
+    foldable = False
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.kernel
+
+    @property
+    def writes(self) -> tuple[int, ...]:
+        return tuple(n for n, x in enumerate(self.shader.interface.bindings) if not x.readonly)
+
+    def attributes(self) -> dict[str, Any]:
+        return {"groups": list(self.groups), "push": self.push.hex()}
+
+    def infer(self, *inputs: TensorInfo, **_: Any) -> list[TensorInfo]:
+        return [inputs[n] for n in self.writes]
+
+    def reference(self, *inputs: Any, **_: Any) -> NoReturn:
+        raise UnsupportedError(f"{self.name}: a Kernel has no NumPy reference of its own")
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        device = plan.capabilities
+        if lacking := self.demands.lacking(device):
+            raise UnsupportedError(f"{self.name}: {lacking}")
+        for _, excess in self.demands.excesses(device):
+            raise LimitError(f"{self.name}: {excess}")
+        if any(map(int.__gt__, self.groups, device.groups)):
+            raise LimitError(
+                f"{self.name}: {self.groups} workgroups pass the limit, {device.groups}"
+            )
+
+        # In a compiled program, the producer of a tensor may have chosen another layout for it.
+        copies = {(x.slot, x.info): x for x in inputs}
+        copies = {key: plan.packed(x) for key, x in copies.items()}
+        views = [copies[x.slot, x.info] for x in inputs]
+        plan.launch(self.shader, self.specialization, views, self.push, self.groups)
+        for n in self.writes:
+            if views[n].slot is not inputs[n].slot:
+                plan.copy(views[n], inputs[n])
+
+
+def specialization(name: str, shader: Shader, values: Mapping[Any, float]) -> Specialization:
+    """From a user's values, by name or by ID."""
+    if not isinstance(values, Mapping):
+        raise ArgumentError(f"{name}: constants must map names or IDs to values, got {values!r}")
+    declared = shader.interface.constants
+    names: dict[Any, str] = {x.id: key for key, x in declared.items()} | {x: x for x in declared}
+    if unknown := values.keys() - names.keys():
+        raise ArgumentError(
+            f"{name}: has no specialization constant {_listed(unknown)}; it has {_listed(declared)}"
+        )
+    checked = {}
+    for key, value in values.items():
+        what = f"{name}: specialization constant {key!r}"
+        (checked[names[key]],) = _scalars(what, value, declared[names[key]].format, 1)
+    return shader.specialize(checked)
+
+
+def _scalars(what: str, value: Any, code: str, count: int) -> list[Any]:
+    """`count` numbers that `struct` packs as `code`, from one number or from nested sequences."""
+    try:
+        flat = np.asarray(value, dtype=object).ravel()
+        scalars = [x.item() if isinstance(x, np.generic) else x for x in flat]
+        struct.pack(f"<{count}{code}", *scalars)
+    except (struct.error, OverflowError, ValueError):
+        wanted = f"{count} values" if count > 1 else "one value"
+        raise ArgumentError(f"{what} takes {wanted} of {np.dtype(code)}, got {value!r}") from None
+    return scalars
+
+
+def _can_hold(dtype: DType, element: DType) -> bool:
+    """Unsigned words also carry packed and reinterpreted data, but never half an element."""
+    if element.kind == "u":
+        return dtype.itemsize <= element.itemsize
+    return dtype.itemsize == element.itemsize and (dtype.kind == "f") == (element.kind == "f")
+
+
+def _listed(names: Iterable[object]) -> str:
+    return ", ".join(sorted(map(repr, names))) or "none"
