@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from gcops.core.array import Array
-from gcops.core.errors import GcopsError, ModelError
+from gcops.core.errors import GcopsError, ModelError, OutOfMemoryError
 
 
 @dataclass(eq=False, slots=True)
@@ -20,7 +19,6 @@ class Node:
     inputs: Sequence[str]
     outputs: Sequence[str]
     graphs: Mapping[str, Graph] = field(default_factory=dict)
-    last_uses: list[str] = field(default_factory=list)
 
     def reads(self) -> list[str]:
         captured = (name for graph in self.graphs.values() for name in graph.captured)
@@ -32,7 +30,14 @@ class Node:
         try:
             results = self.function(*inputs, **graphs)
         except GcopsError as error:
-            raise type(error)(f"{self.label}: {error}") from None
+            raise type(error)(f"{self.label}: {error}") from error.__cause__
+        except MemoryError as error:
+            raise OutOfMemoryError(f"{self.label}: {error}") from None
+        except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            # Converters trust what the specification promises of ranks and list lengths.
+            given = [x.info for x in inputs if x is not None]
+            message = f"{self.label}: its attributes don't suit its inputs, {given} ({error})"
+            raise ModelError(message) from error
         results = [results] if isinstance(results, Array) else results
         if len(results) < len(self.outputs):
             raise ModelError(f"{self.label}: has {len(results)} output(s), not {len(self.outputs)}")
@@ -48,24 +53,38 @@ class Graph:
         outputs: Sequence[str],
     ) -> None:
         self.inputs, self.constants, self.nodes, self.outputs = inputs, constants, nodes, outputs
-        # A value that is still held where a segment ends becomes one of its outputs.
-        own = {*inputs, *constants, *(name for node in nodes for name in node.outputs)}
+        # A value that is still held where a segment ends becomes one of its outputs, so each is
+        # dropped after its last use.
         used = set(outputs)
+        self._last_uses: dict[Node, list[str]] = {}
         for node in reversed(nodes):
-            for name in (*filter(None, node.outputs), *node.reads()):
-                if name not in used and name in own:
-                    node.last_uses.append(name)
-                used.add(name)
-        self.captured = sorted(used - own)
+            names = dict.fromkeys((*filter(None, node.outputs), *node.reads()))
+            self._last_uses[node] = [name for name in names if name not in used]
+            used.update(names)
+        self.captured = sorted(used.difference(inputs, constants, *(x.outputs for x in nodes)))
 
-    def run(self, given: Mapping[str, Array], outer: Mapping[str, Array] = {}) -> list[Array]:
+    def pruned(self, outputs: Sequence[str]) -> Graph:
+        """The part of this graph that makes `outputs`."""
+        needed, kept = set(outputs), []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.outputs):
+                needed.update(node.reads())
+                kept.append(node)
+        return Graph(self.inputs, self.constants, kept[::-1], outputs)
+
+    def run(
+        self,
+        given: Mapping[str, Array],
+        outer: Mapping[str, Array] = {},
+        step: Callable[[Node, Mapping[str, Array]], Mapping[str, Array]] = Node.run,
+    ) -> list[Array]:
         values = {**self.constants, **given}
-        scope: Mapping[str, Array] = ChainMap(values, outer) if outer else values  # type: ignore[arg-type]
+        values.update({name: outer[name] for name in self.captured})
         for node in self.nodes:
-            values.update(node.run(scope))
-            for name in node.last_uses:
+            values.update(step(node, values))
+            for name in self._last_uses[node]:
                 del values[name]
-        return [scope[name] for name in self.outputs]
+        return [values[name] for name in self.outputs]
 
 
 @dataclass(frozen=True)

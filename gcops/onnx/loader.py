@@ -1,76 +1,238 @@
 """Makes a graph of a model, and refuses what can't run."""
 
-from functools import partial
-from typing import Any, Literal, get_args, get_origin
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import onnx
-from onnx import AttributeProto, defs, helper
+from onnx import helper
 
 import gcops.onnx.converters  # noqa: F401 (fills CONVERTERS)
-from gcops.core.dtypes import DType
-from gcops.core.errors import UnsupportedError
+from gcops.core.array import Array
+from gcops.core.capabilities import Capabilities
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import GcopsError, LimitError, ModelError, ShapeError, UnsupportedError
+from gcops.core.info import TensorInfo
+from gcops.onnx import functions
+from gcops.onnx.attributes import arguments
+from gcops.onnx.files import decode
 from gcops.onnx.graph import Graph, Node
-from gcops.onnx.registry import CONVERTERS
-from gcops.onnx.tensors import DTYPES, decode
+from gcops.onnx.ordering import in_order
+from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET, Converter
+from gcops.onnx.schemas import Schema, find_schema
+from gcops.onnx.tensors import DTYPES, constant, declared_type, tensor_type, type_name
+
+MOST_NESTING = 24  # of subgraphs and function calls; protobuf itself stops at about 32
+MOST_NODES = 500_000  # with every call of a function counted in full
+
+Types: TypeAlias = ChainMap[str, str | None]  # of the values in reach; None where not known
 
 
-def load(model: onnx.ModelProto) -> Graph:
-    opset = max((x.version for x in model.opset_import if x.domain in ("", "ai.onnx")), default=0)
-    return _graph(model.graph, opset)
+def load(
+    model: onnx.ModelProto, weights: Mapping[str, NumpyArray], capabilities: Capabilities
+) -> Graph:
+    loader = _Loader(model.functions, capabilities)
+    scope = _Scope(functions.standard_opset(model.opset_import), ChainMap())
+    return loader.accepted(loader.graph(model.graph, scope, weights=weights))
 
 
-def _graph(graph: onnx.GraphProto, opset: int) -> Graph:
-    for value in (*graph.input, *graph.output):
-        if value.HasField("type") and value.type.tensor_type.elem_type not in DTYPES:
-            raise UnsupportedError(f"{value.name} has an unsupported type")
-    return Graph(
-        [x.name for x in graph.input],
-        {x.name: decode(x) for x in graph.initializer},
-        [_node(node, opset) for node in graph.node],
-        [x.name for x in graph.output],
-    )
+class _Scope(NamedTuple):
+    opset: int
+    types: Types
+    depth: int = 0
+    within: str = ""  # the nodes around this graph, for messages
 
 
-def _node(node: onnx.NodeProto, opset: int) -> Node:
-    label = f"{node.op_type} node {node.name or node.output[0]!r}"
-    converter = CONVERTERS.get(node.op_type)
-    if converter is None or opset < converter.since:
-        raise UnsupportedError(f"{label}: no converter at opset {opset}")
-    inputs, outputs = list(node.input), list(node.output)
-    for names in (inputs, outputs):
-        while names and not names[-1]:
-            names.pop()
-    taken = converter.annotations
-    defaults = {
-        name: x.default_value
-        for name, x in defs.get_schema(node.op_type, opset).attributes.items()
-        if x.default_value.type and name in taken
-    }
-    context = {"opset": opset, "operator": node.op_type, "outputs": len(outputs)}
-    options: dict[str, Any] = {name: x for name, x in context.items() if name in taken}
-    graphs = {}
-    for name, attribute in (defaults | {x.name: x for x in node.attribute}).items():
-        if name in converter.ignores:
-            continue
-        if name not in taken:
-            raise UnsupportedError(f"{label}: the attribute {name} is not supported")
-        if attribute.type == AttributeProto.GRAPH:
-            graphs[name] = _graph(attribute.g, opset)
-            continue
-        value = _plain(helper.get_attribute_value(attribute))
-        allowed = [x for hint in taken[name] if get_origin(hint) is Literal for x in get_args(hint)]
-        if (allowed and value not in allowed) or (
-            DType in taken[name] and value not in (0, *DTYPES)
-        ):
-            raise UnsupportedError(f"{label}: {name}={value!r} is not supported")
-        value = bool(value) if bool in taken[name] else value
-        options[name] = DTYPES.get(value) if DType in taken[name] else value
-    return Node(label, partial(converter.function, **options), inputs, outputs, graphs)
+class _Loader:
+    def __init__(self, local: Sequence[onnx.FunctionProto], capabilities: Capabilities) -> None:
+        self._local = {(x.domain, x.name, x.overload): x for x in local}
+        self._capabilities = capabilities
+        self._refusals: list[str] = []
+        self._nodes = 0
+
+    def accepted(self, graph: Graph) -> Graph:
+        if self._refusals:
+            raise UnsupportedError("\n  ".join(["gcops can't run these:", *self._refusals]))
+        return graph
+
+    def graph(
+        self,
+        proto: onnx.GraphProto,
+        outer: _Scope,
+        input_types: Sequence[str | None] = (),
+        weights: Mapping[str, NumpyArray] | None = None,
+    ) -> Graph:
+        self._nodes += len(proto.node)
+        if self._nodes > MOST_NODES:
+            raise LimitError(f"a model has at most {MOST_NODES:,} nodes")
+        if outer.depth > MOST_NESTING:
+            raise LimitError(f"subgraphs and functions nest at most {MOST_NESTING} deep")
+        if proto.sparse_initializer:
+            raise UnsupportedError("gcops lacks sparse initializers")
+
+        inputs, outputs = [x.name for x in proto.input], [x.name for x in proto.output]
+        types = {x.name: declared_type(x.type) for x in proto.input}
+        types.update(zip(inputs, input_types, strict=False))
+        types.update({x.name: tensor_type(x.data_type) for x in proto.initializer})
+        constants = {
+            x.name: constant(decode(x) if weights is None else weights[x.name])
+            for x in proto.initializer
+            if types[x.name] in DTYPES
+        }
+        scope = outer._replace(types=outer.types.new_child(types))
+        declared = {x.name: declared_type(x.type) for x in (*proto.value_info, *proto.output)}
+        refused = len(self._refusals)
+        nodes = [self._node(node, scope, declared) for node in in_order(proto.node)]
+        for name in outputs:
+            if name not in scope.types:
+                raise ModelError(f"nothing makes the output {name!r}")
+        if refused == len(self._refusals):  # else the nodes have told of these already
+            for name in (*inputs, *outputs):
+                if (type_ := scope.types[name]) and type_ not in DTYPES:
+                    self._refusals.append(f"{name!r}: gcops lacks the type {type_name(type_)}")
+        return Graph(inputs, constants, nodes, outputs)
+
+    def _node(
+        self, proto: onnx.NodeProto, scope: _Scope, declared: Mapping[str, str | None]
+    ) -> Node:
+        domain = "" if proto.domain == "ai.onnx" else proto.domain
+        inputs, outputs = _trimmed(proto.input), _trimmed(proto.output)
+        operator = repr(f"{domain}.{proto.op_type}" if domain else proto.op_type)[1:-1]
+        label = f"{operator} node {proto.name or next(filter(None, outputs), '')!r}"
+        node = Node(label, _refused, inputs, outputs)
+        input_types = [scope.types.get(name) for name in inputs]
+        output_types = [declared.get(name) for name in outputs]
+        inner = scope._replace(depth=scope.depth + 1, within=f"{scope.within}{label}: ")
+        try:
+            for name in inputs:
+                if name and name not in scope.types:
+                    raise ModelError(f"nothing makes its input {name!r}")
+            if local := self._local.get((proto.domain, proto.op_type, proto.overload)):
+                body = self._body(functions.instantiate(local, proto, scope.opset), inner, inputs)
+                _call(node, lambda *xs: body.run(dict(zip(body.inputs, xs, strict=True))))
+            else:
+                schema = _schema(domain, proto.op_type, scope.opset)
+                attributes = {x.name: x for x in proto.attribute}
+                schema.check(inputs, len(proto.output), attributes)
+                inferred = schema.output_types(input_types, len(outputs), attributes)
+                output_types = [x or y for x, y in zip(inferred, output_types, strict=True)]
+                self._standard(node, proto, schema, inner, [*input_types, *output_types])
+        except UnsupportedError as error:
+            names = dict.fromkeys(type_name(x) for x in (*input_types, *output_types) if x)
+            facts = ", ".join([f"opset {scope.opset}", *names])
+            self._refusals.append(f"{scope.within}{label} ({facts}): {error}")
+        except ModelError as error:
+            raise ModelError(f"{label}: {error}") from None
+        for name, type_ in zip(outputs, output_types, strict=True):
+            if name in scope.types.maps[0]:
+                raise ModelError(f"{label}: makes {name!r}, which exists already")
+            if name:
+                scope.types[name] = type_
+        return node
+
+    def _standard(
+        self,
+        node: Node,
+        proto: onnx.NodeProto,
+        schema: Schema,
+        scope: _Scope,
+        types: Sequence[str | None],
+    ) -> None:
+        operator, opset = proto.op_type, max(scope.opset, OLDEST_OPSET)
+        converter = CONVERTERS.get(operator)
+        if converter and opset < converter.since:
+            converter = None
+        if converter is None and functions.opset_with_body(operator, opset) is None:
+            raise UnsupportedError("gcops lacks this operator")
+        for type_ in set(filter(None, types)):
+            if type_ not in DTYPES:
+                raise UnsupportedError(f"gcops lacks the type {type_name(type_)}")
+            if DTYPES[type_].kind == "f":  # integers may be shape arithmetic, which folds away
+                self._capabilities.check_dtype(operator, DTYPES[type_])
+        if converter is None:
+            self._expand(node, proto, schema, scope._replace(opset=opset))
+            return
+        if node.inputs and types[0] and DTYPES[types[0]] not in converter.dtypes:
+            raise UnsupportedError(f"gcops lacks this operator for {type_name(types[0])}")
+        context = {"opset": opset, "operator": operator, "outputs": len(node.outputs)}
+        node.function = _bound(converter, proto, schema, context, len(node.inputs))
+        node.graphs = {x.name: self.graph(x.g, scope) for x in proto.attribute if x.HasField("g")}
+
+    def _body(self, body: functions.Body, scope: _Scope, inputs: Sequence[str]) -> Graph:
+        inner = scope._replace(opset=body.opset, types=ChainMap())
+        return self.graph(body.graph, inner, [scope.types[name] for name in inputs if name])
+
+    def _expand(self, node: Node, proto: onnx.NodeProto, schema: Schema, scope: _Scope) -> None:
+        """A body may depend on shapes, so it is made here for its refusals, and again to run."""
+        names, capabilities, opset = list(proto.input), self._capabilities, scope.opset
+        if schema.has_body:
+            dtypes = (DTYPES.get(scope.types.get(name) or "") for name in names)
+            types = [_type_proto(None if x is None else TensorInfo(None, x)) for x in dtypes]
+            if body := functions.standard_body(schema, proto, opset, types):
+                self._body(body, scope, names)
+
+        @lru_cache(maxsize=8)
+        def expanded(*infos: TensorInfo) -> Graph:
+            given = iter(infos)
+            types = [_type_proto(next(given) if name else None) for name in names]
+            if schema.has_body:
+                body = functions.standard_body(schema, proto, opset, types)
+            else:
+                body = functions.upgraded(proto, opset, types)
+            if body is None:
+                raise ShapeError(f"its attributes don't suit its inputs, {list(infos)}")
+            loader = _Loader((), capabilities)
+            known = [declared_type(x) for x in types if x.HasField("tensor_type")]
+            return loader.accepted(loader.graph(body.graph, _Scope(body.opset, ChainMap()), known))
+
+        def run(*inputs: Array) -> list[Array]:
+            graph = expanded(*(x.info for x in inputs))
+            return graph.run(dict(zip(graph.inputs, inputs, strict=True)))
+
+        _call(node, run)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, list):
-        return tuple(map(_plain, value))
-    if isinstance(value, onnx.TensorProto):
-        return decode(value)
-    return value.decode() if isinstance(value, bytes) else value
+def _schema(domain: str, operator: str, opset: int) -> Schema:
+    schema = None if domain else find_schema(operator, opset)
+    if schema is None:
+        raise UnsupportedError("gcops lacks this operator")
+    # An old model is fine where the operator has not changed since.
+    same = find_schema(operator, min(max(opset, OLDEST_OPSET), NEWEST_OPSET))
+    if same is None or same.since != schema.since or opset > onnx.defs.onnx_opset_version():
+        raise UnsupportedError(f"gcops knows opsets {OLDEST_OPSET} to {NEWEST_OPSET}")
+    return schema
+
+
+def _bound(
+    converter: Converter, proto: onnx.NodeProto, schema: Schema, context: dict[str, Any], count: int
+) -> Callable[..., Any]:
+    if count > converter.most_inputs:
+        raise UnsupportedError(f"gcops takes at most {converter.most_inputs} of its inputs")
+    options = arguments(converter, {x.name: x for x in proto.attribute}, schema.defaults)
+    options.update({name: x for name, x in context.items() if name in converter.annotations})
+    return partial(converter.function, **options)
+
+
+def _call(node: Node, body: Callable[..., list[Array]]) -> None:
+    node.function = body
+    node.inputs, node.outputs = [*filter(None, node.inputs)], [*filter(None, node.outputs)]
+
+
+def _type_proto(info: TensorInfo | None) -> onnx.TypeProto:
+    if info is None:
+        return onnx.TypeProto()
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(info.dtype), info.shape)
+
+
+def _trimmed(names: Sequence[str]) -> list[str]:
+    kept = list(names)
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept
+
+
+def _refused(*_: Any) -> None:
+    raise GcopsError("was refused at load")

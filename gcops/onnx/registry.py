@@ -1,20 +1,19 @@
 """The converters by operator name. `gcops.onnx.converters` says how to write one."""
 
 import inspect
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import UnionType
 from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
-import numpy as np
-
 from gcops.core.array import Array
 from gcops.core.axes import Shape
 from gcops.core.dtypes import ALL, DType
-from gcops.core.errors import DTypeError, ShapeError
+from gcops.core.errors import DTypeError
 
-OLDEST_OPSET = 7
+OLDEST_OPSET, NEWEST_OPSET = 7, 29
 
 # What is an attribute in old opsets and an input in new ones.
 Ints: TypeAlias = Array | Sequence[int]
@@ -31,8 +30,9 @@ class Converter:
     ignores: Collection[str]
 
     @cached_property
-    def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+    def most_inputs(self) -> float:
+        declared = inspect.getfullargspec(self.function)
+        return math.inf if declared.varargs else len(declared.args)
 
     @cached_property
     def annotations(self) -> dict[str, tuple[Any, ...]]:
@@ -40,7 +40,7 @@ class Converter:
         hints = get_type_hints(self.function)
         return {
             name: get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-            for name in self.signature.parameters
+            for name in inspect.signature(self.function).parameters
             for hint in [hints.get(name)]
         }
 
@@ -80,6 +80,4 @@ def ints(values: Ints) -> Shape:
 
 def number(value: Number) -> Any:
     """The value of an attribute, or of an input with one element, as a Python number."""
-    if np.prod(np.shape(value)) != 1:
-        raise ShapeError(f"needs a single number, got {value}")
     return value.item() if isinstance(value, Array) else value

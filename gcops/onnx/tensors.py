@@ -1,20 +1,39 @@
-"""ONNX's types and tensors, as dtypes and constants."""
+"""ONNX's types and tensors, as dtypes and constants.
 
+A type is the specification's text for it, such as "tensor(float)".
+"""
+
+import numpy as np
 from numpy.typing import ArrayLike
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, TypeProto, helper
 
 from gcops.core.array import HostArray
 from gcops.core.dtypes import ALL, DType
 
-DTYPES: dict[int, DType] = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in ALL}
+_ELEMENTS = {code: name.lower() for name, code in TensorProto.DataType.items()}
+
+
+def tensor_type(code: int) -> str:
+    return f"tensor({_ELEMENTS.get(code, code)})"
+
+
+DTYPES: dict[str, DType] = {tensor_type(helper.np_dtype_to_tensor_dtype(x)): x for x in ALL}
+
+
+def declared_type(declared: TypeProto) -> str | None:
+    kind = declared.WhichOneof("value")
+    if kind != "tensor_type":
+        return kind and kind.removesuffix("_type")
+    return tensor_type(code) if (code := declared.tensor_type.elem_type) else None
+
+
+def type_name(type_: str) -> str:
+    """The type as messages and docs spell it, which for a dtype is NumPy's name."""
+    return str(DTYPES.get(type_, type_.removeprefix("tensor(").removesuffix(")")))
 
 
 def constant(values: ArrayLike) -> HostArray:
     """Read-only, so that programs share it and never copy it."""
-    array = HostArray(values)
+    array = HostArray(np.asarray(values).view())
     array.values.flags.writeable = False
     return array
-
-
-def decode(tensor: TensorProto) -> HostArray:
-    return constant(numpy_helper.to_array(tensor))

@@ -1,0 +1,122 @@
+"""Reads a model and its external data."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import external_data_helper, numpy_helper
+
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import ArgumentError, ModelError
+
+LFS_POINTER = b"version https://git-lfs"
+LFS_ADVICE = "a Git LFS pointer, not the data; fetch it with `git lfs pull`"
+
+
+class Model(NamedTuple):
+    """All that a session is made of. The weights stand apart, so that they are held only once."""
+
+    name: str
+    structure: bytes  # a ModelProto whose main graph's initializers have no data
+    weights: dict[str, NumpyArray]
+
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto | Model
+
+
+def read_model(source: Source) -> Model:
+    if isinstance(source, Model):
+        return source
+    if not isinstance(source, str | os.PathLike | bytes | onnx.ModelProto):
+        raise ArgumentError(f"needs a path, bytes or an onnx.ModelProto, got {type(source)}")
+    path = None if isinstance(source, bytes | onnx.ModelProto) else Path(source)
+    name = "the model" if path is None else str(path)
+    try:
+        data = source.SerializeToString() if isinstance(source, onnx.ModelProto) else source
+        model = _parse(data if isinstance(data, bytes) else Path(data).read_bytes())
+        weights = {x.name: _take_values(x, path) for x in model.graph.initializer}
+        for tensor in _inner_tensors(model):
+            if external_data_helper.uses_external_data(tensor):
+                tensor.CopyFrom(numpy_helper.from_array(decode(tensor, path), tensor.name))
+    except OSError as error:
+        raise ModelError(f"{name}: {error.strerror}") from None
+    except ModelError as error:
+        raise ModelError(f"{name}: {error}") from None
+    return Model(name, model.SerializeToString(), weights)
+
+
+def _parse(data: bytes) -> onnx.ModelProto:
+    if not data:
+        raise ModelError("it is empty")
+    if data.startswith(LFS_POINTER):
+        raise ModelError(f"it is {LFS_ADVICE}")
+    try:
+        model = onnx.ModelProto.FromString(data)
+    except DecodeError as error:
+        raise ModelError(f"it is truncated, damaged or not an ONNX model ({error})") from None
+    if not (model.graph.output and model.opset_import):
+        raise ModelError("it is truncated or not an ONNX model: it names no outputs or no opset")
+    return model
+
+
+def decode(tensor: onnx.TensorProto, model_path: Path | None = None) -> NumpyArray:
+    try:
+        if external_data_helper.uses_external_data(tensor):
+            data = _external_bytes(tensor, model_path)
+            tensor = onnx.TensorProto(
+                name=tensor.name, dims=tensor.dims, data_type=tensor.data_type, raw_data=data
+            )
+        if min(tensor.dims, default=0) < 0:
+            raise ValueError("an extent is negative")
+        return numpy_helper.to_array(tensor)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"the tensor {tensor.name!r} is damaged: {error}") from None
+
+
+def _take_values(tensor: onnx.TensorProto, model_path: Path | None) -> NumpyArray:
+    values = decode(tensor, model_path)
+    tensor.CopyFrom(onnx.TensorProto(name=tensor.name, data_type=tensor.data_type))
+    return values
+
+
+def _external_bytes(tensor: onnx.TensorProto, model_path: Path | None) -> bytes:
+    where = external_data_helper.ExternalDataInfo(tensor)
+    what = f"its external data {where.location!r}"
+    if model_path is None:
+        raise ModelError(f"{what} can be found only if the model is opened by its path")
+    # In the Hugging Face cache, the model and its data are both links into one other folder.
+    folders = model_path.parent.resolve(), model_path.resolve().parent
+    path = Path(os.path.realpath(model_path.parent / where.location))
+    if not any(path.is_relative_to(folder) for folder in folders):
+        raise ModelError(f"{what} lies outside the model's folder")
+    if not path.is_file():
+        raise ModelError(f"{what} is missing")
+    with path.open("rb") as file:
+        if file.read(len(LFS_POINTER)) == LFS_POINTER:
+            raise ModelError(f"{what} is {LFS_ADVICE}")
+        size, start = path.stat().st_size, where.offset or 0
+        if (end := start + (where.length or 0)) > size:
+            raise ModelError(f"{what} is truncated: it has {size:,} bytes, and needs {end:,}")
+        file.seek(start)
+        return file.read(where.length)
+
+
+def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """`nodes`, and those of their subgraphs at any depth."""
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from all_nodes(attribute.g.node)
+
+
+def _inner_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    for nodes in (model.graph.node, *(function.node for function in model.functions)):
+        for attribute in (x for node in all_nodes(nodes) for x in node.attribute):
+            if attribute.HasField("t"):
+                yield attribute.t
+            elif attribute.HasField("g"):
+                yield from attribute.g.initializer
