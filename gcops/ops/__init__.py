@@ -20,6 +20,7 @@ from gcops.ops.joining import *
 from gcops.ops.padding import *
 from gcops.ops.reshaping import *
 from gcops.ops.rounding import *
+from gcops.ops.triangles import *
 from gcops.ops.trigonometry import *
 from gcops.ops.views import *
 

@@ -17,7 +17,15 @@ from gcops.core.info import TensorInfo, dense_info
 from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
 from gcops.core.steps import View
-from gcops.ops.lookup import along, check_indices, checked, gather, reshaped, row_numbers
+from gcops.ops.lookup import (
+    along,
+    check_indices,
+    checked,
+    gather,
+    reshaped,
+    single_indices,
+    written_as,
+)
 from gcops.ops.reshaping import reshape
 
 __all__ = ["GatherNd", "Take", "TakeAlongAxis", "gather_nd", "take", "take_along_axis"]
@@ -45,7 +53,8 @@ class Take(Operator):
         (x, indices), (output,) = inputs, outputs
         axis = self.axis % x.ndim
         vector = along(reshaped(plan, indices, indices.size), axis, x.ndim)
-        _gather_as(plan, x, axis, vector, replaced(x.shape, axis, indices.size), output)
+        with written_as(plan, output, *replaced(x.shape, axis, indices.size)) as target:
+            gather(plan, x, axis, vector, target)
 
 
 class TakeAlongAxis(Operator):
@@ -103,8 +112,9 @@ class GatherNd(Operator):
         samples, inner = math.prod(x.shape[: self.batch_dims]), math.prod(rest)
         tuples = math.prod(indices.shape[self.batch_dims : -1])
         table = reshaped(plan, x, samples, math.prod(extents), inner)
-        rows = row_numbers(plan, indices, extents, (samples, tuples, 1))
-        _gather_as(plan, table, 1, rows, (samples, tuples, inner), output)
+        rows = single_indices(plan, indices, extents, (samples, tuples, 1))
+        with written_as(plan, output, samples, tuples, inner) as target:
+            gather(plan, table, 1, rows, target)
 
 
 def indexed_axes(name: str, x: TensorInfo, indices: TensorInfo, batch: int) -> tuple[Shape, Shape]:
@@ -120,16 +130,6 @@ def indexed_axes(name: str, x: TensorInfo, indices: TensorInfo, batch: int) -> t
         )
     end = batch + indices.shape[-1]
     return x.shape[batch:end], x.shape[end:]
-
-
-def _gather_as(
-    plan: Plan, table: View, axis: int, indices: View, shape: Shape, output: View
-) -> None:
-    """Gathers into `output`, which holds the elements of `shape` in another."""
-    target = output if output.info.reshaped(shape) else plan.allocate(output.info.dense())
-    gather(plan, table, axis, indices, target.reshaped(*shape))
-    if target is not output:
-        plan.copy(target, output)
 
 
 def take(x: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:

@@ -1,13 +1,15 @@
 """The two shaders that read indices, on operands of any layout and size."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from gcops.core.axes import Shape, ceil_div, replaced
 from gcops.core.copying import UNITS_PER_THREAD, WIDEST_UNIT, merged
 from gcops.core.dtypes import INT32, NumpyArray
-from gcops.core.errors import ArgumentError, DTypeError, LimitError
+from gcops.core.errors import ArgumentError, DTypeError, LimitError, ShapeError
 from gcops.core.info import TensorInfo
 from gcops.core.plan import Plan
 from gcops.core.splitting import pieces
@@ -29,6 +31,15 @@ def check_indices(name: str, indices: TensorInfo, extents: Shape, used: bool) ->
         raise LimitError(f"{name}: indices reach {MAX_ROWS:,} places at most, got {extents}")
 
 
+def check_corner(name: str, shape: Shape, indices: Shape, axis: int) -> None:
+    """Refuses indices along `axis` that reach past `shape` on another."""
+    pairs = zip(replaced(indices, axis), replaced(shape, axis), strict=False)
+    if len(indices) != len(shape) or any(reach > extent for reach, extent in pairs):
+        raise ShapeError(
+            f"{name}: needs indices within shape {shape} on all axes but {axis}, got {indices}"
+        )
+
+
 def checked(name: str, indices: NumpyArray, extent: int) -> NumpyArray:
     """For references: indices that NumPy takes, or the error that the shaders report."""
     if indices.size and not -extent <= int(indices.min()) <= int(indices.max()) < extent:
@@ -39,6 +50,15 @@ def checked(name: str, indices: NumpyArray, extent: int) -> NumpyArray:
 def reshaped(plan: Plan, view: View, *shape: int) -> View:
     """`view` in another shape, as a copy where strides can't express that."""
     return (view if view.info.reshaped(shape) else plan.packed(view)).reshaped(*shape)
+
+
+@contextmanager
+def written_as(plan: Plan, output: View, *shape: int) -> Iterator[View]:
+    """`output` in another shape, or where strides can't express that, scratch that reaches it."""
+    target = output if output.info.reshaped(shape) else plan.allocate(output.info.dense())
+    yield target.reshaped(*shape)
+    if target is not output:
+        plan.copy(target, output)
 
 
 def along(indices: View, axis: int, rank: int) -> View:
@@ -141,6 +161,13 @@ def row_numbers(plan: Plan, indices: View, extents: Shape, shape: Shape) -> View
     for part in pieces(plan, max(tuples, rows, key=lambda x: x.nbytes), 0):
         _resolve(plan, tuples.sliced(0, *part), extents, rows.sliced(0, *part))
     return rows.reshaped(*shape)
+
+
+def single_indices(plan: Plan, indices: View, extents: Shape, shape: Shape) -> View:
+    """Like `row_numbers`, but tuples of one index are left for their reader to check."""
+    if len(extents) == 1:
+        return reshaped(plan, indices, *shape)
+    return row_numbers(plan, indices, extents, shape)
 
 
 def last_claims(plan: Plan, indices: View, axis: int, rows: int) -> View:

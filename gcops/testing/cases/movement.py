@@ -39,3 +39,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     for mode in ("constant", "edge", "reflect", "wrap"):
         yield exact("pad", x, ((0, 0), (0, 0), (0, 0), (16, 9)), mode)
         yield exact("pad", x, ((0, 0), (2, 1), (-1, 7), (2, -3)), mode, padding=1)
+
+    for k in (-9, -1, 0, 2):
+        yield exact("tril", extremes(rng, (2, 5, 8), FLOAT32), k)
+        yield exact("triu", extremes(rng, (2, 5, 8), np.int64), k)

@@ -1,0 +1,128 @@
+"""Operators that rearrange elements, whatever their values."""
+
+import itertools
+import math
+from typing import Literal
+
+import numpy as np
+
+import gcops as gc
+from gcops.core.array import Array
+from gcops.core.axes import as_axes, as_axis, as_int, broadcast, ceil_div
+from gcops.core.errors import ArgumentError, ShapeError
+from gcops.onnx.registry import Ints, Number, converter, ints, number
+from gcops.ops.views import WHOLE, slice_axis
+
+
+@converter("Transpose")
+def transpose(x: Array, *, perm: tuple[int, ...] | None = None) -> Array:
+    return gc.permute_dims(x, range(x.ndim)[::-1] if perm is None else perm)
+
+
+@converter("Expand")
+def expand(x: Array, shape: Array) -> Array:
+    return gc.broadcast_to(x, broadcast("expand", x.shape, ints(shape)))
+
+
+@converter("Slice")
+def slice_(
+    x: Array, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
+) -> Array:
+    firsts, lasts = ints(starts), ints(ends)
+    sliced = as_axes("slice", range(len(firsts)) if axes is None else ints(axes), x.ndim)
+    strides = (1,) * len(firsts) if steps is None else ints(steps)
+    if not len(firsts) == len(lasts) == len(sliced) == len(strides):
+        raise ShapeError(
+            f"needs as many starts, ends, axes and steps, got {firsts, lasts, sliced, strides}"
+        )
+    key = [WHOLE] * x.ndim
+    for axis, first, last, step in zip(sliced, firsts, lasts, strides, strict=True):
+        # Going backwards from before the first element, ONNX still takes that one; NumPy doesn't.
+        key[axis] = slice(max(first, -x.shape[axis]), last, step)
+    return gc.index(x, tuple(key))
+
+
+@converter("Split")
+def split(
+    x: Array, split: Ints | None = None, *, axis: int, num_outputs: int | None = None, outputs: int
+) -> list[Array]:
+    axis = as_axis("split", axis, x.ndim)
+    extent = x.shape[axis]
+    if split is not None:
+        sizes = ints(split)
+    elif num_outputs is None:
+        sizes = (extent // outputs,) * outputs
+    elif num_outputs == outputs:
+        size = ceil_div(extent, outputs)
+        sizes = tuple(min(size, max(extent - n * size, 0)) for n in range(outputs))
+    else:
+        raise ArgumentError(f"num_outputs is {num_outputs}, but the node has {outputs}")
+    if sum(sizes) != extent or len(sizes) != outputs or min(sizes) < 0:
+        raise ShapeError(f"sizes {sizes} don't split axis {axis} of {x.shape} into {outputs}")
+    edges = itertools.accumulate(sizes, initial=0)
+    return [slice_axis(x, axis, slice(*ends)) for ends in itertools.pairwise(edges)]
+
+
+@converter("Concat")
+def concat(*inputs: Array, axis: int) -> Array:
+    # This refuses unequal planes, which depth concat would centre.
+    (output,) = gc.ops.Concat(axis).validate(*(x.info for x in inputs))
+    if len(inputs) > 1 and output.ndim in (3, 4) and axis % output.ndim == output.ndim - 3:
+        return gc.depth_concat(inputs)
+    return gc.concat(inputs, axis)
+
+
+@converter("Tile")
+def tile(x: Array, repeats: Array) -> Array:
+    if repeats.size != x.ndim:
+        raise ShapeError(f"needs a count for each axis of {x.shape}, got {ints(repeats)}")
+    return gc.tile(x, ints(repeats))
+
+
+@converter("Pad")
+def pad(
+    x: Array,
+    pads: Ints,
+    value: Number | None = None,
+    axes: Ints | None = None,
+    *,
+    mode: Literal["constant", "edge", "reflect", "wrap"],
+) -> Array:
+    padded, amounts = as_axes("pad", None if axes is None else ints(axes), x.ndim), ints(pads)
+    if len(amounts) != 2 * len(padded):
+        raise ShapeError(f"needs two pads for each of {len(padded)} axes, got {amounts}")
+    widths = np.zeros((x.ndim, 2), int)
+    widths[list(padded)] = np.reshape(amounts, (2, len(padded))).T
+    if mode != "constant" or value is None:
+        return gc.pad(x, widths, mode)
+    return gc.pad(x, widths, mode, number(value))
+
+
+@converter("Trilu")
+def trilu(x: Array, k: Array | None = None, *, upper: bool) -> Array:
+    return (gc.triu if upper else gc.tril)(x, 0 if k is None else number(k))
+
+
+@converter("DepthToSpace")
+def depth_to_space(x: Array, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Array:
+    side = as_int("depth_to_space", "blocksize", blocksize, minimum=1)
+    if x.ndim != 4 or x.shape[1] % side**2:
+        raise ShapeError(f"needs (N, C, H, W) with C a multiple of {side**2}, got {x.shape}")
+    batch, depth, height, width = x.shape[0], x.shape[1] // side**2, *x.shape[2:]
+    if mode == "DCR":
+        blocks, order = (side, side, depth), (0, 3, 4, 1, 5, 2)
+    else:
+        blocks, order = (depth, side, side), (0, 1, 4, 2, 5, 3)
+    spread = gc.permute_dims(gc.reshape(x, (batch, *blocks, height, width)), order)
+    return gc.reshape(spread, (batch, depth, height * side, width * side))
+
+
+@converter("SpaceToDepth")
+def space_to_depth(x: Array, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Array:
+    side = as_int("space_to_depth", "blocksize", blocksize, minimum=1)
+    if x.ndim != 4 or math.gcd(side, *x.shape[2:]) != side:
+        raise ShapeError(f"needs (N, C, H, W) with H and W multiples of {side}, got {x.shape}")
+    batch, depth, height, width = *x.shape[:2], x.shape[2] // side, x.shape[3] // side
+    blocks = gc.reshape(x, (batch, depth, height, side, width, side))
+    stacked = gc.permute_dims(blocks, (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4))
+    return gc.reshape(stacked, (batch, depth * side**2, height, width))
