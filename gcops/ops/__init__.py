@@ -18,9 +18,11 @@ from gcops.ops.gathering import *
 from gcops.ops.indexing import *
 from gcops.ops.joining import *
 from gcops.ops.padding import *
+from gcops.ops.reductions import *
 from gcops.ops.reshaping import *
 from gcops.ops.rounding import *
 from gcops.ops.triangles import *
+from gcops.ops.scans import *
 from gcops.ops.trigonometry import *
 from gcops.ops.views import *
 

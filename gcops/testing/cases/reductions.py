@@ -1,0 +1,47 @@
+"""Reductions and scans."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gcops.core.axes import Shape
+from gcops.core.dtypes import ALL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, NUMBERS, NumpyArray
+from gcops.testing.cases import Case
+from gcops.testing.compare import EXACT
+from gcops.testing.inputs import extremes, values
+
+
+def terms(rng: np.random.Generator, shape: Shape, dtype: DTypeLike) -> NumpyArray:
+    """Floats near 1 and odd integers, whose sums don't cancel and whose products don't vanish."""
+    if np.dtype(dtype).kind == "f":
+        return np.asarray(np.exp(rng.normal(0, 0.05, shape)), dtype)
+    return np.asarray(values(rng, shape, dtype) | 1)
+
+
+def cases(rng: np.random.Generator) -> Iterator[Case]:
+    for dtype in NUMBERS:
+        yield Case("sum", terms(rng, (5, 132), dtype), 1)
+        yield Case("mean", terms(rng, (37, 12), dtype), 0, keepdims=True)
+        yield Case("prod", terms(rng, (5, 23), dtype), -1)
+        yield Case("cumulative_sum", terms(rng, (3, 77), dtype), 1)
+    for dtype in ALL:
+        yield Case("max", extremes(rng, (64, 4), dtype), 1, tolerance=EXACT)
+        yield Case("min", extremes(rng, (3, 61), dtype), 0, tolerance=EXACT)
+        sparse = np.where(rng.random((40, 4)) < 0.7, np.zeros((), dtype), extremes(rng, 4, dtype))
+        yield Case("any", sparse, 1)
+        yield Case("all", extremes(rng, (3, 41), dtype), 0)
+
+    for axis in (None, (0, 2), (2, 3), ()):
+        yield Case("sum", terms(rng, (2, 3, 5, 8), FLOAT32), axis, padding=1)
+    yield Case("mean", terms(rng, (70001,), FLOAT16))
+    yield Case("sum", terms(rng, (2,) * 8, INT32), (0, 2, 4, 6))
+    yield Case("max", values(rng, (), FLOAT32), tolerance=EXACT)
+    for function in ("sum", "prod", "mean", "any", "all"):
+        yield Case(function, values(rng, (3, 0), FLOAT32), 1, tolerance=EXACT)
+
+    for dtype in (FLOAT32, FLOAT64, INT64):
+        yield Case("cumulative_prod", terms(rng, (2, 19, 5), dtype), 1, exclusive=True)
+    yield Case("cumulative_sum", terms(rng, (70001,), INT32))
+    yield Case("cumulative_sum", terms(rng, (3, 50), FLOAT32), -1, True, True, padding=1)
+    yield Case("cumulative_sum", terms(rng, (3, 0), FLOAT32), 1)
