@@ -45,7 +45,7 @@ class Device:
         cached = (entry and entry.read()) or b""
         with _opening, layer_settings() if validate else nullcontext():
             self._queue = vulkan.Queue(self.info.index, self.validate, cached)
-        self._pipelines = Pipelines(self._queue, self.validate)
+        self._pipelines = Pipelines(self._queue, self.validate, self.capabilities.is_cpu)
         if entry:
             weakref.finalize(self, self._pipelines.save, entry, len(cached))
 

@@ -22,14 +22,14 @@ def disk_cache(info: DeviceInfo) -> CacheEntry:
 
 
 class Pipelines:
-    def __init__(self, queue: vulkan.Queue, validating: bool) -> None:
+    def __init__(self, queue: vulkan.Queue, validating: bool, on_cpu: bool) -> None:
         self._queue = queue
 
         @lru_cache(maxsize=MOST_PIPELINES)
         def get(shader: Shader, constants: Specialization, subgroup_size: int) -> vulkan.Pipeline:
             interface = shader.interface
             return queue.pipeline(
-                watched(shader) if validating else shader.spirv,
+                watched(shader, on_cpu) if validating else shader.spirv,
                 interface.entry_point,
                 [binding.number for binding in interface.bindings],
                 dict(constants),

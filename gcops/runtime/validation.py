@@ -12,6 +12,7 @@ from gcops.core.errors import ValidationError
 from gcops.core.shader import Shader
 from gcops.core.spirv import without_lines
 from gcops.runtime.findings import explain
+from gcops.runtime.loop_guards import with_loop_guards
 
 # The layer's notices about its own settings. Any other message is an error.
 NOTICES = frozenset({"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted"})
@@ -21,6 +22,7 @@ SETTINGS = {
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",  # else no hazard between dispatches is seen
     "VK_LAYER_GPUAV_ENABLE": "1",
+    "VK_LAYER_GPUAV_POST_PROCESS_DESCRIPTOR_INDEXING": "0",  # slow, and no binding is an array
     "VK_LAYER_DUPLICATE_MESSAGE_LIMIT": "0",
 }
 OLDER_SETTINGS = {
@@ -62,11 +64,13 @@ def _layer_is_old() -> bool:
     return vulkan.validation_layer_version() < FIRST_WITH_NAMED_SETTINGS
 
 
-def watched(shader: Shader) -> bytes:
+def watched(shader: Shader, on_cpu: bool) -> bytes:
     """Remembers `shader`, so that findings can name its bindings, and returns the code to run."""
     _shaders[id(shader)] = shader
     # An old layer tells a stray access only by its instruction's index, which lines throw off.
-    return without_lines(shader.spirv) if _layer_is_old() else shader.spirv
+    if _layer_is_old():
+        return without_lines(shader.spirv)
+    return with_loop_guards(shader.spirv) if on_cpu else shader.spirv
 
 
 def raise_findings(queue: vulkan.Queue) -> None:
