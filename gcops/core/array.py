@@ -142,6 +142,35 @@ class HostArray(Array):
     def numpy(self) -> NumpyArray:
         return self.values
 
+    def derive(
+        self, key: object, make: Callable[[], HostArray], sources: Sequence[HostArray]
+    ) -> HostArray:
+        """What `make` gives, remembered while any plan holds it.
+
+        Plans for several shapes thus share one copy of a repacked weight. The result keeps its
+        `sources` alive, so `key` may contain their ids.
+        """
+        if self.derived is None:
+            self.derived = WeakValueDictionary()
+        result = self.derived.get(key)
+        if result is None:
+            result = self.derived[key] = make()
+            result.sources = sources
+        return result
+
+    def gathered(self, info: TensorInfo) -> HostArray:
+        """The elements that a view of this array's row-major storage selects."""
+        size = self.dtype.itemsize
+
+        def make() -> HostArray:
+            storage = np.ascontiguousarray(self.values).reshape(-1).view(np.uint8).data
+            strides = [stride * size for stride in info.strides]
+            return HostArray(
+                np.ndarray(info.shape, info.dtype, storage, info.offset * size, strides)
+            )
+
+        return self.derive(info, make, [self])
+
 
 def operand(x: ArrayLike) -> Array:
     """`x` with a descriptor. Nothing is uploaded yet."""

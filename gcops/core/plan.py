@@ -74,9 +74,11 @@ class Plan(Backend):
         return Range(view.slot, begin - begin % self.capabilities.alignment, end, written)
 
     def packed(self, view: View) -> View:
-        """`view` itself if it is packed, else a copy that is."""
+        """`view` itself if it is packed, else a copy that is. A constant is repacked only once."""
         if self.is_packed(view):
             return view
+        if view.slot.constant is not None and view.size <= view.slot.constant.size:
+            return self.constant(view.slot.constant.gathered(view.info))
         copy = self.allocate(view.info.dense())
         self.copy(view, copy)
         return copy

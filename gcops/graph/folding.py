@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, Final, TypeVar
-from weakref import WeakValueDictionary
 
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import Reference
@@ -21,6 +20,8 @@ class NotChanged(Enum):
 NOT_CHANGED: Final = NotChanged.NOT_CHANGED
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+SMALL_CONSTANT_BYTES = 64  # such constants are made anew by each trace, so they go by value
 
 _kernels: dict[type[Operator], list[Callable[..., Any]]] = {}
 
@@ -81,11 +82,7 @@ def _checked(op: Operator, inputs: Sequence[Value], results: list[HostArray]) ->
 
 
 def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[HostArray] | None:
-    """Folds a node whose inputs are all constants.
-
-    The result is remembered while any program holds it, so plans for several shapes share one copy
-    of a repacked weight, on the host and on the device.
-    """
+    """Folds a node whose inputs are all constants."""
     constants = [x.constant for x in inputs if x.constant is not None]
     if not op.foldable or op.writes or len(constants) < len(inputs):
         return None
@@ -96,21 +93,11 @@ def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[HostArray] 
         return Reference().apply(op, constants, None)
 
     largest = max(constants, key=lambda x: x.nbytes)
-    if largest.derived is None:
-        largest.derived = WeakValueDictionary()
     key = op, *(_identity(x) for x in constants)
-    result = largest.derived.get(key)
-    if result is None:
-        result = largest.derived[key] = Reference().apply(op, constants, None)[0]
-        result.sources = constants
-    return [result]
-
-
-SMALL_CONSTANT_BYTES = 64
+    return [largest.derive(key, lambda: Reference().apply(op, constants, None)[0], constants)]
 
 
 def _identity(constant: HostArray) -> object:
-    """An id is safe as a key, since the result holds its sources."""
     if constant.nbytes <= SMALL_CONSTANT_BYTES:
         return constant.info, constant.values.tobytes()
     return id(constant)

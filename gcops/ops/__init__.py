@@ -17,6 +17,8 @@ from gcops.ops.exponential import *
 from gcops.ops.gathering import *
 from gcops.ops.indexing import *
 from gcops.ops.joining import *
+from gcops.ops.linear.convolution import *
+from gcops.ops.linear.matmul import *
 from gcops.ops.padding import *
 from gcops.ops.reductions import *
 from gcops.ops.reshaping import *

@@ -1,0 +1,222 @@
+"""Chooses a GEMM kernel, its tile and its split of k, from the shape and the device's limits."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from gcops.core.axes import ceil_div
+from gcops.core.capabilities import Capabilities
+from gcops.core.dtypes import FLOAT16, DType, value_dtype
+from gcops.core.shader import variant_macros
+
+MOST_DEPTH = 1 << 15  # for one thread: Mesa 22's lavapipe stops any after 65,535 iterations
+MOST_VECTOR_ROWS = 4
+CPU_ROWS = 8
+LEAST_CPU_TILE_WORK = 1 << 18  # below it, a tile takes longer to compile than it saves
+SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256)
+MOST_PARTIAL_BYTES = 32 << 20
+
+# The cost model, in microseconds of one compute unit.
+SPLIT_TIME = 3.0
+SPLIT_BYTES_PER_UNIT = 8000
+
+
+class Problem(NamedTuple):
+    batches: int
+    rows: int
+    columns: int
+    depth: int
+    dtype: DType
+    plain: bool  # aligned, row-major float16 matrices on every side
+
+
+@dataclass(frozen=True)
+class Tile:
+    shader: str
+    threads: int
+    rows: int
+    columns: int
+    depth: int
+    extra: tuple[tuple[str, int], ...] = ()
+    shared_bytes: int = 0
+    step_time: float = 1  # that one step along k keeps a compute unit busy
+    latency: float = 0.5  # of one step, for a workgroup that has the unit to itself
+    finish_time: float = 0
+    load_width: int = 4
+    subgroup_size: int = 0
+
+    @property
+    def constants(self) -> Mapping[str, int]:
+        sizes = {"THREADS": self.threads, "ROWS": self.rows, "COLUMNS": self.columns}
+        return sizes | dict(self.extra)
+
+    def count(self, problem: Problem) -> int:
+        down, across = ceil_div(problem.rows, self.rows), ceil_div(problem.columns, self.columns)
+        return problem.batches * down * across
+
+
+# rows, columns, depth, rows and columns of one thread or subgroup, share of the peak rate
+TILED = (
+    (128, 128, 16, 8, 8, 0.65),
+    (128, 128, 8, 8, 8, 0.6),
+    (128, 64, 16, 8, 8, 0.6),
+    (128, 64, 8, 8, 8, 0.6),
+    (64, 128, 16, 8, 8, 0.6),
+    (64, 64, 16, 8, 4, 0.5),
+    (64, 64, 16, 4, 4, 0.45),
+    (64, 64, 32, 4, 4, 0.45),
+    (32, 64, 32, 4, 4, 0.4),
+    (64, 32, 32, 4, 4, 0.4),
+    (32, 32, 32, 2, 4, 0.3),
+    (16, 32, 32, 1, 4, 0.2),
+    (32, 32, 8, 4, 4, 0.2),
+)
+COOPERATIVE = (
+    (128, 128, 32, 64, 64, 0.3),
+    (128, 128, 32, 64, 32, 0.3),
+    (128, 64, 32, 64, 32, 0.25),
+    (128, 64, 32, 32, 32, 0.25),
+    (64, 128, 32, 32, 64, 0.25),
+    (64, 64, 64, 32, 32, 0.2),
+    (64, 64, 32, 32, 32, 0.2),
+    (32, 64, 64, 16, 32, 0.12),
+    (64, 32, 64, 16, 32, 0.12),
+    (32, 32, 64, 16, 16, 0.1),
+    (32, 32, 128, 16, 16, 0.1),
+)
+# rows, columns, depth, threads, unrolled steps, share of the peak rate
+WORKGROUP = (
+    (128, 256, 64, 256, 4, 0.35),
+    (128, 256, 32, 256, 8, 0.35),
+    (256, 128, 64, 256, 4, 0.35),
+    (256, 128, 32, 256, 8, 0.35),
+    (128, 128, 64, 256, 4, 0.3),
+    (128, 128, 32, 128, 8, 0.3),
+    (128, 128, 64, 128, 4, 0.3),
+    (64, 64, 64, 128, 4, 0.2),
+)
+FMA_RATE = 128 * 1700  # multiply-adds of one compute unit in a microsecond
+TENSOR_RATE = 2048 * 1700
+
+
+def _tiled(dtype: DType) -> Iterator[Tile]:
+    for rows, columns, depth, thread_rows, thread_columns, share in TILED:
+        yield Tile(
+            "tiled",
+            rows * columns // (thread_rows * thread_columns),
+            rows,
+            columns,
+            depth,
+            (("DEPTH", depth), ("THREAD_ROWS", thread_rows), ("THREAD_COLUMNS", thread_columns)),
+            shared_bytes=2 * (rows * (depth + 4) + depth * columns) * value_dtype(dtype).itemsize,
+            step_time=rows * columns * depth / (FMA_RATE * share),
+        )
+
+
+def _cooperative(capabilities: Capabilities) -> Iterator[Tile]:
+    sizes = [m for m, n, k in capabilities.matrix_shapes if m == n == k and m in (8, 16)]
+    if not sizes or variant_macros("linear/cooperative") is None:
+        return
+    for rows, columns, depth, part_rows, part_columns, share in COOPERATIVE:
+        parts = rows * columns // (part_rows * part_columns)
+        threads = parts * capabilities.subgroup_size
+        slices = 2 * (rows * (depth + 8) + depth * (columns + 8)) * FLOAT16.itemsize
+        strips = parts * max(sizes) * (part_columns + 4) * 4
+        # Each thread carries whole units, and a subgroup sweeps whole rows of its strip.
+        if (
+            min(rows, columns) * depth // 8 % threads
+            or capabilities.subgroup_size * 4 < part_columns
+        ):
+            continue
+        yield Tile(
+            "cooperative",
+            threads,
+            rows,
+            columns,
+            depth,
+            (
+                ("DEPTH", depth),
+                ("PART_ROWS", part_rows),
+                ("PART_COLUMNS", part_columns),
+                ("FRAGMENT", max(sizes)),
+            ),
+            shared_bytes=max(slices, strips),
+            step_time=rows * columns * depth / (TENSOR_RATE * share),
+            load_width=8,
+            subgroup_size=capabilities.subgroup_size,
+        )
+
+
+def _workgroup() -> Iterator[Tile]:
+    for rows, columns, depth, threads, unroll, share in WORKGROUP:
+        yield Tile(
+            "workgroup",
+            threads,
+            rows,
+            columns,
+            depth,
+            (("DEPTH", depth), ("UNROLL", unroll)),
+            step_time=rows * columns * depth / (TENSOR_RATE * share),
+            load_width=8,
+        )
+
+
+def _direct(problem: Problem, capabilities: Capabilities) -> Tile:
+    if capabilities.is_cpu:
+        lanes = capabilities.subgroup_size
+        work = problem.batches * problem.rows * problem.columns * problem.depth
+        rows = CPU_ROWS if problem.rows > MOST_VECTOR_ROWS and work >= LEAST_CPU_TILE_WORK else 1
+        return Tile("direct", lanes, rows, 4 * lanes, 4)
+    rows = 1 if problem.rows == 1 else MOST_VECTOR_ROWS
+    return Tile("direct", 128, rows, 32, 64, step_time=0.1)
+
+
+def candidates(problem: Problem, capabilities: Capabilities) -> list[Tile]:
+    if capabilities.is_cpu or problem.rows <= MOST_VECTOR_ROWS:
+        return [_direct(problem, capabilities)]
+    tiles = []
+    if problem.dtype == FLOAT16 and "cooperative_matrix" in capabilities.features:
+        tiles += _cooperative(capabilities)
+        built = variant_macros("linear/workgroup") is not None
+        if problem.plain and built and "cooperative_matrix2" in capabilities.features:
+            tiles += _workgroup()
+
+    def fits(tile: Tile) -> bool:
+        limits = capabilities.shared_bytes, capabilities.invocations
+        return tile.shared_bytes <= limits[0] and tile.threads <= limits[1]
+
+    return list(filter(fits, tiles)) or list(filter(fits, _tiled(problem.dtype)))
+
+
+def estimate(problem: Problem, tile: Tile, splits: int, compute_units: int) -> float:
+    """Microseconds, roughly. Only the order of the estimates matters."""
+    groups = ceil_div(tile.count(problem) * splits, compute_units)
+    steps = ceil_div(problem.depth, splits * tile.depth)
+    time = steps * (groups * tile.step_time + tile.latency) + groups * tile.finish_time
+    if splits > 1:
+        time += SPLIT_TIME + _partial_bytes(problem, splits) / (
+            SPLIT_BYTES_PER_UNIT * compute_units
+        )
+    return time
+
+
+def _partial_bytes(problem: Problem, splits: int) -> int:
+    elements = problem.batches * problem.rows * problem.columns
+    return splits * elements * value_dtype(problem.dtype).itemsize
+
+
+@lru_cache(maxsize=1024)
+def choose(problem: Problem, capabilities: Capabilities) -> tuple[Tile, int]:
+    """The tile, and into how many parts k is split."""
+    tiles = candidates(problem, capabilities)
+    if capabilities.is_cpu:
+        return tiles[0], ceil_div(max(problem.depth, 1), MOST_DEPTH)
+    room = min(MOST_PARTIAL_BYTES, capabilities.binding_bytes)
+    options = [
+        (tile, splits)
+        for tile in tiles
+        for splits in SPLITS
+        if splits == 1 or (tile.shader != "workgroup" and _partial_bytes(problem, splits) <= room)
+    ]
+    return min(options, key=lambda option: estimate(problem, *option, capabilities.compute_units))

@@ -1,0 +1,52 @@
+// A sliding window's attributes. Vectors are (x, y, z); an absent axis has extent 1.
+
+layout(constant_id = 30) const uint SPATIAL_AXES = 0;
+layout(constant_id = 31) const uint KERNEL_X = 1;
+layout(constant_id = 32) const uint KERNEL_Y = 1;
+layout(constant_id = 33) const uint KERNEL_Z = 1;
+layout(constant_id = 34) const uint STRIDE_X = 1;
+layout(constant_id = 35) const uint STRIDE_Y = 1;
+layout(constant_id = 36) const uint STRIDE_Z = 1;
+layout(constant_id = 37) const uint DILATION_X = 1;
+layout(constant_id = 38) const uint DILATION_Y = 1;
+layout(constant_id = 39) const uint DILATION_Z = 1;
+layout(constant_id = 40) const int PAD_X = 0;
+layout(constant_id = 41) const int PAD_Y = 0;
+layout(constant_id = 42) const int PAD_Z = 0;
+
+const uint TAPS = KERNEL_X * KERNEL_Y * KERNEL_Z;
+
+uvec3 window_strides() { return uvec3(STRIDE_X, STRIDE_Y, STRIDE_Z); }
+
+// Positions wrap below zero, so one unsigned comparison finds the padding on both sides.
+uvec3 window_pads() { return uvec3(PAD_X, PAD_Y, PAD_Z); }
+
+uvec3 window_corner(uvec3 output_position) {
+    return output_position * window_strides() - window_pads();
+}
+
+uvec3 tap_shift(uint tap) {
+    uint row = tap / KERNEL_X;
+    uvec3 position = uvec3(tap % KERNEL_X, SPATIAL_AXES > 1 ? row % KERNEL_Y : 0,
+                           SPATIAL_AXES > 2 ? row / KERNEL_Y : 0);
+    return position * uvec3(DILATION_X, DILATION_Y, DILATION_Z);
+}
+
+bool is_inside(uvec3 position, uvec3 size) {
+    return position.x < size.x && (SPATIAL_AXES < 2 || position.y < size.y) &&
+           (SPATIAL_AXES < 3 || position.z < size.z);
+}
+
+uint pixel_number(uvec3 position, uvec3 size) {
+    return (position.z * size.y + position.y) * size.x + position.x;
+}
+
+// A pixel of a batch of images, as its position and, in w, its image.
+uvec4 pixel_position(uint pixel, uvec3 size) {
+    uvec4 position = uvec4(0);
+    [[unroll]] for (uint axis = 0; axis < SPATIAL_AXES; ++axis) {
+        position[axis] = pixel % size[axis];
+        pixel /= size[axis];
+    }
+    return uvec4(position.xyz, pixel);
+}
