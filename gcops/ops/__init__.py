@@ -22,6 +22,7 @@ from gcops.ops.linear.matmul import *
 from gcops.ops.padding import *
 from gcops.ops.reductions import *
 from gcops.ops.reshaping import *
+from gcops.ops.selection import *
 from gcops.ops.rounding import *
 from gcops.ops.triangles import *
 from gcops.ops.scans import *
