@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import typer
 
+from gcops.cli.check import check
 from gcops.cli.devices import devices
 from gcops.cli.run import run
 from gcops.cli.terminal import complain
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 app.command()(devices)
 app.command()(verify)
+app.command()(check)
 app.command(context_settings={"ignore_unknown_options": True})(run)
 
 

@@ -7,7 +7,7 @@ import typer
 
 from gcops.cli.terminal import show_table
 from gcops.core.dtypes import NumpyArray
-from gcops.testing.compare import TOLERANCES, Tolerance, assert_same
+from gcops.testing.compare import TOLERANCES, Tolerance, mismatch
 
 
 def largest_difference(got: NumpyArray, want: NumpyArray) -> float:
@@ -21,14 +21,6 @@ def largest_difference(got: NumpyArray, want: NumpyArray) -> float:
     with np.errstate(all="ignore"):
         gaps = (abs(ours - theirs) / np.maximum(abs(theirs), 1)).astype(float)
     return float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0))
-
-
-def is_same(got: NumpyArray, want: NumpyArray, tolerance: Tolerance | None) -> bool:
-    try:
-        assert_same(got, want, tolerance)
-    except AssertionError:
-        return False
-    return True
 
 
 def check_outputs(
@@ -45,7 +37,7 @@ def check_outputs(
         if want.dtype.kind == "f":
             share = TOLERANCES[want.dtype.name].relative if tolerance is None else tolerance
             allowed = Tolerance(0, share * float(abs(want[np.isfinite(want)]).max(initial=0)))
-        verdict = "ok" if is_same(got, want, allowed) else "DIFFERS"
+        verdict = "DIFFERS" if mismatch(got, want, allowed) else "ok"
         rows.append((name, got.dtype, got.shape, f"{largest_difference(got, want):.2g}", verdict))
     show_table(("output", "dtype", "shape", "largest difference", "result"), rows)
     if any(row[-1] != "ok" for row in rows):

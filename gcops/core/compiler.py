@@ -48,9 +48,9 @@ SPIRV_VAL = Tool(("spirv-val",), "spirv-tools", "spirv-tools")
 class RejectedError(ShaderError):
     """The file is a shader, but glslang or spirv-val finds fault with it."""
 
-    def __init__(self, *diagnostics: Diagnostic) -> None:
-        super().__init__(*diagnostics)
-        self.diagnostics = diagnostics
+    def __init__(self, file: str, *diagnostics: Diagnostic) -> None:
+        super().__init__(file, *diagnostics)
+        self.file, self.diagnostics = file, diagnostics
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
@@ -119,7 +119,7 @@ def _compile(sources: Sources, flags: list[str]) -> Compiled:
                 failure = sources.main.diagnostic(None, "error", f"glslang failed: {log.strip()}")
                 found = _diagnostics(log, sources)
                 explained = any(x.severity == "error" for x in found)
-                raise RejectedError(*(found if explained else [failure]))
+                raise RejectedError(sources.main.name, *(found if explained else [failure]))
             code = Path(folder, "shader.out.spv").read_bytes()
         entry.write(json.dumps([log, code.hex()]).encode())
     return Compiled(sources.main.name, code, sources, _diagnostics(log, sources))
@@ -151,7 +151,8 @@ def validate(compiled: Compiled) -> frozenset[str]:
             entry.write(feature.encode())
             return frozenset(feature.split())
     reason = re.sub(r"^error: (line \d+: )?", "", " ".join(log.split()))
-    raise RejectedError(Diagnostic(compiled.file, None, "error", f"invalid SPIR-V: {reason}"))
+    fault = Diagnostic(compiled.file, None, "error", f"invalid SPIR-V: {reason}")
+    raise RejectedError(compiled.file, fault)
 
 
 @cache

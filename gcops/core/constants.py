@@ -76,7 +76,7 @@ class Constants:
     def _evaluate(self, constant: int) -> Any:
         op, _, words = self._module.definitions[constant]
         spec_id = self._module.decorations[constant].get(Decoration.SPEC_ID)
-        if spec_id in self._given:
+        if spec_id is not None and spec_id in self._given:
             return int.from_bytes(self._given[spec_id], "little")
         if op in (Op.CONSTANT_COMPOSITE, Op.SPEC_CONSTANT_COMPOSITE):
             return tuple(map(self._bits, words))

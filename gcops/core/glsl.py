@@ -112,7 +112,7 @@ class Sources:
 
         def link(include: re.Match[str]) -> str:
             if depth == MOST_INCLUDE_DEPTH:
-                return "#error includes nest too deep, as when a file includes itself"
+                return "#error includes nest too deep or form a cycle"
             places = [folder, *self._folders] if folder else self._folders
             candidates = (place / (include[1] or include[2]) for place in places)
             path = next(filter(os.path.isfile, candidates), None)

@@ -1,9 +1,15 @@
-"""Compares a result with its reference."""
+"""Compares a result with its reference, and says where they differ."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from gcops_native import vulkan
+from numpy.typing import ArrayLike, DTypeLike
+
+from gcops.core.axes import Shape
+from gcops.core.dtypes import NumpyArray
+
+MOST_RUNS_SHOWN = 4
 
 
 class Tolerance(NamedTuple):
@@ -22,10 +28,84 @@ TOLERANCES = {
 
 
 def assert_same(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None) -> None:
-    """Dtype, shape and values: integers exactly, floats by their dtype's tolerance."""
+    """Dtype, shape and values: integers exactly, floats by their dtype's tolerance.
+
+    NaN and infinities must stand in the same places.
+    """
+    __tracebackhide__ = True
+    if report := mismatch(got, want, tolerance):
+        raise AssertionError(report)
+
+
+def mismatch(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None) -> str | None:
+    """What `assert_same` would raise, or None."""
     got, want = np.asarray(got), np.asarray(want)
-    if want.dtype.kind != "f":
-        np.testing.assert_array_equal(got, want, strict=True)
-        return
-    relative, absolute = tolerance or TOLERANCES[want.dtype.name]
-    np.testing.assert_allclose(got, want, relative, absolute, strict=True)
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        return f"got {got.dtype} of shape {got.shape}, want {want.dtype} of shape {want.shape}"
+    if want.dtype.kind == "f":
+        relative, absolute = tolerance or TOLERANCES[want.dtype.name]
+        with np.errstate(all="ignore"):
+            wrong = ~np.isclose(got.astype(float), want.astype(float), relative, absolute, True)
+        if np.isnan(got).any():  # poison is a NaN, and must not pass for one that was computed
+            wrong = wrong | (_is_poison(got) & ~_is_poison(want))
+        rule = f" by more than {relative} relative + {absolute} absolute"
+    else:
+        wrong, rule = got != want, ""
+    return _report(got, want, np.asarray(wrong), rule) if wrong.any() else None
+
+
+def poison(shape: Shape, dtype: DTypeLike) -> NumpyArray:
+    """What new memory holds on a validating device."""
+    count = int(np.prod(shape))
+    words = np.full(count * np.dtype(dtype).itemsize // 4 + 1, vulkan.POISON, np.uint32)
+    return np.frombuffer(words.data, dtype, count).reshape(shape)
+
+
+def _bits(x: NumpyArray) -> NumpyArray:
+    return x.view(f"u{x.itemsize}")
+
+
+def _is_poison(x: NumpyArray) -> NumpyArray:
+    return np.asarray(_bits(x) == _bits(poison(x.shape, x.dtype)))
+
+
+def _ranks(x: NumpyArray) -> NumpyArray:
+    """Unsigned numbers in the order of `x`, one apart where the values are neighbours."""
+    bits, top = _bits(x).astype(np.uint64), np.uint64(1 << 8 * x.itemsize - 1)
+    if x.dtype.kind == "f":
+        return np.where(bits & top, top - (bits & ~top), top | bits)
+    return bits ^ top if x.dtype.kind == "i" else bits
+
+
+def _report(got: NumpyArray, want: NumpyArray, wrong: NumpyArray, rule: str) -> str:
+    ours, theirs = got[wrong], want[wrong]
+    ranks = _ranks(ours), _ranks(theirs)
+    steps = np.maximum(*ranks) - np.minimum(*ranks)
+    unbounded = ~(np.isfinite(ours) & np.isfinite(theirs))
+    worst = int(np.argmax(unbounded if unbounded.any() else steps))
+    index = tuple(map(int, np.unravel_index(np.flatnonzero(wrong)[worst], wrong.shape)))
+    unit = " ULP" if want.dtype.kind == "f" else ""
+    distance = "no finite distance" if unbounded[worst] else f"{int(steps[worst]):,}{unit} apart"
+    lines = [
+        f"{ours.size:,} of {want.size:,} elements differ{rule} ({want.dtype}, shape {want.shape})",
+        f"  worst at {index}: got {ours[worst]!s}, want {theirs[worst]!s} ({distance})",
+    ]
+    for axis, extent in enumerate(wrong.shape):
+        hit = wrong.any(axis=tuple(n for n in range(wrong.ndim) if n != axis))
+        lines.append(f"  on axis {axis}, of {extent}: {_runs(np.flatnonzero(hit), extent)}")
+    if unwritten := int(_is_poison(got)[wrong].sum()):
+        lines.append(f"  {unwritten:,} are poison: they, or their inputs, were never written")
+    return "\n".join(lines)
+
+
+def _runs(positions: NumpyArray, extent: int) -> str:
+    if positions.size == extent:
+        return "everywhere"
+    gaps = np.diff(positions)
+    if gaps.size > MOST_RUNS_SHOWN and (gaps == gaps[0]).all() and gaps[0] > 1:
+        return f"{positions[0]} to {positions[-1]} in steps of {gaps[0]}"
+    runs = np.split(positions, np.flatnonzero(gaps > 1)[:MOST_RUNS_SHOWN] + 1)
+    words = [f"{run[0]} to {run[-1]}" if run.size > 1 else f"{run[0]}" for run in runs]
+    if len(runs) > MOST_RUNS_SHOWN:
+        words[-1] = f"and {runs[-1].size:,} more up to {positions[-1]}"
+    return ", ".join(words)

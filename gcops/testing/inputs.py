@@ -3,8 +3,30 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gcops.core.axes import ShapeLike
+from gcops.core.axes import Shape, ShapeLike, replaced
 from gcops.core.dtypes import NumpyArray
+
+SEED = 0
+
+
+def seeded(seed: int = SEED) -> np.random.Generator:
+    """A generator for the makers below. It prints its seed, which pytest shows with a failure."""
+    print(f"gcops: random inputs from seed {seed}")
+    return np.random.default_rng(seed)
+
+
+def edge_sizes(workgroup: int = 64, vector: int = 4) -> list[int]:
+    """0, and sizes at and beside the end of a vector, a workgroup, and a workgroup of vectors."""
+    edges = (1, vector, workgroup, 2 * workgroup, workgroup * vector)
+    return sorted({edge + step for edge in edges for step in (-1, 0, 1)})
+
+
+def edge_shapes(rank: int, workgroup: int = 64, vector: int = 4) -> list[Shape]:
+    """Each axis in turn takes each of the `edge_sizes`. The others are short, and unequal."""
+    others = tuple(2 + n % 2 for n in range(rank))
+    sizes = edge_sizes(workgroup, vector)
+    shapes = (replaced(others, axis, size) for axis in range(rank) for size in sizes)
+    return list(dict.fromkeys([others, *shapes]))
 
 
 def values(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> NumpyArray:

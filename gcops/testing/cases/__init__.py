@@ -15,8 +15,8 @@ import gcops
 from gcops.core.dtypes import NumpyArray
 from gcops.runtime.device import Device
 from gcops.testing.compare import Tolerance
-
-SEED = 0
+from gcops.testing.inputs import SEED
+from gcops.testing.matching import listed, sent
 
 
 class Case:
@@ -39,32 +39,22 @@ class Case:
         return f"{self.function}({', '.join(words)})"
 
     def expected(self) -> list[NumpyArray]:
-        return _listed(getattr(gcops.reference, self.function)(*self.arguments, **self.options))
+        return listed(getattr(gcops.reference, self.function)(*self.arguments, **self.options))
 
     def run(self, device: Device) -> list[NumpyArray]:
-        def sent(x: Any) -> Any:
-            if isinstance(x, list):
-                return [sent(item) for item in x]
-            if not isinstance(x, np.ndarray):
-                return x
-            return gcops.asarray(x, device, self.padding if x.ndim >= 2 else None)
-
-        options = {name: sent(x) for name, x in self.options.items()}
+        arguments = sent(list(self.arguments), device, self.padding)
+        options = sent(self.options, device, self.padding)
         if "device" in getattr(gcops, self.function).__annotations__:
             options["device"] = device
-        results = getattr(gcops, self.function)(*map(sent, self.arguments), **options)
+        results = getattr(gcops, self.function)(*arguments, **options)
         # What fill_border computes is the padding.
-        return [x.numpy(padded=self.function == "fill_border") for x in _listed(results)]
+        return [x.numpy(padded=self.function == "fill_border") for x in listed(results)]
 
 
 def all_cases(seed: int = SEED) -> Iterator[Case]:
     for module in pkgutil.iter_modules(__path__):
         rng = np.random.default_rng([seed, zlib.crc32(module.name.encode())])
         yield from importlib.import_module(f"{__name__}.{module.name}").cases(rng)
-
-
-def _listed(results: Any) -> list[Any]:
-    return list(results) if isinstance(results, tuple | list) else [results]
 
 
 def _brief(x: Any) -> str:

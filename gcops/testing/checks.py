@@ -1,0 +1,126 @@
+"""Checks of a shader that need no device: glslang, spirv-val, limits and portability."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gcops.core import compiler
+from gcops.core.capabilities import Capabilities
+from gcops.core.compiler import Compiled, PathLike, RejectedError
+from gcops.core.demands import Demands, demands_of
+from gcops.core.errors import ArgumentError
+from gcops.core.glsl import Diagnostic
+from gcops.core.shader import INSTALLED, Shader
+from gcops.core.spirv import Place, reading
+from gcops.runtime.device import Device
+from gcops.runtime.discovery import DeviceInfo, capabilities_of
+from gcops.runtime.kernel import specialization
+from gcops.testing.portability import concerns
+
+OWN_SHADERS = INSTALLED / "spirv"
+LIMITS = {
+    "default": Capabilities(),
+    "minimum": Capabilities(
+        invocations=128, workgroup=(128, 128, 64), shared_bytes=16384, push_bytes=128, bindings=4
+    ),
+}
+
+
+class ShaderReport(NamedTuple):
+    """`demands` is None for a shader that does not compile."""
+
+    file: str
+    diagnostics: tuple[Diagnostic, ...]
+    demands: Demands | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Warnings do not count."""
+        return all(x.severity != "error" for x in self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics)) or f"{self.file}: ok"
+
+
+def check_shader(
+    source: compiler.ShaderSource,
+    *,
+    defines: Mapping[str, object] | None = None,
+    constants: Mapping[Any, float] | None = None,
+    include_dirs: Iterable[PathLike] = (),
+    limits: str | Device | DeviceInfo = "default",
+) -> ShaderReport:
+    """What `gcops check` finds. `limits` is "default", "minimum" (Vulkan's own), or a device.
+
+    A file that is no shader at all is a ShaderError.
+    """
+    capabilities = _capabilities(limits)
+    try:
+        compiled = compiler.load(source, defines, include_dirs)
+        features = compiler.validate(compiled)
+    except RejectedError as error:
+        return ShaderReport(error.file, error.diagnostics)
+    with reading(compiled.file):
+        shader = Shader(compiled.file, compiled.spirv)
+    demands = demands_of(shader, specialization(compiled.file, shader, constants or {}), features)
+
+    errors: list[tuple[str, Place | str | None]]
+    errors = [(text, rf"\b{word}(\b|_[xyz])") for word, text in demands.excesses(capabilities)]
+    if not isinstance(limits, str) and (lacking := demands.lacking(capabilities)):
+        errors.append((lacking, None))
+    with reading(compiled.file):
+        warnings = list(concerns(compiled.spirv, math.prod(demands.workgroup)))
+    found = [
+        *(_diagnostic(compiled, "error", *error) for error in errors),
+        *compiled.warnings,
+        *(_diagnostic(compiled, "warning", *warning) for warning in warnings),
+    ]
+    return ShaderReport(compiled.file, tuple(dict.fromkeys(found)), demands)
+
+
+def find_shaders(path: Path) -> list[Path]:
+    """A file itself, or the shaders anywhere under a folder but in hidden ones."""
+    if not path.exists():
+        raise ArgumentError(f"{path}: no such file or folder")
+    if not path.is_dir():
+        return [path]
+    found = [
+        file
+        for suffix in compiler.SUFFIXES
+        for file in path.rglob(f"*{suffix}")
+        if not file.is_dir() and not any(x.startswith(".") for x in file.relative_to(path).parts)
+    ]
+    if not found:
+        raise ArgumentError(f"{path}: holds no shaders ({', '.join(compiler.SUFFIXES)})")
+    return sorted(found)
+
+
+def parse_defines(words: Iterable[str]) -> dict[str, str]:
+    """From NAME=VALUE, or NAME for NAME=1."""
+    parts = (word.partition("=") for word in words)
+    return {name: value if equals else "1" for name, equals, value in parts}
+
+
+def _capabilities(limits: str | Device | DeviceInfo) -> Capabilities:
+    if isinstance(limits, Device):
+        return limits.capabilities
+    if isinstance(limits, DeviceInfo):
+        return capabilities_of(limits)
+    if limits not in LIMITS:
+        raise ArgumentError(f"limits are {' or '.join(LIMITS)}, or a device's; got {limits!r}")
+    return LIMITS[limits]
+
+
+def _diagnostic(
+    compiled: Compiled, severity: str, message: str, where: Place | str | None
+) -> Diagnostic:
+    """At a place that the SPIR-V gives, or at the first line that matches a pattern."""
+    sources = compiled.sources
+    if sources is None or where is None:
+        return Diagnostic(compiled.file, None, severity, message)
+    if isinstance(where, Place):
+        file, line = sources.originals.get(Path(where.file).name, sources.main), where.line
+    else:
+        file, line = next(sources.find(where), (sources.main, 0))
+    return file.diagnostic(line, severity, message)
