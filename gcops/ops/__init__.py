@@ -19,13 +19,15 @@ from gcops.ops.indexing import *
 from gcops.ops.joining import *
 from gcops.ops.linear.convolution import *
 from gcops.ops.linear.matmul import *
+from gcops.ops.norms import *
 from gcops.ops.padding import *
+from gcops.ops.probabilities import *
 from gcops.ops.reductions import *
 from gcops.ops.reshaping import *
 from gcops.ops.selection import *
 from gcops.ops.rounding import *
-from gcops.ops.triangles import *
 from gcops.ops.scans import *
+from gcops.ops.triangles import *
 from gcops.ops.trigonometry import *
 from gcops.ops.views import *
 
