@@ -14,6 +14,7 @@ from gcops.ops.creation import *
 from gcops.ops.depth import *
 from gcops.ops.descriptors import *
 from gcops.ops.exponential import *
+from gcops.ops.fourier import *
 from gcops.ops.gathering import *
 from gcops.ops.indexing import *
 from gcops.ops.joining import *
@@ -21,12 +22,14 @@ from gcops.ops.linear.convolution import *
 from gcops.ops.linear.matmul import *
 from gcops.ops.norms import *
 from gcops.ops.padding import *
+from gcops.ops.pooling import *
 from gcops.ops.probabilities import *
 from gcops.ops.reductions import *
 from gcops.ops.reshaping import *
-from gcops.ops.selection import *
+from gcops.ops.response import *
 from gcops.ops.rounding import *
 from gcops.ops.scans import *
+from gcops.ops.selection import *
 from gcops.ops.triangles import *
 from gcops.ops.trigonometry import *
 from gcops.ops.views import *

@@ -1,0 +1,164 @@
+"""Fourier transforms. A complex number is a last axis of two: real part, imaginary part."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.axes import as_axis, as_int, replaced
+from gcops.core.backend import apply
+from gcops.core.dtypes import DType, NumpyArray, check_kind, common_dtype, value_dtype, value_type
+from gcops.core.errors import LimitError, ShapeError
+from gcops.core.info import TensorInfo, dense_info
+from gcops.core.operator import Cut, Operator
+from gcops.core.plan import Plan
+from gcops.core.splitting import halves
+from gcops.core.steps import View
+from gcops.ops.reductions import widened
+from gcops.ops.reshaping import reshape
+from gcops.ops.views import Viewing
+
+__all__ = ["stft"]
+
+USUAL_RADIX = 20  # small factors are joined up to this; a pass costs a trip through memory
+LARGEST_RADIX = 32768  # the terms that one thread sums
+
+
+class Dft(Operator):
+    """Along the second to last axis of (..., n, 1), which is real, or (..., n, 2).
+
+    With `onesided`, only the first n // 2 + 1 results are made.
+    """
+
+    inverse: bool = False
+    onesided: bool = False
+
+    def infer(self, x: TensorInfo) -> TensorInfo:
+        check_kind(self.name, x.dtype, "f")
+        if x.ndim < 2 or x.shape[-1] not in (1, 2) or x.shape[-2] == 0:
+            raise ShapeError(f"dft: needs (..., n, 1) or (..., n, 2) with n > 0, got {x.shape}")
+        points = x.shape[-2]
+        return dense_info((*x.shape[:-2], points // 2 + 1 if self.onesided else points, 2), x.dtype)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        signal = widened(x) @ np.array([1, 1j])[: x.shape[-1]]
+        spectrum = np.fft.ifft(signal) if self.inverse else np.fft.fft(signal)
+        kept = spectrum[..., : x.shape[-2] // 2 + 1] if self.onesided else spectrum
+        return np.stack([kept.real, kept.imag], -1)
+
+    def cuts(self, x: TensorInfo) -> list[Cut]:
+        return [(axis, axis) for axis in range(x.ndim - 2)]
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (source,), (output,) = inputs, outputs
+        points, wide = source.shape[-2], value_dtype(output.dtype)
+        radices = _radices(points)
+        whole = dense_info((*source.shape[:-1], 2), wide)
+        signals = source.size // math.prod(source.shape[-2:])
+        if len(radices) > 1 and signals > 1 and whole.nbytes > plan.capabilities.binding_bytes:
+            # The passes' own results are complex, two-sided and wide, so larger than both operands.
+            axis = next(axis for axis, extent in enumerate(source.shape) if extent > 1)
+            for half in halves(source.shape[axis]):
+                plan.call(self, source.sliced(axis, *half), outputs=[output.sliced(axis, *half)])
+            return
+
+        roots, residues = plan.constant(_roots(points, self.inverse, wide)), points
+        for radix in radices:
+            residues //= radix
+            target = output if residues == 1 else plan.allocate(whole)
+            plan.dispatch(
+                "signal/fourier",
+                {"x": source, "roots": roots, "result": target},
+                threads=target.size // 2,
+                variant={"VALUE": value_type(wide)},
+                constants={"REAL": source.shape[-1] == 1},
+                push={
+                    "points": points,
+                    "radix": radix,
+                    "residues": residues,
+                    "kept": target.shape[-2],
+                    "divisor": radix if self.inverse else 1,
+                    "threads": target.size // 2,
+                },
+            )
+            source = target
+
+
+def _radices(points: int) -> list[int]:
+    """Factors of `points`: the largest up to USUAL_RADIX, or where there is none, a prime."""
+    radices = []
+    while points > USUAL_RADIX:
+        candidates = *range(USUAL_RADIX, 1, -1), *range(USUAL_RADIX + 1, LARGEST_RADIX + 1)
+        radix = next((n for n in candidates if points % n == 0), None)
+        if radix is None:
+            raise LimitError(
+                f"dft: the length's prime factors may reach {LARGEST_RADIX:,}, "
+                f"but {points:,} divides it and has none that small"
+            )
+        radices.append(radix)
+        points //= radix
+    return [*radices, points] if points > 1 or not radices else radices
+
+
+@lru_cache(maxsize=8)
+def _roots(points: int, inverse: bool, dtype: DType) -> HostArray:
+    """The roots of unity, each turned from the first quadrant, so those on the axes are exact."""
+    quadrant, rest = np.divmod(4 * np.arange(points), points)
+    roots = np.array([1, 1j, -1, -1j])[quadrant] * np.exp(0.5j * np.pi * rest / points)
+    return HostArray(
+        np.stack([roots.real, roots.imag if inverse else -roots.imag], -1).astype(dtype)
+    )
+
+
+class Frames(Viewing):
+    """Turns `axis` into two: frames that start `step` apart, and their `length` elements."""
+
+    length: int
+    step: int
+    axis: int
+
+    def view(self, x: TensorInfo) -> TensorInfo:
+        axis = as_axis("stft", self.axis, x.ndim)
+        length = as_int("stft", "frame_length", self.length, minimum=1)
+        step = as_int("stft", "frame_step", self.step, minimum=1)
+        if x.shape[axis] < length:
+            raise ShapeError(f"stft: a frame has {length} samples, the signal only {x.shape[axis]}")
+        shape = replaced(x.shape, axis, (x.shape[axis] - length) // step + 1, length)
+        return x.strided(shape, replaced(x.strides, axis, x.strides[axis] * step, x.strides[axis]))
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        starts = np.arange(0, x.shape[self.axis] - self.length + 1, self.step)
+        return x.take(starts[:, None] + np.arange(self.length), self.axis)
+
+
+def short_time_dft(x: Array, length: int, step: int, window: Array | None, onesided: bool) -> Array:
+    """`stft` of (..., samples, 1), or of a complex (..., samples, 2)."""
+    check_kind("stft", x.dtype, "f")
+    frames = apply(Frames(length, step, -2), x)
+    if window is not None:
+        common_dtype("stft", x.dtype, window.dtype)
+        if window.shape != (length,):
+            raise ShapeError(f"stft: the window must have shape ({length},), got {window.shape}")
+        frames = frames * reshape(window, (length, 1))
+    return apply(Dft(onesided=onesided), frames)
+
+
+def stft(
+    x: ArrayLike,
+    frame_length: int,
+    frame_step: int,
+    window: ArrayLike | None = None,
+    onesided: bool = True,
+) -> Array:
+    """The short-time Fourier transform of real signals (..., samples), as (..., frames, bins, 2).
+
+    The last axis has the real and the imaginary part. The signal is not padded. With `onesided`
+    there are frame_length // 2 + 1 bins, else frame_length.
+    """
+    signal, weights = operand(x), None if window is None else operand(window)
+    if signal.ndim == 0:
+        raise ShapeError("stft: needs (..., samples), got a scalar")
+    signal = reshape(signal, (*signal.shape, 1))
+    return short_time_dft(signal, frame_length, frame_step, weights, onesided)

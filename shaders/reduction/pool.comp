@@ -1,0 +1,80 @@
+// Combines each window's elements. A thread makes one result, or those of four channels.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#pragma variants VALUE F32 F64 I32 U32 I64 U64
+#pragma variants NARROW 0 1
+#include "common.glsl"
+#include "combine.glsl"
+#include "window.glsl"
+
+layout(local_size_x = 128) in;
+layout(constant_id = 0) const uint HOW = COMBINE_MAX;
+layout(constant_id = 1) const bool DIVIDES = false;
+layout(constant_id = 2) const bool COUNTS_PADS = false;
+layout(constant_id = 3) const bool LOCATES = false;  // gives the first maximum's place in its plane
+layout(constant_id = 4) const bool COLUMN_MAJOR = false;  // is how that place is counted
+layout(constant_id = 5) const bool CHANNELS_LAST = false;  // neighbouring threads differ in channel
+layout(constant_id = 6) const uint WIDTH = 1;              // channels for each thread: 1 or 4
+layout(constant_id = 7) const bool WIDE_RESULT = false;
+layout(constant_id = 8) const uint LOADS = 1;  // that a thread has in flight
+
+INPUT(0, x)
+OUTPUT(1, result)
+
+// Strides are those of x, y, z and the channel.
+layout(push_constant) uniform Arguments {
+    ivec4 x_strides, result_strides;
+    uvec3 size;
+    int x_image_stride;
+    uvec3 result_size;
+    int result_image_stride;
+    uvec3 padded_size;
+    uint channel_units;
+    uvec2 identity_bits;
+    uint x_offset, result_offset, threads;
+};
+
+uint offset_of(uvec3 pixel, uint channel, ivec4 strides) {
+    uvec4 terms = uvec4(pixel, channel) * uvec4(strides);
+    return terms.x + terms.y + terms.z + terms.w;
+}
+
+void main() {
+    uint thread = thread_index();
+    if (thread >= threads) return;
+    uvec4 place = pixel_position(CHANNELS_LAST ? thread / channel_units : thread, result_size);
+    uint channel = (CHANNELS_LAST ? thread : place.w) % channel_units * WIDTH;
+    uint image = CHANNELS_LAST ? place.w : place.w / channel_units;
+    uint start = x_offset + image * x_image_stride;
+
+    value4 total = value4(from_bits(VALUE_DTYPE, identity_bits));
+    uint count = 0, done = 0;
+    int winner = -1;
+    do {
+        [[unroll]] for (uint n = 0; n < LOADS; ++n) {
+            uvec3 pixel = window_corner(place.xyz) + tap_shift(done + n);
+            bool is_tap = done + n < TAPS, is_element = is_tap && is_inside(pixel, size);
+            // Taps on the padding load too: with no branch, the loads' latencies overlap.
+            uint at = start + offset_of(is_element ? pixel : uvec3(0), channel, x_strides);
+            value4 terms = WIDTH == 4 ? load4_x(at) : value4(load_x(at));
+            if (LOCATES && is_element && (winner < 0 || is_above(terms.x, total.x))) {
+                winner = int(COLUMN_MAJOR ? pixel_number(pixel.zyx, size.zyx)
+                                          : pixel_number(pixel, size));
+            }
+            if (is_element) total = combine(HOW, total, terms);
+            bool is_padded = is_tap && is_inside(pixel + window_pads(), padded_size);
+            count += uint(COUNTS_PADS ? is_padded : is_element);
+        }
+    } while ((done += LOADS) < TAPS);
+    if (DIVIDES) total /= value(max(count, 1));
+
+    uint at = result_offset + image * result_image_stride;
+    at += offset_of(place.xyz, channel, result_strides);
+    if (LOCATES) {
+        store_bits_result(at, uvec2(winner, winner >> 31));
+    } else if (WIDE_RESULT) {
+        store4_result(at, total);
+    } else {
+        [[unroll]] for (uint n = 0; n < WIDTH; ++n) store_result(at + n * result_strides.w, total[n]);
+    }
+}
