@@ -1,0 +1,72 @@
+"""Softmax and the norms."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import gcops as gc
+from gcops.core.array import Array
+from gcops.core.axes import as_axis
+from gcops.core.backend import apply
+from gcops.core.dtypes import DType, value_dtype
+from gcops.onnx.converters.reductions import lp_norm, widely
+from gcops.onnx.registry import converter
+from gcops.ops.norms import InstanceNorm
+
+FIRST_WITH_ONE_SOFTMAX_AXIS = 13
+
+
+@converter("Softmax", "LogSoftmax")
+def softmax(x: Array, *, axis: int, opset: int, operator: str) -> Array:
+    function = gc.softmax if operator == "Softmax" else gc.log_softmax
+    first = as_axis(operator, axis, x.ndim)
+    if opset >= FIRST_WITH_ONE_SOFTMAX_AXIS or first == x.ndim - 1:
+        return function(x, axis)
+    rows = gc.reshape(x, (*x.shape[:first], math.prod(x.shape[first:])))
+    return gc.reshape(function(rows), x.shape)
+
+
+@converter("LayerNormalization")
+def layer_normalization(
+    x: Array,
+    scale: Array,
+    bias: Array | None = None,
+    *,
+    axis: int,
+    epsilon: float,
+    stash_type: DType,
+    outputs: int,
+) -> Sequence[Array]:
+    y = gc.layer_norm(x, scale, bias, axis, epsilon)
+    if outputs == 1:
+        return [y]
+    axes, wide = range(axis % x.ndim, x.ndim), gc.astype(x, value_dtype(x.dtype))
+    mean = gc.mean(wide, axes, keepdims=True)
+    variance = gc.mean(gc.square(wide - mean), axes, keepdims=True)
+    return y, gc.astype(mean, stash_type), gc.astype(1 / gc.sqrt(variance + epsilon), stash_type)
+
+
+@converter("RMSNormalization", ignores=["stash_type"])
+def rms_normalization(x: Array, scale: Array, *, axis: int, epsilon: float) -> Array:
+    if x.dtype == scale.dtype:
+        return gc.rms_norm(x, scale, axis, epsilon)
+    return gc.astype(gc.rms_norm(x, None, axis, epsilon), scale.dtype) * scale
+
+
+@converter("InstanceNormalization")
+def instance_normalization(x: Array, scale: Array, bias: Array, *, epsilon: float) -> Array:
+    return apply(InstanceNorm(epsilon=epsilon), x, scale, bias)
+
+
+@converter("LpNormalization")
+def lp_normalization(x: Array, *, axis: int, p: Literal[1, 2]) -> Array:
+    def normalized(wide: Array) -> Array:
+        norm = lp_norm(wide, p, lambda terms: gc.sum(terms, axis, keepdims=True))
+        return wide / gc.where(norm == 0, 1, norm)
+
+    return widely(normalized, x)
+
+
+@converter("LRN")
+def lrn(x: Array, *, size: int, alpha: float, beta: float, bias: float) -> Array:
+    return gc.local_response_norm(x, size, alpha, beta, bias)
