@@ -24,6 +24,7 @@ from gcops.ops.norms import *
 from gcops.ops.padding import *
 from gcops.ops.pooling import *
 from gcops.ops.probabilities import *
+from gcops.ops.recurrent import *
 from gcops.ops.reductions import *
 from gcops.ops.reshaping import *
 from gcops.ops.response import *
