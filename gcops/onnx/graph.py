@@ -8,6 +8,7 @@ from typing import Any
 
 from gcops.core.array import Array
 from gcops.core.errors import GcopsError, ModelError, OutOfMemoryError
+from gcops.onnx.interface import NodeArg
 
 
 @dataclass(eq=False, slots=True)
@@ -50,12 +51,12 @@ class Graph:
         inputs: Sequence[str],
         constants: Mapping[str, Array],
         nodes: Sequence[Node],
-        outputs: Sequence[str],
+        outputs: Sequence[NodeArg],
     ) -> None:
         self.inputs, self.constants, self.nodes, self.outputs = inputs, constants, nodes, outputs
         # A value that is still held where a segment ends becomes one of its outputs, so each is
         # dropped after its last use.
-        used = set(outputs)
+        used = {x.name for x in outputs}
         self._last_uses: dict[Node, list[str]] = {}
         for node in reversed(nodes):
             names = dict.fromkeys((*filter(None, node.outputs), *node.reads()))
@@ -63,9 +64,9 @@ class Graph:
             used.update(names)
         self.captured = sorted(used.difference(inputs, constants, *(x.outputs for x in nodes)))
 
-    def pruned(self, outputs: Sequence[str]) -> Graph:
+    def pruned(self, outputs: Sequence[NodeArg]) -> Graph:
         """The part of this graph that makes `outputs`."""
-        needed, kept = set(outputs), []
+        needed, kept = {x.name for x in outputs}, []
         for node in reversed(self.nodes):
             if not needed.isdisjoint(node.outputs):
                 needed.update(node.reads())
@@ -84,7 +85,7 @@ class Graph:
             values.update(step(node, values))
             for name in self._last_uses[node]:
                 del values[name]
-        return [values[name] for name in self.outputs]
+        return [values[x.name] for x in self.outputs]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from gcops.onnx import functions
 from gcops.onnx.attributes import arguments
 from gcops.onnx.files import decode
 from gcops.onnx.graph import Graph, Node
+from gcops.onnx.interface import NodeArg
 from gcops.onnx.ordering import in_order
 from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET, Converter
 from gcops.onnx.schemas import Schema, find_schema
@@ -93,7 +94,7 @@ class _Loader:
             for name in (*inputs, *outputs):
                 if (type_ := scope.types[name]) and type_ not in DTYPES:
                     self._refusals.append(f"{name!r}: gcops lacks the type {type_name(type_)}")
-        return Graph(inputs, constants, nodes, outputs)
+        return Graph(inputs, constants, nodes, [NodeArg.of(x) for x in proto.output])
 
     def _node(
         self, proto: onnx.NodeProto, scope: _Scope, declared: Mapping[str, str | None]

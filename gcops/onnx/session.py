@@ -49,7 +49,6 @@ class InferenceSession:
         except GcopsError as error:
             raise type(error)(f"{self._model.name}: {error}") from None
         self._inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}
-        self._outputs = [NodeArg.of(x) for x in proto.graph.output]
         self._metadata = ModelMetadata.of(proto)
         self._programs: Recent[object, Program] = Recent(MOST_PROGRAMS)
 
@@ -65,7 +64,7 @@ class InferenceSession:
         return [x for x in self._inputs.values() if x.name in self._graph.constants]
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._outputs)
+        return list(self._graph.outputs)
 
     def get_modelmeta(self) -> ModelMetadata:
         return self._metadata
@@ -100,10 +99,18 @@ class InferenceSession:
 
     def _program(self, fed: Sequence[str], wanted: Sequence[str]) -> Program:
         self._check_names(fed)
-        if unknown := [name for name in wanted if name not in self._graph.outputs]:
-            raise ArgumentError(f"the model has no output {unknown}; it has {self._graph.outputs}")
-        graph = self._graph.pruned(wanted) if wanted else self._graph
+        outputs = {x.name: x for x in self._graph.outputs}
+        if unknown := [name for name in wanted if name not in outputs]:
+            raise ArgumentError(f"the model has no output {unknown}; it has {list(outputs)}")
+        graph = self._graph.pruned([outputs[name] for name in wanted]) if wanted else self._graph
         return Program(partial(_evaluate, graph, [self._inputs[x] for x in fed]), self.device)
+
+    def _checked(self, input_feed: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        self._check_names(input_feed)
+        feeds = {name: self._inputs[name].as_array(x) for name, x in input_feed.items()}
+        for name, feed in feeds.items():
+            self._inputs[name].check(feed)
+        return feeds
 
     def _check_names(self, fed: Iterable[str]) -> None:
         unknown = [name for name in fed if name not in self._inputs]
