@@ -8,12 +8,15 @@ import typer
 from gcops.cli.arrays import check_destination, save_arrays
 from gcops.cli.attributes import parse_call
 from gcops.cli.differences import check_outputs
+from gcops.cli.models import is_model, run_model
 from gcops.runtime.device import default_device
 from gcops.testing.cases import Case
 
 
 def run(
-    operator: Annotated[str, typer.Argument(metavar="OP", help="A function of gcops.")],
+    operator: Annotated[
+        str, typer.Argument(metavar="OP|MODEL.onnx", help="A function of gcops, or a model.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A .npy file, or for several outputs a .npz.")
     ],
@@ -34,8 +37,11 @@ def run(
         ),
     ] = None,
 ) -> None:
-    """Run an operator on your files."""
+    """Run an operator or an ONNX model on your files."""
     check_destination(output)
+    if is_model(operator):
+        run_model(operator, words or [], output, check, tolerance)
+        return
     call = parse_call(operator, words or [])
     case = Case(operator, *call.args)
     case.options = call.kwargs  # some have names that Case takes for itself

@@ -11,6 +11,7 @@ import typer
 from gcops.cli.attributes import function_named
 from gcops.cli.differences import largest_difference
 from gcops.cli.junit import Outcome, Result, write_junit
+from gcops.cli.models import is_model, verify_model
 from gcops.cli.terminal import say, show_table, with_progress
 from gcops.core.errors import ArgumentError, DeviceError, GcopsError, UnsupportedError
 from gcops.runtime.device import Device, default_device
@@ -65,14 +66,22 @@ class Tally:
 
 def verify(
     operators: Annotated[
-        list[str] | None, typer.Argument(metavar="[OP]...", help="By default, all of them.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[OP]... | MODEL.onnx [INPUT]...", help="By default, all operators."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the random inputs.")] = SEED,
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
     ] = None,
 ) -> None:
-    """Run operators on the device and compare them with their NumPy references."""
+    """Run operators, or a model's nodes, on the device and compare with the NumPy reference."""
+    if operators and is_model(operators[0]):
+        if junit:
+            raise ArgumentError("verify: --junit is for operators, not for a model")
+        verify_model(operators[0], operators[1:], seed)
+        return
     if junit and (junit.is_dir() or not junit.parent.is_dir()):
         raise ArgumentError(f"verify: --junit needs a file in a folder that exists, got {junit}")
     for name in operators or ():

@@ -1,0 +1,74 @@
+"""`gcops run` and `gcops verify` for ONNX models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from gcops.cli.arrays import load_arrays, save_arrays
+from gcops.cli.differences import check_outputs
+from gcops.cli.terminal import say, with_progress
+from gcops.core.backend import Reference
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import ArgumentError, UnsupportedError
+from gcops.testing import models
+
+if TYPE_CHECKING:
+    from gcops.onnx import InferenceSession
+
+
+def is_model(word: str) -> bool:
+    return word.lower().endswith(".onnx")
+
+
+def open_model(path: str) -> InferenceSession:
+    if find_spec("onnx") is None:
+        raise UnsupportedError("ONNX models need the onnx package: pip install 'gcops[onnx]'")
+    from gcops.onnx import InferenceSession
+
+    return InferenceSession(path)
+
+
+def load_feeds(session: InferenceSession, files: Sequence[str]) -> dict[str, NumpyArray]:
+    """By name where any array has an input's name, and otherwise in the model's order."""
+    if flags := [word for word in files if word.startswith("-")]:
+        raise ArgumentError(f"a model takes only .npy and .npz files, got {flags[0]}")
+    arrays = [item for file in files for item in load_arrays(Path(file)).items()]
+    names = [x.name for x in session.get_inputs()]
+    if len(arrays) == len(names) and not any(name in names for name, _ in arrays):
+        return dict(zip(names, (array for _, array in arrays), strict=True))
+    if len(dict(arrays)) < len(arrays):
+        raise ArgumentError(f"two inputs have one name: {[name for name, _ in arrays]}")
+    return dict(arrays)
+
+
+def run_model(
+    path: str, files: Sequence[str], output: Path, check: bool, tolerance: float | None
+) -> None:
+    session = open_model(path)
+    feeds = load_feeds(session, files)
+    names = list(dict.fromkeys(x.name for x in session.get_outputs()))
+    results = dict(zip(names, session.run(names, feeds), strict=True))
+    save_arrays(output, results)
+    if check:
+        with Reference().active():
+            wanted = [x.numpy() for x in session.run_on_device(names, feeds)]
+        share = max(models.SHARES.get(x.dtype.name, 0) for x in wanted)
+        check_outputs(results, wanted, share if tolerance is None else tolerance)
+
+
+def verify_model(path: str, files: Sequence[str], seed: int) -> None:
+    session = open_model(path)
+    feeds = load_feeds(session, files) if files else models.example_feeds(session, seed)
+    report = models.verify_model(session, feeds, lambda nodes: with_progress(nodes, "Verifying"))
+    if report.first_difference:
+        say(f"{report.first_difference}\nThe {report.compared - 1} nodes before it match.")
+        raise typer.Exit(1)
+    say(
+        f"{report.compared} nodes match on {session.device.name}; the largest difference is "
+        f"{report.largest_error:.2g} of a tensor's largest value"
+    )

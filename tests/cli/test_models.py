@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from numpy.testing import assert_array_equal
+
+import gcops as gc
+
+A, B = np.float32([[1, 2, 3]]), np.float32([[30, 20, 10]])
+
+
+@pytest.fixture(autouse=True)
+def model(tmp_path):
+    text = """<ir_version: 10, opset_import: ["": 22]> m (float[n, 3] a, float[n, 3] b) => (y) {
+        [first] c = Sub(a, b)
+        [second] d = Neg(c)
+        [third] y = Neg(d)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+
+
+@pytest.fixture
+def wrong_negative(monkeypatch):
+    monkeypatch.setattr(gc.ops.Negative, "reference", lambda self, x: np.exp(x))
+
+
+@pytest.mark.parametrize("files", ["b.npy a.npy", "left.npy right.npy", "both.npz"])
+def test_inputs_go_by_name_or_in_order(gcops, files):
+    np.savez("both", b=B, a=A)
+    words = "run", "m.onnx", *files.split(), "-o", "y.npz", "--check"
+    assert gcops(*words, a=A, b=B, left=A, right=B).status == 0
+    with np.load("y.npz") as outputs:
+        assert_array_equal(outputs["y"], A - B, strict=True)
+
+
+def test_bad_input_is_one_message(gcops):
+    Path("empty.onnx").touch()
+    assert "empty.onnx: it is empty" in gcops("verify", "empty.onnx").refusal()
+    assert "expects 'a' (float32" in gcops("run", "m.onnx", "a.npy", "-o", "y.npy", a=A).refusal()
+    assert "got shape [3, 1]" in gcops("verify", "m.onnx", "a.npy", "b.npy", b=B.T).refusal()
+    assert "got --axis" in gcops("run", "m.onnx", "--axis", "1", "-o", "y.npy").refusal()
+    assert not Path("y.npy").exists()
+
+
+def test_verify_makes_up_inputs(gcops):
+    status, out, _ = gcops("verify", "m.onnx")
+    assert (status, out.startswith("3 nodes match")) == (0, True)
+
+
+@pytest.mark.usefixtures("wrong_negative")
+def test_verify_names_the_first_node_that_differs(gcops):
+    status, out, _ = gcops("verify", "m.onnx", "a.npy", "b.npy", a=A, b=B)
+    assert (status, out.startswith("Neg node 'second': its output 'd' differs")) == (1, True)
+    assert gcops("run", "m.onnx", "a.npy", "b.npy", "-o", "y.npy", "--check").status == 1
