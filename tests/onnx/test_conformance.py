@@ -1,76 +1,60 @@
-"""ONNX's own node cases, at their own tolerances."""
+"""ONNX's own node cases, at their own tolerances.
 
-import pickle
+Each case passes on the device, or is refused at load for an operator or type that gcops leaves
+out, or stands in DIFFERENT. A case that moves from one of these to another fails.
+"""
+
 import re
-import warnings
-from typing import NamedTuple
 
-import numpy as np
-import onnx
 import pytest
 from onnx.backend.test.runner import Runner
 
 import gcops as gc
 from gcops.onnx import InferenceSession
 
-
-class Case(NamedTuple):
-    name: str
-    model: bytes
-    operators: set  # for an expanded case, those of its original
-    feeds: dict
-    expected: list
-    rtol: float
-    atol: float
+# A pattern for the names of cases, and why they differ.
+DIFFERENT = {
+    r"test_bernoulli.*": "expects NumPy's random draws",
+    r"test_training_dropout(_default)?(_mask)?": "expects NumPy's random draws",
+}
 
 
-def as_array(x):
-    if isinstance(x, onnx.TensorProto):
-        return onnx.numpy_helper.to_array(x)
-    return np.asarray(x) if isinstance(x, np.generic) else x
+def differs(case):
+    return any(re.fullmatch(pattern, case.name) for pattern in DIFFERENT)
 
 
-def generate():
-    with warnings.catch_warnings(action="ignore"):
-        from onnx.backend.test.loader import load_model_tests
-
-        tests = {test.name: test for test in load_model_tests(kind="node")}
-    for name, test in tests.items():
-        graph = test.model.graph
-        original = tests.get(re.sub("_expanded.*", "", name), test).model.graph
-        inputs, outputs = test.data_sets[0]
-        yield (
-            name,
-            test.model.SerializeToString(),
-            {node.op_type for node in original.node},
-            {value.name: as_array(x) for value, x in zip(graph.input, inputs, strict=False)},
-            [as_array(x) for x in outputs],
-            test.rtol,
-            test.atol,
-        )
-
-
-def all_cases(config):
-    """ONNX takes seconds to generate them, so they are kept in pytest's cache."""
-    path = config.cache.mkdir("onnx") / f"cases-{onnx.__version__}"
-    if not path.exists():
-        path.write_bytes(pickle.dumps(list(generate())))
-    return [Case(*fields) for fields in pickle.loads(path.read_bytes())]
-
-
-def pytest_generate_tests(metafunc):
-    if "case" in metafunc.fixturenames:
-        cases = all_cases(metafunc.config)
-        if chosen := metafunc.config.getoption("--operators", None):
-            cases = [case for case in cases if case.operators & set(chosen.split(","))]
-        metafunc.parametrize("case", cases, ids=lambda case: case.name)
-
-
-def test_case(case):
-    values = [*case.feeds.values(), *case.expected]
-    if not all(isinstance(x, np.ndarray) and x.dtype in gc.core.dtypes.ALL for x in values):
-        with pytest.raises(gc.UnsupportedError):
+def test_case(node_case):
+    case = node_case
+    if case.left_out:
+        with pytest.raises(gc.UnsupportedError, match=r"node '.*' \(opset \d+.*\): gcops lacks"):
             InferenceSession(case.model)
         return
-    got = InferenceSession(case.model).run(None, case.feeds)
+
+    with gc.trace() as events:
+        got = InferenceSession(case.model).run(None, case.feeds)
+    if differs(case):
+        with pytest.raises(AssertionError):
+            Runner.assert_similar_outputs(case.expected, got, case.rtol, case.atol)
+        return
     Runner.assert_similar_outputs(case.expected, got, case.rtol, case.atol)
+    assert any(event.kind == "dispatch" for event in events) or not computes_on_a_feed(case)
+
+
+# The feeds of these only decide a shape, or which constant is the result.
+ONLY_STEERED = {"Shape", "Size", "ConstantOfShape", "EyeLike", "If"}
+
+
+def computes_on_a_feed(case):
+    """False where every output is empty, or a run of some feed's bytes: a view or a transfer."""
+    feeds = [x.tobytes() for x in case.feeds.values()]
+    is_new = [all(x.tobytes() not in feed for feed in feeds) for x in case.expected]
+    return bool(feeds) and any(is_new) and not case.operators <= ONLY_STEERED
+
+
+def test_the_docs_have_the_counts(node_cases, pytestconfig):
+    refused = sum(case.left_out for case in node_cases)
+    different = sum(differs(case) and not case.left_out for case in node_cases)
+    passed = len(node_cases) - refused - different
+    assert passed >= 1800
+    counts = f"| gcops | {passed:,} | {refused} | {different} |"
+    assert counts in (pytestconfig.rootpath / "docs/onnx.md").read_text()
