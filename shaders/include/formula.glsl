@@ -3,7 +3,6 @@
 //
 // A step is four bytes: a function and three arguments. An argument is an input, the result of an
 // earlier step (after the inputs), or a literal (from FIRST_LITERAL on).
-#include "functions.glsl"
 
 const uint MAX_INPUTS = 4;
 const uint MAX_STEPS = 12;
@@ -23,6 +22,13 @@ layout(constant_id = 60) const uint STEP_8 = 0;
 layout(constant_id = 61) const uint STEP_9 = 0;
 layout(constant_id = 62) const uint STEP_10 = 0;
 layout(constant_id = 63) const uint STEP_11 = 0;
+
+#define family_bit(step) (1u << (step & 255u) / 8)
+const uint FAMILIES = family_bit(STEP_0) | family_bit(STEP_1) | family_bit(STEP_2) |
+                      family_bit(STEP_3) | family_bit(STEP_4) | family_bit(STEP_5) |
+                      family_bit(STEP_6) | family_bit(STEP_7) | family_bit(STEP_8) |
+                      family_bit(STEP_9) | family_bit(STEP_10) | family_bit(STEP_11);
+#include "functions.glsl"
 
 value evaluate(value4 inputs) {
     uint formula[MAX_STEPS] = {STEP_0, STEP_1, STEP_2, STEP_3, STEP_4,  STEP_5,

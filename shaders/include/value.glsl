@@ -1,5 +1,5 @@
 // `value` is the type that a shader computes in, chosen by its VALUE variant. Any dtype of up to 32
-// bits converts to and from it, as does the 64-bit dtype of a 64-bit `value`'s own kind.
+// bits converts to and from it, as do the 64-bit integers for a 64-bit `value`, and float64 for F64.
 
 #define F32 1
 #define F64 2
@@ -40,8 +40,30 @@
 #define value4 u64vec4
 #endif
 
+#if VALUE == F64
+const double WORD = 4294967296.0;
+
+double from_long(uint dtype, uvec2 bits) {
+    return (kind_of(dtype) == KIND_SIGNED ? double(int(bits.y)) : double(bits.y)) * WORD + bits.x;
+}
+
+uvec2 long_bits(double x) {
+    double whole = x < 0 ? ceil(x) : floor(x);
+    precise double high = floor(whole / WORD), low = whole - high * WORD;
+    return uvec2(uint(low), high < 0 ? uint(int(high)) : uint(high));
+}
+
+// Rounds toward zero, and sets the last bit if any was lost. A second rounding is then right.
+float rounded_to_odd(double x) {
+    uvec2 bits = unpackDouble2x32(x);
+    const uint lost = (1u << 29) - 1;
+    return float(packDouble2x32(uvec2((bits.x | (bits.x & lost) + lost) & ~lost, bits.y)));
+}
+#endif
+
 value from_bits(uint dtype, uvec2 bits) {
 #if VALUE == F64
+    if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return from_long(dtype, bits);
     if (size_of(dtype) == 8) return packDouble2x32(bits);
 #elif VALUE_IS_WIDE
     if (size_of(dtype) == 8) return value(packUint2x32(bits));
@@ -53,7 +75,9 @@ value from_bits(uint dtype, uvec2 bits) {
 
 uvec2 to_bits(uint dtype, value x) {
 #if VALUE == F64
+    if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return long_bits(x);
     if (size_of(dtype) == 8) return unpackDouble2x32(x);
+    if (dtype == (KIND_FLOAT << 8 | 2)) return uvec2(half_bits(rounded_to_odd(x)), 0);
 #elif VALUE_IS_WIDE
     if (size_of(dtype) == 8) return unpackUint2x32(uint64_t(x));
 #endif

@@ -1,44 +1,75 @@
-// The functions of floats.
+// The functions of floats. GLSL's own are loose or undefined for many arguments, and mostly lack
+// float64, so these rest on arithmetic alone.
+#include "exact.glsl"
+#include "constants.glsl"
+#include "exponential.glsl"
+#include "logarithm.glsl"
+#include "trigonometry.glsl"
 
-float error_function(float x) {
-    float t = 1 / (1 + 0.3275911 * abs(x));
-    float p = 0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (1.061405429 * t - 1.453152027)));
-    return sign(x) * (1 - t * p * exp(-x * x));
+bool is_nan(value x) { return isnan(x); }
+bool is_infinite(value x) { return isinf(x); }
+value magnitude(value x) { return abs(x); }
+
+// C's fmod, by long division, in which every subtraction is exact.
+value truncated_remainder(value a, value b) {
+    if (!is_finite(a) || !(abs(b) > 0)) return NAN;
+    precise value rest = abs(a), step = abs(b);
+    int doublings = 0;
+    for (; step <= 0.5 * rest && doublings < 3 * EXPONENT_BIAS; ++doublings) step *= 2;
+    for (; doublings >= 0; --doublings, step *= 0.5) {
+        if (rest >= step) rest -= step;
+    }
+    return copysign(rest, a);
+}
+
+value division(uint function, value a, value b) {
+    value rest = truncated_remainder(a, b);
+    if (function == FN_FMOD) return rest;
+    bool rounded_up = abs(rest) > 0 && has_sign(rest) != has_sign(b);
+    if (function == FN_REMAINDER) return copysign(rounded_up ? rest + b : rest, b);
+    value whole = nearest_whole(quotient(a - rest, b)) - value(rounded_up);
+    return b == 0 ? a / b : copysign(whole, with_top_word(0, top_word(a) ^ top_word(b)));
+}
+
+value hypotenuse(value a, value b) {
+    int exponent = max(exponent_of(a), exponent_of(b));
+    value x = scaled(a, -exponent), y = scaled(b, -exponent);
+    return isinf(a) || isinf(b) ? INFINITY : scaled(square_root(x * x + y * y), exponent);
+}
+
+// Floats of one sign are ordered as their bits are.
+value next_after(uint dtype, value from, value to) {
+    if (!(from < to || from > to)) return isnan(from) ? from : to;
+    uvec2 bits = to_bits(dtype, from == 0 ? copysign(0, to) : from);
+    if (from == 0 || from < to == from > 0) {
+        bits += uvec2(1, bits.x == ~0u);
+    } else {
+        bits -= uvec2(1, bits.x == 0);
+    }
+    return from_bits(dtype, bits);
+}
+
+value rounded(uint function, value x) {
+    if (function == FN_FLOOR) return floor(x);
+    if (function == FN_CEIL) return ceil(x);
+    return function == FN_TRUNC ? toward_zero(x) : nearest_whole(x);
 }
 
 value call_for_kind(uint function, uint dtype, value a, value b) {
-    float x = float(a), y = float(b);
-    switch (function) {
-        case FN_DIVIDE: return a / b;
-        case FN_FLOOR_DIVIDE: return floor(a / b);
-        case FN_REMAINDER: return mod(a, b);
-        case FN_FMOD: return a - trunc(a / b) * b;
-        case FN_POW: return pow(abs(x), y) * (x < 0 && mod(y, 2) == 1 ? -1 : 1);
-        case FN_ABS: return abs(a);
-        case FN_ISINF: return value(isinf(a));
-        case FN_FLOOR: return floor(a);
-        case FN_CEIL: return ceil(a);
-        case FN_TRUNC: return trunc(a);
-        case FN_ROUND: return roundEven(a);
-        case FN_COPYSIGN: return floatBitsToInt(y) < 0 ? -abs(a) : abs(a);
-        case FN_SQRT: return sqrt(a);
-        case FN_HYPOT: return sqrt(a * a + b * b);
-        case FN_EXP: return exp(x);
-        case FN_EXPM1: return exp(x) - 1;
-        case FN_SIGMOID: return 1 / (1 + exp(-x));
-        case FN_TANH: return tanh(clamp(x, -20, 20));
-        case FN_ERF: return error_function(x);
-        case FN_GELU: return a / 2 * (1 + error_function(x * sqrt(0.5)));
-        case FN_LOG: return log(x);
-        case FN_LOG1P: return log(1 + x);
-        case FN_LOG2: return log2(x);
-        case FN_LOG10: return log(x) / log(10.0);
-        case FN_ASINH: return asinh(x);
-        case FN_ACOSH: return acosh(x);
-        case FN_SIN: return sin(x);
-        case FN_COS: return cos(x);
-        case FN_TAN: return tan(x);
-        case FN_ATAN2: return atan(x, y);
+    value y = a;
+    if (in_family(function, FN_FLOOR)) y = rounded(function, a);
+    if (in_family(function, FN_FLOOR_DIVIDE)) y = division(function, a, b);
+    if (in_family(function, FN_DIVIDE)) y = function == FN_SQRT ? square_root(a) : quotient(a, b);
+    if (in_family(function, FN_POW)) y = power(a, b);
+    if (in_family(function, FN_COPYSIGN)) {
+        if (function == FN_COPYSIGN) y = copysign(a, b);
+        if (function == FN_NEXTAFTER) y = next_after(dtype, a, b);
+        if (function == FN_HYPOT) y = hypotenuse(a, b);
     }
-    return a;
+    if (in_family(function, FN_EXP)) y = exponential_family(function, a);
+    if (in_family(function, FN_ERF)) y = error_family(function, a);
+    if (in_family(function, FN_LOG)) y = logarithm_family(function, a);
+    if (in_family(function, FN_SIN)) y = sine_family(function, a);
+    if (in_family(function, FN_ATAN2)) y = arc_tangent(a, b);
+    return y;
 }

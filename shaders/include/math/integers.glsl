@@ -1,6 +1,8 @@
 // The functions of integers. GLSL leaves a zero divisor, a negative remainder and a shift past the
 // width undefined, so none of them reaches its operators.
 
+bool is_nan(value x) { return false; }
+bool is_infinite(value x) { return false; }
 value magnitude(value x) { return x < 0 ? -x : x; }
 
 // Rounds toward zero. The lowest integer over -1 wraps around, where a CPU would trap.
@@ -30,22 +32,25 @@ value power(value base, value exponent) {
     return result;
 }
 
-value call_for_kind(uint function, uint dtype, value a, value b) {
+value bitwise(uint function, uint dtype, value a, value b) {
     bool within_width = b >= 0 && b < value(size_of(dtype) * 8);
     switch (function) {
-        case FN_DIVIDE:
-        case FN_FLOOR_DIVIDE:
-        case FN_REMAINDER:
-        case FN_FMOD: return division(function, a, b);
-        case FN_POW: return power(a, b);
-        case FN_ABS: return magnitude(a);
-        case FN_ISINF: return value(0);
         case FN_BITWISE_AND: return a & b;
         case FN_BITWISE_OR: return a | b;
         case FN_BITWISE_XOR: return a ^ b;
         case FN_BITWISE_INVERT: return ~a;
         case FN_SHIFT_LEFT: return within_width ? a << b : value(0);
-        case FN_BITWISE_RIGHT_SHIFT: return within_width ? a >> b : -value(a < 0);
     }
-    return a;
+    return within_width ? a >> b : -value(a < 0);
+}
+
+// Rounding leaves an integer as it is.
+value call_for_kind(uint function, uint dtype, value a, value b) {
+    value y = a;
+    if (in_family(function, FN_BITWISE_AND)) y = bitwise(function, dtype, a, b);
+    if (in_family(function, FN_FLOOR_DIVIDE) || in_family(function, FN_DIVIDE)) {
+        y = division(function, a, b);
+    }
+    if (in_family(function, FN_POW)) y = power(a, b);
+    return y;
 }

@@ -1,0 +1,50 @@
+"""Conversion between every two dtypes, bit for bit."""
+
+import numpy as np
+import pytest
+
+import gcops as gc
+from gcops.core.dtypes import ALL
+from gcops.testing.inputs import extremes, values
+
+
+def convertible(rng, source, target):
+    """Values of every size, but no floats that an integer target can't hold."""
+    x = np.append(extremes(rng, 64, source), values(rng, 448, source))
+    if source.kind in "iu":
+        return np.append(x, x >> rng.integers(0, 8 * source.itemsize, x.size).astype(source))
+    if source.kind == "f":
+        with np.errstate(over="ignore"):
+            x = np.append(x, np.ldexp(x, rng.integers(0, 66, x.size))).astype(source)
+        if target.kind in "iu":
+            limits, wide = np.iinfo(target), x.astype(float)
+            x[~((wide >= limits.min) & (wide < limits.max + 1))] = 0
+    return x
+
+
+def assert_converts(x, target):
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(gc.astype(x, target).numpy(), x.astype(target), strict=True)
+
+
+@pytest.mark.parametrize("source", ALL, ids=str)
+def test_every_pair(source, rng):
+    for target in ALL:
+        assert_converts(convertible(rng, source, target), target)
+
+
+def test_a_near_tie_is_rounded_only_once():
+    assert_converts(1 + 2.0**-11 + np.array([-(2.0**-40), 0, 2.0**-40, 2.0**-10]), np.float16)
+    for dtype in (np.int64, np.uint64):
+        assert_converts(np.array([2**62 + 2**38 + n for n in (-1, 0, 1, 2)], dtype), np.float32)
+        assert_converts(np.array([2**62 + 2**9 + n for n in (-1, 0, 1, 2)], dtype), np.float64)
+
+
+def test_a_tensor_of_that_dtype_is_returned_as_it_is():
+    x = gc.ones(3)
+    assert gc.astype(x, "float32") is x
+
+
+def test_unknown_dtypes_are_refused():
+    with pytest.raises(gc.DTypeError, match="complex"):
+        gc.astype([1.0], np.complex64)

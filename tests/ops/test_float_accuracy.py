@@ -1,0 +1,149 @@
+"""The float functions, in units in the last place, from the smallest arguments to the largest."""
+
+import numpy as np
+import pytest
+
+import gcops as gc
+
+DTYPES = [np.float32, np.float64]
+COUNT = 8192
+
+# The worst error that is allowed, on any device. In float64 the reference's own is part of it.
+UNARY = {
+    "sqrt": 0,
+    "reciprocal": 0,
+    "floor": 0,
+    "ceil": 0,
+    "trunc": 0,
+    "round": 0,
+    "exp": 1,
+    "expm1": 2,
+    "log": 1,
+    "log1p": 1,
+    "log2": 1,
+    "log10": 2,
+    "sin": 3,
+    "cos": 3,
+    "tan": 6,
+    "asin": 5,
+    "acos": 5,
+    "atan": 4,
+    "sinh": 8,
+    "cosh": 4,
+    "tanh": 4,
+    "asinh": 3,
+    "acosh": 3,
+    "atanh": 3,
+    "erf": 2,
+    "softplus": 3,
+}
+BINARY = {
+    "divide": 0,
+    "fmod": 0,
+    "remainder": 0,
+    "copysign": 0,
+    "nextafter": 0,
+    "floor_divide": 2,
+    "hypot": 1,
+    "atan2": 4,
+}
+
+
+def landmarks(dtype):
+    limits = np.finfo(dtype)
+    sizes = [0, limits.tiny * 4, 0.5, 1, 1.5, 2, 2.5, 3, 200, 8000, limits.max, np.inf, np.nan]
+    return np.array([*sizes, *np.negative(sizes)], dtype)
+
+
+def arguments(rng, dtype):
+    limits = np.finfo(dtype)
+    sizes = [
+        np.exp2(rng.uniform(limits.minexp + 2, limits.maxexp - 0.01, COUNT)),
+        np.exp2(rng.uniform(-30, 30, COUNT)),
+        rng.uniform(0, 6, COUNT),
+        rng.uniform(0, np.log(limits.max) + 2, COUNT),
+        1 + rng.choice([-1, 1], COUNT) * np.exp2(rng.uniform(-limits.nmant, 0, COUNT)),
+        np.arange(COUNT) * np.pi / 2,
+    ]
+    return (np.concatenate(sizes) * rng.choice([-1, 1], COUNT * len(sizes))).astype(dtype)
+
+
+def assert_within(units, got, want, *inputs):
+    """A device may flush subnormals, so errors below the smallest normal number don't count."""
+    got, limits = np.asarray(got), np.finfo(want.dtype)
+    with np.errstate(all="ignore"):
+        gap = np.abs(got - want)
+        errors = gap / (np.ldexp(limits.eps, np.frexp(want)[1] - 1).astype(float))
+    errors[(got == want) | (gap <= limits.tiny) | (np.isnan(got) & np.isnan(want))] = 0
+    errors[np.isnan(errors)] = np.inf
+    n = errors.argmax()
+    assert errors[n] <= units, f"{[x[n] for x in inputs]} gave {got[n]}, not {want[n]}"
+    zeros = (want == 0) & (got == 0)
+    np.testing.assert_array_equal(np.signbit(got[zeros]), np.signbit(want[zeros]))
+
+
+def check(name, units, *inputs):
+    assert_within(units, getattr(gc, name)(*inputs), getattr(gc.reference, name)(*inputs), *inputs)
+
+
+def with_pairs_of_landmarks(x1, x2):
+    first, second = np.meshgrid(landmarks(x1.dtype), landmarks(x1.dtype))
+    return np.append(x1, first), np.append(x2, second)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", UNARY)
+def test_unary(name, dtype, rng):
+    check(name, UNARY[name], np.append(arguments(rng, dtype), landmarks(dtype)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", BINARY)
+def test_binary(name, dtype, rng):
+    x1, x2 = arguments(rng, dtype), arguments(rng, dtype)
+    if name == "remainder":  # a subnormal that is flushed on the way moves the result by all of x2
+        x2[np.abs(x2) < np.finfo(dtype).tiny / np.finfo(dtype).eps] = 3
+    check(name, BINARY[name], *with_pairs_of_landmarks(x1, x2))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_sigmoid(dtype, rng):
+    x = arguments(rng, dtype)
+    with np.errstate(over="ignore"):
+        want = (1 / (1 + np.exp(-x.astype(float)))).astype(dtype)
+    assert_within(4, gc.sigmoid(x), want, x)
+
+
+def test_gelu_keeps_its_negative_tail(rng):
+    x = arguments(rng, np.float32)
+    check("gelu", 8, x[x > -12])
+
+
+@pytest.mark.parametrize(("dtype", "units"), [(np.float32, 3), (np.float64, 16)])
+def test_pow_over_the_whole_range_of_results(dtype, units, rng):
+    base = np.abs(arguments(rng, dtype))
+    base = base[(base != 1) & (base != 0)][: 5 * COUNT]
+    limit = np.log(np.finfo(dtype).max)
+    exponent = (rng.uniform(-limit, limit, base.size) / np.log(base)).astype(dtype)
+    check("pow", units, *with_pairs_of_landmarks(base, exponent))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_whole_results_are_exact(dtype):
+    most = 2 ** (np.finfo(dtype).nmant + 1)
+    powers = [(b, n, b**n) for b in range(-300, 300) for n in range(53) if abs(b**n) <= most]
+    base, exponent, want = np.array(powers, dtype).T
+    np.testing.assert_array_equal(gc.pow(base, exponent).numpy(), want)
+    n = np.arange(11, dtype=dtype)
+    np.testing.assert_array_equal(gc.log10((10 ** np.arange(11)).astype(dtype)).numpy(), n)
+    np.testing.assert_array_equal(gc.log2(np.exp2(-12 * n)).numpy(), -12 * n)
+
+
+def test_the_float64_that_is_nearest_to_a_quarter_turn():
+    x = np.full(4, np.ldexp(6381956970095103, 797))
+    assert gc.cos(x).numpy() == pytest.approx(-4.687165924254628e-19, rel=1e-15, abs=0)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_logarithm_of_subnormals(dtype):
+    check("log", 1, np.finfo(dtype).smallest_subnormal * np.array([1, 3, 1000, -1], dtype))
