@@ -112,7 +112,7 @@ class Sources:
 
         def link(include: re.Match[str]) -> str:
             if depth == MOST_INCLUDE_DEPTH:
-                return "#error includes nest too deep or form a cycle"
+                return "#error includes nest too deep or form a cycle\n#define GCOPS_TOO_DEEP"
             places = [folder, *self._folders] if folder else self._folders
             candidates = (place / (include[1] or include[2]) for place in places)
             path = next(filter(os.path.isfile, candidates), None)
@@ -127,5 +127,7 @@ class Sources:
         if key not in self._included:
             file = source_file(str(path), read_file(path))
             name = self._included[key] = self._name(path.name, file)
-            self.staged[name] = self._linked(file.text, path.parent, depth)
+            # glslang reads on after an #error, which in a cycle that branches would take for ever.
+            text = self._linked(file.text, path.parent, depth)
+            self.staged[name] = f"#ifndef GCOPS_TOO_DEEP\n#line 1\n{text}#endif\n"
         return self._included[key]

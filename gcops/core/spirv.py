@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import NamedTuple
@@ -125,6 +125,17 @@ def instructions(spirv: bytes) -> Iterator[Instruction]:
         position += count
 
 
+def id_bound(spirv: bytes) -> int:
+    """The first ID that is free."""
+    return int.from_bytes(spirv[12:16], "little")
+
+
+def rewritten(spirv: bytes, code: Iterable[Instruction], free_id: int) -> bytes:
+    """`code` under the header of `spirv`."""
+    flat = [word for op, words in code for word in (len(words) + 1 << 16 | op, *words)]
+    return spirv[:12] + struct.pack(f"<{len(flat) + 2}I", free_id, 0, *flat)
+
+
 def check_complete(spirv: bytes) -> None:
     ops = [op for op, _ in instructions(spirv) if op in (Op.FUNCTION, Op.FUNCTION_END)]
     if ops[-1:] != [Op.FUNCTION_END]:
@@ -155,27 +166,6 @@ def located(spirv: bytes) -> Iterator[tuple[Instruction, Place | None]]:
             place = None
         else:
             yield instruction, place
-
-
-def without_lines(spirv: bytes) -> bytes:
-    kept = [
-        struct.pack(f"<{len(words) + 1}I", len(words) + 1 << 16 | op, *words)
-        for (op, words), _ in located(spirv)
-    ]
-    return spirv[: 4 * HEADER_WORDS] + b"".join(kept)
-
-
-def access_at(spirv: bytes, index: int) -> tuple[int | None, Place | None]:
-    """The binding that an instruction loads or stores, and its place. Line markers don't count."""
-    bases: dict[int, int] = {}
-    for n, ((op, words), place) in enumerate(located(spirv)):
-        if op in (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN):
-            bases[words[1]] = bases.get(words[2], words[2])
-        if n == index:
-            pointers = words[:1] if op in (Op.STORE, Op.ATOMIC_STORE) else words[2:3]
-            variable = next((bases.get(pointer, pointer) for pointer in pointers), 0)
-            return Module(spirv).decorations[variable].get(Decoration.BINDING), place
-    return None, None
 
 
 class Module:

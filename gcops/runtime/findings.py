@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from gcops_native import vulkan
 
 from gcops.core.shader import Shader
-from gcops.core.spirv import access_at
+from gcops.runtime.probes import access_at, with_probed_atomics
 
 LABEL = r"<([^<>\n]*)#(\d+)>"  # Dispatch::label(): the kernel's name, and its shader's ID
 OWN_HAZARD = "gcops-hazard"
@@ -45,7 +45,7 @@ def explain(finding: vulkan.Finding, shaders: Mapping[int, Shader]) -> tuple[obj
 
     place = found.groups() if (found := PLACE.search(text)) else None
     if shader and number is None and (index := _number(INSTRUCTION, text)) is not None:
-        number, place = access_at(shader.spirv, index)
+        number, place = access_at(with_probed_atomics(shader.spirv), index)
     message = f"out of bounds: {kernel} reaches byte {last} of {_binding(shader, number)}"
     message += f", which has {bound} bytes"
     if invocation := INVOCATION.search(text):

@@ -7,18 +7,18 @@ on a condition that is always true and that no compiler can fold.
 """
 
 import itertools
-import struct
 from collections import defaultdict
 from collections.abc import Iterator
 
 from gcops.core.spirv import (
-    HEADER_WORDS,
     Decoration,
     Instruction,
     Module,
     Op,
     Storage,
+    id_bound,
     instructions,
+    rewritten,
 )
 
 UNDEF, FUNCTION_CALL, LOAD, NOT_EQUAL = 1, 57, 61, 171
@@ -35,8 +35,7 @@ def with_loop_guards(spirv: bytes) -> bytes:
     exposed = _accesses_in_loops(code)
     if not exposed:
         return spirv
-    header = list(struct.unpack_from(f"<{HEADER_WORDS}I", spirv))
-    ids = itertools.count(header[3])
+    ids = itertools.count(id_bound(spirv))
     start = next(n for n, (op, _) in enumerate(code) if op == Op.FUNCTION)
     guard = _Guard(Module(spirv), code[:start], ids)
 
@@ -58,10 +57,7 @@ def with_loop_guards(spirv: bytes) -> bytes:
     for n, (op, words) in enumerate(body):
         if op == PHI and words[1] not in guard.results:
             body[n] = Instruction(op, tuple(last_block.get(word, word) for word in words))
-    header[3] = next(ids)
-    words = (x for op, rest in guard.declarations + body for x in (len(rest) + 1 << 16 | op, *rest))
-    flat = [*header, *words]
-    return struct.pack(f"<{len(flat)}I", *flat)
+    return rewritten(spirv, guard.declarations + body, next(ids))
 
 
 def _accesses_in_loops(code: list[Instruction]) -> set[int]:

@@ -10,9 +10,9 @@ from gcops_native import vulkan
 
 from gcops.core.errors import ValidationError
 from gcops.core.shader import Shader
-from gcops.core.spirv import without_lines
 from gcops.runtime.findings import explain
 from gcops.runtime.loop_guards import with_loop_guards
+from gcops.runtime.probes import with_probed_atomics, without_lines
 
 # The layer's notices about its own settings. Any other message is an error.
 NOTICES = frozenset({"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted"})
@@ -67,10 +67,11 @@ def _layer_is_old() -> bool:
 def watched(shader: Shader, on_cpu: bool) -> bytes:
     """Remembers `shader`, so that findings can name its bindings, and returns the code to run."""
     _shaders[id(shader)] = shader
+    code = with_probed_atomics(shader.spirv)
     # An old layer tells a stray access only by its instruction's index, which lines throw off.
     if _layer_is_old():
-        return without_lines(shader.spirv)
-    return with_loop_guards(shader.spirv) if on_cpu else shader.spirv
+        return without_lines(code)
+    return with_loop_guards(code) if on_cpu else code
 
 
 def raise_findings(queue: vulkan.Queue) -> None:

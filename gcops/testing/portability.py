@@ -16,12 +16,26 @@ REDUCTIONS, CLUSTERED = range(349, 365), 3
 
 def concerns(spirv: bytes, invocations: int) -> Iterator[Concern]:
     module, code = Module(spirv), list(located(spirv))
-    if any(Decoration.RELAXED_PRECISION in marks for marks in module.decorations.values()):
+    if _has_relaxed_floats(module, code):
         message = "mediump and lowp are 32 bits wide on some devices, and 16 or fewer on others"
         yield message, r"\b(mediump|lowp)\b"
     yield from _fixed_lanes(module, code)
     if invocations > 1:
         yield from _unfenced_shared_memory(module, code)
+
+
+def _has_relaxed_floats(module: Module, code: Code) -> bool:
+    """Integers don't count, since built-ins such as gl_SubgroupSize are mediump."""
+    floats = set()
+    for type_id, (op, _, words) in module.definitions.items():
+        if op == Op.TYPE_FLOAT or (op in (Op.TYPE_VECTOR, Op.TYPE_MATRIX) and words[0] in floats):
+            floats.add(type_id)
+    relaxed = {
+        x for x, marks in module.decorations.items() if Decoration.RELAXED_PRECISION in marks
+    }
+    return any(
+        op == Op.LOAD and words[0] in floats and words[1] in relaxed for (op, words), _ in code
+    )
 
 
 def _fixed_lanes(module: Module, code: Code) -> Iterator[Concern]:

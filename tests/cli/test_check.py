@@ -1,0 +1,101 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gcops.testing.checks import OWN_SHADERS
+
+pytestmark = pytest.mark.needs_tools
+SHADERS = Path(__file__).parents[1] / "shaders"
+SPIRV = min(OWN_SHADERS.rglob("*.spv")).read_bytes()
+
+
+def test_every_variant_of_our_own_shaders_passes(gcops):
+    count = len(list(OWN_SHADERS.rglob("*.spv")))
+    assert gcops("check", "--strict") == (0, f"{count} of {count} shader(s) pass\n", "")
+
+
+def test_it_needs_no_device(tmp_path):
+    environment = {**os.environ, "VK_DRIVER_FILES": str(tmp_path), "VK_ADD_DRIVER_FILES": ""}
+    command = [sys.executable, "-m", "gcops", "check", SHADERS / "scale.comp"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0
+    assert "workgroup 64x1x1, 0 bytes shared, 8 bytes pushed, 2 buffer(s); needs no" in done.stdout
+
+
+def test_text_json_and_annotations(gcops):
+    Path("a, é").mkdir()
+    for name in ("scale.comp", "broken/typo.comp"):
+        Path("a, é", Path(name).name).write_bytes((SHADERS / name).read_bytes())
+    status, out, _ = gcops("check", "a, é")
+    assert status == 1
+    assert "a, é/typo.comp:10: error: 'sorce'" in out
+    assert out.endswith("1 of 2 shader(s) pass\n")
+
+    status, out, _ = gcops("check", "a, é", "--json")
+    good, bad = json.loads(out)["shaders"]
+    assert (status, json.loads(out)["ok"], good["ok"], bad["ok"]) == (1, False, True, False)
+    assert (good["demands"]["workgroup"], bad["diagnostics"][0]["line"]) == ([64, 1, 1], 10)
+
+    assert "\n::error file=a%2C é/typo.comp,line=10::'sorce'" in gcops("check", ".", "--github").out
+
+
+def test_defines_includes_and_limits(gcops):
+    Path("lib").mkdir()
+    Path("lib/size.glsl").write_text("layout(local_size_x = SIZE * ONE) in;")
+    Path("a.comp").write_text('#version 450\n#include "size.glsl"\nvoid main() {}')
+    words = "check", "a.comp", "-I", "lib", "-D", "SIZE=256", "-DONE"
+    assert gcops(*words).status == gcops(*words, "--limits", "device").status == 0
+    status, out, _ = gcops(*words, "--limits", "minimum")
+    assert status == 1
+    assert "lib/size.glsl:1: error: a workgroup of 256x1x1" in out
+
+
+def test_a_warning_fails_only_when_strict(gcops):
+    path = SHADERS / "broken/low_precision.comp"
+    assert (gcops("check", path).status, gcops("check", path, "--strict").status) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("a.comp", b"", "empty"),
+        ("a.spv", b"", "empty"),
+        ("a.comp", b"\x89PNG\r\n\x1a\n\0\0", "binary"),
+        ("a.comp", b"[numthreads(1, 1, 1)] void main() {}", "no #version"),
+        ("a.spv", b"#version 450\n", "not SPIR-V"),
+        ("a.spv", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        *[("a.spv", SPIRV[:end], "cut short") for end in (4, 20, 1001, len(SPIRV) - 4)],
+    ],
+    ids=lambda x: len(x) if isinstance(x, bytes) else x,
+)
+def test_a_file_that_is_no_shader(gcops, name, data, cause):
+    Path(name).write_bytes(data)
+    message = gcops("check", name).refusal()
+    assert message.startswith(f"gcops: {name}: ")
+    assert cause in message
+
+
+def test_a_path_with_no_shaders_is_bad_input(gcops):
+    Path(".hidden").mkdir()
+    Path(".hidden/a.comp").touch()
+    os.mkfifo("pipe")
+    assert "holds no shaders" in gcops("check", ".").refusal()
+    assert "nowhere: no such file" in gcops("check", SHADERS, "nowhere").refusal()
+    assert "pipe: not a file" in gcops("check", "pipe").refusal()
+    assert "-I nowhere" in gcops("check", SHADERS, "-I", "nowhere").refusal()
+
+
+def test_one_bad_file_does_not_hide_the_rest(gcops):
+    Path("a.comp").touch()
+    status, out, err = gcops("check", "a.comp", SHADERS / "scale.comp")
+    assert (status, out.splitlines()[-1], err.count("\n")) == (2, "1 of 2 shader(s) pass", 1)
+
+
+def test_a_missing_compiler_is_said_once(gcops, monkeypatch):
+    for variable in ("PATH", "GCOPS_SHADER_TOOLS"):
+        monkeypatch.setenv(variable, "nowhere")
+    assert "apt-get install glslang-tools" in gcops("check", SHADERS).refusal()

@@ -1,0 +1,156 @@
+"""Shader files as users have them, and the cache of compiled ones."""
+
+import pickle
+import struct
+
+import numpy as np
+import pytest
+
+import gcops as gc
+from gcops.core import compiler
+from gcops.testing import assert_matches
+
+pytestmark = pytest.mark.needs_tools
+
+MAIN = """// Größe: #version 100
+#version 450
+#include "lib dir/gain é.glsl"
+#if 0
+#include "not there.glsl"
+#endif
+layout(binding = 0) buffer Data { float data[]; };
+void main() { data[0] *= GAIN; }
+"""
+GAIN = '#ifndef GUARD\n#define GUARD\n#include "gain é.glsl"\n#include <far.glsl>\n#endif'
+FAR = "#define GAIN \\\n    3\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Writes a shader with nested includes, and returns a function that loads it."""
+    main, far = tmp_path / "my shaders" / "-café 1.comp", tmp_path / "far" / "far.glsl"
+
+    def write(encoding="utf-8", newline="\n"):
+        for path, text in ((main, MAIN), (main.parent / "lib dir/gain é.glsl", GAIN), (far, FAR)):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding, newline=newline)
+        return lambda **options: gc.Kernel(main, include_dirs=[far.parent], **options)
+
+    write.main, write.far = main, far
+    return write
+
+
+@pytest.fixture
+def compilations(monkeypatch, tmp_path):
+    """Counts runs of glslang, on an empty cache."""
+    monkeypatch.setenv("GCOPS_CACHE_DIR", str(tmp_path / "cache"))
+    real, runs = compiler._run, []
+
+    def run(command, *arguments, **options):
+        runs.extend(x for x in command if x == "-o")
+        return real(command, *arguments, **options)
+
+    monkeypatch.setattr(compiler, "_run", run)
+    return runs
+
+
+def assert_gain(kernel, gain):
+    assert_matches(kernel, np.float32([2]), reference=lambda x: x * gain, groups=1)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")],
+)
+def test_encodings_line_ends_and_odd_paths(project, encoding, newline):
+    assert_gain(project(encoding, newline)(), 3)
+
+
+def test_text_with_a_byte_order_mark():
+    text = "\N{BYTE ORDER MARK}#version 450\r\nlayout(local_size_y = 3) in;\r\nvoid main() {}"
+    assert gc.Kernel(text).workgroup == (1, 3, 1)
+
+
+def test_spirv_as_a_file_or_as_bytes(project, tmp_path):
+    code = project()().spirv
+    (tmp_path / "é k.spv").write_bytes(code)
+    for source in (code, tmp_path / "é k.spv", str(tmp_path / "é k.spv")):
+        assert_gain(gc.Kernel(source), 3)
+    with pytest.raises(gc.ArgumentError, match="no defines"):
+        gc.Kernel(code, defines={"A": 1})
+
+
+def test_an_error_gives_file_line_and_source(project):
+    load = project("utf-8-sig", "\r\n")
+    project.far.write_text("#define GAIN 3\nfloat f() { return nothing; }\n")
+    with pytest.raises(gc.ShaderError) as caught:
+        load()
+    assert str(caught.value).startswith(f"{project.far}:2: error: 'nothing'")
+    assert "\n    float f() { return nothing; }" in str(caught.value)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+    project.far.write_text("")
+    with pytest.raises(gc.ShaderError, match=r"café 1\.comp:8: error: 'GAIN'.*\n    void main"):
+        load()
+    project.far.unlink()
+    with pytest.raises(gc.ShaderError, match=r"é\.glsl:4: error: .* not in any.*\n.*far\.glsl"):
+        load()
+
+
+def test_an_include_cycle_is_an_error(project):
+    load = project()
+    project.far.write_text('#include "far.glsl"\n#include "far.glsl"\n')
+    with pytest.raises(gc.ShaderError, match=r"far\.glsl:1: .*cycle"):
+        load()
+
+
+def test_a_link_error_has_no_line():
+    with pytest.raises(gc.ShaderError, match=r"^mine: error: .*No function definition.* f\("):
+        gc.Kernel("#version 450\nvoid f();\nvoid main() { f(); }", name="mine")
+
+
+@pytest.mark.parametrize("defines", [{"A B": 1}, {"A": "1\n#error"}, {"": 1}, ["A"]])
+def test_bad_defines(shaders, defines):
+    with pytest.raises(gc.ArgumentError, match="define"):
+        gc.Kernel(shaders / "scale.comp", defines=defines)
+
+
+def test_the_cache_follows_includes_options_and_compiler(project, compilations, monkeypatch):
+    load = project()
+    assert load().spirv == load().spirv
+    assert len(compilations) == 1
+    project.far.write_text("#define GAIN 4")
+    assert_gain(load(), 4)
+    project.main.with_name("far.glsl").write_text("#define GAIN 5")  # now found first
+    assert_gain(load(), 5)
+    load(defines={"UNUSED": 1})
+    monkeypatch.setattr(compiler, "_version", lambda program: "the next one")
+    load()
+    assert len(compilations) == 5
+
+
+def test_a_damaged_cache_only_costs_time(project, compilations, tmp_path):
+    load = project()
+    code = load().spirv
+    for entry in (tmp_path / "cache").glob("*/*"):
+        entry.write_bytes(entry.read_bytes()[:-9] + b"0" * 9)
+    assert load().spirv == code
+    assert len(compilations) == 2
+
+
+def test_missing_tools_say_how_to_install_them(shaders, monkeypatch, tmp_path):
+    code = gc.Kernel(shaders / "scale.comp").spirv
+    for variable in ("PATH", "GCOPS_SHADER_TOOLS"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    with pytest.raises(gc.ShaderError, match="apt-get install glslang-tools"):
+        gc.Kernel(shaders / "scale.comp")
+    with pytest.raises(gc.ShaderError, match="apt-get install spirv-tools"):
+        gc.Kernel(code)
+    assert gc.Kernel(code, trusted=True).workgroup == (64, 1, 1)
+
+
+def test_spirv_that_reads_well_but_is_invalid_is_refused(shaders):
+    float_multiply, integer_multiply = (struct.pack("<HH", op, 5) for op in (133, 132))
+    code = gc.Kernel(shaders / "scale.comp").spirv.replace(float_multiply, integer_multiply)
+    with pytest.raises(gc.ShaderError, match="invalid SPIR-V"):
+        gc.Kernel(code)

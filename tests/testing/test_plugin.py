@@ -1,0 +1,93 @@
+"""The pytest plugin and the example project, each in a pytest of its own."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.needs_tools
+ROOT = Path(__file__).parents[2]
+PLUGIN = "-p", "gcops.testing.plugin"
+
+SUITE = """
+import numpy as np, pytest, gcops as gc
+
+KEPT = []
+
+@pytest.fixture
+def tensor(gcops_device):
+    return gc.asarray(np.zeros(100, np.float32))
+
+def test_clean(tensor, gcops_device, gcops_rng):
+    assert tensor.device is gcops_device and gcops_device.validate
+    assert gcops_rng.random() == np.random.default_rng(5).random()
+    cycle = [gc.full(3, 1.0)]
+    cycle.append(cycle)
+
+def test_stray_write_never_read(tensor):
+    gc.Kernel("shaders/write_past_end.comp")(tensor, gc.empty(100), groups=2, count=100)
+
+def test_leak(gcops_device):
+    KEPT.append(gc.empty(100))
+
+def test_after_those(tensor):
+    assert not tensor.numpy().any()
+"""
+
+
+def run_pytest(folder, *words):
+    environment = {k: v for k, v in os.environ.items() if k != "GCOPS_VALIDATE"}
+    command = [sys.executable, "-m", "pytest", "-rA", "-p", "no:cacheprovider", *words]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    outcomes = re.findall(r"^(PASSED|FAILED|ERROR) (\S+)", done.stdout, re.MULTILINE)
+    return done.returncode, set(outcomes), done.stdout + done.stderr
+
+
+def test_fixtures_and_collected_shaders(tmp_path):
+    (tmp_path / "test_it.py").write_text(SUITE)
+    (tmp_path / "shaders").mkdir()
+    for name in ("write_past_end.comp", "typo.comp"):
+        shutil.copy(ROOT / "tests/shaders/broken" / name, tmp_path / "shaders")
+    _, outcomes, out = run_pytest(tmp_path, *PLUGIN, "--gcops-shaders=shaders", "--gcops-seed=5")
+    assert outcomes == {
+        ("PASSED", "test_it.py::test_clean"),
+        ("FAILED", "test_it.py::test_stray_write_never_read"),
+        ("PASSED", "test_it.py::test_leak"),
+        ("ERROR", "test_it.py::test_leak"),
+        ("PASSED", "test_it.py::test_after_those"),
+        ("PASSED", "shaders/write_past_end.comp::check"),
+        ("FAILED", "shaders/typo.comp::check"),
+    }, out
+    for words in ("seed 5", "leaks 1 buffer(s)", "typo.comp:10: error", "out of bounds"):
+        assert words in out
+
+
+def test_a_folder_with_no_shaders_is_refused(tmp_path):
+    status, _, out = run_pytest(tmp_path, *PLUGIN, "--gcops-shaders=.")
+    assert status == pytest.ExitCode.USAGE_ERROR
+    assert "holds no shaders" in out
+
+
+def test_a_suite_that_does_not_ask_gets_nothing(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import sys\ndef test(): assert 'gcops' not in sys.modules"
+    )
+    shutil.copy(ROOT / "tests/shaders/broken/typo.comp", tmp_path)
+    assert run_pytest(tmp_path)[:2] == (0, {("PASSED", "test_it.py::test")})
+
+
+def test_the_example_passes_and_would_catch_a_slip(tmp_path):
+    project = shutil.copytree(ROOT / "examples/shader-ci", tmp_path / "project")
+    status, outcomes, out = run_pytest(project)
+    assert status == 0, out
+    assert ("PASSED", "shaders/blur.comp::check") in outcomes
+
+    shader = project / "shaders/blur.comp"
+    shader.write_text(shader.read_text().replace("i < count", "i <= count"))
+    status, _, out = run_pytest(project, "-x")
+    assert status == 1
+    assert "out of bounds: kernel 'blur'" in out
