@@ -21,6 +21,7 @@ from gcops.ops.joining import *
 from gcops.ops.linear.convolution import *
 from gcops.ops.linear.matmul import *
 from gcops.ops.norms import *
+from gcops.ops.masks import *
 from gcops.ops.padding import *
 from gcops.ops.pooling import *
 from gcops.ops.probabilities import *
@@ -30,6 +31,10 @@ from gcops.ops.reshaping import *
 from gcops.ops.response import *
 from gcops.ops.rounding import *
 from gcops.ops.scans import *
+from gcops.ops.resizing import *
+from gcops.ops.rounding import *
+from gcops.ops.scans import *
+from gcops.ops.scattering import *
 from gcops.ops.selection import *
 from gcops.ops.triangles import *
 from gcops.ops.trigonometry import *

@@ -8,6 +8,7 @@ from gcops.core.axes import as_axes, as_axis, replaced
 from gcops.core.errors import ShapeError
 from gcops.onnx.registry import converter, number
 from gcops.ops.lookup import check_corner
+from gcops.ops.masks import coordinates
 from gcops.ops.views import WHOLE, slice_axis
 
 
@@ -58,3 +59,15 @@ def reverse_sequence(x: Array, lengths: Array, *, batch_axis: int, time_axis: in
     )
     mirrored = gc.reshape(lengths, replaced(ones, batch, x.shape[batch])) - (steps + 1)
     return gc.take_along_axis(x, gc.where(mirrored >= 0, mirrored, steps), time)
+
+
+@converter("NonZero")
+def non_zero(x: Array) -> Array:
+    return coordinates(x) if x.ndim else coordinates(gc.reshape(x, 1))[:0]
+
+
+@converter("Compress")
+def compress(x: Array, condition: Array, *, axis: int | None = None) -> Array:
+    if condition.ndim != 1:
+        raise ShapeError(f"needs a vector as the condition, got {condition}")
+    return gc.take(x, coordinates(condition)[0], axis)

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gcops.core.dtypes import ALL, FLOAT32, INTEGERS
+from gcops.core.dtypes import ALL, FLOAT32, FLOATS, INTEGERS
 from gcops.testing.cases import Case
 from gcops.testing.cases.movement import exact
-from gcops.testing.inputs import extremes, values
+from gcops.testing.inputs import extremes, ties, values
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from _gathers(rng)
+    yield from _scatters(rng)
+    yield from _resizes(rng)
 
 
 def _gathers(rng: np.random.Generator) -> Iterator[Case]:
@@ -29,3 +31,34 @@ def _gathers(rng: np.random.Generator) -> Iterator[Case]:
         yield exact("gather_nd", x, rng.integers(-5, 5, (3, 6, 2)), 1, padding=padding)
         yield exact("index", x, np.s_[1, ::-1, [4, 0, -1]], padding=padding)
     yield exact("gather_nd", x, np.empty((2, 0), int))
+    for dtype in (np.bool_, np.float16, np.float32, np.int64):
+        yield exact("nonzero", extremes(rng, (3, 1, 700), dtype), padding=1)
+    yield exact("nonzero", np.zeros((4, 5), FLOAT32))
+
+
+def _scatters(rng: np.random.Generator) -> Iterator[Case]:
+    places = rng.integers(-7, 7, (3, 70))
+    for dtype in ALL:
+        x, updates = extremes(rng, (3, 8), dtype), extremes(rng, places.shape, dtype)
+        yield exact("put_along_axis", x, places[:, :6], updates[:, :6])
+        yield exact("put_along_axis", x, places, updates, reduction="max")
+    for dtype in (np.uint8, np.int32, np.int64, *FLOATS):
+        # Floats are positive, so that no sum cancels.
+        x, updates = abs(values(rng, (3, 8), dtype)), abs(values(rng, places.shape, dtype))
+        yield Case("put_along_axis", x, places, updates, reduction="add")
+    x, positions = values(rng, (4, 3, 8), FLOAT32), rng.integers(-3, 3, (2, 9, 2))
+    for reduction in (None, "multiply", "min"):
+        yield Case("scatter_nd", x, positions, ties(rng, (2, 9, 8), FLOAT32), reduction, padding=1)
+    yield exact("scatter_nd", x, np.empty((2, 0), int), values(rng, (2, *x.shape), FLOAT32))
+
+
+def _resizes(rng: np.random.Generator) -> Iterator[Case]:
+    for dtype in FLOATS:
+        x = values(rng, (2, 3, 9, 14), dtype)
+        yield Case("resize", x, (20, 11), padding=1)
+        yield Case("resize", x, scales=(2, 1.5, 0.6), mode="cubic", coordinates="align_corners")
+        yield Case("resize", x, (4, 3), antialias=True)
+    for dtype in (np.uint8, np.float32, np.int64):
+        x = extremes(rng, (2, 3, 9, 14), dtype)
+        yield exact("resize", x, scales=(2, 3), mode="nearest")
+        yield exact("resize", x, (5, 17), axes=(1, 3), mode="nearest", coordinates="asymmetric")
