@@ -2,6 +2,9 @@
 
 import dataclasses
 import os
+import subprocess
+import sys
+import textwrap
 
 import hypothesis
 import numpy as np
@@ -89,3 +92,47 @@ def pretend(device):
     yield change
     device.capabilities = real
     device._executables.clear()
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs a script in a new interpreter, which must exit cleanly, and returns what it printed.
+
+    It has `np` and `gc`, runs unvalidated in an empty folder, and takes keywords as variables.
+    """
+
+    def run(script, *, timeout=120, **variables):
+        done = subprocess.run(
+            [sys.executable, "-c", "import numpy as np, gcops as gc\n" + textwrap.dedent(script)],
+            cwd=tmp_path,
+            env={**os.environ, "GCOPS_VALIDATE": "0", **variables},
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+        assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+        return done.stdout.strip()
+
+    return run
+
+
+@pytest.fixture
+def steps(device):
+    """What a call hands to the device: the names of its dispatches, 'barrier' and 'submit'."""
+
+    def of(call, *arguments):
+        device.scheduler.sync()
+        with gc.trace() as events:
+            call(*arguments)
+        return [event.name if event.kind == "dispatch" else event.kind for event in events]
+
+    return of
+
+
+@pytest.fixture
+def eager_switching():
+    """Makes threads take turns as often as Python can."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    yield
+    sys.setswitchinterval(interval)

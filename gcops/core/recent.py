@@ -1,37 +1,42 @@
 """A bounded cache for values that `functools.lru_cache` can't make from their key alone."""
 
-from collections import OrderedDict
-from contextlib import suppress
-from typing import Generic, TypeVar
+import itertools
+from typing import Any, Generic, TypeVar
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
 class Recent(Generic[Key, Value]):
-    """Keeps the most recently used entries. Threads may share it; at worst one misses."""
+    """Keeps the most recently used entries. Threads may share it.
+
+    An OrderedDict can't serve: threads corrupt one whose keys hash or compare in Python.
+    """
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self._entries: OrderedDict[Key, Value] = OrderedDict()
+        self._clock = itertools.count()
+        # [last use, key, value]. Lists order in C, so `sorted` lets no other thread in.
+        self._entries: dict[Key, list[Any]] = {}
 
     def get(self, key: Key) -> Value | None:
-        try:
-            self._entries.move_to_end(key)
-            return self._entries[key]
-        except KeyError:
+        entry = self._entries.get(key)
+        if entry is None:
             return None
+        entry[0] = next(self._clock)
+        value: Value = entry[2]
+        return value
 
     def put(self, key: Key, value: Value) -> Value:
-        self._entries[key] = value
+        self._entries[key] = [next(self._clock), key, value]
         if len(self._entries) > self._most:
-            with suppress(KeyError):
-                self._entries.popitem(last=False)
+            for _, old_key, _ in sorted(self._entries.values())[: -self._most]:
+                self._entries.pop(old_key, None)
         return value
 
     def values(self) -> list[Value]:
         """The least recently used first."""
-        return list(self._entries.values())
+        return [value for _, _, value in sorted(self._entries.values())]
 
     def clear(self) -> None:
         self._entries.clear()

@@ -48,6 +48,7 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
         [](const Flush&) {},
     };
     std::visit(cases, command);
+    only_poison_ = only_poison_ && std::holds_alternative<Fill>(command);
 }
 
 void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, bool auto_barriers) {
@@ -155,7 +156,7 @@ std::string Batch::label_in(const std::string& finding) const {
 void Batch::submit() {
     if (!closed_) {
         record<OpBarrier>(kShaders | kTransfers, kShaders | kTransfers | kHost);
-        events.emplace_back("submit", "submit");
+        if (!only_poison_) events.emplace_back("submit", "submit");
         closed_ = true;
     }
     context_->instance.findings.attribute([&] { sequence_->evalAsync(); },
@@ -183,6 +184,7 @@ void Batch::reset() {
     }
     pools_opened_ = sets_left_ = operations_ = 0;
     closed_ = false;
+    only_poison_ = true;
     events.clear();
     by_shaders_.clear();
     by_transfers_.clear();

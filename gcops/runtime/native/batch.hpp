@@ -26,6 +26,7 @@ class Batch {
     bool finished();
     void reset();
 
+    std::shared_ptr<kp::Sequence> sequence() const { return sequence_; }
     vk::Fence fence() const { return sequence_->fence(); }
     bool running() const { return sequence_->isRunning(); }
     size_t size() const { return operations_; }
@@ -64,6 +65,7 @@ class Batch {
     std::vector<size_t> dispatch_positions_;
     std::vector<const Dispatch*> dispatches_;
     bool closed_ = false;
+    bool only_poison_ = true;  // such a submit is left out of traces, as validation's own
     Uses by_shaders_, by_transfers_;
 };
 

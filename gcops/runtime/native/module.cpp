@@ -11,6 +11,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "scheduler.hpp"
+#include "unlocked.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -30,9 +31,8 @@ struct Queue {
         scheduler->check_usable();
         try {
             return call(*scheduler);
-        } catch (const vk::DeviceLostError&) {
-            scheduler->mark_lost();
-            throw;
+        } catch (const vk::DeviceLostError& error) {
+            scheduler->give_up(error);
         }
     }
 
@@ -51,7 +51,7 @@ std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.siz
 void wait_politely(const std::function<bool()>& done) {
     for (bool finished = false; !finished;) {
         {
-            nb::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             finished = done();
         }
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -170,7 +170,7 @@ PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::s
     std::map<uint32_t, std::string> values;
     for (const auto& [id, bytes] : constants) values[id] = to_string(bytes);
     return queue.guarded([&](Scheduler& self) {
-        nb::gil_scoped_release unlocked;
+        const Unlocked unlocked;
         return PipelineHandle{make_owner<Pipeline>(self.context, words, entry_point, bindings,
                                                    values, push_bytes, subgroup_size, shader_id)};
     });
@@ -243,6 +243,8 @@ void bind_queue(nb::module_& module) {
 NB_MODULE(vulkan, module) {
     // Tensors may well be alive at exit.
     nb::set_leak_warnings(false);
+    gcops::Unlocked::watch_for_exit();
+    Py_AtExit(gcops::Scheduler::finish_all);
     nb::register_exception_translator(gcops::translate_error);
     gcops::bind_discovery(module);
     gcops::bind_commands(module);

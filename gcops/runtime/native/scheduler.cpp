@@ -18,7 +18,13 @@ constexpr size_t kIdleHostBytes = 256 << 20;
 constexpr auto kSpin = 3ms;
 constexpr std::chrono::nanoseconds kSignalInterval = 20ms;
 
+std::set<const Scheduler*> open_schedulers;
+
 bool is_cpu(const Context& context) { return context.adapter.info.kind == "Cpu"; }
+
+Error loss(const std::string& cause) {
+    return {"DeviceError", "the device was lost (" + cause + "); open a new gcops.Device"};
+}
 
 void report(const Batch& batch, size_t first_event) {
     if (!Scheduler::trace) return;
@@ -36,15 +42,33 @@ Scheduler::Scheduler(std::shared_ptr<Context> opened, Waiter waiter)
       device_pool(std::make_shared<Pool>(context, false,
                                          is_cpu(*context) ? kIdleHostBytes : kIdleDeviceBytes)),
       host_pool(std::make_shared<Pool>(context, true, kIdleHostBytes)),
-      waiter_(std::move(waiter)) {}
+      waiter_(std::move(waiter)) {
+    open_schedulers.insert(this);
+}
 
 Scheduler::~Scheduler() {
+    open_schedulers.erase(this);
+    finish();
+}
+
+void Scheduler::finish_all() {
+    for (const Scheduler* scheduler : open_schedulers) {
+        if (!scheduler->context->inherited()) scheduler->finish();
+    }
+}
+
+void Scheduler::finish() const {
     // A lost device has no work left to wait for, so the result does not matter.
     VULKAN_HPP_DEFAULT_DISPATCHER.vkDeviceWaitIdle(*context->device);
 }
 
+void Scheduler::give_up(const vk::SystemError& cause) {
+    lost_to_ = cause.what();
+    throw loss(lost_to_);
+}
+
 void Scheduler::check_usable() const {
-    if (lost_) throw Error("DeviceError", "the device was lost; open a new gcops.Device");
+    if (!lost_to_.empty()) throw loss(lost_to_);
     if (context->inherited()) {
         throw Error("DeviceError",
                     "a device does not survive fork(): start processes with the 'spawn' method, "
@@ -176,7 +200,12 @@ void Scheduler::flush() {
 }
 
 void Scheduler::submit(std::shared_ptr<Batch> batch, size_t events_reported) {
-    batch->submit();
+    try {
+        batch->submit();
+    } catch (const vk::SystemError& error) {
+        // The batch may hold earlier calls' work, whose tensors would now be wrong in silence.
+        give_up(error);
+    }
     report(*batch, events_reported);
     in_flight_.push_back(std::move(batch));
     if (in_flight_.size() > kMostInFlight) wait(in_flight_.front());
@@ -208,6 +237,7 @@ void Scheduler::retire() {
     while (!in_flight_.empty() && in_flight_.front()->finished()) {
         auto batch = std::move(in_flight_.front());
         in_flight_.pop_front();
+        last_finished_ = batch->sequence();
         if (batch.use_count() > 1 || spare_.size() >= kMostInFlight) continue;
         batch->reset();
         spare_.push_back(std::move(batch));

@@ -42,7 +42,12 @@ class Scheduler {
 
     // Throws unless the device can take calls.
     void check_usable() const;
-    void mark_lost() { lost_ = true; }
+
+    // Counts the device as lost from now on, and throws that.
+    [[noreturn]] void give_up(const vk::SystemError& cause);
+
+    // Waits for the devices that Python's exit has left open, before their drivers are torn down.
+    static void finish_all();
 
     const std::shared_ptr<Context> context;
     const std::shared_ptr<Pool> device_pool, host_pool;
@@ -57,12 +62,15 @@ class Scheduler {
     void submit(std::shared_ptr<Batch> batch, size_t events_reported);
     void wait(std::shared_ptr<Batch> batch);
     void retire();
+    void finish() const;
 
     const Waiter waiter_;
     std::shared_ptr<Batch> open_;
     std::deque<std::shared_ptr<Batch>> in_flight_;
     std::vector<std::shared_ptr<Batch>> spare_;
-    bool lost_ = false;
+    // The validation layer crashes if a command buffer goes before a later one has finished.
+    std::shared_ptr<kp::Sequence> last_finished_;
+    std::string lost_to_;
 };
 
 }  // namespace gcops

@@ -1,0 +1,133 @@
+"""Failed Vulkan calls, injected beneath gcops by a stand-in for the loader."""
+
+import re
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+PRELUDE = """
+import ctypes, os, signal, threading, time
+from pytest import raises
+
+NOT_READY, TIMEOUT, OUT_OF_MEMORY, INITIALIZATION_FAILED, DEVICE_LOST = 1, 2, -2, -3, -4
+
+def fail(call, result, times=-1):
+    (ctypes.c_int * 2).in_dll(ctypes.CDLL(None), f"fault_{call}")[:] = result, times
+
+def stall(times=-1):
+    fail("vkGetFenceStatus", NOT_READY, times)
+    fail("vkWaitForFences", TIMEOUT, times)
+
+X = np.arange(1000, dtype=np.int32)
+def works(tensor):
+    return (gc.shift_left(tensor, 1).numpy() == X << 1).all()
+"""
+
+
+@pytest.fixture(scope="module")
+def loader(tmp_path_factory):
+    library = tmp_path_factory.mktemp("loader") / "libvulkan.so.1"
+    source = Path(__file__).with_name("faulty_loader.c")
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libvulkan.so.1"]
+    subprocess.run(["cc", *flags, source, "-o", library, "-ldl"], check=True)
+    return library
+
+
+@pytest.fixture
+def faulty(python, loader):
+    real = re.search(r"/.*/libvulkan\.so.*", Path("/proc/self/maps").read_text())[0]
+    variables = {"LD_PRELOAD": str(loader), "REAL_VULKAN_LOADER": real}
+    return lambda script: python(PRELUDE + textwrap.dedent(script), **variables)
+
+
+def test_after_running_out_of_memory_the_device_and_its_tensors_work(faulty):
+    faulty("""
+        x = gc.asarray(X)
+        for n, call in enumerate(["vkAllocateMemory", "vkCreateBuffer"]):
+            fail(call, OUT_OF_MEMORY)
+            with raises(gc.OutOfMemoryError, match="4194304 bytes on"):
+                gc.zeros(1 << 20)
+            with raises(gc.OutOfMemoryError):
+                gc.compile(lambda x: gc.tile(x, (1000,)), x)(x)
+            fail(call, 0, 0)
+            assert works(x)
+
+        for call in ["vkCreateCommandPool", "vkCreateComputePipelines", "vkCreateDescriptorPool"]:
+            fail(call, OUT_OF_MEMORY)
+            device = gc.Device()
+            with raises(gc.OutOfMemoryError, match="(?i)" + call[2:-1]):
+                gc.shift_left(gc.asarray(X, device), 1)
+            fail(call, 0, 0)
+            assert works(gc.asarray(X, device))
+    """)
+
+
+def test_the_pool_gives_memory_back_before_an_allocation_fails(faulty):
+    faulty("""
+        device = gc.default_device()
+        gc.empty(64 << 20, np.int8)
+        assert device.memory().reserved_bytes > 64 << 20
+        fail("vkAllocateMemory", OUT_OF_MEMORY, times=1)
+        gc.empty(1 << 20, np.int8)
+        assert device.memory().reserved_bytes < 2 << 20
+    """)
+
+
+def test_a_lost_device_says_so_on_every_later_call_and_a_new_one_opens(faulty):
+    faulty("""
+        for call in ["vkQueueSubmit", "vkGetFenceStatus", "vkWaitForFences"]:
+            device = gc.Device()
+            x = gc.asarray(X, device)
+            program, layer = gc.compile(lambda x: x << 1, x), gc.ops.Copy().configure(x)
+            fail("vkGetFenceStatus", NOT_READY)
+            fail(call, DEVICE_LOST)
+            with raises(gc.DeviceError, match="was lost"):
+                works(x)
+            for mended in (call, "vkGetFenceStatus"):
+                fail(mended, 0, 0)
+            for later in (x.numpy, layer.run, device.scheduler.sync, device.release_memory,
+                          lambda: program(x), lambda: x << 2, lambda: gc.asarray(X, device)):
+                with raises(gc.DeviceError, match="was lost"):
+                    later()
+            assert works(gc.asarray(X, gc.Device()))
+    """)
+
+
+def test_a_failed_submit_leaves_no_tensor_wrong_in_silence(faulty):
+    faulty("""
+        x = gc.asarray(X)  # its upload waits for the next submit
+        fail("vkQueueSubmit", OUT_OF_MEMORY, times=1)
+        for call in (x.device.scheduler.sync, x.numpy):
+            with raises(gc.DeviceError, match="was lost"):
+                call()
+
+        fail("vkCreateDevice", INITIALIZATION_FAILED, times=1)
+        with raises(gc.DeviceError, match="InitializationFailed"):
+            gc.Device()
+        assert works(gc.asarray(X, gc.Device()))
+    """)
+
+
+def test_a_wait_lets_other_threads_run_and_ctrl_c_ends_it(faulty):
+    faulty("""
+        x = gc.asarray(X)
+        assert works(x)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sent = []
+
+        def interrupt():
+            sent.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
+
+        # One waits to read, and the other because too much is in flight.
+        for wait in (x.numpy, lambda: [x << 1 for _ in range(100)]):
+            stall()
+            threading.Timer(0.2, interrupt).start()
+            with raises(KeyboardInterrupt):
+                wait()
+            assert time.monotonic() - sent[-1] < 2
+            stall(0)
+            assert works(x)
+    """)
