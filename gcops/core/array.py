@@ -129,9 +129,12 @@ class HostArray(Array):
 
     def __init__(self, values: npt.ArrayLike) -> None:
         try:
-            array = np.asarray(values)
+            foreign = hasattr(values, "__dlpack__") and not hasattr(values, "__array__")
+            array = np.from_dlpack(values) if foreign else np.asarray(values)  # type: ignore[arg-type]
         except ValueError as error:
             raise ShapeError(f"the input is not a regular array: {error}") from None
+        except (BufferError, RuntimeError, TypeError) as error:
+            raise ArgumentError(f"NumPy can't read this {type(values).__name__}: {error}") from None
         self.info = dense_info(array.shape, as_dtype(array.dtype))
         self.values: NumpyArray = array.astype(self.dtype, copy=False)
         # As a constant: its buffer on each device, what it was folded from, and what from it.

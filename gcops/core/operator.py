@@ -10,6 +10,8 @@ from enum import Enum, auto
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, cast, dataclass_transform
 
+import numpy as np
+
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import Descriptors, current
 from gcops.core.capabilities import Capabilities
@@ -120,9 +122,11 @@ class Operator:
         return {field.name: _plain(getattr(self, field.name)) for field in fields}
 
     @cached_property
-    def _identity(self) -> tuple[type, str]:
+    def _identity(self) -> tuple[object, ...]:
         # The text tells apart what == confuses: 0.0 and -0.0, 1 and True, a NaN and itself.
-        return type(self), repr(self)
+        # An array's text rounds its values or leaves them out.
+        arrays = [x for x in vars(self).values() if isinstance(x, (np.ndarray, Array))]
+        return type(self), repr(self), *[np.asarray(x).tobytes() for x in arrays]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Operator) and self._identity == other._identity

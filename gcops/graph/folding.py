@@ -56,7 +56,9 @@ def fold(op: Operator, *inputs: TensorInfo | ArrayLike) -> tuple[Any, ...] | Not
     """
     arrays = [x if isinstance(x, TensorInfo) else operand(x) for x in inputs]
     values = [Value(x) if isinstance(x, TensorInfo) else value_of(x) for x in arrays]
-    folded = fold_by_kernel(op, values) or fold_by_reference(op, values)
+    folded = fold_by_kernel(op, values)
+    if folded is None and op.reads_values:
+        folded = fold_by_reference(op, values)
     return NOT_CHANGED if folded is None else tuple(x.values for x in folded)
 
 

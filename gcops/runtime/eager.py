@@ -35,8 +35,9 @@ class Eager(Backend):
     def configure(
         self, op: Operator, inputs: Sequence[Array], outputs: Sequence[Array] | None
     ) -> Layer:
-        targets = [x for x in outputs or () if isinstance(x, Tensor)]
-        if outputs is not None and (isinstance(outputs, Array) or len(targets) < len(outputs)):
+        listed = outputs if isinstance(outputs, Sequence) else ()
+        targets = [x for x in listed if isinstance(x, Tensor)]
+        if outputs is not None and (listed is not outputs or len(targets) < len(listed)):
             raise ArgumentError(f"{op.name}: outputs must be a list of Tensors")
         infos = tuple(x.info for x in inputs)
         device = device_of(op.name, [*inputs, *targets], None) or _validated_default(op, infos)

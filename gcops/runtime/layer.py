@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gcops.core.axes import merge_axes
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
 from gcops.runtime.device import Device
@@ -51,7 +52,7 @@ def check_outputs(op: Operator, inputs: Sequence[Tensor], outputs: Sequence[Tens
         if output.dtype != info.dtype:
             raise DTypeError(f"{op.name}: output {n} needs dtype {info.dtype}, got {output.dtype}")
         begin, end = output.info.span
-        if end - begin < output.nbytes:
+        if output.size and 0 in merge_axes(output.shape, [output.info.strides])[1][0]:
             raise ArgumentError(
                 f"{op.name}: output {n} is a broadcast, whose elements share memory"
             )

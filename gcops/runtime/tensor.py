@@ -1,5 +1,7 @@
 """Tensors: a descriptor over device memory."""
 
+from typing import Any
+
 import numpy as np
 from gcops_native import vulkan
 
@@ -14,6 +16,7 @@ from gcops.runtime.transfers import download, upload
 # A view is packed on the device first if its gaps would be more than this many times its bytes.
 MOST_DOWNLOAD_WASTE = 4
 SMALL_DOWNLOAD_BYTES = 1 << 20
+DLPACK_HOST = 1, 0
 
 
 class Tensor(Array):
@@ -37,6 +40,15 @@ class Tensor(Array):
         strides = [stride * size for stride in info.strides]
         view = np.ndarray(info.shape, info.dtype, data.data, info.offset * size - begin, strides)
         return np.asarray(view, order="C")
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        """A copy on the host, for `torch.from_dlpack` and its like."""
+        if copy is False:
+            raise BufferError("a tensor leaves its device only as a copy")
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPACK_HOST
 
 
 def to_device(array: HostArray, device: Device, padding: Border = NO_BORDER) -> Tensor:
