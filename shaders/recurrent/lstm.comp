@@ -5,6 +5,7 @@
 #pragma variants VALUE F32 F64
 #pragma variants NARROW 0 1
 #include "common.glsl"
+#define FAMILIES (1u << FN_SIGMOID / 8 | 1u << FN_TANH / 8)
 #include "functions.glsl"
 
 const uint THREADS = 128;
