@@ -1,23 +1,34 @@
 cmake_minimum_required(VERSION 3.21...3.31)
-project(gcops LANGUAGES CXX)
+project(gcops LANGUAGES NONE)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+function(require)
+  foreach(found IN LISTS ARGN)
+    if(NOT ${found})
+      message(FATAL_ERROR
+        "${found} is missing. Building gcops needs a C++20 compiler, glslang, patch, and the "
+        "Python, Vulkan and fmt headers:\n"
+        "  Debian, Ubuntu: apt-get install g++ glslang-tools patch python3-dev libvulkan-dev "
+        "libfmt-dev\n"
+        "  conda-forge:    cxx-compiler glslang patch libvulkan-headers fmt "
+        "(and set CMAKE_PREFIX_PATH)")
+    endif()
+  endforeach()
+endfunction()
+
+include(CheckLanguage)
+check_language(CXX)
+require(CMAKE_CXX_COMPILER)
+enable_language(CXX)
 find_program(GLSLANG NAMES glslang glslangValidator)
 find_program(PATCH patch)
 find_path(VULKAN_HEADERS vulkan/vulkan.hpp)
 find_path(FMT_HEADERS fmt/format.h)
-foreach(tool IN ITEMS GLSLANG PATCH VULKAN_HEADERS FMT_HEADERS)
-  if(NOT ${tool})
-    message(FATAL_ERROR
-      "${tool} not found. Building gcops needs glslang, patch, and the Vulkan and fmt headers:\n"
-      "  Debian, Ubuntu: apt-get install glslang-tools patch libvulkan-dev libfmt-dev\n"
-      "  conda-forge:    glslang patch libvulkan-headers fmt (and set CMAKE_PREFIX_PATH)")
-  endif()
-endforeach()
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+require(GLSLANG PATCH VULKAN_HEADERS FMT_HEADERS Python_FOUND)
 find_package(nanobind CONFIG REQUIRED)
 
 include(cmake/Kompute.cmake)

@@ -103,6 +103,7 @@ refresh() {
     mv "$build/started" "$stamp"
 }
 
+unset PYTHONDONTWRITEBYTECODE # else every start compiles NumPy anew
 export PATH=$venv/bin:$PATH
 mkdir -p "$build"
 (
