@@ -32,6 +32,10 @@ class Backend(ABC):
             f"{op.name}: a layer needs a device; inside gc.compile, call it instead"
         )
 
+    def variable(self, initial: HostArray) -> Array | None:
+        """Memory that lasts from one run of a program to the next. None outside a program."""
+        return None
+
     @contextmanager
     def active(self) -> Iterator[None]:
         token = _active.set(self)

@@ -22,7 +22,7 @@ from gcops.graph.segment import Segment
 from gcops.graph.stages import Run, Stage
 from gcops.runtime.device import Device
 from gcops.runtime.eager import device_of
-from gcops.runtime.tensor import Tensor
+from gcops.runtime.tensor import Tensor, to_device
 
 
 class Traced(Array):
@@ -126,6 +126,9 @@ class Tracer(Backend):
         for handle, version in zip(written, outputs, strict=True):
             handle.value = version
         return written
+
+    def variable(self, initial: HostArray) -> Tensor:
+        return to_device(initial, self._device)
 
     def read(self, handle: Traced) -> NumpyArray:
         if self._finished:

@@ -8,10 +8,13 @@ from numpy.typing import DTypeLike
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import FLOAT64, DType, NumpyArray, as_dtype
+from gcops.core.errors import DTypeError
+from gcops.core.info import TensorInfo
 from gcops.core.plan import Plan
 from gcops.core.steps import View
 from gcops.ops.elementwise import Elementwise
 from gcops.ops.formula import Formula
+from gcops.ops.views import Viewing
 
 __all__ = ["Astype", "astype"]
 
@@ -40,6 +43,21 @@ class Astype(Elementwise):
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         plan.capabilities.check_dtype(self.name, outputs[0].dtype)
         super().lower(plan, inputs, outputs)
+
+
+class Bitcast(Viewing):
+    """The same bits as another dtype of the same size."""
+
+    dtype: DType
+
+    def view(self, x: TensorInfo) -> TensorInfo:
+        dtype = as_dtype(self.dtype)
+        if dtype.itemsize != x.dtype.itemsize:
+            raise DTypeError(f"{self.name}: needs dtypes of one size, got {x.dtype} and {dtype}")
+        return x.reinterpreted(dtype)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return x.view(self.dtype)
 
 
 def astype(x: ArrayLike, dtype: DTypeLike, /) -> Array:

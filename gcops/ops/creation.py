@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, HostArray, operand
-from gcops.core.axes import Shape, ShapeLike, as_ints
+from gcops.core.axes import Shape, ShapeLike, as_ints, ceil_div
 from gcops.core.backend import Backend, apply, current
 from gcops.core.copy import Copy
 from gcops.core.dtypes import (
@@ -149,15 +149,23 @@ def arange(
 
     The dtype is int64 by default if all three are integers, and otherwise float32.
     """
-    given = (0, start, step) if stop is None else (start, stop, step)
-    if not all(isinstance(x, Real) and math.isfinite(x) for x in given) or step == 0:
-        raise ArgumentError(f"arange: needs finite numbers and a step other than 0, got {given}")
-    whole = all(isinstance(x, Integral) for x in given)
-    start, stop, step = (int(x) if whole else float(x) for x in given)
-    count = -((start - stop) // step) if whole else math.ceil((stop - start) / step)
-    if dtype is None:
-        dtype = INT64 if whole else FLOAT32
-    return apply(Arange(start, step, max(int(count), 0), as_dtype(dtype)), device=device)
+    start, stop = (0, start) if stop is None else (start, stop)
+    count = range_count(start, stop, step)
+    whole = all(isinstance(x, Integral) for x in (start, stop, step))
+    number, default = (int, INT64) if whole else (float, FLOAT32)
+    op = Arange(number(start), number(step), count, default if dtype is None else as_dtype(dtype))
+    return apply(op, device=device)
+
+
+def range_count(start: float, stop: float, step: float) -> int:
+    given = start, stop, step
+    if all(isinstance(x, Integral) for x in given) and step != 0:
+        return max(ceil_div(int(stop) - int(start), int(step)), 0)
+    if all(isinstance(x, Real) and math.isfinite(x) for x in given) and step != 0:
+        steps = (float(stop) - float(start)) / float(step)
+        if math.isfinite(steps):
+            return max(math.ceil(steps), 0)
+    raise ArgumentError(f"arange: needs a finite range and a step other than 0, got {given}")
 
 
 def asarray(

@@ -1,0 +1,12 @@
+// Moves the state of random.comp on to its next draw.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "common.glsl"
+
+layout(local_size_x = 1) in;
+
+INOUT(0, state)
+
+void main() {
+    if (++state[2] == 0) ++state[3];
+}
