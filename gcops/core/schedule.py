@@ -74,7 +74,8 @@ def _levels(steps: Iterable[Step]) -> Iterator[list[Dispatch | Transfer] | Fence
         ranges = list(_ranges(step))
         level = 0
         for slot, begin, end, written in ranges:
-            rivals = uses[slot, True] + uses[slot, False] if written else uses[slot, True]
+            writers = [] if written and slot.written_once else uses[slot, True]
+            rivals = writers + uses[slot, False] if written else writers
             for other_begin, other_end, other_level in rivals:
                 if other_level >= level and begin < other_end and other_begin < end:
                     level = other_level + 1

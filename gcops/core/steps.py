@@ -21,6 +21,7 @@ class Slot:
     given: bool = False  # the caller brings it
     on_host: bool = False
     constant: HostArray | None = None
+    written_once: bool = False  # no two steps write one element, however their ranges interleave
     home: tuple[Slot, int] | None = None  # it lies inside another slot, at this byte
 
     @property

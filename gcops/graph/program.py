@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from gcops.core.array import Array, ArrayLike, HostArray, operand
@@ -9,7 +10,6 @@ from gcops.core.backend import Backend, current
 from gcops.core.errors import ArgumentError
 from gcops.core.recent import Recent
 from gcops.graph import passes
-from gcops.graph.ir import Graph
 from gcops.graph.stages import Run, Stage
 from gcops.graph.tracer import ConstantWrittenError, Position, Tracer, map_leaves
 from gcops.runtime.device import Device, as_device
@@ -17,14 +17,20 @@ from gcops.runtime.eager import device_of
 from gcops.runtime.tensor import Tensor
 
 MOST_SHAPES = 32
+PRECISIONS = ("fp32", "fp16")
 
 
 class Program:
     """A compiled function. Inputs of new shapes are traced anew; recent shapes are kept."""
 
-    def __init__(self, function: Callable[..., Any], device: Device | None = None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], device: Device | None = None, precision: str = "fp32"
+    ) -> None:
         if not callable(function):
             raise ArgumentError(f"compile: needs a function, got {function!r}")
+        if precision not in PRECISIONS:
+            raise ArgumentError(f"compile: precision is one of {PRECISIONS}, got {precision!r}")
+        self._optimize = partial(passes.optimize, half_precision=precision == "fp16")
         self._function, self._device = function, device
         self._roots: Recent[object, Stage] = Recent(MOST_SHAPES)
         self._fold_constants = True
@@ -83,7 +89,7 @@ class Program:
         tracer = Tracer(
             device,
             run,
-            lambda graph: self._optimize(graph, device),
+            self._optimize,
             fold_constants=self._fold_constants,
             to_host=to_host,
         )
@@ -92,15 +98,16 @@ class Program:
             self._roots.put(key, tracer.first)
         return last
 
-    def _optimize(self, graph: Graph, device: Device) -> None:
-        passes.optimize(graph, device.capabilities)
 
-
-def compile(function: Callable[..., Any], *example_inputs: ArrayLike) -> Program:
+def compile(
+    function: Callable[..., Any], *example_inputs: ArrayLike, precision: str = "fp32"
+) -> Program:
     """Traces a function of gcops operators, for inputs like the examples.
 
     NumPy arrays that the function closes over become constants; Tensors are read on every call.
+    With `precision="fp16"`, float32 products are stored and multiplied in half precision.
     """
-    program = Program(function, device_of("compile", [operand(x) for x in example_inputs], None))
+    device = device_of("compile", [operand(x) for x in example_inputs], None)
+    program = Program(function, device, precision)
     program._prepare(example_inputs, to_host=False)
     return program

@@ -12,6 +12,7 @@ from gcops.core.plan import Plan
 from gcops.core.schedule import schedule
 from gcops.core.steps import Dispatch, Fence, View
 from gcops.graph.ir import Graph, Value
+from gcops.graph.placement import Placement
 from gcops.runtime.device import Device
 from gcops.runtime.executor import Executable
 from gcops.runtime.tensor import Tensor
@@ -42,13 +43,12 @@ class Segment:
         def view_of(value: Value) -> View:
             return views[value] if value.constant is None else plan.constant(value.constant)
 
-        returned = set(graph.outputs) if final else set()
+        placement = Placement(plan, graph, returned=set(graph.outputs) if final else set())
         for node in graph.nodes:
             inputs = [view_of(value) for value in node.inputs]
             for view in inputs:
                 device.capabilities.check_dtype(node.op.name, view.dtype)
-            outputs = plan.call(node.op, *inputs, arrange=returned.isdisjoint(node.outputs))
-            views.update(zip(node.outputs, outputs, strict=True))
+            views.update(zip(node.outputs, placement.lower(node, inputs), strict=True))
 
         results = [view_of(value) for value in graph.outputs]
         results = [_hand_over(plan, view, to_host) for view in results] if final else results

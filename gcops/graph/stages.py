@@ -37,6 +37,7 @@ class Run:
     """One call's progress. Where the tree ends, tracing carries on from here."""
 
     def __init__(self, inputs: Sequence[Array]) -> None:
+        self.inputs = inputs
         self.registers = dict(enumerate(inputs))
         self.done: list[tuple[Stage, NumpyArray]] = []  # each with its guard's values
 

@@ -15,7 +15,7 @@ from gcops.core.array import Array, HostArray
 from gcops.core.backend import Backend
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
-from gcops.core.operator import Operator
+from gcops.core.operator import Composite, Operator
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.segment import Segment
@@ -116,6 +116,8 @@ class Tracer(Backend):
 
         infos = [value.info for value in values]
         results = op.validate(*infos)
+        if isinstance(op, Composite) and type(op).lower is Composite.lower:
+            return op.composed(*inputs)  # so that its parts fold and fuse
         alias = op.view(*infos)
         outputs = [Value(info) for info in (results if alias is None else [alias])]
         self._nodes.append(Node(op, values, outputs))

@@ -103,7 +103,9 @@ class InferenceSession:
         if unknown := [name for name in wanted if name not in outputs]:
             raise ArgumentError(f"the model has no output {unknown}; it has {list(outputs)}")
         graph = self._graph.pruned([outputs[name] for name in wanted]) if wanted else self._graph
-        return Program(partial(_evaluate, graph, [self._inputs[x] for x in fed]), self.device)
+        return Program(
+            partial(_evaluate, graph, [self._inputs[x] for x in fed]), self.device, self.precision
+        )
 
     def _checked(self, input_feed: Mapping[str, ArrayLike]) -> dict[str, Array]:
         self._check_names(input_feed)

@@ -19,6 +19,7 @@ from gcops.ops.gathering import *
 from gcops.ops.indexing import *
 from gcops.ops.joining import *
 from gcops.ops.linear.convolution import *
+from gcops.ops.linear.heads import *
 from gcops.ops.linear.matmul import *
 from gcops.ops.masks import *
 from gcops.ops.norms import *
@@ -35,6 +36,8 @@ from gcops.ops.response import *
 from gcops.ops.rounding import *
 from gcops.ops.scans import *
 from gcops.ops.scattering import *
+from gcops.ops.rounding import *
+from gcops.ops.scans import *
 from gcops.ops.selection import *
 from gcops.ops.standardizing import *
 from gcops.ops.triangles import *

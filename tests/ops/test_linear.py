@@ -19,6 +19,10 @@ def check(function, *arguments, **options):
     assert_same(getattr(gc, function)(*arguments, **options), want, SUMS.get(want.dtype))
 
 
+def smallest(offered, count):
+    return sorted(offered, key=lambda tile: tile.rows * tile.columns * tile.depth)[:count]
+
+
 @pytest.fixture
 def on_a_gpu(pretend, device):
     """Plans as for a GPU, and returns the tiles on offer for a dtype."""
@@ -38,9 +42,11 @@ def force(monkeypatch, device):
 
 
 @pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16], ids=str)
-def test_every_tile(dtype, on_a_gpu, force, rng):
+def test_every_tile(dtype, on_a_gpu, force, rng, device):
     a, b = values(rng, (2, 261, 328), dtype), weights(rng, (2, 328, 264), dtype, 328)
-    for tile in on_a_gpu(dtype):
+    offered = on_a_gpu(dtype)
+    # lavapipe takes minutes to compile the large tiles. They differ only in their constants.
+    for tile in smallest(offered, 2) if device.info.kind == "CPU" else offered:
         force(tile, 1)
         check("matmul", a, b)
 
@@ -49,7 +55,7 @@ def test_every_tile(dtype, on_a_gpu, force, rng):
 @pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16], ids=str)
 @pytest.mark.parametrize("channels", [3, 16])
 def test_convolution_on_gpu_tiles(dtype, channels, splits, on_a_gpu, force, rng):
-    force(min(on_a_gpu(dtype), key=lambda tile: tile.rows * tile.columns * tile.depth), splits)
+    force(smallest(on_a_gpu(dtype), 1)[0], splits)
     x = values(rng, (2, 2 * channels, 9, 11), dtype)
     w = weights(rng, (2 * (channels + 8), channels, 5, 5), dtype, 25 * channels)
     check("conv", x, w, values(rng, len(w), dtype), (2, 1), (2, 1, 0, 3), groups=2)
@@ -143,3 +149,17 @@ def test_any_convolution(data):
 def test_bad_input(error, call):
     with pytest.raises(error):
         call(np.ones((1, 2, 4, 4), FLOAT32))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "heads", "key_size", "value_size"),
+    [(FLOAT32, 40, 20, 36), (FLOAT32, 1, 128, 8), (FLOAT16, 2, 64, 64), (FLOAT16, 2, 32, 96)],
+)
+def test_fused_attention(dtype, heads, key_size, value_size, on_a_gpu, rng):
+    q, k = values(rng, (heads, 37, key_size), dtype), values(rng, (heads, 70, key_size), dtype)
+    v, mask = values(rng, (heads, 70, value_size), dtype), values(rng, (37, 70), FLOAT32)
+    mask[:, :33] = -np.inf  # a whole block that no query sees
+    with gc.trace() as events:
+        check("attention", q, k, v, mask)
+        check("attention", k, q, v[:, :37], causal=True)
+    assert [event.name for event in events if event.kind == "dispatch"] == ["attention"] * 2

@@ -8,7 +8,7 @@ from gcops.core.info import TensorInfo
 from gcops.core.operator import Cut, Layout, Operator
 from gcops.core.plan import Plan
 from gcops.core.steps import View
-from gcops.ops.formula import Formula, Input, call, substitute
+from gcops.ops.formula import Formula, Input, call, steps_of, substitute
 
 MAX_EXTRAS = 2
 
@@ -52,6 +52,15 @@ class WithEpilogue(Operator):
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.producer.name
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it still has no work of its own."""
+        return self.formula == Input(0)
+
+    def attributes(self) -> dict[str, Any]:
+        epilogue = [step.function for step in steps_of(self.formula)]
+        return {**self.producer.attributes(), "epilogue": epilogue}
 
     def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
         a, b, *bias = inputs[: self.producer_inputs]

@@ -84,11 +84,11 @@ class MatMul(Producer):
             direct = None
         c = output.seen_as(direct) if direct else plan.empty(shape, output.dtype)
         operands = [x.broadcast_to((*batch, *x.shape[-2:])) for x in (a, b)]
-        if len(_batch_axes([*operands, c])) > 2:
+        if len(batch_axes([*operands, c])) > 2:
             operands, direct = [plan.packed(x) for x in operands], None
             c = plan.empty(shape, output.dtype)
 
-        batches = (1, *_batch_axes([*operands, c]))[-2:]
+        batches = (1, *batch_axes([*operands, c]))[-2:]
         a, b, target = (x.reshaped(*batches, *x.shape[-2:]) for x in (*operands, c))
         extras = tuple(as_extra(plan, x.broadcast_to(output.shape), target.shape) for x in extras)
         multiply(plan, Product(a, b, target, Epilogue(formula, extras)))
@@ -111,7 +111,7 @@ def _with_contiguous_rows(plan: Plan, view: View, uses: int) -> View:
     return plan.packed(view) if worthwhile and abs(view.strides[-1]) > 1 else view
 
 
-def _batch_axes(views: Sequence[View]) -> Shape:
+def batch_axes(views: Sequence[View]) -> Shape:
     return merge_axes(views[0].shape[:-2], [view.strides[:-2] for view in views])[0]
 
 

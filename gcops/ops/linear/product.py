@@ -125,11 +125,11 @@ def dispatch(
             "M": rows,
             "N": columns,
             "K": b.shape[-2],
-            "a_strides": _steps(a),
-            "b_strides": _steps(b),
-            "c_strides": _steps(c)[1:],
-            "e_strides": _steps(extras.get("e"))[1:],
-            "f_strides": _steps(extras.get("f"))[1:],
+            "a_strides": steps(a),
+            "b_strides": steps(b),
+            "c_strides": steps(c)[1:],
+            "e_strides": steps(extras.get("e"))[1:],
+            "f_strides": steps(extras.get("f"))[1:],
             "input_size": xyz(window.extents) if window else (),
             "output_size": xyz(product.output_size) if window else (),
             "batches": outer * inner,
@@ -146,7 +146,7 @@ def _variant(dtype: DType) -> str:
     return value_type(dtype).replace("I", "U")
 
 
-def _steps(view: View | None) -> Shape:
+def steps(view: View | None) -> Shape:
     """Strides from the innermost out. That of a single step may be anything, so it is dropped."""
     if view is None:
         return ()

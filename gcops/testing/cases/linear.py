@@ -81,3 +81,9 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         )
     x, w = values(rng, (1, 8, 33), FLOAT32), weights(rng, (8, 4, 16), FLOAT32, 16)
     yield Case("conv_transpose", x, w, strides=8, pads=4, tolerance=SUMS[FLOAT32])
+
+    for dtype in FLOATS:
+        q, k, v = (values(rng, (2, 3, n, size), dtype) for n, size in ((9, 32), (41, 32), (41, 64)))
+        mask = np.where(values(rng, (2, 1, 1, 41), bool), 0, -np.inf).astype(dtype)
+        yield Case("attention", q, k, v, mask, tolerance=SUMS[dtype])
+        yield Case("attention", k, k[0], v[0, 0], scale=0.1, causal=True, tolerance=SUMS[dtype])

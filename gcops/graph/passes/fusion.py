@@ -1,0 +1,133 @@
+"""Fuses chains of element-wise operators, and then each chain into the product that feeds it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gcops.core.axes import broadcast
+from gcops.core.dtypes import BOOL, DType, value_type
+from gcops.core.info import TensorInfo, dense_info
+from gcops.graph.ir import Graph, Node, Value
+from gcops.graph.passes.rewriter import Rewriter, number
+from gcops.ops.elementwise import Elementwise
+from gcops.ops.formula import MAX_INPUTS, MAX_STEPS, Formula, Input, literal, steps_of, substitute
+from gcops.ops.linear.epilogue import MAX_EXTRAS, Producer, WithEpilogue
+
+
+class Fused(Elementwise):
+    """Any formula on floats. Its inputs may be of any dtypes that convert as they load."""
+
+    label: str
+    expression: Formula
+    works_in: DType
+    dtype: DType
+
+    foldable = False
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.label
+
+    def formula(self, *inputs: Any, **_: Any) -> Formula:
+        return self.expression
+
+    def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
+        return self.works_in
+
+    def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
+        return dense_info(broadcast(self.name, *(x.shape for x in inputs)), self.dtype)
+
+    def attributes(self) -> dict[str, Any]:
+        return {"functions": [step.function for step in steps_of(self.expression)]}
+
+
+def make_formulas(graph: Graph) -> None:
+    """Turns element-wise operators on floats into Fused ones, with constant numbers as literals."""
+    for node in graph.nodes:
+        op = node.op
+        if not isinstance(op, Elementwise):
+            continue
+        dtype, (output,) = op.operand_dtype([x.dtype for x in node.inputs]), node.outputs
+        tensors = list(dict.fromkeys(x for x in node.inputs if number(x) is None))
+        if dtype.kind != "f" or not tensors:
+            continue
+        if broadcast(op.name, *(x.shape for x in tensors)) != output.shape:
+            tensors = list(dict.fromkeys(node.inputs))
+        terms = [Input(tensors.index(x)) if x in tensors else _literal(x) for x in node.inputs]
+        node.op, node.inputs = Fused(op.name, op.formula(*terms), dtype, output.dtype), tensors
+
+
+def _literal(value: Value) -> Formula:
+    assert value.constant is not None
+    return literal(float(value.constant.values.item()))
+
+
+def fuse_chains(graph: Graph) -> None:
+    rewriter = Rewriter(graph)
+    for node in rewriter:
+        while isinstance(node.op, Fused) and any(
+            _absorb(rewriter, node, node.op, value) for value in node.inputs
+        ):
+            pass
+
+
+def _absorb(rewriter: Rewriter, node: Node, op: Fused, value: Value) -> bool:
+    """Has `node` compute one of its inputs itself."""
+    source = rewriter.private_producer(value, node)
+    if source is None or not isinstance(inner := source.op, Fused):
+        return False
+    if (
+        value.shape != node.outputs[0].shape  # it would be computed once for each repeat
+        or inner.dtype not in (inner.works_in, BOOL)  # a conversion must still happen
+        or value_type(inner.works_in) != value_type(op.works_in)
+    ):
+        return False
+    inputs = list(dict.fromkeys([*source.inputs, *(x for x in node.inputs if x is not value)]))
+    terms = {x: Input(n) for n, x in enumerate(inputs)}
+    expression = _rebound(
+        op.expression, node, {**terms, value: _rebound(inner.expression, source, terms)}
+    )
+    if len(inputs) > MAX_INPUTS or len(steps_of(expression)) > MAX_STEPS:
+        return False
+    fused = Fused(f"{inner.label}+{op.label}", expression, op.works_in, op.dtype)
+    rewriter.replace(node, fused, inputs)
+    return True
+
+
+def _rebound(formula: Formula, node: Node, terms: dict[Value, Any]) -> Formula:
+    return substitute(formula, lambda x: terms[node.inputs[x.index]])
+
+
+def fuse_epilogues(graph: Graph) -> None:
+    rewriter = Rewriter(graph)
+    position = {node: n for n, node in enumerate(graph.nodes)}
+    for node in rewriter:
+        if not isinstance(op := node.op, Fused) or op.dtype.kind != "f":
+            continue
+        sources = [
+            source
+            for value in node.inputs
+            if (source := rewriter.private_producer(value, node)) is not None
+            and isinstance(source.op, Producer | WithEpilogue)
+            and value.shape == node.outputs[0].shape
+            and value_type(value.dtype) == value_type(op.works_in)
+        ]
+        if not sources:
+            continue
+        # Of two products that are added, the earlier can then run beside the later one's inputs.
+        source = max(sources, key=position.__getitem__)
+        (product,) = source.outputs
+        extras = [x for x in node.inputs if x is not product]
+        bias = len(source.inputs) - 2
+        producer = source.op.producer if isinstance(source.op, WithEpilogue) else source.op
+        bare = not isinstance(source.op, WithEpilogue) or source.op.is_bare
+        if (
+            bare
+            and bias + len(extras) <= MAX_EXTRAS
+            and bias + len(steps_of(op.expression)) <= MAX_STEPS
+        ):
+            assert isinstance(producer, Producer)
+            terms = {x: Input(n) for n, x in enumerate([product, *extras])}
+            fused = WithEpilogue(
+                producer, len(source.inputs), _rebound(op.expression, node, terms), op.dtype
+            )
+            rewriter.replace(node, fused, [*source.inputs, *extras])
