@@ -20,9 +20,9 @@ INDEX = np.dtype(np.uint32)
 ALL_ONES = 0xFFFFFFFF
 
 WORKGROUP = 256
-LOADS = 4  # that a thread has in flight
-ROW_SEGMENT = 32768  # the most that one workgroup searches
-COLUMN_SEGMENTS = 32, 1024  # the fewest and the most elements that one thread searches
+ROW_LOADS, COLUMN_LOADS = 2, 4  # that a thread has in flight
+ROW_SEGMENTS = 16384, 65536  # the fewest and the most elements that one workgroup searches
+COLUMN_SEGMENTS = 32, 1024  # the same for one thread
 BUSY_THREADS = 1 << 18  # enough to fill a large GPU
 
 TABLE = 2048  # entries that fit in shared memory
@@ -93,7 +93,7 @@ class Selector:
         (rows, extent), segments = x.shape, found.shape[1]
         quads = _power_of_two(ceil_div(segment, 4))
         # Two neighbours' quads fill a 32-byte sector of a GPU's cache.
-        team = min(max(quads // LOADS, 2), quads, WORKGROUP)
+        team = min(max(quads // ROW_LOADS, 2), quads, WORKGROUP)
         if self.plan.capabilities.is_cpu:
             team = min(ceil_div(quads, 64), 8)
         self._dispatch(
@@ -104,7 +104,7 @@ class Selector:
             threads=rows * segments * team,
             constants={
                 "TEAM": team,
-                "LOADS": min(LOADS, quads // team),
+                "LOADS": min(ROW_LOADS, quads // team),
                 "ALIGNED": _has_whole_quads(x),
                 "HAS_ORIGINS": origins is not None,
             },
@@ -115,14 +115,18 @@ class Selector:
         self, x: View, origins: View | None, segment: int, found: Found, first_index: int = 0
     ) -> None:
         (planes, extent, columns), segments = x.shape, found.shape[1]
-        aligned = _has_whole_quads(x)
+        aligned = all(_has_whole_quads(view) for view in (x, *found) if view is not None)
         self._dispatch(
             "best_in_columns",
             {"x": x, "origins": origins},
             found,
             first_index,
             threads=planes * segments * columns // (4 if aligned else 1),
-            constants={"LOADS": LOADS, "ALIGNED": aligned, "HAS_ORIGINS": origins is not None},
+            constants={
+                "LOADS": COLUMN_LOADS,
+                "ALIGNED": aligned,
+                "HAS_ORIGINS": origins is not None,
+            },
             push={
                 "planes": planes,
                 "extent": extent,
@@ -262,10 +266,9 @@ class Selector:
 
 
 def _segment(x: View) -> int:
-    if x.ndim == 2:
-        return ROW_SEGMENT
-    fewest, most = COLUMN_SEGMENTS
-    return min(max(x.size // BUSY_THREADS, fewest), most)
+    """As long as leaves work for all of a GPU."""
+    team, (fewest, most) = (WORKGROUP, ROW_SEGMENTS) if x.ndim == 2 else (1, COLUMN_SEGMENTS)
+    return min(max(team * _power_of_two(ceil_div(x.size, BUSY_THREADS)), fewest), most)
 
 
 def _has_whole_quads(x: View) -> bool:

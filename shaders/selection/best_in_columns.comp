@@ -49,9 +49,15 @@ void main() {
         }
     }
 
+    Bits4 winners, numbers;
     [[unroll]] for (uint lane = 0; lane < WIDTH; ++lane) {
         uint source = top + best[lane].index * columns + lane;
         uint index = HAS_ORIGINS ? origins[source] : best[lane].index;
-        store_result(first + lane, load_bits_x(x_offset + source), index);
+        uvec2 bits = load_bits_x(x_offset + source);
+        if (!ALIGNED) store_result(first, bits, index);
+        set_lane(winners, lane, bits);
+        set_lane(numbers, lane, index_bits(first_index + index));
     }
+    if (ALIGNED && HAS_VALUES) store_bits4_values(values_offset + first, winners);
+    if (ALIGNED && HAS_INDICES) store_bits4_indices(indices_offset + first, numbers);
 }

@@ -47,6 +47,11 @@ bool precedes(Entry a, Entry b) {
     return a.key == b.key ? a.index < b.index : exceeds(a.key, b.key);
 }
 
+void set_lane(inout Bits4 quad, uint lane, uvec2 bits) {
+    quad.low[lane] = bits.x;
+    quad.high[lane] = bits.y;
+}
+
 // Declares load_quad_NAME: elements `at` to `at + 3` of the row that starts at `row`. Those from
 // `end` on repeat earlier ones, so that no branch keeps a thread's loads from overlapping.
 #define QUADS(name)                                                                    \
@@ -54,9 +59,7 @@ bool precedes(Entry a, Entry b) {
         if (ALIGNED) return load_bits4_##name(row + min(at, end - 4));                 \
         Bits4 quad;                                                                    \
         [[unroll]] for (uint n = 0; n < 4; ++n) {                                      \
-            uvec2 bits = load_bits_##name(row + min(at + n, end - 1));                 \
-            quad.low[n] = bits.x;                                                      \
-            quad.high[n] = bits.y;                                                     \
+            set_lane(quad, n, load_bits_##name(row + min(at + n, end - 1)));           \
         }                                                                              \
         return quad;                                                                   \
     }

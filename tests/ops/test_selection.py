@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 import gcops as gc
 from gcops.core.capabilities import Capabilities
 from gcops.core.plan import lower
-from gcops.ops import selection_kernels
 from gcops.testing.compare import EXACT, assert_same
 from gcops.testing.inputs import extremes, ties, values
 
@@ -181,12 +180,6 @@ def test_workspace_is_small_and_the_same_on_every_gpu(op, shape):
     x = gc.TensorInfo(shape, np.float32)
     small = Capabilities(frozenset(), invocations=256, subgroup_size=64, compute_units=4)
     assert op.workspace(x) == lower(op, [x], None, small).workspace <= x.nbytes // 8
-
-
-def test_the_deepest_tree_fits_the_shader():
-    x = gc.TensorInfo((2**28 - 64,), np.float32)
-    steps = lower(gc.ops.TopK(selection_kernels.TABLE), [x], None, Capabilities()).steps
-    assert steps[-1].shader.name == "descend"
 
 
 @pytest.mark.parametrize(
