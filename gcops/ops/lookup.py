@@ -86,7 +86,8 @@ def gather(
                 in_parts(table.sliced(cut, start, count), indices, target, first_row + start)
             else:
                 part = table if cut == axis else table.sliced(cut, start, count)
-                in_parts(part, *(x.sliced(cut, start, count) for x in (indices, target)), first_row)
+                chosen, written = (x.sliced(cut, start, count) for x in (indices, target))
+                in_parts(part, chosen, written, first_row)
 
     if target.size:
         table = table.broadcast_to(replaced(target.shape, axis, rows))

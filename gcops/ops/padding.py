@@ -9,7 +9,7 @@ from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.axes import as_ints, replaced
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT32, NumpyArray, scalar_of
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ArgumentError, LimitError, ShapeError
 from gcops.core.info import TensorInfo, dense_info
 from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
@@ -20,6 +20,7 @@ from gcops.ops.lookup import along, gather
 __all__ = ["Pad", "pad"]
 
 MODES = ("constant", "edge", "reflect", "wrap")
+MAX_TABLE = 1 << 26  # the longest axis for which the host makes a table
 
 
 class Pad(Operator):
@@ -45,6 +46,8 @@ class Pad(Operator):
                 f"pad: {self.mode} needs elements to repeat, "
                 f"and widths {self.widths} leave none of {x.shape}"
             )
+        if self.mode != "constant":
+            check_tables(self.name, [n for n, w in zip(shape, widths, strict=True) if max(w) > 0])
         return dense_info(shape, x.dtype)
 
     def _cropped(self, x: TensorInfo) -> TensorInfo:
@@ -94,6 +97,11 @@ class Pad(Operator):
             plan.copy(x, output, self.name)
 
 
+def check_tables(name: str, extents: Sequence[int]) -> None:
+    if max(extents, default=0) > MAX_TABLE:
+        raise LimitError(f"{name}: makes axes of {MAX_TABLE:,} elements at most, got {extents}")
+
+
 def _sources(mode: str, positions: NumpyArray, extent: int) -> NumpyArray:
     """The element that each position repeats."""
     if mode == "wrap":
@@ -101,7 +109,7 @@ def _sources(mode: str, positions: NumpyArray, extent: int) -> NumpyArray:
     if mode == "edge" or extent == 1:
         return positions.clip(0, extent - 1)
     last = extent - 1
-    return last - abs(positions % (2 * last) - last)
+    return np.asarray(last - abs(positions % (2 * last) - last))
 
 
 def fill_outside(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,14 +15,14 @@ from gcops.core.info import TensorInfo, dense_info
 from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
 from gcops.core.steps import View
-from gcops.ops.padding import fill_outside
+from gcops.ops.padding import check_tables, fill_outside
 from gcops.ops.resampling import filter_axes, pick_axes
 from gcops.ops.taps import COORDINATES, ROUNDINGS, Stretch, Taps, cubic
+from gcops.ops.ufunc import as_float
 
 __all__ = ["Resize", "resize"]
 
 MAX_TAPS = 1 << 15  # one thread loops over them
-MAX_EXTENT = 1 << 26  # tables are made on the host
 SCALE_PRECISION = 2**-24
 
 
@@ -63,8 +62,7 @@ class Resize(Operator):
         shape = tuple(stretches[n].after if n in stretches else k for n, k in enumerate(x.shape))
         if all(shape) and not x.size:
             raise ShapeError(f"resize: needs elements to make {shape} from, got shape {x.shape}")
-        if max((stretch.after for stretch in stretches.values()), default=0) > MAX_EXTENT:
-            raise LimitError(f"resize: makes axes of {MAX_EXTENT:,} elements at most, got {shape}")
+        check_tables(self.name, [stretch.after for stretch in stretches.values()])
         if self.mode != "nearest":
             check_kind(self.name, x.dtype, "f")
             for stretch in stretches.values() if all(shape) else ():
@@ -99,9 +97,9 @@ class Resize(Operator):
         }
 
     def _by_scales(self, extents: list[int]) -> list[Stretch]:
-        stretches = []
-        for extent, scale in zip(extents, self.scales or (), strict=True):
-            if not (isinstance(scale, Real) and 0 < scale < math.inf):
+        stretches: list[Stretch] = []
+        for extent, given in zip(extents, self.scales or (), strict=True):
+            if not 0 < (scale := as_float(self.name, "each scale", given)) < math.inf:
                 raise ArgumentError(f"resize: scales must be positive numbers, got {self.scales}")
             # Scales are often float32, in which 0.7 is a little less, yet takes 10 elements to 7.
             exact = extent * scale

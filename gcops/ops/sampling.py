@@ -55,7 +55,7 @@ class GridSample(Operator):
 
     def reference(self, x: NumpyArray, grid: NumpyArray) -> NumpyArray:
         pixels, coordinates = np.moveaxis(x, 1, -1), np.moveaxis(grid, -1, 0)[::-1]
-        sample = np.indices(grid.shape[:-1], sparse=True)[0]
+        sample = np.indices(grid.shape[:-1])[0]
         total = np.zeros(grid.shape[:-1] + x.shape[1:2])
         for corner in itertools.product(*map(self._taps, coordinates, x.shape[2:])):
             places, weights = zip(*corner, strict=True)

@@ -78,7 +78,7 @@ class PutAlongAxis(Scattering):
         return self.result(x, values, indices.shape)
 
     def reference(self, x: NumpyArray, indices: NumpyArray, values: NumpyArray) -> NumpyArray:
-        key = list(np.indices(indices.shape, sparse=True))
+        key: list[NumpyArray] = list(np.indices(indices.shape, sparse=True))
         key[self.axis] = lookup.checked(self.name, indices, x.shape[self.axis])
         return self.placed(x, tuple(key), values) if values.size else x
 

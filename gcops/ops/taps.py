@@ -82,4 +82,4 @@ def cubic(distance: NumpyArray, a: float) -> NumpyArray:
     """Keys' cubic convolution kernel."""
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
     far = a * (distance - 1) * (distance - 2) ** 2
-    return np.select([distance <= 1, distance < 2], [near, far])
+    return np.where(distance <= 1, near, np.where(distance < 2, far, 0))

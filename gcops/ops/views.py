@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
-from gcops.core.axes import Shape, ShapeLike, as_axes, as_axis, as_int, as_ints, replaced
+from gcops.core.axes import Shape, ShapeLike, as_axes, as_axis, as_int, as_ints
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, ShapeError
@@ -140,7 +140,7 @@ def spelled_out(key: Sequence[Any], shape: Shape) -> list[Any]:
     if named > len(shape):
         raise ShapeError(f"slice: {named} indices are too many for shape {shape}")
     place = ellipses[0] if ellipses else len(key)
-    return list(replaced(tuple(key), place, *[WHOLE] * (len(shape) - named)))  # type: ignore[list-item]
+    return [*key[:place], *[WHOLE] * (len(shape) - named), *key[place + 1 :]]
 
 
 def slice_axis(x: Array, axis: int, part: int | slice) -> Array:

@@ -158,6 +158,7 @@ def test_at_the_size_of_a_feature_map(rng, pretend, binding_bytes):
         (gc.pad, (X, 0.5), gc.ArgumentError, "integer"),
         (gc.pad, (X, -2), gc.ShapeError, "crop more"),
         (gc.pad, (X[:0], 1, "edge"), gc.ShapeError, "elements to repeat"),
+        (gc.pad, (X, 2**40, "edge"), gc.LimitError, "at most"),
         (gc.pad, (X, 1, "mirror"), gc.ArgumentError, "mode"),
         (gc.pad, (X, 1, "constant", 0.5), gc.DTypeError, "can't hold"),
         (gc.triu, (X[0, 0],), gc.ShapeError, "2 dimensions"),

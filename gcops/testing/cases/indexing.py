@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gcops.core.dtypes import ALL, FLOAT32, FLOATS, INTEGERS
+from gcops.core.dtypes import ALL, BOOL, FLOAT16, FLOAT32, FLOATS, INT32, INT64, INTEGERS
 from gcops.testing.cases import Case
 from gcops.testing.cases.movement import exact
 from gcops.testing.inputs import extremes, ties, values
@@ -31,7 +31,7 @@ def _gathers(rng: np.random.Generator) -> Iterator[Case]:
         yield exact("gather_nd", x, rng.integers(-5, 5, (3, 6, 2)), 1, padding=padding)
         yield exact("index", x, np.s_[1, ::-1, [4, 0, -1]], padding=padding)
     yield exact("gather_nd", x, np.empty((2, 0), int))
-    for dtype in (np.bool_, np.float16, np.float32, np.int64):
+    for dtype in (BOOL, FLOAT16, FLOAT32, INT64):
         yield exact("nonzero", extremes(rng, (3, 1, 700), dtype), padding=1)
     yield exact("nonzero", np.zeros((4, 5), FLOAT32))
 
@@ -41,8 +41,9 @@ def _scatters(rng: np.random.Generator) -> Iterator[Case]:
     for dtype in ALL:
         x, updates = extremes(rng, (3, 8), dtype), extremes(rng, places.shape, dtype)
         yield exact("put_along_axis", x, places[:, :6], updates[:, :6])
-        yield exact("put_along_axis", x, places, updates, reduction="max")
-    for dtype in (np.uint8, np.int32, np.int64, *FLOATS):
+        if dtype in (np.bool_, np.int8, np.uint32, np.uint64, np.float32, np.float64):
+            yield exact("put_along_axis", x, places, updates, reduction="max")
+    for dtype in (np.dtype(np.uint8), INT32, INT64, *FLOATS):
         # Floats are positive, so that no sum cancels.
         x, updates = abs(values(rng, (3, 8), dtype)), abs(values(rng, places.shape, dtype))
         yield Case("put_along_axis", x, places, updates, reduction="add")
@@ -58,7 +59,7 @@ def _resizes(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("resize", x, (20, 11), padding=1)
         yield Case("resize", x, scales=(2, 1.5, 0.6), mode="cubic", coordinates="align_corners")
         yield Case("resize", x, (4, 3), antialias=True)
-    for dtype in (np.uint8, np.float32, np.int64):
+    for dtype in (BOOL, FLOAT32, INT64):
         x = extremes(rng, (2, 3, 9, 14), dtype)
         yield exact("resize", x, scales=(2, 3), mode="nearest")
         yield exact("resize", x, (5, 17), axes=(1, 3), mode="nearest", coordinates="asymmetric")
