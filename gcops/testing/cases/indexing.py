@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gcops.core.dtypes import ALL, BOOL, FLOAT16, FLOAT32, FLOATS, INT32, INT64, INTEGERS
+from gcops.core.dtypes import ALL, BOOL, FLOAT16, FLOAT32, FLOATS, INT32, INT64, INTEGERS, as_dtype
 from gcops.testing.cases import Case
 from gcops.testing.cases.movement import exact
 from gcops.testing.inputs import extremes, ties, values
@@ -43,7 +43,7 @@ def _scatters(rng: np.random.Generator) -> Iterator[Case]:
         yield exact("put_along_axis", x, places[:, :6], updates[:, :6])
         if dtype in (np.bool_, np.int8, np.uint32, np.uint64, np.float32, np.float64):
             yield exact("put_along_axis", x, places, updates, reduction="max")
-    for dtype in (np.dtype(np.uint8), INT32, INT64, *FLOATS):
+    for dtype in (as_dtype(np.uint8), INT32, INT64, *FLOATS):
         # Floats are positive, so that no sum cancels.
         x, updates = abs(values(rng, (3, 8), dtype)), abs(values(rng, places.shape, dtype))
         yield Case("put_along_axis", x, places, updates, reduction="add")
