@@ -8,7 +8,9 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, check_kind
 from gcops.core.info import TensorInfo
 from gcops.ops import reductions
-from gcops.ops.exponential import exp, log
+from gcops.ops.casting import astype
+from gcops.ops.comparison import where
+from gcops.ops.exponential import exp, log1p
 from gcops.ops.normalizing import Normalization
 from gcops.ops.reductions import widened
 
@@ -54,7 +56,13 @@ class LogSoftmax(_Exponential):
 
     def normalized(self, x: Array) -> Array:
         shifted = self.shifted(x)
-        return shifted - log(reductions.sum(exp(shifted), self.axis, keepdims=True))
+        # The largest element's term, 1, is kept out of the sum, where it would swamp small ones.
+        is_largest = shifted == 0
+        rest, largest_count = (
+            reductions.sum(terms, self.axis, keepdims=True)
+            for terms in (where(is_largest, 0, exp(shifted)), astype(is_largest, x.dtype))
+        )
+        return shifted - log1p(rest + (largest_count - 1))
 
     def shader_arguments(self) -> tuple[dict[str, bool], float]:
         return {"EXPONENTIAL": True, "LOGARITHMIC": True}, 0

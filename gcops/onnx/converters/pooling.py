@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import gcops as gc
 from gcops.core.array import Array
@@ -10,12 +9,11 @@ from gcops.core.axes import Shape
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT64
 from gcops.core.errors import ShapeError
+from gcops.onnx.converters.linear import AutoPad
 from gcops.onnx.converters.reductions import lp_norm
 from gcops.onnx.registry import converter, ints
 from gcops.ops.pooling import MaxPoolIndices, SumPool
-from gcops.ops.windows import Pads, Window
-
-AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
+from gcops.ops.windows import Pads, per_axis
 
 
 @converter("MaxPool", "AveragePool", "LpPool")
@@ -66,11 +64,14 @@ def max_unpool(
     strides: Shape = (1,),
     pads: Shape = (0,),
 ) -> Array:
-    if indices.shape != x.shape:
-        raise ShapeError(f"needs an index for each element of {x.shape}, got {indices.shape}")
+    if x.ndim < 3 or indices.shape != x.shape:
+        raise ShapeError(f"needs (N, C, ...) and as many indices, got {x.shape}, {indices.shape}")
     if output_shape is None:
-        w = Window.of("max_unpool", x.shape[2:], kernel_shape, strides, pads, 1)
-        axes = zip(w.extents, w.strides, w.kernel, w.before, w.after, strict=True)
+        rank = x.ndim - 2
+        kernel = per_axis("max_unpool", "kernel_shape", kernel_shape, rank, 1)
+        steps = per_axis("max_unpool", "strides", strides, rank, 1)
+        widths = per_axis("max_unpool", "pads", pads, 2 * rank, 0)
+        axes = zip(x.shape[2:], steps, kernel, widths[:rank], widths[rank:], strict=True)
         shape = *x.shape[:2], *((n - 1) * s + k - before - after for n, s, k, before, after in axes)
     else:
         shape = ints(output_shape)

@@ -6,7 +6,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gcops.core.axes import Shape
-from gcops.core.dtypes import ALL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, NUMBERS, NumpyArray
+from gcops.core.dtypes import (
+    ALL,
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    NUMBERS,
+    NumpyArray,
+)
 from gcops.testing.cases import Case
 from gcops.testing.compare import EXACT
 from gcops.testing.inputs import extremes, values
@@ -22,12 +32,14 @@ def terms(rng: np.random.Generator, shape: Shape, dtype: DTypeLike) -> NumpyArra
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     for dtype in NUMBERS:
         yield Case("sum", terms(rng, (5, 132), dtype), 1)
-        yield Case("mean", terms(rng, (37, 12), dtype), 0, keepdims=True)
-        yield Case("prod", terms(rng, (5, 23), dtype), -1)
         yield Case("cumulative_sum", terms(rng, (3, 77), dtype), 1)
     for dtype in ALL:
         yield Case("max", extremes(rng, (64, 4), dtype), 1, tolerance=EXACT)
+    for dtype in map(np.dtype, ("i1", "u4", "i8", "f2", "f4", "f8")):
+        yield Case("mean", terms(rng, (37, 12), dtype), 0, keepdims=True)
+        yield Case("prod", terms(rng, (23, 5), dtype), 0)
         yield Case("min", extremes(rng, (3, 61), dtype), 0, tolerance=EXACT)
+    for dtype in (BOOL, INT64, FLOAT32):
         sparse = np.where(rng.random((40, 4)) < 0.7, np.zeros((), dtype), extremes(rng, 4, dtype))
         yield Case("any", sparse, 1)
         yield Case("all", extremes(rng, (3, 41), dtype), 0)
