@@ -1,13 +1,13 @@
 """For a resize along one axis: which input elements each output reads, and with what weights."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from gcops.core.dtypes import NumpyArray
 
-COORDINATES = (
+Coordinates: TypeAlias = Literal[
     "half_pixel",
     "half_pixel_symmetric",
     "pytorch_half_pixel",
@@ -15,7 +15,8 @@ COORDINATES = (
     "align_corners",
     "asymmetric",
     "tf_crop_and_resize",
-)
+]
+COORDINATES = get_args(Coordinates)
 ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "floor_if_larger")
 RADII = {"linear": 1, "cubic": 2}
 

@@ -13,6 +13,7 @@ from gcops.core.errors import ShapeError, UnsupportedError
 from gcops.onnx.registry import converter, ints
 from gcops.ops.resizing import Resize
 from gcops.ops.sampling import GridSample, RoiAlign
+from gcops.ops.taps import Coordinates
 
 BoxCoordinates: TypeAlias = Literal["half_pixel", "output_half_pixel"]
 
@@ -27,15 +28,7 @@ def resize(
     mode: Literal["nearest", "linear", "cubic"],
     antialias: bool = False,
     axes: tuple[int, ...] | None = None,
-    coordinate_transformation_mode: Literal[
-        "half_pixel",
-        "half_pixel_symmetric",
-        "pytorch_half_pixel",
-        "tf_half_pixel_for_nn",
-        "align_corners",
-        "asymmetric",
-        "tf_crop_and_resize",
-    ] = "half_pixel",
+    coordinate_transformation_mode: Coordinates = "half_pixel",
     cubic_coeff_a: float = -0.75,
     exclude_outside: bool = False,
     extrapolation_value: float = 0,
