@@ -27,6 +27,20 @@ def assert_converts(x, target):
         np.testing.assert_array_equal(gc.astype(x, target).numpy(), x.astype(target), strict=True)
 
 
+# One pair for each way through the loads and stores.
+PAIRS = """
+    f8-i8 f8-u8 i8-f8 u8-f8 f8-f2 f8-f4 f8-i1 f2-f8 i4-f8 f4-i8 f2-u8 u8-f4 i8-f2 i8-i2 i1-u8 u4-i8
+    f4-u4 f4-u1 u4-f4 i4-f2 f2-b1 b1-f2 i2-u1
+"""
+
+
+@pytest.mark.parametrize("pair", PAIRS.split())
+def test_pair(pair, rng):
+    source, target = map(np.dtype, pair.split("-"))
+    assert_converts(convertible(rng, source, target), target)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ALL, ids=str)
 def test_every_pair(source, rng):
     for target in ALL:

@@ -51,7 +51,7 @@ BINARY = {
 
 def landmarks(dtype):
     limits = np.finfo(dtype)
-    sizes = [0, limits.tiny * 4, 0.5, 1, 1.5, 2, 2.5, 3, 200, 8000, limits.max, np.inf, np.nan]
+    sizes = [0, limits.tiny * 4, 0.5, 1, 1.5, 2, 2.5, 3, 7, 200, 8000, limits.max, np.inf, np.nan]
     return np.array([*sizes, *np.negative(sizes)], dtype)
 
 
@@ -116,7 +116,7 @@ def test_sigmoid(dtype, rng):
 
 def test_gelu_keeps_its_negative_tail(rng):
     x = arguments(rng, np.float32)
-    check("gelu", 8, x[x > -12])
+    check("gelu", 8, np.maximum(x, -12))
 
 
 @pytest.mark.parametrize(("dtype", "units"), [(np.float32, 3), (np.float64, 16)])
@@ -132,11 +132,11 @@ def test_pow_over_the_whole_range_of_results(dtype, units, rng):
 def test_whole_results_are_exact(dtype):
     most = 2 ** (np.finfo(dtype).nmant + 1)
     powers = [(b, n, b**n) for b in range(-300, 300) for n in range(53) if abs(b**n) <= most]
-    base, exponent, want = np.array(powers, dtype).T
+    base, exponent, want = np.array(powers * 4, dtype).T
     np.testing.assert_array_equal(gc.pow(base, exponent).numpy(), want)
-    n = np.arange(11, dtype=dtype)
-    np.testing.assert_array_equal(gc.log10((10 ** np.arange(11)).astype(dtype)).numpy(), n)
-    np.testing.assert_array_equal(gc.log2(np.exp2(-12 * n)).numpy(), -12 * n)
+    n = np.arange(44) % 11
+    np.testing.assert_array_equal(gc.log10((10**n).astype(dtype)).numpy(), n)
+    np.testing.assert_array_equal(gc.log2(np.ldexp(dtype(1), -12 * n)).numpy(), -12 * n)
 
 
 def test_the_float64_that_is_nearest_to_a_quarter_turn():
