@@ -6,8 +6,10 @@ from typing import NoReturn
 
 import typer
 
+from gcops.cli.bench import bench
 from gcops.cli.check import check
 from gcops.cli.devices import devices
+from gcops.cli.profile import profile
 from gcops.cli.run import run
 from gcops.cli.terminal import complain
 from gcops.cli.verify import verify
@@ -24,6 +26,8 @@ app.command()(devices)
 app.command()(verify)
 app.command()(check)
 app.command(context_settings={"ignore_unknown_options": True})(run)
+app.command()(bench)
+app.command()(profile)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -25,12 +25,12 @@ def is_model(word: str) -> bool:
     return word.lower().endswith(".onnx")
 
 
-def open_model(path: str) -> InferenceSession:
+def open_model(path: str, precision: Any = "fp32") -> InferenceSession:
     if find_spec("onnx") is None:
         raise UnsupportedError("ONNX models need the onnx package: pip install 'gcops[onnx]'")
     from gcops.onnx import InferenceSession
 
-    return InferenceSession(path)
+    return InferenceSession(path, precision=precision)
 
 
 def load_feeds(session: InferenceSession, files: Sequence[str]) -> dict[str, NumpyArray]:

@@ -36,8 +36,6 @@ from gcops.ops.response import *
 from gcops.ops.rounding import *
 from gcops.ops.scans import *
 from gcops.ops.scattering import *
-from gcops.ops.rounding import *
-from gcops.ops.scans import *
 from gcops.ops.selection import *
 from gcops.ops.standardizing import *
 from gcops.ops.triangles import *

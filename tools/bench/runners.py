@@ -1,0 +1,118 @@
+"""Each runtime's way to run an exported model, NumPy in to NumPy out.
+
+`python runners.py RUNNER STEM` measures one, in a process of its own, and prints JSON. STEM is the
+path of the model's files without their endings.
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+MOST_RUNS, FEWEST_RUNS, SECONDS = 200, 5, 1.0
+
+Runner = Callable[[Any], Any]
+
+
+def gcops(stem: str, precision: str) -> Runner:
+    from gcops.onnx import InferenceSession
+
+    session = InferenceSession(f"{stem}.onnx", precision=precision)
+
+    def run(x: Any) -> Any:
+        return session.run(None, {"x": x})[0]
+
+    def facts(x: Any) -> dict[str, float]:
+        (segment,) = session._prepare(None, {"x": x})[0].describe()["segments"]
+        return {"arena": segment["arena bytes"] / segment["live bytes"]}
+
+    run.facts = facts
+    return run
+
+
+def ncnn(stem: str, precision: str) -> Runner:
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.use_vulkan_compute = True
+    for option in ("packed", "storage", "arithmetic"):
+        setattr(net.opt, f"use_fp16_{option}", precision == "fp16")
+    if not ncnn.get_gpu_count():
+        raise RuntimeError("ncnn found no Vulkan device, and would run on the CPU")
+    net.load_param(f"{stem}.ncnn.param")
+    net.load_model(f"{stem}.ncnn.bin")
+
+    def run(x: Any) -> Any:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(x[0]))
+            return np.array(extractor.extract("out0")[1])
+
+    return run
+
+
+def webgpu(stem: str, precision: str) -> Runner:
+    os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
+    import onnxruntime
+    import onnxruntime_ep_webgpu as provider
+
+    onnxruntime.register_execution_provider_library("webgpu", provider.get_library_path())
+    adapters = [x for x in onnxruntime.get_ep_devices() if x.ep_name == provider.get_ep_name()]
+    options = onnxruntime.SessionOptions()
+    options.add_provider_for_devices(adapters[:1], {})
+    session = onnxruntime.InferenceSession(f"{stem}.onnx", options)
+    return lambda x: session.run(None, {"x": x})[0]
+
+
+def torch(stem: str, precision: str) -> Runner:
+    """A CUDA graph, PyTorch's fastest way short of a compiler. float32 stays off the tensor cores."""
+    import torch
+
+    torch.set_grad_enabled(False)
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
+    form: dict[str, Any] = {"device": "cuda"}
+    if precision == "fp16":
+        form |= {"dtype": torch.float16, "memory_format": torch.channels_last}
+    model = torch.load(f"{stem}.pth", weights_only=False).to(**form)
+    feed = torch.from_numpy(np.load(f"{stem}.npz")["x"]).to(**form)
+    for _ in range(3):
+        model(feed)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = model(feed)
+
+    def run(x: Any, keep_alive: object = model) -> Any:
+        feed.copy_(torch.from_numpy(x).cuda())
+        graph.replay()
+        return result.cpu().numpy()
+
+    return run
+
+
+def measure(runner: str, stem: str) -> dict[str, float]:
+    library, precision = runner.split("-")
+    with np.load(f"{stem}.npz") as data:
+        x, want = data["x"], data["y"].ravel()
+    start = time.perf_counter()
+    run = globals()[library](stem, precision)
+    got = run(x).astype(np.float32).ravel()
+    opening = time.perf_counter() - start
+
+    times: list[float] = []
+    while len(times) < FEWEST_RUNS or (len(times) < MOST_RUNS and sum(times) < SECONDS):
+        start = time.perf_counter()
+        run(x)
+        times.append(time.perf_counter() - start)
+    return {
+        "ms": statistics.median(times) * 1e3,
+        "error": float(np.linalg.norm(got - want) / np.linalg.norm(want)),
+        "opening": opening,
+        **(run.facts(x) if hasattr(run, "facts") else {}),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*sys.argv[1:])), flush=True)
