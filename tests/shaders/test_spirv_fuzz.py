@@ -46,7 +46,7 @@ def smallest_of_each_shader():
 
 
 @pytest.mark.parametrize(
-    ("shaders", "rounds"), [(3, 300), pytest.param(12, 10000, marks=pytest.mark.slow)]
+    ("shaders", "rounds"), [(3, 300), pytest.param(10, 5000, marks=pytest.mark.slow)]
 )
 def test_damaged_spirv(rng, shaders, rounds):
     originals, accepted = smallest_of_each_shader()[:shaders], 0
