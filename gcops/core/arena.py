@@ -1,8 +1,11 @@
 """Packs buffers into one arena, where those that are never alive together share bytes."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
+
+import numpy as np
 
 from gcops.core.axes import round_up
 
@@ -18,20 +21,23 @@ class Packing(NamedTuple):
 def pack(buffers: Sequence[tuple[int, int, int]]) -> Packing:
     """Places each (bytes, first use, last use), the largest first, in the lowest gap that fits."""
     offsets = [0] * len(buffers)
-    taken: dict[int, list[tuple[int, int]]] = defaultdict(list)  # byte ranges, by time
-    for n in sorted(range(len(buffers)), key=lambda n: -buffers[n][0]):
+    placed = np.zeros((4, len(buffers)), np.int64)  # begin, end, first, last; in order of begin
+    growth: Counter[int] = Counter()  # of the live bytes, by time
+    for count, n in enumerate(sorted(range(len(buffers)), key=lambda n: -buffers[n][0])):
         nbytes, first, last = buffers[n]
-        times = range(first, last + 1)
-        offset = 0
-        for begin, end in sorted({span for time in times for span in taken[time]}):
-            if offset + nbytes <= begin:
-                break
-            offset = max(offset, round_up(end, ALIGNMENT))
-        offsets[n] = offset
-        for time in times:
-            taken[time].append((offset, offset + nbytes))
+        begins, ends, firsts, lasts = placed[:, :count]
+        rivals = np.flatnonzero((firsts <= last) & (lasts >= first))
+        gap_starts = np.concatenate([[0], np.maximum.accumulate(ends[rivals])])
+        fitting = np.append(gap_starts[:-1] + nbytes <= begins[rivals], True)
+        offset = offsets[n] = int(gap_starts[fitting.argmax()])
+
+        at = np.searchsorted(begins, offset, side="right")
+        placed[:, at + 1 : count + 1] = placed[:, at:count]
+        placed[:, at] = offset, round_up(offset + nbytes, ALIGNMENT), first, last
+        growth[first] += nbytes
+        growth[last + 1] -= nbytes
     return Packing(
         offsets,
-        max((end for spans in taken.values() for _, end in spans), default=0),
-        max((sum(end - begin for begin, end in spans) for spans in taken.values()), default=0),
+        max((offset + x[0] for offset, x in zip(offsets, buffers, strict=True)), default=0),
+        max(accumulate(growth[time] for time in sorted(growth)), default=0),
     )

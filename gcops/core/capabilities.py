@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from gcops.core.dtypes import DType, needed_feature
-from gcops.core.errors import UnsupportedError
+from gcops.core.errors import OutOfMemoryError, UnsupportedError
+from gcops.core.info import TensorInfo
 
 # Shaders index with 32-bit integers, signed ones too, so no binding is longer than this.
 MAX_BINDING_BYTES = 2**31 - 256
+MAX_TENSOR_BYTES = 1 << 38  # past any device; more would take long to plan, only to be refused
 MAX_BINDINGS = 1024  # what one of the native descriptor pools holds
 
 # The optional features, which GCOPS_DISABLE can leave off.
@@ -49,3 +51,11 @@ class Capabilities:
                 f"{name}: {dtype} needs the device feature '{feature}', "
                 "which this device lacks or GCOPS_DISABLE leaves off"
             )
+
+
+def check_allocatable(info: TensorInfo) -> None:
+    if info.storage_bytes > MAX_TENSOR_BYTES:
+        raise OutOfMemoryError(
+            f"can't allocate {info.storage_bytes:,} bytes for a tensor of shape {info.shape}; "
+            f"one has at most {MAX_TENSOR_BYTES:,}"
+        )

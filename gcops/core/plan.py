@@ -12,7 +12,12 @@ from gcops.core import copying, splitting
 from gcops.core.array import Array, HostArray
 from gcops.core.axes import Shape, ceil_div
 from gcops.core.backend import Backend
-from gcops.core.capabilities import Capabilities
+from gcops.core.capabilities import (
+    MAX_BINDING_BYTES,
+    MAX_TENSOR_BYTES,
+    Capabilities,
+    check_allocatable,
+)
 from gcops.core.dtypes import DType, storage_code
 from gcops.core.errors import LimitError
 from gcops.core.faults import fault_code
@@ -43,6 +48,7 @@ class Plan(Backend):
         return View(self.given[-1], info)
 
     def allocate(self, info: TensorInfo, on_host: bool = False) -> View:
+        check_allocatable(info)
         return View(Slot(info.storage_bytes, on_host=on_host), info)
 
     def empty(self, shape: Shape, dtype: DType) -> View:
@@ -65,9 +71,10 @@ class Plan(Backend):
         return view.info.is_dense and view.info.span[0] % self.capabilities.alignment == 0
 
     def fits(self, view: View) -> bool:
-        """Whether one binding can hold `view`."""
+        """Whether one binding can hold `view`, and a shader can count its elements."""
         bound = self.range(view)
-        return bound.end - bound.begin <= self.capabilities.binding_bytes
+        countable = view.size <= MAX_BINDING_BYTES  # a broadcast has more elements than bytes
+        return countable and bound.end - bound.begin <= self.capabilities.binding_bytes
 
     def range(self, view: View, written: bool = False) -> Range:
         begin, end = view.info.span
@@ -123,6 +130,11 @@ class Plan(Backend):
         """Lowers `op`, into `outputs` if given. With `arrange`, it picks its outputs' layouts."""
         infos = [view.info for view in inputs]
         results = op.validate(*infos)
+        for info in infos if op.reads_values else ():
+            if info.size > MAX_TENSOR_BYTES:
+                raise LimitError(
+                    f"{op.name}: takes at most {MAX_TENSOR_BYTES:,} elements, got {info.shape}"
+                )
         if op.writes:
             outputs = [inputs[n] for n in op.writes]
         elif outputs is None:
@@ -218,9 +230,10 @@ class Plan(Backend):
         if view is None or view.size == 0:
             return None, 0
         bound = self.range(view, written)
-        if bound.end - bound.begin > self.capabilities.binding_bytes:
+        if not self.fits(view):
+            nbytes = max(bound.end - bound.begin, view.nbytes)
             raise LimitError(
-                f"{self.name}: a tensor of shape {view.shape} spans {bound.end - bound.begin:,} "
+                f"{self.name}: a tensor of shape {view.shape} spans {nbytes:,} "
                 f"bytes, and this device binds at most {self.capabilities.binding_bytes:,}"
             )
         return bound, view.info.offset - bound.begin // view.dtype.itemsize

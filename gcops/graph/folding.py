@@ -6,6 +6,7 @@ from typing import Any, Final, TypeVar
 
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import Reference
+from gcops.core.capabilities import check_allocatable
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.info import TensorInfo
 from gcops.core.operator import Operator
@@ -89,6 +90,8 @@ def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[HostArray] 
     if not op.foldable or op.writes or len(constants) < len(inputs):
         return None
     infos = op.validate(*(x.info for x in constants))
+    for info in infos:
+        check_allocatable(info)
     if any(info.padding for info in infos):
         return None
     if not constants or len(infos) != 1:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from gcops_native import vulkan
 
+from gcops.core.capabilities import MAX_TENSOR_BYTES
 from gcops.core.errors import ArgumentError, OutOfMemoryError
 from gcops.core.recent import Recent
 from gcops.runtime.discovery import DeviceInfo, capabilities_of, choose
@@ -17,7 +18,6 @@ from gcops.runtime.validation import layer_settings
 
 MOST_EXECUTABLES = 2048
 MOST_SCALARS = 256
-MOST_BYTES = 1 << 48  # past any device, and far from overflowing the native sizes
 
 _opening = threading.RLock()
 
@@ -76,7 +76,7 @@ class Device:
         self._queue.release_memory()
 
     def _allocate(self, nbytes: int, on_host: bool = False) -> vulkan.Buffer:
-        if nbytes > MOST_BYTES:
+        if nbytes > MAX_TENSOR_BYTES:
             raise OutOfMemoryError(f"can't allocate {nbytes} bytes on {self.name}")
         return self._queue.allocate(nbytes, on_host)
 

@@ -7,6 +7,7 @@ from gcops_native import vulkan
 
 from gcops.core.array import Array, HostArray
 from gcops.core.backend import Backend
+from gcops.core.capabilities import check_allocatable
 from gcops.core.copy import Copy
 from gcops.core.dtypes import NumpyArray
 from gcops.core.info import NO_BORDER, Border, TensorInfo
@@ -57,6 +58,7 @@ def to_device(array: HostArray, device: Device, padding: Border = NO_BORDER) -> 
     if not padding:
         return Tensor(device, upload(device, array.values), array.info)
     info = TensorInfo(array.shape, array.dtype, padding)
+    check_allocatable(info)
     planes = [(padding.top, padding.bottom), (padding.left, padding.right)]
     padded = np.pad(array.values, [(0, 0)] * (array.ndim - 2) + planes)
     return Tensor(device, upload(device, padded), info)
