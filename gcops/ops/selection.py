@@ -209,7 +209,8 @@ def _ranking(x: NumpyArray, axis: int, descending: bool) -> NumpyArray:
     """A stable argsort. Sorting the mirror image, and mirroring that, keeps ties in order."""
     if not descending:
         return np.argsort(x, axis, kind="stable")
-    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+    mirrored: NumpyArray = x.shape[axis] - 1 - np.argsort(np.flip(x, axis), axis, kind="stable")
+    return np.flip(mirrored, axis)
 
 
 def argmax(x: ArrayLike, axis: int | None = None, keepdims: bool = False) -> Array:

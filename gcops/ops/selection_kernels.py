@@ -154,8 +154,8 @@ class Selector:
 
         candidates = _power_of_two(max(extents[-1], k * fan if tree.size else 0))
         # Few rows want the shortest wait, and many the least work.
-        few_rows = rows * candidates <= BUSY_THREADS and not self.plan.capabilities.is_cpu
-        threads = self._threads(max(candidates // (4 if few_rows else 16), 32))
+        per_thread = 4 if rows * candidates <= BUSY_THREADS else 16
+        threads = self._threads(max(candidates // per_thread, 32))
         self._dispatch(
             "descend",
             {"x": x, "tree": tree},

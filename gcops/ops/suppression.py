@@ -42,7 +42,7 @@ class Suppress(Operator):
     def reference(
         self, boxes: NumpyArray, order: NumpyArray, eligible: NumpyArray, limit: NumpyArray
     ) -> NumpyArray:
-        alive = eligible != 0
+        alive = eligible.astype(bool)
         for batch, label in np.ndindex(order.shape[:2]):
             corners = boxes[batch, order[batch, label]].astype(np.float32).reshape(-1, 2, 2)
             lower, upper = corners.min(axis=1), corners.max(axis=1)

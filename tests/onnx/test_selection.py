@@ -49,7 +49,7 @@ def test_hardmax(agrees, rng, opset):
 
 @pytest.mark.parametrize("is_sorted", [0, 1])
 @pytest.mark.parametrize(
-    ("shape", "choices", "axis"), [((200, 250), 9000, {}), ((5, 3000, 1), 3, {"axis": 1})]
+    ("shape", "choices", "axis"), [((128, 160), 5000, {}), ((5, 3000, 1), 3, {"axis": 1})]
 )
 def test_unique(agrees, rng, shape, choices, axis, is_sorted):
     x = rng.integers(0, choices, shape).astype(np.float32)

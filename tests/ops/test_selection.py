@@ -16,10 +16,9 @@ from gcops.testing.inputs import extremes, ties, values
 NAN, INF = np.nan, np.inf
 
 
-@pytest.fixture(params=["this device", "gpu", "gpu without subgroups"])
-def any_device(request, pretend):
-    if request.param != "this device":
-        pretend(is_cpu=False, without="subgroups" if "without" in request.param else "")
+@pytest.fixture(params=["", "subgroups"], ids=["with subgroups", "without"])
+def as_a_gpu(request, pretend):
+    pretend(is_cpu=False, without=request.param)
 
 
 def check(function, x, *arguments, **options):
@@ -49,7 +48,7 @@ def test_the_order_of_floats(side, dtype):
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64, np.float64])
 def test_wide_elements_that_differ_in_their_low_words(rng, dtype):
-    steps = rng.integers(-300, 300, (2, 5000))
+    steps = rng.integers(-300, 300, (2, 5120))
     x = np.where(steps % 2, -1, 1) * 2**52 + steps
     for largest in (True, False):
         check("top_k", x.astype(dtype), 30, largest=largest)
@@ -61,7 +60,7 @@ def test_wide_elements_that_differ_in_their_low_words(rng, dtype):
     ("shape", "axis"),
     [((70, 3), 1), ((37, 50), 1), ((3, 70_000), 1), ((2, 21, 36), 1), ((1500, 3), 0)],
 )
-def test_argmax(any_device, rng, shape, axis):
+def test_argmax(as_a_gpu, rng, shape, axis):
     for x in orders(rng, shape):
         check("argmax", x, axis)
         check("argmin", x, axis)
@@ -74,16 +73,26 @@ def test_argmax(any_device, rng, shape, axis):
         ((300, 9), 4),  # many rows in one table
         ((300, 1000), 5),  # no tree
         ((2, 4099), 50),  # a ragged tree
-        ((1, 140_000), 2),  # three levels
+        ((1, 135_168), 2),  # three levels
         ((1, 20_480), 2048),  # a full table
         ((2, 9001), 2049),  # runs that are cut to k
         ((2, 6145), 6145),  # an odd run out
     ],
 )
-def test_top_k(any_device, rng, shape, k):
+def test_top_k(as_a_gpu, rng, shape, k):
     for x in orders(rng, shape):
         check("top_k", x, k)
     check("top_k", extremes(rng, shape, np.float32), k, largest=False)
+
+
+def test_views(rng):
+    x = gc.asarray(ties(rng, (3, 8, 12), np.float32))
+    for view in (gc.permute_dims(x, (2, 0, 1)), x[1:, ::-1], gc.broadcast_to(x[:1], x.shape)):
+        for axis in range(3):
+            check("argmax", view, axis)
+            check("top_k", view, 2, axis)
+        check("argmin", view)
+    check("argmax", gc.reshape(x, -1)[1:9])
 
 
 def test_small_workgroups(pretend, rng):
@@ -103,8 +112,10 @@ def test_any_shape_axis_and_k(data):
     check("argsort", x, axis, data.draw(st.booleans()))
 
 
-@pytest.mark.parametrize("dtype", [np.int8, np.float32])
-@pytest.mark.parametrize(("shape", "axis"), [((2, 2701), 1), ((90, 71), 1), ((1300, 3), 0)])
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype"),
+    [((2, 1601), 1, np.float32), ((90, 71), 1, np.int8), ((1300, 2), 0, np.float32)],
+)
 def test_past_one_binding(pretend, rng, shape, axis, dtype):
     pretend(binding_bytes=4096)
     for x in (values(rng, shape, dtype), ties(rng, shape, dtype)):

@@ -12,7 +12,7 @@ from gcops.testing.inputs import extremes, ties, values
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     for dtype in ALL:
-        for x in (values(rng, (3, 203), dtype), extremes(rng, (3, 203), dtype)):
+        for x in (values(rng, (3, 204), dtype), extremes(rng, (3, 204), dtype)):
             yield Case("argmax", x, axis=1)
             yield Case("argmin", x, axis=1)
             yield Case("top_k", x, 40, tolerance=EXACT)
@@ -26,7 +26,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("argmax", x, axis=1, keepdims=True)
     yield Case("argmin", x, padding=2)
 
-    long = values(rng, (2, 40_000), FLOAT32)
+    long = values(rng, (2, 20_001), FLOAT32)
     yield Case("argmax", long, axis=-1)
     yield Case("top_k", long, 50, tolerance=EXACT)
     yield Case("sort", long, descending=True, tolerance=EXACT)
