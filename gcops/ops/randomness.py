@@ -43,7 +43,8 @@ MOST_ELEMENTS = 4 * 2**32  # a word of the counter tells the quads apart
 
 def philox(counter: Sequence[ArrayLike], key: Sequence[int]) -> NumpyArray:
     """The four random words of each counter, along a last axis."""
-    a, b, c, d = (np.asarray(word, np.uint64) for word in counter)
+    words: list[NumpyArray] = [np.asarray(word, np.uint64) for word in counter]
+    a, b, c, d = words
     for n in range(10):
         first, second = a * np.uint64(0xD2511F53), c * np.uint64(0xCD9E8D57)
         a = (second >> 32) ^ b ^ (key[0] + n * 0x9E3779B9) % 2**32
@@ -75,17 +76,17 @@ class Random(Operator):
         return info
 
     def reference(self, state: NumpyArray) -> NumpyArray:
-        count, (*key, low, high) = math.prod(self.shape), state.tolist()
-        quads = np.arange(ceil_div(count, 4))
+        info, (*key, low, high) = self.infer(STATE), state.tolist()
+        quads = np.arange(ceil_div(info.size, 4))
         u = (philox([quads, 0, low, high], key) >> 8) / 2**24
-        if as_dtype(self.dtype) == FLOAT64:
+        if info.dtype == FLOAT64:
             u += (philox([quads, 1, low, high], key) >> 3) / 2**53
         if self.normal:
             pairs = np.sqrt(-2 * np.log1p(-u[:, ::2])) * np.exp(2j * np.pi * u[:, 1::2])
             u = np.ascontiguousarray(pairs).view(float)
         offset, scale, most = self.parameters()
-        drawn: NumpyArray = np.minimum(offset + scale * u.ravel()[:count], most)
-        return drawn.reshape(self.shape)
+        drawn: NumpyArray = np.minimum(offset + scale * u.ravel()[: info.size], most)
+        return drawn.reshape(info.shape)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         dtype = outputs[0].dtype
@@ -210,8 +211,8 @@ def random_uniform(
 ) -> Array:
     """Random floats from `low` up to, but not including, `high`.
 
-    A seed gives the same numbers on every call and every device. With none, each call, and each run
-    of a compiled program, gives new ones.
+    A seed gives the same numbers on every call and, but for rounding, on every device. With none,
+    each call, and each run of a compiled program, gives new ones.
     """
     name = RandomUniform.name
     bounds = as_float(name, "low", low), as_float(name, "high", high)

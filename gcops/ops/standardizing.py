@@ -78,7 +78,7 @@ class BatchNorm(Composite):
         gain, shift = (reshape(astype(s, x.dtype), column) for s in (gain, shift))
         return add(multiply(x, gain), shift)
 
-    def reference(self, x: NumpyArray, *statistics: NumpyArray) -> NumpyArray:
+    def reference(self, x: NumpyArray, *statistics: NumpyArray) -> Any:
         mean, variance, scale, bias = map(in_float64, statistics)
         y = (np.moveaxis(x, self.axis, -1) - mean) / np.sqrt(variance + self.epsilon) * scale + bias
         return np.moveaxis(y, -1, self.axis)

@@ -23,6 +23,7 @@ layout(constant_id = 61) const uint STEP_9 = 0;
 layout(constant_id = 62) const uint STEP_10 = 0;
 layout(constant_id = 63) const uint STEP_11 = 0;
 
+// The families of functions that the steps call.
 #define family_bit(step) (1u << (step & 255u) / 8)
 const uint FAMILIES = family_bit(STEP_0) | family_bit(STEP_1) | family_bit(STEP_2) |
                       family_bit(STEP_3) | family_bit(STEP_4) | family_bit(STEP_5) |

@@ -65,8 +65,8 @@ def _functions(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("gelu", x, approximate="tanh")
     yield Case("clip", x, -1, y)
     for arity, table in ((1, OF_INTEGERS), (2, OF_TWO_INTEGERS)):
-        for dtype, names in table.items():
-            inputs = [_mixed(rng, dtype) for _ in range(arity)]
+        for integer, names in table.items():
+            inputs = [_mixed(rng, integer) for _ in range(arity)]
             yield from (Case(name, *inputs) for name in names.split())
 
     halves = _mixed(rng, "float16"), _mixed(rng, "float16")
