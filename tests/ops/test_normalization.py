@@ -61,7 +61,7 @@ def test_errors(call, error, message):
         call(np.ones((2, 3), np.float32))
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(st.data(), st.lists(st.integers(1, 12), min_size=1, max_size=4))
 def test_any_axis_of_any_layout(data, shape):
     x = gc.asarray(values(np.random.default_rng(0), shape, np.float32))

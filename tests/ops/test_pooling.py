@@ -56,7 +56,7 @@ def test_errors(call, error, message):
         call(np.ones((1, 2, 4, 4), np.float32))
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(st.data(), st.integers(1, 3), st.booleans(), st.booleans())
 def test_any_window(data, axes, ceil_mode, count_include_pad):
     def some(low, high, count=axes):

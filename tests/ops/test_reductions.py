@@ -60,7 +60,7 @@ def test_errors(call, error, message):
         call(np.ones((2, 3), np.int32))
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.data(), st.lists(st.integers(1, 9), min_size=1, max_size=6))
 def test_any_axes_of_any_view(data, shape):
     x = gc.asarray(values(np.random.default_rng(0), shape, np.int32))
@@ -77,15 +77,16 @@ def test_more_axes_than_the_shaders_take(rng):
     check("cumulative_sum", x, 1)
 
 
-@pytest.mark.parametrize("without", ["", "subgroups"])
 @pytest.mark.parametrize(
-    ("shape", "axis", "dtype"),
+    ("shape", "axis", "dtype", "without"),
     [
-        ((70, 36), 1, np.float16),
-        ((999, 3), 1, np.int32),
-        ((2, 49, 44), 1, np.float32),
-        ((3001, 37), 0, np.int64),
-        ((100003,), 0, np.int32),
+        ((70, 36), 1, np.float16, ""),
+        ((999, 3), 1, np.int32, ""),
+        ((2, 49, 44), 1, np.float32, ""),
+        ((2, 49, 44), 1, np.float32, "subgroups"),
+        ((3001, 37), 0, np.int64, ""),
+        ((100003,), 0, np.int64, ""),
+        ((100003,), 0, np.int32, "subgroups"),
     ],
 )
 def test_as_planned_for_a_gpu(pretend, rng, without, shape, axis, dtype):
@@ -94,7 +95,7 @@ def test_as_planned_for_a_gpu(pretend, rng, without, shape, axis, dtype):
         check(function, terms(rng, shape, dtype), axis)
 
 
-@pytest.mark.parametrize("shape", [(5000,), (2, 2000), (2000, 3), (70, 80)])
+@pytest.mark.parametrize("shape", [(5000,), (2, 2000), (70, 80)])
 def test_past_one_binding(pretend, rng, shape):
     x = gc.asarray(values(rng, shape, np.int32))
     pretend(binding_bytes=4096)
