@@ -14,7 +14,12 @@ from gcops.onnx import InferenceSession
 
 # A pattern for the names of cases, and why they differ.
 DIFFERENT = {
+    r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "counts the overhang of ceil_mode as padding; gcops and ONNX Runtime do not"
+    ),
+    r"test_dft_inverse(_opset19)?": "expects NumPy's rounding error, 1.9e-7, where the result is 0",
     r"test_bernoulli.*": "expects NumPy's random draws",
+    r"test_logsoftmax_small_log_probability.*_expanded.*": "the expanded formula rounds 1 + x to 1",
     r"test_training_dropout(_default)?(_mask)?": "expects NumPy's random draws",
 }
 
