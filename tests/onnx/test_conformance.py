@@ -19,7 +19,7 @@ DIFFERENT = {
     ),
     r"test_dft_inverse(_opset19)?": "expects NumPy's rounding error, 1.9e-7, where the result is 0",
     r"test_bernoulli.*": "expects NumPy's random draws",
-    r"test_logsoftmax_small_log_probability.*_expanded.*": "the expanded formula rounds 1 + x to 1",
+    r"test_logsoftmax_small_log_.*_expanded(_ver18)?": "the expanded formula rounds 1 + x to 1",
     r"test_training_dropout(_default)?(_mask)?": "expects NumPy's random draws",
 }
 
