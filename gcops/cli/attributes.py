@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+import numpy as np
+
 from gcops.cli.arrays import load_arrays
 from gcops.core.array import FUNCTIONS, Array
 from gcops.core.dtypes import NumpyArray, as_dtype
@@ -84,6 +86,8 @@ def _parsed(text: str, parameter: inspect.Parameter) -> Any:
     if parameter.name.endswith("dtype"):
         return as_dtype(text)
     value = _value(text)
+    if isinstance(value, tuple):
+        np.shape(value)  # refuses rows of different lengths
     if Border in get_args(parameter.annotation) and isinstance(value, tuple):
         return Border(*value)
     if parameter.annotation is bool and not isinstance(value, bool):

@@ -1,5 +1,6 @@
 """Turns a plan's steps into a schedule: independent steps side by side, scratch in one arena."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -60,10 +61,37 @@ def _ranges(step: Dispatch | Transfer) -> Iterator[Range]:
             yield Range(slot, offset + bound.begin, offset + bound.end, bound.written)
 
 
+class _Uses:
+    """One slot's reads, or its writes: for each stretch of bytes, the level after its last."""
+
+    def __init__(self) -> None:
+        self._starts, self._levels = [0], [0]
+
+    def _stretches(self, begin: int, end: int) -> slice:
+        return slice(bisect_right(self._starts, begin) - 1, bisect_left(self._starts, end))
+
+    def first_level_after(self, begin: int, end: int) -> int:
+        return max(self._levels[self._stretches(begin, end)], default=0)
+
+    def add(self, begin: int, end: int, level: int) -> None:
+        for edge in (begin, end):
+            if self._starts[(n := bisect_right(self._starts, edge)) - 1] != edge:
+                self._starts.insert(n, edge)
+                self._levels.insert(n, self._levels[n - 1])
+        touched = self._stretches(begin, end)
+        starts: list[int] = []
+        levels: list[int] = []
+        for start, old in zip(self._starts[touched], self._levels[touched], strict=True):
+            if levels[-1:] != [new := max(old, level + 1)]:
+                starts.append(start)
+                levels.append(new)
+        self._starts[touched], self._levels[touched] = starts, levels
+
+
 def _levels(steps: Iterable[Step]) -> Iterator[list[Dispatch | Transfer] | Fence]:
     """Groups of steps that need no barrier among them, each as early as its inputs allow."""
     levels: list[list[Dispatch | Transfer]] = []
-    uses: dict[tuple[Slot, bool], list[tuple[int, int, int]]] = defaultdict(list)
+    uses: dict[tuple[Slot, bool], _Uses] = defaultdict(_Uses)
     for step in steps:
         if isinstance(step, Fence):
             yield from levels
@@ -74,13 +102,12 @@ def _levels(steps: Iterable[Step]) -> Iterator[list[Dispatch | Transfer] | Fence
         ranges = list(_ranges(step))
         level = 0
         for slot, begin, end, written in ranges:
-            writers = [] if written and slot.written_once else uses[slot, True]
-            rivals = writers + uses[slot, False] if written else writers
-            for other_begin, other_end, other_level in rivals:
-                if other_level >= level and begin < other_end and other_begin < end:
-                    level = other_level + 1
+            if not (written and slot.written_once):
+                level = max(level, uses[slot, True].first_level_after(begin, end))
+            if written:
+                level = max(level, uses[slot, False].first_level_after(begin, end))
         for slot, begin, end, written in ranges:
-            uses[slot, written].append((begin, end, level))
+            uses[slot, written].add(begin, end, level)
         if level == len(levels):
             levels.append([])
         levels[level].append(step)
