@@ -36,6 +36,12 @@ def operators(function, *inputs, **options):
     return [node["operator"] for node in compiled(function, *inputs, **options)["nodes"]]
 
 
+def test_a_cast_to_bool_inside_a_chain_still_gives_0_or_1():
+    x = np.float32([0, -0.0, 2.5, -3, np.nan])
+    program = gc.compile(lambda x: gc.astype(gc.astype(x * 2, bool), x.dtype) + 1, x)
+    assert program(x).numpy().tolist() == [1, 1, 2, 2, 2]
+
+
 def test_a_chain_with_a_diamond_is_one_kernel(random):
     def function(x, y):
         z = x * 2 + y

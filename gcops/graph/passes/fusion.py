@@ -8,8 +8,18 @@ from gcops.core.dtypes import BOOL, DType, value_type
 from gcops.core.info import TensorInfo, dense_info
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.rewriter import Rewriter, number
+from gcops.ops.casting import Astype
 from gcops.ops.elementwise import Elementwise
-from gcops.ops.formula import MAX_INPUTS, MAX_STEPS, Formula, Input, literal, steps_of, substitute
+from gcops.ops.formula import (
+    MAX_INPUTS,
+    MAX_STEPS,
+    Formula,
+    Input,
+    call,
+    literal,
+    steps_of,
+    substitute,
+)
 from gcops.ops.linear.epilogue import MAX_EXTRAS, Producer, WithEpilogue
 
 
@@ -53,7 +63,10 @@ def make_formulas(graph: Graph) -> None:
         if broadcast(op.name, *(x.shape for x in tensors)) != output.shape:
             tensors = list(dict.fromkeys(node.inputs))
         terms = [Input(tensors.index(x)) if x in tensors else _literal(x) for x in node.inputs]
-        node.op, node.inputs = Fused(op.name, op.formula(*terms), dtype, output.dtype), tensors
+        formula = op.formula(*terms)
+        if isinstance(op, Astype) and output.dtype == BOOL:
+            formula = call("not_equal", formula, 0.0)  # inside a chain, no store converts it
+        node.op, node.inputs = Fused(op.name, formula, dtype, output.dtype), tensors
 
 
 def _literal(value: Value) -> Formula:
