@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from gcops.core.arena import pack
 from gcops.core.info import TensorInfo
@@ -50,8 +51,41 @@ def schedule(
     arena = Slot(packing.nbytes)
     for slot, offset in zip(lifetimes, packing.offsets, strict=True):
         slot.home = arena, offset
+    _mark_idle_barriers(ordered)
     fresh_slots = [*fresh, arena] if lifetimes else [*fresh]
     return Schedule(ordered, given, fresh_slots, results, packing.nbytes, packing.live_bytes)
+
+
+def _mark_idle_barriers(steps: list[Step]) -> None:
+    """Finds the barriers between a dispatch of no threads and a step that needs no barrier."""
+    if not any(isinstance(step, Dispatch) and 0 in step.groups for step in steps):
+        return
+    # Whole slots stand for their ranges, which errs on the side of a real barrier.
+    read: set[Slot] = set()
+    written: set[Slot] = set()
+    for n, step in enumerate(steps):
+        if not isinstance(step, Fence):
+            for bound in _ranges(step):
+                (written if bound.written else read).add(bound.slot)
+            continue
+        before, rest = steps[n - 1], (steps[later] for later in range(n + 1, len(steps)))
+        following = list(takewhile(lambda x: not isinstance(x, Fence), rest))
+        if (
+            step is Fence.BARRIER
+            and isinstance(before, Dispatch)
+            and 0 in before.groups
+            and not any(
+                (slot in written and not (is_write and slot.written_once))
+                or (is_write and slot in read)
+                for later in following
+                if not isinstance(later, Fence)
+                for slot, _, _, is_write in _ranges(later)
+            )
+        ):
+            steps[n] = Fence.IDLE_BARRIER
+        else:
+            read.clear()
+            written.clear()
 
 
 def _ranges(step: Dispatch | Transfer) -> Iterator[Range]:

@@ -94,6 +94,7 @@ class Transfer(NamedTuple):
 
 class Fence(Enum):
     BARRIER = auto()
+    IDLE_BARRIER = auto()  # one that turned out to order nothing
     FLUSH = auto()
 
 

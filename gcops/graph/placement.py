@@ -53,7 +53,8 @@ class Placement:
         self._wholes: dict[Value, View] = {}
         self._fixed = set(graph.outputs)
         # A write in place to a part would show in the whole, and the other way round.
-        if not any(node.op.writes for node in graph.nodes):
+        self._unwritten = not any(node.op.writes for node in graph.nodes)
+        if self._unwritten:
             for node in reversed(graph.nodes):
                 if (axis := _concat_axis(node)) is not None:
                     self._assign(node, axis)
@@ -86,7 +87,10 @@ class Placement:
         output = node.outputs[0]
         if output not in self._homes and output not in self._members:
             arrange = not any(value in self._returned for value in node.outputs)
-            return self._plan.call(node.op, *inputs, arrange=arrange)
+            outputs = self._plan.call(node.op, *inputs, arrange=arrange)
+            if self._unwritten and isinstance(node.op, Concat | DepthConcatenate):
+                outputs[0].slot.written_once = True
+            return outputs
 
         target = self._view(output, node.op.arrange([x.info for x in inputs], output.info.dense()))
         axis = _concat_axis(node)

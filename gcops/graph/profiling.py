@@ -1,5 +1,6 @@
 """Times each kernel of a program with the device's own timestamps."""
 
+import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from gcops.core.steps import Dispatch
 from gcops.graph.program import Program
 from gcops.graph.segment import Segment
 from gcops.graph.stages import Run
+
+WARM_UP_SECONDS = 0.3
 
 
 class KernelTime(NamedTuple):
@@ -35,11 +38,15 @@ def profile(program: Program, inputs: Sequence[ArrayLike], repeats: int = 9) -> 
 
 def _time_segment(segment: Segment, inputs: Sequence[Array], repeats: int) -> Iterator[KernelTime]:
     device, executable, buffers = segment.device, segment.executable, segment.buffers(inputs)
+    # An idle GPU runs at a fraction of its clock, so the first runs are not counted.
+    warm = time.perf_counter() + WARM_UP_SECONDS
+    while time.perf_counter() < warm and not device.capabilities.is_cpu:
+        device._queue.time(executable.commands, buffers)
     ticks = [device._queue.time(executable.commands, buffers) for _ in range(repeats)]
     device.scheduler.sync()
     seconds = np.median(ticks, axis=0) * device.info._adapter.nanoseconds_per_tick * 1e-9
     steps = [x for x in executable.schedule.steps if isinstance(x, Dispatch) and 0 not in x.groups]
-    for step, time in zip(steps, seconds, strict=True):
+    for step, taken in zip(steps, seconds, strict=True):
         nbytes = sum(bound.end - bound.begin for bound in step.ranges if bound)
         groups = int(np.prod(step.groups))
-        yield KernelTime(step.name, step.shader.name, groups, float(time), nbytes, step.flops)
+        yield KernelTime(step.name, step.shader.name, groups, float(taken), nbytes, step.flops)

@@ -1,8 +1,12 @@
 """Operators on the bits of integers, and on truth values."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
+from gcops.core.plan import Plan
+from gcops.core.steps import View
 from gcops.ops.formula import Formula
 from gcops.ops.ufunc import Binary, Ufunc, fn
 
@@ -77,6 +81,12 @@ def bitwise_invert(x: ArrayLike, /) -> Array:
 class ShiftLeft(Binary):
     ufunc = np.left_shift
     kinds = "iu"
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        # As unsigned, a negative count is one past the width, and no sign needs extending.
+        unsigned = np.dtype(f"u{outputs[0].dtype.itemsize}")
+        *operands, result = (x.seen_as(x.info.reinterpreted(unsigned)) for x in (*inputs, *outputs))
+        super().lower(plan, operands, [result])
 
 
 def shift_left(a: ArrayLike, counts: ArrayLike) -> Array:

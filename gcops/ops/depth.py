@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.axes import ceil_div
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, common_dtype
 from gcops.core.errors import ArgumentError, ShapeError
@@ -14,8 +15,11 @@ from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
 from gcops.core.steps import View
 from gcops.ops.borders import fill_frames
+from gcops.ops.elementwise import has_aligned_quads
 
 __all__ = ["DepthConcatenate", "depth_concat"]
+
+QUADS_PER_THREAD = 2
 
 
 class DepthConcatenate(Operator):
@@ -62,17 +66,44 @@ class DepthConcatenate(Operator):
             start += x.shape[depth]
             top, left = ((output.shape[n] - x.shape[n]) // 2 for n in (rows, columns))
             border = Border(top, left, top, left)
+            inside = target.sliced(rows, top, x.shape[rows])
             if x.padding.covers(border):
-                source = framed = x.seen_as(x.info.bordered(border))
+                x = framed = x.seen_as(x.info.bordered(border))
+            elif left and has_aligned_quads(target) and _can_centre(plan, x, target):
+                framed, target, border = target, inside, Border(top=top, bottom=top)
             else:
-                source, framed = x, target
-                target = target.sliced(rows, top, x.shape[rows])
-                target = target.sliced(columns, left, x.shape[columns])
+                framed, target = target, inside.sliced(columns, left, x.shape[columns])
 
             fill_frames(plan, framed, border, zero)
             plan.barrier()
-            plan.copy(source, target, self.name)
+            if x.shape == target.shape:
+                plan.copy(x, target, self.name)
+            else:
+                _centre_rows(plan, x, target)
             plan.flush()
+
+
+def _can_centre(plan: Plan, source: View, target: View) -> bool:
+    return target.shape[-1] % 4 == 0 and plan.fits(source) and plan.fits(target)
+
+
+def _centre_rows(plan: Plan, source: View, target: View) -> None:
+    """Copies into wider rows, and zeroes their margins on the way."""
+    quads, per_thread = target.size // 4, 1 if plan.capabilities.is_cpu else QUADS_PER_THREAD
+    plan.dispatch(
+        "movement/centre",
+        {"source": source, "target": target},
+        threads=ceil_div(quads, per_thread),
+        constants={"ITEMS": per_thread},
+        push={
+            "shape": (target.shape[-1] // 4, *target.shape[-2::-1]),
+            "source_strides": source.strides[::-1],
+            "target_strides": target.strides[::-1],
+            "quads": quads,
+            "source_width": source.shape[-1],
+            "margin": (target.shape[-1] - source.shape[-1]) // 2,
+        },
+    )
 
 
 _DEPTH_CONCATENATE = DepthConcatenate()

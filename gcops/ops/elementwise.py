@@ -93,6 +93,7 @@ def evaluate(
             "INPUTS": len(inputs),
             "RANK": views[0].ndim,
             "ITEMS": items,
+            "WHOLE_UNITS": items > 1 and all(_is_whole_units(view, widest) for view in views),
             "RAGGED": row % 4 != 0,
             "WIDE": _mask([has_aligned_quads(view) for view in views]),
             "REPEATED": _mask([view.strides[-1] == 0 for view in views]),
@@ -109,6 +110,14 @@ def evaluate(
 def has_aligned_quads(view: View) -> bool:
     """Whether every row can be accessed four elements at a time."""
     return view.strides[-1] == 1 and math.gcd(4, view.info.offset, *view.strides[:-1]) == 4
+
+
+def _is_whole_units(view: View, itemsize: int) -> bool:
+    if view.strides == (0,):
+        return True
+    begin, end = view.info.span
+    aligned = math.gcd(begin, end, BYTES_PER_THREAD) == BYTES_PER_THREAD
+    return view.strides == (1,) and view.dtype.itemsize == itemsize and aligned
 
 
 def _mask(flags: Sequence[bool]) -> int:

@@ -62,6 +62,9 @@ def steps_of(formula: Formula) -> list[Call]:
     return [term for term in dict.fromkeys(_terms(formula)) if isinstance(term, Call)]
 
 
+_ZEROS = literal(0), literal(0.0)
+
+
 class Encoded(NamedTuple):
     constants: dict[str, int]
     literals: NumpyArray | None
@@ -75,10 +78,13 @@ def encode(formula: Formula, dtype: DType) -> Encoded:
     steps = steps_of(formula)
     assert len(steps) <= MAX_STEPS, f"{formula} has too many steps"
     literals = [term for term in dict.fromkeys(_terms(formula)) if isinstance(term, Literal)]
+    literals = [term for term in literals if term not in _ZEROS]
 
     def source(term: Formula) -> int:
         if isinstance(term, Input):
             return term.index
+        if term in _ZEROS:
+            return symbols("formula")["ZERO"]
         if isinstance(term, Literal):
             return symbols("formula")["FIRST_LITERAL"] + literals.index(term)
         return MAX_INPUTS + steps.index(term)

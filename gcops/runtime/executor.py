@@ -1,6 +1,8 @@
 """The one executor: makes a schedule into native commands, and allocates what they run on."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from gcops_native import vulkan
 
@@ -14,12 +16,15 @@ from gcops.runtime.scheduler import Command
 from gcops.runtime.tensor import Tensor
 from gcops.runtime.transfers import upload
 
+FEWEST_STEPS_TO_SHARE = 32
+
 
 class Executable:
     """A schedule, ready for one device. It holds its constants, and no other memory."""
 
     def __init__(self, device: Device, schedule: Schedule) -> None:
         self.schedule = schedule
+        _build_pipelines(device, schedule.steps)
         translator = _Translator(device, [*schedule.given, *schedule.fresh])
         self.commands = vulkan.Commands([translator.command(step) for step in schedule.steps])
         self._fresh = [(slot.nbytes, slot.on_host) for slot in schedule.fresh]
@@ -34,6 +39,15 @@ class Executable:
         return [Tensor(device, buffers[index], info) for index, info in self._results]
 
 
+def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:
+    """A model needs dozens, at some 100 ms each on a first run, so all cores share them out."""
+    if len(steps) >= FEWEST_STEPS_TO_SHARE and not device.validate:
+        launched = (x for x in steps if isinstance(x, Dispatch) and 0 not in x.groups)
+        keys = {(x.shader, x.specialization, x.subgroup_size) for x in launched}
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda key: device._pipelines.get(*key), keys))
+
+
 class _Translator:
     def __init__(self, device: Device, arguments: list[Slot]) -> None:
         self.device = device
@@ -41,7 +55,11 @@ class _Translator:
 
     def command(self, step: Step) -> Command:
         if isinstance(step, Fence):
-            return vulkan.Barrier() if step is Fence.BARRIER else vulkan.Flush()
+            return (
+                vulkan.Flush()
+                if step is Fence.FLUSH
+                else vulkan.Barrier(step is Fence.IDLE_BARRIER)
+            )
         if isinstance(step, Transfer):
             return vulkan.Transfer(*map(self._operand, step.ranges))
         return self._dispatch(step)

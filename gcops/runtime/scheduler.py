@@ -2,18 +2,20 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Protocol, TypeAlias
 
 import numpy as np
 from gcops_native import vulkan
 
-from gcops.core.errors import ArgumentError
+from gcops.core.errors import ArgumentError, GcopsError
 from gcops.core.faults import fault_message
 from gcops.runtime.tracing import deliver_events
 from gcops.runtime.validation import raise_findings
 
 Command: TypeAlias = vulkan.Dispatch | vulkan.Transfer | vulkan.Fill | vulkan.Barrier | vulkan.Flush
+
+CHAIN_SECONDS = 0.002  # the longest that a chain of submits waits for a later call
 
 _BARRIER = vulkan.Commands([vulkan.Barrier()])
 
@@ -49,6 +51,7 @@ class Scheduler:
         self._queue = queue
         self._validating = validating
         self._capture = _Capture()
+        self._timer_running = False
         self._fault_buffer = queue.allocate(4, on_host=True)
         self._fault = self._fault_buffer.host_bytes().view(np.uint32)
         self._fault[0] = 0
@@ -102,7 +105,10 @@ class Scheduler:
         self, commands: vulkan.Commands, buffers: Sequence[vulkan.Buffer], flush: bool
     ) -> None:
         if self._capture.commands is None:
-            self._queue.run(commands, buffers, flush)
+            if not flush:
+                self._queue.submit_chain()  # so that the timer never submits half of the user's work
+            if self._queue.run(commands, buffers, flush):
+                self._submit_chain_soon()
             deliver_events()
         else:
             self._capture.commands += commands.bound(buffers)
@@ -114,7 +120,22 @@ class Scheduler:
         buffers: Sequence[vulkan.Buffer],
     ) -> None:
         if self._capture.commands is None:
-            self._queue.replay(recording, buffers)
+            if self._queue.replay(recording, buffers):
+                self._submit_chain_soon()
             deliver_events()
         else:
             self._capture.commands += commands.bound(buffers)
+
+    def _submit_chain_soon(self) -> None:
+        if self._timer_running:
+            return
+        self._timer_running = True
+        try:
+            threading.Timer(CHAIN_SECONDS, self._submit_chain).start()
+        except RuntimeError:  # no thread starts while the interpreter exits
+            self._submit_chain()
+
+    def _submit_chain(self) -> None:
+        self._timer_running = False
+        with suppress(GcopsError):  # a lost device says so again at the next call
+            self._queue.submit_chain()

@@ -33,7 +33,10 @@ def upload(device: Device, array: NumpyArray) -> vulkan.Buffer:
     for start in range(0, data.size, CHUNK_BYTES):
         chunk = data[start : start + CHUNK_BYTES]
         commands = _transfer(0, start, chunk.size)
-        device._queue.run(commands, [stage(device, chunk), buffer], chunk.size > UNFLUSHED_BYTES)
+        if device._queue.run(
+            commands, [stage(device, chunk), buffer], chunk.size > UNFLUSHED_BYTES
+        ):
+            device._queue.submit_chain()  # a chain would hold staging memory without a bound
     return buffer
 
 

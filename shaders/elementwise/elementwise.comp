@@ -14,6 +14,8 @@ layout(constant_id = 3) const bool RAGGED = true;  // a row may end in less than
 // element.
 layout(constant_id = 4) const uint WIDE = 0;
 layout(constant_id = 5) const uint REPEATED = 0;
+// One row of one narrow size, all of it aligned: a thread's quads are then a single 16-byte unit.
+layout(constant_id = 6) const bool WHOLE_UNITS = false;
 
 INPUT(0, a)
 INPUT(1, b)
@@ -76,17 +78,55 @@ void put(uvec4 position, value4 quad) {
     }
 }
 
+value4 evaluate4(value4 w, value4 x, value4 y, value4 z) {
+    [[unroll]] for (uint lane = 0; lane < 4; ++lane) {
+        w[lane] = evaluate(value4(w[lane], x[lane], y[lane], z[lane]));
+    }
+    return w;
+}
+
+#define FETCH_UNIT(operand, x)                                                      \
+    uvec4 unit_of_##x(uint unit) {                                                  \
+        if (operand >= INPUTS || is_set(REPEATED, operand)) return uvec4(0);        \
+        return load_unit_##x(16, x##_offset / (4 * ITEMS) + unit);                                           \
+    }                                                                               \
+    value4 quad_of_##x(uvec4 unit, uint item) {                                     \
+        if (operand >= INPUTS || is_set(REPEATED, operand)) return fetch_##x(uvec4(0)); \
+        uvec4 bits = ITEMS == 4 ? split_bytes(unit[item])                           \
+                                : split_halves(item == 0 ? unit.xy : unit.zw);      \
+        return from_bits(x##_DTYPE, Bits4(bits, uvec4(0)));                         \
+    }
+FETCH_UNIT(0, a)
+FETCH_UNIT(1, b)
+FETCH_UNIT(2, c)
+FETCH_UNIT(3, d)
+
+void do_unit(uint unit) {
+    uvec4 w = unit_of_a(unit), x = unit_of_b(unit), y = unit_of_c(unit), z = unit_of_d(unit), joined;
+    [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
+        value4 quad = evaluate4(quad_of_a(w, item), quad_of_b(x, item), quad_of_c(y, item),
+                                quad_of_d(z, item));
+        uvec4 bits = to_bits(result_DTYPE, quad).low;
+        if (ITEMS == 4) joined[item] = join_bytes(bits);
+        if (ITEMS == 2) joined = uvec4(item == 0 ? uvec2(0) : joined.zw, join_halves(bits));
+    }
+    store_unit_result(16, result_offset / (4 * ITEMS) + unit, joined);
+}
+
 void main() {
+#if NARROW
+    if (WHOLE_UNITS) {
+        if (thread_index() < quads / ITEMS) do_unit(thread_index());
+        return;
+    }
+#endif
     uint first = group_index() * gl_WorkGroupSize.x * ITEMS + gl_LocalInvocationID.x;
 
     // All loads are issued before the first store, so that their latencies overlap.
     value4 results[ITEMS];
     [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
         uvec4 at = locate(min(first + item * gl_WorkGroupSize.x, quads - 1));
-        value4 w = fetch_a(at), x = fetch_b(at), y = fetch_c(at), z = fetch_d(at);
-        [[unroll]] for (uint lane = 0; lane < 4; ++lane) {
-            results[item][lane] = evaluate(value4(w[lane], x[lane], y[lane], z[lane]));
-        }
+        results[item] = evaluate4(fetch_a(at), fetch_b(at), fetch_c(at), fetch_d(at));
     }
     [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
         uint quad = first + item * gl_WorkGroupSize.x;

@@ -7,6 +7,7 @@
 const uint MAX_INPUTS = 4;
 const uint MAX_STEPS = 12;
 const uint FIRST_LITERAL = 16;
+const uint ZERO = 255;  // the commonest literal needs no load
 
 layout(constant_id = 50) const uint FORMULA_DTYPE = 0;
 layout(constant_id = 51) const uint STEPS = 0;
@@ -43,8 +44,9 @@ value evaluate(value4 inputs) {
         value arguments[3];
         [[unroll]] for (uint n = 0; n < 3; ++n) {
             uint source = fields[n + 1];
-            arguments[n] = source < FIRST_LITERAL ? registers[source % FIRST_LITERAL]
-                                                  : load_literals(source - FIRST_LITERAL);
+            arguments[n] = source == ZERO           ? value(0)
+                           : source < FIRST_LITERAL ? registers[source % FIRST_LITERAL]
+                                                    : load_literals(source - FIRST_LITERAL);
         }
         result = call(fields.x, FORMULA_DTYPE, arguments[0], arguments[1], arguments[2]);
         registers[MAX_INPUTS + step] = result;

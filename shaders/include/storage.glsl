@@ -49,9 +49,13 @@ int index_from_bits(uint dtype, uvec2 bits) {
 
 // Rounds to the nearest float16, ties to even. packHalf2x16 may truncate.
 uint half_bits(float x) {
+#if HALF_ARITHMETIC
+    return packFloat2x16(f16vec2(x, 0));
+#else
     uint bits = floatBitsToUint(x), magnitude = bits & 0x7FFFFFFFu;
     uint normal = (magnitude - 0x38000000u + 0xFFFu + (magnitude >> 13 & 1u)) >> 13;
     uint subnormal = floatBitsToUint(uintBitsToFloat(magnitude) + 0.5) - 0x3F000000u;
     uint finite = magnitude < 0x38800000u ? subnormal : min(normal, 0x7C00u);
     return bits >> 16 & 0x8000u | (magnitude > 0x7F800000u ? 0x7E00u : finite);
+#endif
 }

@@ -8,6 +8,7 @@
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #define NARROW 1
+#define HALF_ARITHMETIC 1
 #include "common.glsl"
 
 layout(local_size_x_id = 0) in;
@@ -103,8 +104,10 @@ void multiply(uint slice, uvec2 corner) {
 // A fragment's layout is opaque, so each row of them passes through shared memory to the epilogue.
 void finish_strip(uint i, uvec2 corner) {
     uint strip = gl_SubgroupID * STRIP_SIZE;
-    [[unroll]] for (uint j = 0; j < ACROSS; ++j) {
-        coopMatStore(sums[i * ACROSS + j], units, strip + j * FRAGMENT / 4, STRIP_PITCH,
+    // Indexing `sums` by i would move them all out of registers.
+    [[unroll]] for (uint n = 0; n < DOWN * ACROSS; ++n) {
+        if (n / ACROSS != i) continue;
+        coopMatStore(sums[n], units, strip + n % ACROSS * FRAGMENT / 4, STRIP_PITCH,
                      gl_CooperativeMatrixLayoutRowMajor);
     }
     subgroupBarrier();
@@ -142,5 +145,5 @@ void main() {
     }
 
     barrier();
-    [[unroll]] for (uint i = 0; i < DOWN; ++i) finish_strip(i, corner);
+    [[dont_unroll]] for (uint i = 0; i < DOWN; ++i) finish_strip(i, corner);
 }

@@ -8,6 +8,9 @@ layout(constant_id = 21) const bool WIDE_B = false;  // along n, as are the rest
 layout(constant_id = 22) const bool WIDE_C = false;
 layout(constant_id = 23) const uint E_FORM = 0;
 layout(constant_id = 24) const uint F_FORM = 0;
+layout(constant_id = 25) const bool BATCHED = true;
+// Tiles are taken in bands of this many rows, so that those running together share both operands.
+layout(constant_id = 26) const uint BAND = 1;
 
 // How an epilogue's operand varies along a row.
 const uint ABSENT = 0, REPEATED = 1, CONTIGUOUS = 2, WIDE = 3;
@@ -43,26 +46,25 @@ struct Share {
 Share share;
 
 void enter_batch(uint batch) {
-    uint inner = batch % inner_batches, outer = batch / inner_batches;
+    uint outer = BATCHED ? batch / inner_batches : 0, inner = batch - outer * inner_batches;
     share.batch = batch;
     share.a_base = a_offset + inner * a_strides.z + outer * a_strides.w;
     share.b_base = b_offset + inner * b_strides.z + outer * b_strides.w;
     share.c_base = c_offset + inner * c_strides.y + outer * c_strides.z;
 }
 
-// Finds this workgroup's tile, if it has one. Tiles are taken in bands, so that those running
-// together share both operands in the cache.
+// Finds this workgroup's tile, if it has one.
 bool take_tile(uint rows, uint columns) {
-    const uint BAND = 8;
     uint down = ceil_div(M, rows), across = ceil_div(N, columns);
-    uint tile = group_index() % (down * across), rest = group_index() / (down * across);
-    uint band_top = tile / (BAND * across) * BAND, in_band = tile % (BAND * across);
-    uint band_height = min(down - band_top, BAND), split = rest / batches;
+    uint rest = group_index() / (down * across), tile = group_index() - rest * down * across;
+    uint band_top = tile / (BAND * across) * BAND, in_band = tile - band_top * across;
+    uint band_height = BAND == 1 ? 1 : min(down - band_top, BAND);
+    uint split = BATCHED ? rest / batches : rest;
     share.row = (band_top + in_band % band_height) * rows;
     share.column = in_band / band_height * columns;
     share.k_begin = split * k_per_split;
     share.k_end = min(share.k_begin + k_per_split, K);
-    enter_batch(rest % batches);
+    enter_batch(BATCHED ? rest - split * batches : 0);
     share.c_base += split * batches * M * N;
     return split == 0 || share.k_begin < K;
 }
@@ -163,9 +165,9 @@ void store_quad(uint m, uint n, value4 quad) {
 // For kernels with one thread for each quad of `c`: finds this thread's, if it has one.
 bool take_quad(out uint m, out uint n) {
     uint quads = ceil_div(N, 4), row = thread_index() / quads;
-    m = row % M;
+    m = BATCHED ? row % M : row;
     n = thread_index() % quads * 4;
-    enter_batch(row / M);
+    enter_batch(BATCHED ? row / M : 0);
     share.k_end = K;
     return row < batches * M;
 }

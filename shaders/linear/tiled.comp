@@ -21,13 +21,14 @@ const uint A_SIZE = ROWS * A_PITCH, B_SIZE = DEPTH * B_WIDTH;
 const uint A_LOADS = (ROWS * A_WIDTH + THREADS - 1) / THREADS;
 const uint B_LOADS = (B_SIZE + THREADS - 1) / THREADS;
 const uint THREAD_QUADS = THREAD_COLUMNS / 4;
+const uint SUMS = THREAD_ROWS * THREAD_QUADS, FINISHED_TOGETHER = SUMS < 4 ? SUMS : 4;
 const uint ACROSS = COLUMNS / THREAD_COLUMNS, DOWN = ROWS / THREAD_ROWS;
 
 shared value4 a_slices[2 * A_SIZE], b_slices[2 * B_SIZE];
 
 Row rows[A_LOADS];
 value4 a_next[A_LOADS], b_next[B_LOADS];
-value4 sums[THREAD_ROWS * THREAD_QUADS];
+value4 sums[SUMS];
 
 // The quads that this thread carries from memory to a slice, as (column, row).
 uvec2 carried(uint load, uint width) {
@@ -78,6 +79,23 @@ void multiply(uint slice, uvec2 seat) {
     }
 }
 
+// A loop with a long epilogue in it is not unrolled, and indexing `sums` by its counter would move
+// them all out of registers. So each round takes the first few, and moves the rest up.
+void finish(uint first, uvec2 seat) {
+    uvec2 places[FINISHED_TOGETHER];
+    value4 quads[FINISHED_TOGETHER];
+    [[unroll]] for (uint n = 0; n < FINISHED_TOGETHER; ++n) quads[n] = sums[n];
+    [[unroll]] for (uint n = FINISHED_TOGETHER; n < SUMS; ++n) sums[n - FINISHED_TOGETHER] = sums[n];
+    [[unroll]] for (uint n = 0; n < FINISHED_TOGETHER; ++n) {
+        uint i = (first + n) / THREAD_QUADS, j = (first + n) % THREAD_QUADS;
+        places[n] = uvec2(share.row + seat.y + i * DOWN, share.column + (seat.x + j * ACROSS) * 4);
+        quads[n] = finished(places[n].x, places[n].y, quads[n]);
+    }
+    [[unroll]] for (uint n = 0; n < FINISHED_TOGETHER; ++n) {
+        store_quad(places[n].x, places[n].y, quads[n]);
+    }
+}
+
 void main() {
     if (!take_tile(ROWS, COLUMNS)) return;
     // Each run of 32 threads sits 8 across and 4 down, which reads the fewest distinct quads.
@@ -87,7 +105,7 @@ void main() {
     [[unroll]] for (uint load = 0; load < A_LOADS; ++load) {
         rows[load] = row_of_a(share.row + carried(load, A_WIDTH).y);
     }
-    [[unroll]] for (uint n = 0; n < THREAD_ROWS * THREAD_QUADS; ++n) sums[n] = value4(0);
+    [[unroll]] for (uint n = 0; n < SUMS; ++n) sums[n] = value4(0);
 
     fetch(share.k_begin);
     uint slice = 0;
@@ -99,13 +117,5 @@ void main() {
         slice ^= 1;
     }
 
-    [[unroll]] for (uint j = 0; j < THREAD_QUADS; ++j) {
-        uint m = share.row + seat.y, n = share.column + (seat.x + j * ACROSS) * 4;
-        [[unroll]] for (uint i = 0; i < THREAD_ROWS; ++i) {
-            sums[i * THREAD_QUADS + j] = finished(m + i * DOWN, n, sums[i * THREAD_QUADS + j]);
-        }
-        [[unroll]] for (uint i = 0; i < THREAD_ROWS; ++i) {
-            store_quad(m + i * DOWN, n, sums[i * THREAD_QUADS + j]);
-        }
-    }
+    [[dont_unroll]] for (uint first = 0; first < SUMS; first += FINISHED_TOGETHER) finish(first, seat);
 }

@@ -214,3 +214,17 @@ def test_a_profile_times_each_kernel(random):
     times = profile(gc.compile(lambda x: gc.softmax(x @ w), x), [x], repeats=1)
     assert [(time.name, time.flops) for time in times] == [("matmul", 1024), ("softmax", 0)]
     assert all(time.seconds > 0 for time in times)
+
+
+@pytest.mark.parametrize("computed", [False, True])
+def test_a_compiled_depth_concat_keeps_its_order_and_needed_barriers(computed, random):
+    def function(x, y):
+        return gc.depth_concat([x, gc.cumulative_sum(y, axis=1) if computed else y, x])
+
+    inputs = gc.asarray(random(2, 3, 4, 4)), gc.asarray(random(2, 1, 4, 4))
+    assert compiled(function, *inputs)["barriers"] == computed
+    program = gc.compile(function, *inputs)
+    with gc.trace() as events:
+        program(*inputs)
+    steps = [event.name if event.kind == "dispatch" else event.kind for event in events]
+    assert steps[-7:] == [*["fill_border", "barrier", "depth_concat"] * 2, "submit"]

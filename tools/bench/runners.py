@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 MOST_RUNS, FEWEST_RUNS, SECONDS = 200, 5, 1.0
+WARM_UP_SECONDS = 0.5
 
 Runner = Callable[[Any], Any]
 
@@ -69,7 +70,7 @@ def webgpu(stem: str, precision: str) -> Runner:
 
 
 def torch(stem: str, precision: str) -> Runner:
-    """A CUDA graph, PyTorch's fastest way short of a compiler. float32 stays off the tensor cores."""
+    """A CUDA graph, the fastest way short of a compiler. float32 stays off the tensor cores."""
     import torch
 
     torch.set_grad_enabled(False)
@@ -101,6 +102,9 @@ def measure(runner: str, stem: str) -> dict[str, float]:
     got = run(x).astype(np.float32).ravel()
     opening = time.perf_counter() - start
 
+    # A GPU that sat idle while shaders compiled takes a while to raise its clocks.
+    while time.perf_counter() < start + opening + WARM_UP_SECONDS:
+        run(x)
     times: list[float] = []
     while len(times) < FEWEST_RUNS or (len(times) < MOST_RUNS and sum(times) < SECONDS):
         start = time.perf_counter()

@@ -16,10 +16,20 @@ CPU_ROWS = 8
 LEAST_CPU_TILE_WORK = 1 << 18  # below it, a tile takes longer to compile than it saves
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256)
 MOST_PARTIAL_BYTES = 32 << 20
+CACHED_BYTES = 8 << 20  # a larger `b` is walked in bands of tiles, not a row of them at a time
+BAND = 8
 
-# The cost model, in microseconds of one compute unit.
-SPLIT_TIME = 3.0
-SPLIT_BYTES_PER_UNIT = 8000
+
+class Cost(NamedTuple):
+    """Microseconds, fitted to a sweep of products on an H200. Only their ratios matter."""
+
+    step: float  # that one workgroup's step along k keeps a compute unit busy
+    wait: float  # in each step, however many workgroups share the unit
+    finish: float  # one workgroup's start and epilogue
+
+
+VECTOR_COST = Cost(0.1, 0.35, 0.2)
+MERGE_TIME, MERGE_TIME_PER_SPLIT, MERGE_BYTES_PER_UNIT = 2.7, 0.03, 40_000
 
 
 class Problem(NamedTuple):
@@ -40,9 +50,7 @@ class Tile:
     depth: int
     extra: tuple[tuple[str, int], ...] = ()
     shared_bytes: int = 0
-    step_time: float = 1  # that one step along k keeps a compute unit busy
-    latency: float = 0.5  # of one step, for a workgroup that has the unit to itself
-    finish_time: float = 0
+    cost: Cost = VECTOR_COST
     load_width: int = 4
     subgroup_size: int = 0
 
@@ -56,52 +64,29 @@ class Tile:
         return problem.batches * down * across
 
 
-# rows, columns, depth, rows and columns of one thread or subgroup, share of the peak rate
+# Each entry is the tile's rows, columns and depth; the rows and columns of one thread or subgroup
+# (for WORKGROUP, the threads and the unrolled steps); and its cost.
 TILED = (
-    (128, 128, 16, 8, 8, 0.65),
-    (128, 128, 8, 8, 8, 0.6),
-    (128, 64, 16, 8, 8, 0.6),
-    (128, 64, 8, 8, 8, 0.6),
-    (64, 128, 16, 8, 8, 0.6),
-    (64, 64, 16, 8, 4, 0.5),
-    (64, 64, 16, 4, 4, 0.45),
-    (64, 64, 32, 4, 4, 0.45),
-    (32, 64, 32, 4, 4, 0.4),
-    (64, 32, 32, 4, 4, 0.4),
-    (32, 32, 32, 2, 4, 0.3),
-    (16, 32, 32, 1, 4, 0.2),
-    (32, 32, 8, 4, 4, 0.2),
+    (128, 128, 16, 8, 8, Cost(1.6, 0, 1.42)),
+    (128, 64, 8, 8, 8, Cost(0.44, 0.07, 0.85)),
+    (64, 64, 32, 4, 4, Cost(1.11, 0, 0.55)),
+    (64, 32, 32, 4, 4, Cost(0.67, 0, 0.65)),
+    (32, 32, 32, 2, 4, Cost(0.42, 0.06, 0.37)),
+    (32, 32, 8, 4, 4, Cost(0.12, 0.1, 0.14)),
 )
 COOPERATIVE = (
-    (128, 128, 32, 64, 64, 0.3),
-    (128, 128, 32, 64, 32, 0.3),
-    (128, 64, 32, 64, 32, 0.25),
-    (128, 64, 32, 32, 32, 0.25),
-    (64, 128, 32, 32, 64, 0.25),
-    (64, 64, 64, 32, 32, 0.2),
-    (64, 64, 32, 32, 32, 0.2),
-    (32, 64, 64, 16, 32, 0.12),
-    (64, 32, 64, 16, 32, 0.12),
-    (32, 32, 64, 16, 16, 0.1),
-    (32, 32, 128, 16, 16, 0.1),
+    (128, 128, 32, 32, 64, Cost(0.65, 0, 1.96)),
+    (64, 128, 32, 32, 64, Cost(0.42, 0, 1.6)),
+    (64, 64, 32, 32, 32, Cost(0.21, 0.07, 0.76)),
+    (32, 64, 64, 16, 32, Cost(0.33, 0, 0.82)),
+    (32, 32, 128, 16, 16, Cost(0.46, 0, 0.72)),
+    (32, 32, 32, 16, 16, Cost(0.15, 0.1, 0.47)),
 )
-# rows, columns, depth, threads, unrolled steps, share of the peak rate
-WORKGROUP = (
-    (128, 256, 64, 256, 4, 0.35),
-    (128, 256, 32, 256, 8, 0.35),
-    (256, 128, 64, 256, 4, 0.35),
-    (256, 128, 32, 256, 8, 0.35),
-    (128, 128, 64, 256, 4, 0.3),
-    (128, 128, 32, 128, 8, 0.3),
-    (128, 128, 64, 128, 4, 0.3),
-    (64, 64, 64, 128, 4, 0.2),
-)
-FMA_RATE = 128 * 1700  # multiply-adds of one compute unit in a microsecond
-TENSOR_RATE = 2048 * 1700
+WORKGROUP = ((128, 256, 32, 256, 16, Cost(0.92, 0.05, 8.7)),)
 
 
 def _tiled(dtype: DType) -> Iterator[Tile]:
-    for rows, columns, depth, thread_rows, thread_columns, share in TILED:
+    for rows, columns, depth, thread_rows, thread_columns, cost in TILED:
         yield Tile(
             "tiled",
             rows * columns // (thread_rows * thread_columns),
@@ -110,7 +95,7 @@ def _tiled(dtype: DType) -> Iterator[Tile]:
             depth,
             (("DEPTH", depth), ("THREAD_ROWS", thread_rows), ("THREAD_COLUMNS", thread_columns)),
             shared_bytes=2 * (rows * (depth + 4) + depth * columns) * value_dtype(dtype).itemsize,
-            step_time=rows * columns * depth / (FMA_RATE * share),
+            cost=cost,
         )
 
 
@@ -118,7 +103,7 @@ def _cooperative(capabilities: Capabilities) -> Iterator[Tile]:
     sizes = [m for m, n, k in capabilities.matrix_shapes if m == n == k and m in (8, 16)]
     if not sizes or variant_macros("linear/cooperative") is None:
         return
-    for rows, columns, depth, part_rows, part_columns, share in COOPERATIVE:
+    for rows, columns, depth, part_rows, part_columns, cost in COOPERATIVE:
         parts = rows * columns // (part_rows * part_columns)
         threads = parts * capabilities.subgroup_size
         slices = 2 * (rows * (depth + 8) + depth * (columns + 8)) * FLOAT16.itemsize
@@ -142,14 +127,14 @@ def _cooperative(capabilities: Capabilities) -> Iterator[Tile]:
                 ("FRAGMENT", max(sizes)),
             ),
             shared_bytes=max(slices, strips),
-            step_time=rows * columns * depth / (TENSOR_RATE * share),
+            cost=cost,
             load_width=8,
             subgroup_size=capabilities.subgroup_size,
         )
 
 
 def _workgroup() -> Iterator[Tile]:
-    for rows, columns, depth, threads, unroll, share in WORKGROUP:
+    for rows, columns, depth, threads, unroll, cost in WORKGROUP:
         yield Tile(
             "workgroup",
             threads,
@@ -157,7 +142,7 @@ def _workgroup() -> Iterator[Tile]:
             columns,
             depth,
             (("DEPTH", depth), ("UNROLL", unroll)),
-            step_time=rows * columns * depth / (TENSOR_RATE * share),
+            cost=cost,
             load_width=8,
         )
 
@@ -169,7 +154,7 @@ def _direct(problem: Problem, capabilities: Capabilities) -> Tile:
         rows = CPU_ROWS if problem.rows > MOST_VECTOR_ROWS and work >= LEAST_CPU_TILE_WORK else 1
         return Tile("direct", lanes, rows, 4 * lanes, 4)
     rows = 1 if problem.rows == 1 else MOST_VECTOR_ROWS
-    return Tile("direct", 128, rows, 32, 64, step_time=0.1)
+    return Tile("direct", 128, rows, 32, 64)
 
 
 def candidates(problem: Problem, capabilities: Capabilities) -> list[Tile]:
@@ -193,11 +178,10 @@ def estimate(problem: Problem, tile: Tile, splits: int, compute_units: int) -> f
     """Microseconds, roughly. Only the order of the estimates matters."""
     groups = ceil_div(tile.count(problem) * splits, compute_units)
     steps = ceil_div(problem.depth, splits * tile.depth)
-    time = steps * (groups * tile.step_time + tile.latency) + groups * tile.finish_time
+    time = steps * (groups * tile.cost.step + tile.cost.wait) + groups * tile.cost.finish
     if splits > 1:
-        time += SPLIT_TIME + _partial_bytes(problem, splits) / (
-            SPLIT_BYTES_PER_UNIT * compute_units
-        )
+        time += MERGE_TIME + MERGE_TIME_PER_SPLIT * splits
+        time += _partial_bytes(problem, splits) / (MERGE_BYTES_PER_UNIT * compute_units)
     return time
 
 

@@ -44,7 +44,13 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
             target.range = (target.range + 3) / 4 * 4;  // every block has room for whole words
             record<OpFill>(target, fill.word);
         },
-        [&](const Barrier&) { shader_barrier(); },
+        [&](const Barrier& barrier) {
+            if (barrier.idle) {
+                events.emplace_back("barrier", "memory_barrier");
+            } else {
+                shader_barrier();
+            }
+        },
         [](const Flush&) {},
     };
     std::visit(cases, command);
@@ -153,19 +159,33 @@ std::string Batch::label_in(const std::string& finding) const {
     return index < dispatches_.size() ? dispatches_[index]->label() : std::string();
 }
 
-void Batch::submit() {
-    if (!closed_) {
+void Batch::end_link() {
+    if (!chained() || operations_ > linked_operations_ || events.size() > linked_events_) {
         record<OpBarrier>(kShaders | kTransfers, kShaders | kTransfers | kHost);
         if (!only_poison_) events.emplace_back("submit", "submit");
-        closed_ = true;
     }
+    linked_operations_ = operations_;
+    linked_events_ = events.size();
+    by_shaders_.clear();
+    by_transfers_.clear();
+    release_leases();
+}
+
+void Batch::submit() {
+    end_link();
+    closed_ = true;
     context_->instance.findings.attribute([&] { sequence_->evalAsync(); },
                                           [&](const auto& text) { return label_in(text); });
+}
 
-    // Later submits run behind that barrier, so device blocks may be leased again at once: only
-    // their slabs must stay. The host writes its blocks unordered, so those stay leased.
-    for (const Buffer& buffer : leases_) slabs_.push_back(buffer.lease->slab);
-    std::erase_if(leases_, [](const Buffer& buffer) { return !buffer.lease->slab->on_host; });
+// Later work runs behind the barrier, so device blocks may be leased again at once: only their
+// slabs must stay. The host writes its blocks unordered, so those stay leased.
+void Batch::release_leases() {
+    std::erase_if(leases_, [&](const Buffer& buffer) {
+        const auto& slab = buffer.lease->slab;
+        if (!slab->on_host) slabs_.insert(slab);
+        return !slab->on_host;
+    });
 }
 
 bool Batch::finished() {
@@ -182,7 +202,7 @@ void Batch::reset() {
     for (size_t n = 0; n < pools_opened_; ++n) {
         context_->device->resetDescriptorPool(*descriptor_pools_[n]);
     }
-    pools_opened_ = sets_left_ = operations_ = 0;
+    pools_opened_ = sets_left_ = operations_ = linked_operations_ = linked_events_ = 0;
     closed_ = false;
     only_poison_ = true;
     events.clear();

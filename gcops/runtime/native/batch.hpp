@@ -21,6 +21,10 @@ class Batch {
     // Records one held command, behind the barrier that it needs, if `auto_barriers`.
     void add(const Command& command, const Arguments& arguments, bool auto_barriers);
 
+    // Ends one submit's worth of work with a full barrier. More may be chained behind it.
+    void end_link();
+    bool chained() const { return linked_operations_ > 0; }
+
     // The first submit closes the batch. Once finished it may be submitted again, or reset.
     void submit();
     bool finished();
@@ -41,6 +45,7 @@ class Batch {
     void order(std::span<const Operand> operands, const Arguments& arguments,
                const Dispatch* dispatch, bool auto_barriers);
     void shader_barrier();
+    void release_leases();
     vk::DescriptorBufferInfo locate(const Operand& operand, const Arguments& arguments) const;
     vk::DescriptorBufferInfo locate_exactly(const Operand& operand, const Arguments& arguments);
     vk::DescriptorSet allocate_set(const Pipeline& pipeline);
@@ -56,12 +61,12 @@ class Batch {
     const std::shared_ptr<Context> context_;
     std::vector<Commands> commands_;
     std::vector<Buffer> leases_;
-    std::vector<std::shared_ptr<Slab>> slabs_;
+    std::set<std::shared_ptr<Slab>> slabs_;
     std::vector<vk::UniqueBuffer> exact_buffers_;
     std::vector<vk::UniqueDescriptorPool> descriptor_pools_;
     size_t pools_opened_ = 0, sets_left_ = 0, descriptors_left_ = 0;
     std::shared_ptr<kp::Sequence> sequence_;
-    size_t operations_ = 0;
+    size_t operations_ = 0, linked_operations_ = 0, linked_events_ = 0;
     std::vector<size_t> dispatch_positions_;
     std::vector<const Dispatch*> dispatches_;
     bool closed_ = false;

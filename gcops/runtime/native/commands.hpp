@@ -46,7 +46,9 @@ struct Fill {
     uint32_t word;
 };
 
-struct Barrier {};
+struct Barrier {
+    bool idle = false;  // it follows a dispatch of no threads and orders nothing, so is only traced
+};
 struct Flush {};
 
 using Command = std::variant<Dispatch, Transfer, Fill, Barrier, Flush>;

@@ -99,9 +99,9 @@ Instance::Instance(bool validate) : validating(validate) {
         .pUserData = &findings};
     try {
         // Chained here too, or the layer would print its first messages on standard output.
-        handle_ = vk::createInstanceUnique(
-            vk::InstanceCreateInfo({}, &application, layers, extensions)
-                .setPNext(validate ? &messenger : nullptr));
+        handle_ =
+            vk::createInstanceUnique(vk::InstanceCreateInfo({}, &application, layers, extensions)
+                                         .setPNext(validate ? &messenger : nullptr));
     } catch (const vk::IncompatibleDriverError&) {
         throw missing("driver");
     } catch (const vk::LayerNotPresentError&) {

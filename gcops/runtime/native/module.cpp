@@ -144,7 +144,7 @@ void bind_commands(nb::module_& module) {
             },
             "source"_a, "target"_a);
     nb::class_<Fill>(module, "Fill");
-    nb::class_<Barrier>(module, "Barrier").def(nb::init<>());
+    nb::class_<Barrier>(module, "Barrier").def(nb::init<bool>(), "idle"_a = false);
     nb::class_<Flush>(module, "Flush").def(nb::init<>());
 
     nb::class_<Commands>(module, "Commands")
@@ -205,7 +205,7 @@ void bind_queue(nb::module_& module) {
         .def("run", guarded(&Scheduler::run), "commands"_a, "arguments"_a, "flush"_a)
         .def("replay", guarded(&Scheduler::replay), "recording"_a, "arguments"_a)
         .def("time", guarded(&Scheduler::time), "commands"_a, "arguments"_a)
-        .def("flush", guarded(&Scheduler::flush))
+        .def("submit_chain", guarded(&Scheduler::submit_chain))
         .def("sync", guarded(&Scheduler::sync))
         .def("release_memory", guarded(&Scheduler::release_memory))
         .def_prop_rw(

@@ -11,6 +11,8 @@ using namespace std::chrono_literals;
 constexpr size_t kMostInFlight = 32;
 constexpr size_t kMostOperations = 4096;  // in a batch that nobody flushes
 constexpr size_t kMostTakes = 6;
+constexpr size_t kBusyInFlight = 2;
+constexpr size_t kMostChainedCommands = 32;  // more would cost the host more than the gap saved
 constexpr size_t kIdleDeviceBytes = size_t{1} << 30;
 constexpr size_t kIdleHostBytes = 256 << 20;
 
@@ -120,7 +122,7 @@ Batch& Scheduler::open_batch(const Commands& commands, const Arguments& argument
     return *open_;
 }
 
-void Scheduler::run(const Commands& commands, const Arguments& arguments, bool flush_at_end) {
+bool Scheduler::run(const Commands& commands, const Arguments& arguments, bool flush_at_end) {
     Batch* batch = nullptr;
     for (const Command& command : *commands.list) {
         if (!batch) batch = &open_batch(commands, arguments);
@@ -128,11 +130,29 @@ void Scheduler::run(const Commands& commands, const Arguments& arguments, bool f
         batch->add(command, arguments, auto_barriers);
         report(*batch, reported);
         if (std::holds_alternative<Flush>(command) || batch->size() >= kMostOperations) {
-            flush();
+            flush_or_chain();
             batch = nullptr;
         }
     }
-    if (flush_at_end) flush();
+    if (flush_at_end) flush_or_chain();
+    return open_ && open_->chained();
+}
+
+// Under validation each submit stays its own, so that the layer judges what was asked for.
+bool Scheduler::is_busy() {
+    retire();
+    return in_flight_.size() >= kBusyInFlight && !context->instance.validating;
+}
+
+void Scheduler::flush_or_chain() {
+    if (!open_ || open_->size() >= kMostOperations || !is_busy()) return flush();
+    const size_t reported = open_->events.size();
+    open_->end_link();
+    report(*open_, reported);
+}
+
+void Scheduler::submit_chain() {
+    if (open_ && open_->chained()) flush();
 }
 
 void Scheduler::record_whole(Batch& batch, const Commands& commands,
@@ -141,7 +161,13 @@ void Scheduler::record_whole(Batch& batch, const Commands& commands,
     for (const Command& command : *commands.list) batch.add(command, arguments, auto_barriers);
 }
 
-void Scheduler::replay(Recording& recording, const Arguments& arguments) {
+bool Scheduler::replay(Recording& recording, const Arguments& arguments) {
+    const auto& list = *recording.commands.list;
+    const auto is_flush = [](const Command& step) { return std::holds_alternative<Flush>(step); };
+    if (list.size() <= kMostChainedCommands && is_busy() && std::ranges::none_of(list, is_flush)) {
+        flush_or_chain();
+        return run(recording.commands, arguments, true);
+    }
     flush();
     std::vector<uint64_t> blocks{auto_barriers};
     for (const Buffer& buffer : arguments) {
@@ -174,6 +200,7 @@ void Scheduler::replay(Recording& recording, const Arguments& arguments) {
     takes.splice(takes.begin(), takes, take);
     take->batch->hold(recording.commands, arguments);
     submit(take->batch, 0);
+    return false;
 }
 
 std::vector<uint64_t> Scheduler::time(const Commands& commands, const Arguments& arguments) {

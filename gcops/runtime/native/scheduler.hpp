@@ -33,10 +33,14 @@ class Scheduler {
     ~Scheduler();
 
     Buffer allocate(size_t bytes, bool on_host);
-    void run(const Commands& commands, const Arguments& arguments, bool flush);
-    void replay(Recording& recording, const Arguments& arguments);
+
+    // While the device is busy, a submit is chained to the last in one command buffer, which saves
+    // the gap between two submits. These return whether such a chain waits for submit_chain().
+    bool run(const Commands& commands, const Arguments& arguments, bool flush);
+    bool replay(Recording& recording, const Arguments& arguments);
+    void submit_chain();
+
     std::vector<uint64_t> time(const Commands& commands, const Arguments& arguments);
-    void flush();
     void sync();
     void release_memory();
 
@@ -58,6 +62,9 @@ class Scheduler {
 
   private:
     Batch& open_batch(const Commands& commands, const Arguments& arguments);
+    bool is_busy();
+    void flush();
+    void flush_or_chain();
     void record_whole(Batch& batch, const Commands& commands, const Arguments& arguments) const;
     void submit(std::shared_ptr<Batch> batch, size_t events_reported);
     void wait(std::shared_ptr<Batch> batch);
