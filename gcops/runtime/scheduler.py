@@ -106,7 +106,7 @@ class Scheduler:
     ) -> None:
         if self._capture.commands is None:
             if not flush:
-                self._queue.submit_chain()  # so that the timer never submits half of the user's work
+                self._queue.submit_chain()  # so that the timer never submits unflushed work
             if self._queue.run(commands, buffers, flush):
                 self._submit_chain_soon()
             deliver_events()
