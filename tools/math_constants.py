@@ -29,6 +29,7 @@ class Fit(NamedTuple):
     function: Callable[[mpf], mpf]
     interval: tuple[float, float]
     terms: dict[str, int]
+    single_interval: tuple[float, float] | None = None  # where float32 needs less
 
 
 def odd(function: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
@@ -36,9 +37,9 @@ def odd(function: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
     return lambda square: (function(mp.sqrt(square)) / mp.sqrt(square) - 1) / square
 
 
-def scaled_erfc(s: mpf) -> mpf:
-    x = 3 * (1 + s) / (1 - s)
-    return mp.erfc(x) * mp.exp(x * x) * (x + 3)
+def scaled_normal_tail(ratio: mpf) -> mpf:
+    x = 4 * (1 + ratio) / (1 - ratio)
+    return mp.ncdf(-x) * mp.exp(x * x / 2) * (x + 4)
 
 
 FITS = {
@@ -73,10 +74,30 @@ FITS = {
         {"F32": 7, "F64": 13},
     ),
     "erfc": Fit(
-        "erfc(x) = exp(-x^2) p((x - 3) / (x + 3)) / (x + 3), for 0 <= x <= 28",
-        scaled_erfc,
+        "erfc(x) = exp(-p(x - 1) / 2), for 1 <= x <= ERF_LIMIT",
+        lambda excess: -2 * mp.log(mp.erfc(1 + excess)),
+        (0, 5),
+        {"F32": 9, "F64": 25},
+        single_interval=(0, 3),
+    ),
+    "bell": Fit(
+        "exp(-x / 2) = p(x), for |x| <= ln(2)",
+        lambda x: mp.exp(-x / 2),
+        (-0.694, 0.694),
+        {"F32": 7, "F64": 12},
+    ),
+    "tail": Fit(
+        "normal_tail(x) = exp(-x^2 / 2) p((x - 4) / (x + 4)) / (x + 4), for 0 <= x <= BELL_LIMIT",
+        scaled_normal_tail,
         (-1, 0.81),
-        {"F32": 10, "F64": 23},
+        {"F32": 9, "F64": 23},
+        single_interval=(-1, 0.54),
+    ),
+    "rough_tail": Fit(
+        "normal_tail(x) = 2^p(x), for 0 <= x <= 5.5. Beyond, p keeps falling.",
+        lambda x: mp.log(mp.ncdf(-x), 2),
+        (0, 5.5),
+        {"F32": 8},
     ),
 }
 
@@ -111,10 +132,17 @@ def declarations(form: Format) -> Iterator[str]:
     yield f"const value2 LN_2 = {pieces(mp.ln2, form, 2, form.exponent_bits)};"
     yield f"const value4 QUARTER_TURN = {pieces(mp.pi / 2, form, 4, REDUCED_ANGLE_BITS)};"
     yield f"const value FEW_QUARTER_TURNS = {2**REDUCED_ANGLE_BITS};"
+    bias = 2 ** (form.exponent_bits - 1) - 1
+    yield "// Where erf(x) rounds to one, and where exp(-x^2 / 2) has the exponent of zero."
+    yield f"const value ERF_LIMIT = {mp.ceil(mp.erfinv(1 - mp.ldexp(0.5, -form.bits)))};"
+    yield f"const value BELL_LIMIT = {form.literal(mp.sqrt(2 * mp.ln2 * bias))};"
     yield "// The bits of 2 / pi, from 64 places before the point."
     yield f"const uint TWO_OVER_PI[] = {{{two_over_pi(form)}}};"
     for name, fit in FITS.items():
-        highest_first = mp.chebyfit(fit.function, fit.interval, fit.terms[form.name])
+        if form.name not in fit.terms:
+            continue
+        interval = (form.name == "F32" and fit.single_interval) or fit.interval
+        highest_first = mp.chebyfit(fit.function, interval, fit.terms[form.name])
         *outer, last = map(form.literal, reversed(highest_first))
         horner = "".join(f"{c}~+~x~*~(" for c in outer)[:-1] + last + ")" * (len(outer) - 1)
         yield f"\n// {fit.meaning}\nvalue {name}_polynomial(value x) {{"

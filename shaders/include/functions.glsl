@@ -78,12 +78,18 @@ const uint FN_ATAN2 = 96;
 #include "math/integers.glsl"
 #endif
 
+// A formula is evaluated as written: reordered, it may overflow or cancel where it did not.
+value arithmetic(uint function, value a, value b) {
+    precise value result = function == FN_ADD ? a + b : function == FN_SUBTRACT ? a - b : a * b;
+    return result;
+}
+
 value unwrapped(uint function, uint dtype, value a, value b, value c) {
     switch (function) {
         case FN_IDENTITY: return a;
-        case FN_ADD: return a + b;
-        case FN_SUBTRACT: return a - b;
-        case FN_MULTIPLY: return a * b;
+        case FN_ADD: return arithmetic(FN_ADD, a, b);
+        case FN_SUBTRACT: return arithmetic(FN_SUBTRACT, a, b);
+        case FN_MULTIPLY: return arithmetic(FN_MULTIPLY, a, b);
         case FN_NEGATIVE: return -a;
         case FN_ABS: return magnitude(a);
         case FN_SIGN: return is_nan(a) ? a : value(a > 0) - value(a < 0);

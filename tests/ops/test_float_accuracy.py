@@ -8,11 +8,10 @@ import gcops as gc
 DTYPES = [np.float32, np.float64]
 COUNT = 8192
 
-# The worst error that is allowed. In float64 the reference's own is part of it. Quotients and roots
-# are corrected only away from underflow; near it they have the error that Vulkan allows.
+# The worst error that is allowed, on any device. In float64 the reference's own is part of it.
 UNARY = {
-    "sqrt": 3,
-    "reciprocal": 3,
+    "sqrt": 0,
+    "reciprocal": 0,
     "floor": 0,
     "ceil": 0,
     "trunc": 0,
@@ -39,12 +38,12 @@ UNARY = {
     "softplus": 3,
 }
 BINARY = {
-    "divide": 3,
+    "divide": 0,
     "fmod": 0,
     "remainder": 0,
     "copysign": 0,
     "nextafter": 0,
-    "floor_divide": 3,
+    "floor_divide": 2,
     "hypot": 1,
     "atan2": 4,
 }
@@ -108,10 +107,12 @@ def test_binary(name, dtype, rng):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_quotients_and_roots_are_correctly_rounded(dtype, rng):
-    x1, x2 = np.exp2(rng.uniform(-35, 35, (2, COUNT))).astype(dtype)
-    check("divide", 0, x1, x2)
-    check("sqrt", 0, np.append(x1, np.full(4, np.finfo(dtype).max)))
+def test_quotients_and_roots_near_a_tie(dtype):
+    limits = np.finfo(dtype)
+    near_one = (1 + np.arange(-512, 512) * limits.epsneg).astype(dtype)
+    x = np.outer(np.ldexp(dtype(1), [limits.minexp + 2, 0, 1, limits.maxexp - 3]), near_one)
+    check("reciprocal", 0, x.ravel())
+    check("sqrt", 0, x.ravel())
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -125,6 +126,21 @@ def test_sigmoid(dtype, rng):
 def test_gelu_keeps_its_negative_tail(rng):
     x = arguments(rng, np.float32)
     check("gelu", 8, np.maximum(x, -12))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, *DTYPES])
+def test_gelu_far_from_zero(dtype):
+    most = np.finfo(dtype).max
+    check("gelu", 0, np.array([0, -0.0, 40, -40, most, -most, np.inf, -np.inf, np.nan], dtype))
+
+
+@pytest.mark.parametrize("name", ["erf", "gelu"])
+def test_every_float16_is_all_but_correctly_rounded(name):
+    x = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    x = x[np.isfinite(x)]
+    got, want = getattr(gc, name)(x).numpy(), getattr(gc.reference, name)(x.astype(float))
+    unit = np.ldexp(1.0, np.frexp(np.maximum(np.abs(want), 2.0**-14))[1] - 11)
+    assert np.max(np.abs(got - want) / unit) < 0.52
 
 
 @pytest.mark.parametrize(("dtype", "units"), [(np.float32, 3), (np.float64, 16)])

@@ -1,5 +1,6 @@
 // A float's fields, and arithmetic that keeps its rounding errors. A `value2` stands for the sum of
 // its two parts. Nothing here counts on fma(), which a driver may split into two roundings.
+// A driver reorders whatever is not `precise`, and that does not reach into a called function.
 
 #if VALUE == F32
 #define value2 vec2
@@ -7,6 +8,7 @@ const int FRACTION_BITS = 23, EXPONENT_BIAS = 127;
 
 // The top word holds the sign and the exponent.
 uint top_word(value x) { return floatBitsToUint(x); }
+uint low_word(value x) { return floatBitsToUint(x); }
 value with_top_word(value x, uint word) { return uintBitsToFloat(word); }
 value leading_half(value x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
 #else
@@ -62,30 +64,43 @@ value2 exact_sum(value a, value b) {
 value residual(value total, value a, value b) {
     value a_high = leading_half(a), b_high = leading_half(b);
     precise value a_low = a - a_high, b_low = b - b_high;
-    precise value rest = total - a_high * b_high - a_high * b_low - a_low * b_high - a_low * b_low;
+    precise value rest = fma(-a_high, b_low, fma(-a_high, b_high, total));
+    rest = fma(-a_low, b_low, fma(-a_low, b_high, rest));
     return rest;
 }
 
 value2 wide_product(value2 a, value2 b) {
-    precise value high = a.x * b.x;
-    return value2(high, a.x * b.y + a.y * b.x - residual(high, a.x, b.x));
+    precise value high = a.x * b.x, low = a.x * b.y + a.y * b.x - residual(high, a.x, b.x);
+    return value2(high, low);
 }
 
-// A GPU's quotients and roots may be two units off, so that 21 / 7 would round down to 2. A step of
-// Newton's method mends that, wherever the residual can't underflow. The step falls a little short,
-// so that it never carries a right estimate past a near tie.
-value corrected(value estimate, value step, value smallest_operand) {
-    const int LEAST_EXPONENT = 2 * FRACTION_BITS - EXPONENT_BIAS + 3;
-    precise value result = fma(step, 0.999999, estimate);
-    return is_finite(step) && smallest_operand >= power_of_two(LEAST_EXPONENT) ? result : estimate;
+// A GPU's quotients and roots may be two units off, so that 21 / 7 would round down to 2, and it
+// divides by a reciprocal, which is zero for the largest numbers. So operands are scaled to near
+// one, where nothing underflows, and a step of Newton's method mends the result.
+
+// An n for which 2^-n is a normal number, and brings x near one.
+int scale_of(value x) { return clamp(exponent_of(x), 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1); }
+
+// Steps a little too short and a little too long. They round alike except near a tie, where the
+// smaller residual decides. Zeros and infinities stay.
+value2 candidates(value estimate, value step) {
+    precise value2 moved = fma(value2(step), value2(0.99999, 1.00001), value2(estimate));
+    return abs(step) < abs(estimate) ? moved : value2(estimate);
 }
 
 value quotient(value a, value b) {
-    value q = a / b;
-    return corrected(q, residual(a, q, b) / b, min(abs(q), min(abs(a), abs(b))));
+    precise value x = a * power_of_two(-scale_of(a)), y = b * power_of_two(-scale_of(b));
+    precise value estimate = x / y;
+    value2 q = candidates(estimate, residual(x, estimate, y) / y);
+    if (q[0] != q[1] && abs(residual(x, q[1], y)) < abs(residual(x, q[0], y))) q[0] = q[1];
+    return scaled(q[0], scale_of(a) - scale_of(b));
 }
 
-value square_root(value x) {
-    value root = sqrt(x);
-    return x < 0 ? NAN : corrected(root, residual(x, root, root) / (2 * root), x);
+value square_root(value a) {
+    int exponent = scale_of(a) >> 1;
+    precise value x = a * power_of_two(-2 * exponent), estimate = sqrt(x);
+    value2 r = candidates(estimate, residual(x, estimate, estimate) / (2 * estimate));
+    if (r[0] != r[1] && abs(residual(x, r[1], r[1])) < abs(residual(x, r[0], r[0]))) r[0] = r[1];
+    precise value root = r[0] * power_of_two(exponent);
+    return a < 0 ? NAN : root;
 }

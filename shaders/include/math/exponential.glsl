@@ -31,16 +31,3 @@ value exponential_family(uint function, value x) {
     precise value less_one = exponent > 64 ? whole : fma(scale, rest, scale - 1);
     return copysign(function == FN_TANH ? less_one / (2 + less_one) : less_one, x);
 }
-
-// Both functions come from erfc(t), where t is |x| for erf, and |x| / sqrt(2) for gelu.
-value error_family(uint function, value x) {
-    if (function == FN_ERF && abs(x) < 1) return fma(x, erf_polynomial(x * x), x);
-    value size = abs(x) > 39 ? 39 : abs(x), high = leading_half(size);
-    value t = function == FN_ERF ? size : size * SQRT_HALF, inverse = 1 / (t + 3);
-    // The exponential magnifies an error in its argument, so t^2 is formed from x, unrounded.
-    precise value2 square = value2(high * high, (size - high) * (size + high));
-    value bell = exponential(square * (function == FN_ERF ? -1.0 : -0.5));
-    value tail = erfc_polynomial((t - 3) * inverse) * inverse * bell;
-    if (function == FN_ERF) return copysign(1 - tail, x);
-    return x * (x < 0 ? 0.5 * tail : 1 - 0.5 * tail);
-}

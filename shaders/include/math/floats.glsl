@@ -3,6 +3,7 @@
 #include "exact.glsl"
 #include "constants.glsl"
 #include "exponential.glsl"
+#include "gaussian.glsl"
 #include "logarithm.glsl"
 #include "trigonometry.glsl"
 
@@ -67,7 +68,9 @@ value call_for_kind(uint function, uint dtype, value a, value b) {
         if (function == FN_HYPOT) y = hypotenuse(a, b);
     }
     if (in_family(function, FN_EXP)) y = exponential_family(function, a);
-    if (in_family(function, FN_ERF)) y = error_family(function, a);
+    if (in_family(function, FN_ERF)) {
+        y = function == FN_ERF ? error_function(dtype, a) : gelu(dtype, a);
+    }
     if (in_family(function, FN_LOG)) y = logarithm_family(function, a);
     if (in_family(function, FN_SIN)) y = sine_family(function, a);
     if (in_family(function, FN_ATAN2)) y = arc_tangent(a, b);

@@ -17,11 +17,12 @@ value2 wide_logarithm(value x) {
 
     // log(m) is 2 atanh(s), where s = (m - 1) / (m + 1).
     precise value above = m - 1, below = m + 1, below_lost = m - (below - 1);
-    precise value s = above / below;
-    value s_lost = (residual(above, s, below) - s * below_lost) / below, square = s * s;
-    value rest = s * square * atanh_polynomial(square) + s_lost * (1 + square);
-    value2 sum = exact_sum(exponent * LN_2.x, 2 * s);
-    return exact_sum(sum.x, sum.y + 2 * rest + exponent * LN_2.y);
+    precise value s = above / below, square = s * s;
+    precise value s_lost = (residual(above, s, below) - s * below_lost) / below;
+    precise value rest = s * square * atanh_polynomial(square) + s_lost * (1 + square);
+    precise value2 sum = exact_sum(exponent * LN_2.x, 2 * s);
+    sum = exact_sum(sum.x, sum.y + 2 * rest + exponent * LN_2.y);
+    return sum;
 }
 
 // Each of these functions is the logarithm of a sum, which it forms without cancelling.

@@ -59,7 +59,7 @@ value sine_family(uint function, value x) {
 value arc_tangent(value y, value x) {
     bool is_steep = abs(y) > abs(x);
     value small = abs(is_steep ? x : y), large = abs(is_steep ? y : x);
-    value slope = small == large ? value(large != 0) : small / large, square = slope * slope;
+    value slope = small == large ? value(large != 0) : quotient(small, large), square = slope * slope;
     value angle = slope + slope * square * atan_polynomial(square);
     if (is_steep) angle = PI / 2 - angle;
     return copysign(has_sign(x) ? PI - angle : angle, y);
