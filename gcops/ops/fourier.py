@@ -104,9 +104,11 @@ def _radices(points: int) -> list[int]:
 
 @lru_cache(maxsize=8)
 def _roots(points: int, inverse: bool, dtype: DType) -> HostArray:
-    """The roots of unity, each turned from the first quadrant, so those on the axes are exact."""
-    quadrant, rest = np.divmod(4 * np.arange(points), points)
-    roots = np.array([1, 1j, -1, -1j])[quadrant] * np.exp(0.5j * np.pi * rest / points)
+    """The roots of unity. Those on the axes keep their error of 1e-16.
+
+    Exported models find a phase as atan(imaginary / real), and an exact 0 / 0 makes that NaN.
+    """
+    roots = np.exp(2j * np.pi * np.arange(points) / points)
     return HostArray(
         np.stack([roots.real, roots.imag if inverse else -roots.imag], -1).astype(dtype)
     )

@@ -15,7 +15,8 @@ from gcops.testing.inputs import values
 @pytest.mark.parametrize("side", [gc, gc.reference])
 def test_values_by_hand(side):
     got = side.stft(np.array([1, 2, 3, 4, 0, 0, 9], np.float32), 4, 2)
-    assert np.asarray(got).tolist() == [[[10, 0], [-2, 2], [-2, 0]], [[7, 0], [3, -4], [-1, 0]]]
+    want = [[[10, 0], [-2, 2], [-2, 0]], [[7, 0], [3, -4], [-1, 0]]]
+    np.testing.assert_allclose(got, want, rtol=0, atol=1e-14)
 
 
 @given(st.integers(1, 3000), st.sampled_from([1, 2]), st.booleans(), st.booleans())
@@ -28,6 +29,12 @@ def test_any_length(points, parts, inverse, onesided):
 def test_thirty_seconds_of_speech(rng):
     x, window = values(rng, 480000, np.float32) / 20, np.hanning(400).astype(np.float32)
     assert_same(gc.stft(x, 400, 160, window), gc.reference.stft(x, 400, 160, window))
+
+
+def test_a_constant_signal_leaves_no_bin_at_zero_over_zero():
+    spectrum = gc.stft(np.ones(20, np.float32), 20, 5).numpy()
+    assert spectrum[0, -1, 0] == 0
+    assert 0 < abs(spectrum[0, -1, 1]) < 1e-14
 
 
 def test_past_one_binding(pretend, rng):
