@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import external_data_helper, numpy_helper
 
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, ModelError
+from gcops.onnx.tensors import DTYPES, tensor_type
 
 LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = "a Git LFS pointer, not the data; fetch it with `git lfs pull`"
@@ -37,8 +39,8 @@ def read_model(source: Source) -> Model:
     try:
         data = source.SerializeToString() if isinstance(source, onnx.ModelProto) else source
         model = _parse(data if isinstance(data, bytes) else Path(data).read_bytes())
-        weights = {x.name: _take_values(x, path) for x in model.graph.initializer}
-        for tensor in _inner_tensors(model):
+        weights = {x.name: _take_values(x, path) for x in _supported(model.graph.initializer)}
+        for tensor in _supported(_inner_tensors(model)):
             if external_data_helper.uses_external_data(tensor):
                 tensor.CopyFrom(numpy_helper.from_array(decode(tensor, path), tensor.name))
     except OSError as error:
@@ -54,7 +56,7 @@ def _parse(data: bytes) -> onnx.ModelProto:
     if data.startswith(LFS_POINTER):
         raise ModelError(f"it is {LFS_ADVICE}")
     try:
-        model = onnx.ModelProto.FromString(data)
+        model: onnx.ModelProto = onnx.ModelProto.FromString(data)
     except DecodeError as error:
         raise ModelError(f"it is truncated, damaged or not an ONNX model ({error})") from None
     if not (model.graph.output and model.opset_import):
@@ -64,16 +66,19 @@ def _parse(data: bytes) -> onnx.ModelProto:
 
 def decode(tensor: onnx.TensorProto, model_path: Path | None = None) -> NumpyArray:
     try:
-        if external_data_helper.uses_external_data(tensor):
-            data = _external_bytes(tensor, model_path)
-            tensor = onnx.TensorProto(
-                name=tensor.name, dims=tensor.dims, data_type=tensor.data_type, raw_data=data
-            )
         if min(tensor.dims, default=0) < 0:
             raise ValueError("an extent is negative")
-        return numpy_helper.to_array(tensor)
-    except (KeyError, TypeError, ValueError) as error:
+        if not external_data_helper.uses_external_data(tensor):
+            return numpy_helper.to_array(tensor)
+        dtype = DTYPES[tensor_type(tensor.data_type)].newbyteorder("<")
+        return np.frombuffer(_external_bytes(tensor, model_path), dtype).reshape(tensor.dims)
+    except (TypeError, ValueError) as error:
         raise ModelError(f"the tensor {tensor.name!r} is damaged: {error}") from None
+
+
+def _supported(tensors: Iterable[onnx.TensorProto]) -> Iterator[onnx.TensorProto]:
+    """The loader refuses the others."""
+    return (x for x in tensors if tensor_type(x.data_type) in DTYPES)
 
 
 def _take_values(tensor: onnx.TensorProto, model_path: Path | None) -> NumpyArray:

@@ -59,21 +59,18 @@ def standard_body(
 ) -> Body | None:
     """None if `types`, one for each of the call's inputs, don't suit it or say too little."""
     native = schema.native
-    fixed, dependent = (
-        native.function_opset_versions,
-        native.context_dependent_function_opset_versions,
-    )  # type: ignore[attr-defined]
-    versions = [*fixed, *dependent]
+    dependent = native.context_dependent_function_opset_versions
+    versions = [*native.function_opset_versions, *dependent]
     version = max((n for n in versions if n <= opset), default=min(versions))
     if version in dependent:
         try:
-            data = native.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
+            data = native.get_context_dependent_function_with_opset_version(
                 version, call.SerializeToString(), [x.SerializeToString() for x in types]
             )
         except (IndexError, RuntimeError, ValueError, onnx.shape_inference.InferenceError):
             return None
     else:
-        data = native.get_function_with_opset_version(version)  # type: ignore[attr-defined]
+        data = native.get_function_with_opset_version(version)
     function = onnx.FunctionProto.FromString(data)
     return instantiate(function, call, version, schema.defaults) if function.node else None
 

@@ -16,11 +16,11 @@ TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 
 
 class Schema:
-    """An `onnx.defs.OpSchema`, read once: each access to one builds its Python objects anew."""
+    """An `onnx.defs.OpSchema`, read once: each access builds its Python objects anew."""
 
-    def __init__(self, native: defs.OpSchema) -> None:
+    def __init__(self, native: Any) -> None:
         self.native, self.since = native, native.since_version
-        self.has_body = native.has_function or native.has_context_dependent_function  # type: ignore[attr-defined]
+        self.has_body = native.has_function or native.has_context_dependent_function
         attributes = native.attributes
         self._kinds = {name: int(x.type) for name, x in attributes.items()}
         self._required = {name for name, x in attributes.items() if x.required}
@@ -53,7 +53,7 @@ class Schema:
             if name not in self._kinds:
                 raise ModelError(f"has no attribute {name!r} in this opset")
             if attribute.type != self._kinds[name]:
-                kind = AttributeProto.AttributeType.Name(self._kinds[name])  # type: ignore[arg-type]
+                kind = AttributeProto.AttributeType.Name(self._kinds[name])
                 raise ModelError(f"the attribute {name!r} must be of type {kind}")
 
     def output_types(

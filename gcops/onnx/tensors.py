@@ -21,7 +21,7 @@ DTYPES: dict[str, DType] = {tensor_type(helper.np_dtype_to_tensor_dtype(x)): x f
 
 
 def declared_type(declared: TypeProto) -> str | None:
-    kind = declared.WhichOneof("value")
+    kind: str | None = declared.WhichOneof("value")
     if kind != "tensor_type":
         return kind and kind.removesuffix("_type")
     return tensor_type(code) if (code := declared.tensor_type.elem_type) else None

@@ -48,7 +48,7 @@ class Lstm(Operator):
                 raise ShapeError(f"lstm: needs {name} of shape {shape}, got {info.shape}")
         return [dense_info(shape, dtype) for shape in ((x.shape[0], *state), state, state)]
 
-    def reference(self, *inputs: NumpyArray) -> tuple[NumpyArray, ...]:  # type: ignore[override]
+    def reference(self, *inputs: NumpyArray) -> tuple[NumpyArray, ...]:
         x, weights, recurrence, bias, hidden, cell = (y.astype(np.float64) for y in inputs)
         sequence = np.empty((len(x), *hidden.shape))
         for n in range(len(hidden)):
