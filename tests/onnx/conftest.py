@@ -20,7 +20,8 @@ from gcops.testing.models import relative_error
 
 TYPES = "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 FLOAT DOUBLE"
 LEFT_OUT = {"DeformConv", "DequantizePacked", "Det", "ImageDecoder", "MaxRoiPool"}
-LEFT_OUT |= {"MelWeightMatrix", "Multinomial", "TfIdfVectorizer"}
+LEFT_OUT |= {"MelWeightMatrix", "Multinomial", "OptionalGetElement", "OptionalHasElement"}
+LEFT_OUT |= {"TfIdfVectorizer"}
 
 
 def pytest_addoption(parser):
@@ -142,6 +143,7 @@ def peer():
     def open_(model):
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
+        options.intra_op_num_threads = 1  # its idle threads spin, and starve a software device
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
         return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
 

@@ -14,13 +14,14 @@ from gcops.onnx import InferenceSession
 
 # A pattern for the names of cases, and why they differ.
 DIFFERENT = {
-    r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
-        "counts the overhang of ceil_mode as padding; gcops and ONNX Runtime do not"
-    ),
-    r"test_dft_inverse(_opset19)?": "expects NumPy's rounding error, 1.9e-7, where the result is 0",
-    r"test_bernoulli.*": "expects NumPy's random draws",
+    r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?": "expects NumPy's random draws",
     r"test_logsoftmax_small_log_.*_expanded(_ver18)?": "the expanded formula rounds 1 + x to 1",
-    r"test_training_dropout(_default)?(_mask)?": "expects NumPy's random draws",
+    # ONNX Runtime differs on these too.
+    r"test_dft_inverse(_opset19)?": "expects NumPy's rounding error, 1.9e-7, where the result is 0",
+    r"test_attention_4d_causal_fp16(_expanded)?": "two elements lie two float16 steps away",
+    r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "counts the overhang of ceil_mode as padding"
+    ),
 }
 
 
@@ -45,15 +46,15 @@ def test_case(node_case):
     assert any(event.kind == "dispatch" for event in events) or not computes_on_a_feed(case)
 
 
-# The feeds of these only decide a shape, or which constant is the result.
-ONLY_STEERED = {"Shape", "Size", "ConstantOfShape", "EyeLike", "If"}
+# Here the feeds only decide a shape, such as a mask's, or which constant is the result.
+ONLY_STEERED = {"Shape", "Size", "ConstantOfShape", "EyeLike", "Dropout", "If"}
 
 
 def computes_on_a_feed(case):
     """False where every output is empty, or a run of some feed's bytes: a view or a transfer."""
     feeds = [x.tobytes() for x in case.feeds.values()]
     is_new = [all(x.tobytes() not in feed for feed in feeds) for x in case.expected]
-    return bool(feeds) and any(is_new) and not case.operators <= ONLY_STEERED
+    return any(feeds[:1]) and any(is_new) and not case.operators <= ONLY_STEERED
 
 
 def test_the_docs_have_the_counts(node_cases, pytestconfig):

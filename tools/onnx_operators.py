@@ -1,0 +1,63 @@
+"""Writes docs/onnx-operators.md from the converters and ONNX's schemas."""
+
+from pathlib import Path
+
+from onnx import defs
+
+from gcops.core.dtypes import ALL, FLOATS, INTEGERS
+from gcops.onnx.functions import opset_with_body
+from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET
+from gcops.onnx.schemas import find_schema
+from gcops.onnx.tensors import DTYPES
+
+PAGE = Path(__file__).parents[1] / "docs/onnx-operators.md"
+HEADER = """# ONNX operators
+
+`tools/onnx_operators.py` writes this page. The dtypes are those of the first input, or without one,
+of the output. An operator marked "body" runs as the function body that ONNX defines for it.
+
+| operator | opsets | dtypes | |
+| --- | --- | --- | --- |
+"""
+
+
+def opsets(operator):
+    converter = CONVERTERS.get(operator)
+    return [
+        n
+        for n in range(OLDEST_OPSET, NEWEST_OPSET + 1)
+        if find_schema(operator, n)
+        and ((converter and n >= converter.since) or opset_with_body(operator, n))
+    ]
+
+
+def dtypes(operator):
+    schema, converter = find_schema(operator, NEWEST_OPSET), CONVERTERS.get(operator)
+    parameter = (schema.inputs or schema.outputs)[0]
+    allowed = schema.allowed.get(parameter, [parameter]) if parameter else DTYPES
+    kept = converter.dtypes if converter else ALL
+    return [dtype for name, dtype in DTYPES.items() if name in allowed and dtype in kept]
+
+
+def in_words(found):
+    words = []
+    for word, group in (("all", ALL), ("floats", FLOATS), ("integers", INTEGERS)):
+        if set(group) <= set(found):
+            words.append(word)
+            found = [dtype for dtype in found if dtype not in group]
+    return ", ".join([*words, *map(str, found)])
+
+
+def page():
+    rows, missing = [], []
+    for operator in sorted({x.name for x in defs.get_all_schemas() if not x.domain}):
+        if (known := opsets(operator)) and (taken := dtypes(operator)):
+            how = "" if operator in CONVERTERS else "body"
+            rows.append(f"| {operator} | {known[0]} to {known[-1]} | {in_words(taken)} | {how} |\n")
+        else:
+            missing.append(operator)
+    return f"{HEADER}{''.join(rows)}\nThat makes {len(rows)}. Left out: {', '.join(missing)}.\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
