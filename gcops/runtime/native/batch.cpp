@@ -159,11 +159,16 @@ std::string Batch::label_in(const std::string& finding) const {
     return index < dispatches_.size() ? dispatches_[index]->label() : std::string();
 }
 
+// Only a submit's barrier includes the host, which costs a GPU some 4 us more.
 void Batch::end_link() {
-    if (!chained() || operations_ > linked_operations_ || events.size() > linked_events_) {
-        record<OpBarrier>(kShaders | kTransfers, kShaders | kTransfers | kHost);
-        if (!only_poison_) events.emplace_back("submit", "submit");
-    }
+    if (!has_news()) return;
+    if (!by_transfers_.empty()) record<OpBarrier>(kTransfers, kShaders | kTransfers);
+    record<OpBarrier>(kShaders, kShaders | kTransfers);
+    mark_link();
+}
+
+void Batch::mark_link() {
+    if (has_news() && !only_poison_) events.emplace_back("submit", "submit");
     linked_operations_ = operations_;
     linked_events_ = events.size();
     by_shaders_.clear();
@@ -172,8 +177,12 @@ void Batch::end_link() {
 }
 
 void Batch::submit() {
-    end_link();
-    closed_ = true;
+    mark_link();
+    if (!closed_) {
+        record<OpBarrier>(kShaders | kTransfers, kShaders | kTransfers | kHost);
+        linked_operations_ = operations_;
+        closed_ = true;
+    }
     context_->instance.findings.attribute([&] { sequence_->evalAsync(); },
                                           [&](const auto& text) { return label_in(text); });
 }

@@ -45,6 +45,10 @@ class Batch {
     void order(std::span<const Operand> operands, const Arguments& arguments,
                const Dispatch* dispatch, bool auto_barriers);
     void shader_barrier();
+    bool has_news() const {
+        return operations_ > linked_operations_ || events.size() > linked_events_;
+    }
+    void mark_link();
     void release_leases();
     vk::DescriptorBufferInfo locate(const Operand& operand, const Arguments& arguments) const;
     vk::DescriptorBufferInfo locate_exactly(const Operand& operand, const Arguments& arguments);

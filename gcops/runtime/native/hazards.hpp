@@ -31,6 +31,7 @@ class Uses {
     }
 
     void add(const Use& use) { by_slab_[use.slab].push_back(use); }
+    bool empty() const { return by_slab_.empty(); }
     void clear() { by_slab_.clear(); }
 
   private:
