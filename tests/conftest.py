@@ -41,6 +41,9 @@ def pytest_configure(config):
     for name, meaning in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
     os.environ["GCOPS_VALIDATE"] = "0" if config.getoption("--no-tools") else "1"
+    # Most of the quick tier's time is lavapipe compiling shaders, which this halves.
+    if not config.getoption("--slow"):
+        os.environ.setdefault("GALLIVM_PERF", "nopt")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from weakref import WeakValueDictionary
 
 from gcops_native import vulkan
@@ -67,7 +67,12 @@ def _layer_is_old() -> bool:
 def watched(shader: Shader, on_cpu: bool) -> bytes:
     """Remembers `shader`, so that findings can name its bindings, and returns the code to run."""
     _shaders[id(shader)] = shader
-    code = with_probed_atomics(shader.spirv)
+    return _prepared(shader.spirv, on_cpu)
+
+
+@lru_cache(maxsize=256)
+def _prepared(spirv: bytes, on_cpu: bool) -> bytes:
+    code = with_probed_atomics(spirv)
     # An old layer tells a stray access only by its instruction's index, which lines throw off.
     if _layer_is_old():
         return without_lines(code)
