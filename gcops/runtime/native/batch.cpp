@@ -85,8 +85,8 @@ void Batch::order(std::span<const Operand> operands, const Arguments& arguments,
                   const Dispatch* dispatch, bool auto_barriers) {
     std::vector<Use> uses;
     for (size_t n = 0; n < operands.size(); ++n) {
+        const Lease& lease = *leases_.emplace_back(operands[n].buffer(arguments)).lease;
         if (operands[n].access == Access::kUntracked) continue;
-        const Lease& lease = *operands[n].buffer(arguments).lease;
         const size_t begin = lease.offset + operands[n].offset;
         uses.push_back({lease.slab.get(), begin, begin + operands[n].bytes,
                         operands[n].access == Access::kWrite, dispatch,

@@ -18,7 +18,8 @@ class Batch {
     // Keeps commands and their buffers alive for as long as the device may use them.
     void hold(const Commands& commands, const Arguments& arguments);
 
-    // Records one held command, behind the barrier that it needs, if `auto_barriers`.
+    // Records one held command, behind the barrier that it needs, if `auto_barriers`, and holds the
+    // arguments that it uses.
     void add(const Command& command, const Arguments& arguments, bool auto_barriers);
 
     // Ends one submit's worth of work with a full barrier. More may be chained behind it.

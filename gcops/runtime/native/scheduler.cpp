@@ -111,21 +111,21 @@ void Scheduler::release_memory() {
     host_pool->trim(0);
 }
 
-Batch& Scheduler::open_batch(const Commands& commands, const Arguments& arguments) {
+Batch& Scheduler::open_batch(const Commands& commands) {
     if (!open_) {
         if (spare_.empty()) retire();
         if (spare_.empty()) spare_.push_back(make_owner<Batch>(context));
         open_ = std::move(spare_.back());
         spare_.pop_back();
     }
-    open_->hold(commands, arguments);
+    open_->hold(commands, {});
     return *open_;
 }
 
 bool Scheduler::run(const Commands& commands, const Arguments& arguments, bool flush_at_end) {
     Batch* batch = nullptr;
     for (const Command& command : *commands.list) {
-        if (!batch) batch = &open_batch(commands, arguments);
+        if (!batch) batch = &open_batch(commands);
         const size_t reported = batch->events.size();
         batch->add(command, arguments, auto_barriers);
         report(*batch, reported);
@@ -207,7 +207,7 @@ std::vector<uint64_t> Scheduler::time(const Commands& commands, const Arguments&
     flush();
     // Each command may bring two barriers of its own, and gets a third that isolates it.
     const auto batch = make_owner<Batch>(context, 4 * commands.list->size() + 1);
-    batch->hold(commands, arguments);
+    batch->hold(commands, {});
     for (const Command& command : *commands.list) {
         if (std::holds_alternative<Barrier>(command)) continue;
         batch->add(command, arguments, true);

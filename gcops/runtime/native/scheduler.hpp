@@ -61,7 +61,7 @@ class Scheduler {
     static thread_local std::vector<std::pair<std::string, std::string>>* trace;
 
   private:
-    Batch& open_batch(const Commands& commands, const Arguments& arguments);
+    Batch& open_batch(const Commands& commands);
     bool is_busy();
     void flush();
     void flush_or_chain();
