@@ -69,7 +69,8 @@ def save_arrays(path: Path, arrays: Mapping[str, NumpyArray]) -> None:
     try:
         with replacing(path) as file:
             if path.suffix == ".npy":
-                np.lib.format.write_array(file, *arrays.values(), allow_pickle=False)
+                (array,) = arrays.values()
+                np.lib.format.write_array(file, array, allow_pickle=False)
             else:
                 _write_archive(file, arrays)
     except OSError as error:
