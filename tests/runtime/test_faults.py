@@ -122,7 +122,7 @@ def test_a_wait_lets_other_threads_run_and_ctrl_c_ends_it(faulty):
             os.kill(os.getpid(), signal.SIGINT)
 
         # One waits to read, and the other because too much is in flight.
-        for wait in (x.numpy, lambda: [x << 1 for _ in range(100)]):
+        for wait in (x.numpy, lambda: [x << 1 for _ in range(10**6)]):
             stall()
             threading.Timer(0.2, interrupt).start()
             with raises(KeyboardInterrupt):
