@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from gcops_native import vulkan
 
 from gcops.core.capabilities import MAX_TENSOR_BYTES
-from gcops.core.errors import ArgumentError, OutOfMemoryError
+from gcops.core.errors import ArgumentError, DeviceError, OutOfMemoryError
 from gcops.core.recent import Recent
 from gcops.runtime.discovery import DeviceInfo, capabilities_of, choose
 from gcops.runtime.pipelines import Pipelines, disk_cache
@@ -19,6 +19,7 @@ from gcops.runtime.validation import layer_settings
 MOST_EXECUTABLES = 2048
 MOST_SCALARS = 256
 
+_FIRST_PROCESS = os.getpid()
 _opening = threading.RLock()
 
 
@@ -44,7 +45,7 @@ class Device:
         entry = None if validate else disk_cache(self.info)
         cached = (entry and entry.read()) or b""
         with _opening, layer_settings() if validate else nullcontext():
-            self._queue = vulkan.Queue(self.info.index, self.validate, cached)
+            self._queue = _open_queue(self.info, self.validate, cached)
         self._pipelines = Pipelines(self._queue, self.validate, self.capabilities.is_cpu)
         if entry:
             weakref.finalize(self, self._pipelines.save, entry, len(cached))
@@ -79,6 +80,18 @@ class Device:
         if nbytes > MAX_TENSOR_BYTES:
             raise OutOfMemoryError(f"can't allocate {nbytes} bytes on {self.name}")
         return self._queue.allocate(nbytes, on_host)
+
+
+def _open_queue(info: DeviceInfo, validate: bool, cached_pipelines: bytes) -> vulkan.Queue:
+    try:
+        return vulkan.Queue(info.index, validate, cached_pipelines)
+    except DeviceError as error:
+        if os.getpid() == _FIRST_PROCESS:
+            raise
+        raise DeviceError(
+            f"{info.name} can't be opened after fork() ({error}): "
+            "start processes with the 'spawn' method"
+        ) from None
 
 
 _default: Device | None = None

@@ -4,6 +4,7 @@
 """
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -53,3 +54,8 @@ def test_marks_choose_the_blocks():
     assert script_of(page, [""]).split() == ["a", "d"]
     assert script_of(page, ["", "slow"]).split() == ["a", "b", "d"]
     assert script_of(page, [""]).splitlines().index("d") == page.splitlines().index("d")
+
+
+def test_the_table_of_functions_is_current():
+    tool = runpy.run_path(str(ROOT / "tools/operator_table.py"))
+    assert tool["PAGE"].read_text() == tool["page"](), "run tools/operator_table.py"

@@ -85,7 +85,7 @@ def test_a_forked_child_opens_its_own_device_and_is_refused_its_parents(python):
         warnings.simplefilter("ignore", DeprecationWarning)
         X = np.arange(8, dtype=np.int32)
         x, program = gc.asarray(X), gc.compile(lambda x: x << 1, X)
-        pending = x << 2
+        pending, on_cpu = x << 2, x.device.capabilities.is_cpu
 
         def in_child():
             global x, pending
@@ -93,7 +93,13 @@ def test_a_forked_child_opens_its_own_device_and_is_refused_its_parents(python):
                 with raises(gc.DeviceError, match="spawn"):
                     inherited()
             del x, pending
-            assert (program(X).numpy() == X << 1).all()
+            if on_cpu:
+                assert (program(X).numpy() == X << 1).all()
+                return
+            try:  # NVIDIA's driver opens nothing in a forked child
+                assert (program(X).numpy() == X << 1).all()
+            except gc.DeviceError as error:
+                assert "spawn" in str(error)
 
         child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
         child.start()
