@@ -15,6 +15,7 @@ from gcops.core.steps import View
 from gcops.ops.formula import Formula, Input, call, encode
 
 MAX_MERGED_RANK = 4
+THREADS = 128
 BYTES_PER_THREAD = 16  # of its widest operand; fewer leave a GPU's memory waiting
 
 
@@ -90,6 +91,7 @@ def evaluate(
         variant={"VALUE": value_type(dtype)},
         constants={
             **encoded.constants,
+            "THREADS": THREADS,
             "INPUTS": len(inputs),
             "RANK": views[0].ndim,
             "ITEMS": items,

@@ -71,10 +71,7 @@ class Pool(Operator):
         pads = [(0, 0), (0, 0), *zip(window.before, window.after, strict=True)]
         overhang = [(0, 0), (0, 0), *((0, stride) for stride in window.strides)]
         padded = np.pad(np.pad(x, pads, constant_values=padding), overhang, constant_values=beyond)
-        return (
-            padded[(slice(None), slice(None), *slices)]
-            for _, slices in window.tap_slices(self.counts(window))
-        )
+        return (padded[under] for _, under in window.tap_slices(self.counts(window)))
 
     def cuts(self, x: TensorInfo) -> list[Cut]:
         return [(0, 0), (1, 1)]

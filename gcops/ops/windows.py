@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from gcops.core.axes import Shape, ShapeLike, as_ints, ceil_div
 from gcops.core.errors import ArgumentError, ShapeError
@@ -92,11 +92,11 @@ class Window:
             )
         return tuple(n // stride + 1 for n, stride in zip(room, self.strides, strict=True))
 
-    def tap_slices(self, counts: Shape) -> Iterator[tuple[Shape, tuple[slice, ...]]]:
-        """For references: each tap, and the padded input under it in `counts` windows."""
+    def tap_slices(self, counts: Shape) -> Iterator[tuple[Any, Any]]:
+        """For references: the index of each tap, and of the padded input under it."""
         for tap in itertools.product(*map(range, self.kernel)):
             axes = zip(tap, self.dilations, self.strides, counts, strict=True)
-            yield tap, tuple(slice(k * d, k * d + n * s, s) for k, d, s, n in axes)
+            yield (..., *tap), (..., *(slice(k * d, k * d + n * s, s) for k, d, s, n in axes))
 
     def constants(self) -> dict[str, int]:
         """The specialization constants of shaders/include/window.glsl."""

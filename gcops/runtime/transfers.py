@@ -1,5 +1,6 @@
 """Bytes to and from the device, through pooled staging memory."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from gcops.runtime.device import Device
 
 CHUNK_BYTES = 8 << 20
 DOWNLOAD_CHUNK_BYTES = 64 << 20  # each costs a wait
+COPYING_THREADS = 4
 UNFLUSHED_BYTES = 64 << 10  # smaller uploads ride with the submit that uses them
 
 
@@ -23,7 +25,15 @@ def _transfer(source_offset: int, target_offset: int, nbytes: int) -> vulkan.Com
 def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
     """A host buffer that holds `array` in row-major order."""
     staging = device._allocate(array.nbytes, on_host=True)
-    np.ndarray(array.shape, array.dtype, staging.host_bytes().data)[...] = array
+    target = np.ndarray(array.shape, array.dtype, staging.host_bytes().data)
+    if array.nbytes > CHUNK_BYTES:
+        # One core copies at a fifth of the rate of the bus.
+        with ThreadPoolExecutor(COPYING_THREADS) as pool:
+            list(
+                pool.map(np.copyto, *(np.array_split(x, COPYING_THREADS) for x in (target, array)))
+            )
+    else:
+        target[...] = array
     return staging
 
 

@@ -13,6 +13,7 @@ from gcops.core.axes import Shape
 from gcops.core.dtypes import NumpyArray
 
 ROUNDS = 5
+WARM_UP_SECONDS = 0.2
 
 
 class Workload(NamedTuple):
@@ -30,6 +31,12 @@ def seconds_per_call(call: Callable[[], object], sync: Callable[[], object], cal
     """By the wall clock: `calls` calls and then one sync; the median of five such rounds."""
     call()
     sync()
+    # Without a CUDA context, an idle NVIDIA GPU drops to a fraction of its clock.
+    warm = time.perf_counter() + WARM_UP_SECONDS
+    while time.perf_counter() < warm:
+        for _ in range(calls):
+            call()
+        sync()
     rounds = []
     for _ in range(ROUNDS):
         start = time.perf_counter()
@@ -52,9 +59,9 @@ def _ordered(shape: Shape, order: str) -> list[NumpyArray]:
     return [x if order == "random" else np.sort(x)[..., :: 1 if order == "rising" else -1].copy()]
 
 
-def _shift_inputs(size: int, dtype: Any) -> list[NumpyArray]:
+def _shift_inputs(shape: Shape, dtype: Any) -> list[NumpyArray]:
     rng = np.random.default_rng(0)
-    return [rng.integers(0, top, size, dtype) for top in (100, 8)]
+    return [rng.integers(0, top, shape, dtype) for top in (100, 8)]
 
 
 def workloads(shrink: int = 1) -> Iterator[Workload]:
@@ -83,7 +90,7 @@ def workloads(shrink: int = 1) -> Iterator[Workload]:
 
     for dtype in ("int8", "int16", "int32"):
         yield Workload(
-            "shift_left", f"{flat} {dtype}", partial(_shift_inputs, *flat, dtype), gc.shift_left
+            "shift_left", f"{flat} {dtype}", partial(_shift_inputs, flat, dtype), gc.shift_left
         )
 
     for shape in (cut(4096, 16384), cut(1, 1 << 26), cut(8, 21, 512, 512)):

@@ -79,7 +79,7 @@ def _layer_norm(rewriter: Rewriter, node: Node) -> None:
 
 def _layer_norm_parameter(rewriter: Rewriter, node: Node) -> None:
     """A layer norm takes in the multiplication by its weight, and then the addition of its bias."""
-    inputs_before = {Multiply: 1, Add: 2}.get(type(node.op))
+    inputs_before = {"multiply": 1, "add": 2}.get(node.op.name)
     for normed, parameter in (node.inputs, node.inputs[::-1]) if inputs_before else ():
         norm = rewriter.private_producer(normed, node)
         if (

@@ -68,11 +68,13 @@ class Rewriter:
             if source and not any(self._readers[output] for output in source.outputs):
                 dropped += [(x, source) for x in source.inputs]
 
-    def match(self, node: Node, pattern: Pattern) -> Found | None:
+    def match(self, node: Node, pattern: tuple[Any, ...]) -> Found | None:
         """The values that `pattern`'s names stand for, if `node` is its last operator."""
         return next(self._match_node(node, pattern, {}), None)
 
-    def _match_node(self, node: Node | None, pattern: Pattern, found: Found) -> Iterator[Found]:
+    def _match_node(
+        self, node: Node | None, pattern: tuple[Any, ...], found: Found
+    ) -> Iterator[Found]:
         kind, *arguments = pattern
         if node and type(node.op) is kind and len(node.inputs) == len(arguments):
             yield from self._match_all(node.inputs, arguments, found)

@@ -143,8 +143,8 @@ class Conv(Convolution):
         outputs, inputs = weights.shape[:2]
         sums: Any = 0
         for tap, under in window.tap_slices(extents):
-            filters = weights[(..., *tap)].reshape(self.groups, outputs // self.groups, inputs)
-            pixels = padded[(..., *under)].reshape(len(x), self.groups, inputs, math.prod(extents))
+            filters = weights[tap].reshape(self.groups, outputs // self.groups, inputs)
+            pixels = padded[under].reshape(len(x), self.groups, inputs, math.prod(extents))
             sums = sums + exact_product(filters, pixels)
         return _with_bias(sums.reshape(len(x), outputs, *extents), bias)
 
@@ -200,12 +200,10 @@ class ConvTranspose(Convolution):
         sums = np.zeros((len(x), self.groups * outputs, *uncut))
         pixels = x.reshape(len(x), self.groups, inputs, math.prod(x.shape[2:]))
         for tap, under in window.tap_slices(x.shape[2:]):
-            filters = weights[(..., *tap)].reshape(self.groups, inputs, outputs).swapaxes(1, 2)
-            sums[(..., *under)] += exact_product(filters, pixels).reshape(
-                sums.shape[:2] + x.shape[2:]
-            )
+            filters = weights[tap].reshape(self.groups, inputs, outputs).swapaxes(1, 2)
+            sums[under] += exact_product(filters, pixels).reshape(sums.shape[:2] + x.shape[2:])
         kept = (slice(start, start + n) for start, n in zip(window.before, extents, strict=True))
-        return _with_bias(sums[(..., *kept)], bias)
+        return _with_bias(sums[(slice(None), slice(None), *kept)], bias)
 
     def produce(self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue) -> None:
         """A GEMM finds what each input pixel gives through each tap; a second kernel adds those."""

@@ -62,7 +62,7 @@ class Attention(Composite):
         scores = exact_product(q, k.swapaxes(-1, -2)) * self._scale(q.shape[-1])
         scores = scores if mask is None else scores + mask
         if self.causal:
-            scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+            scores = np.where(np.tril(np.ones(scores.shape[-2:], bool)), scores, -np.inf)
         weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
         return exact_product(weights / weights.sum(-1, keepdims=True), v)
 

@@ -82,7 +82,7 @@ COOPERATIVE = (
     (32, 32, 128, 16, 16, Cost(0.46, 0, 0.72)),
     (32, 32, 32, 16, 16, Cost(0.15, 0.1, 0.47)),
 )
-WORKGROUP = ((128, 256, 32, 256, 16, Cost(0.92, 0.05, 8.7)),)
+WORKGROUP = ((128, 256, 32, 256, 32, Cost(1.19, 0.05, 8.7)),)
 
 
 def _tiled(dtype: DType) -> Iterator[Tile]:
@@ -160,7 +160,7 @@ def _direct(problem: Problem, capabilities: Capabilities) -> Tile:
 def candidates(problem: Problem, capabilities: Capabilities) -> list[Tile]:
     if capabilities.is_cpu or problem.rows <= MOST_VECTOR_ROWS:
         return [_direct(problem, capabilities)]
-    tiles = []
+    tiles: list[Tile] = []
     if problem.dtype == FLOAT16 and "cooperative_matrix" in capabilities.features:
         tiles += _cooperative(capabilities)
         built = variant_macros("linear/workgroup") is not None
@@ -174,7 +174,7 @@ def candidates(problem: Problem, capabilities: Capabilities) -> list[Tile]:
     return list(filter(fits, tiles)) or list(filter(fits, _tiled(problem.dtype)))
 
 
-def estimate(problem: Problem, tile: Tile, splits: int, compute_units: int) -> float:
+def estimate(problem: Problem, compute_units: int, tile: Tile, splits: int) -> float:
     """Microseconds, roughly. Only the order of the estimates matters."""
     groups = ceil_div(tile.count(problem) * splits, compute_units)
     steps = ceil_div(problem.depth, splits * tile.depth)
@@ -203,4 +203,4 @@ def choose(problem: Problem, capabilities: Capabilities) -> tuple[Tile, int]:
         for splits in SPLITS
         if splits == 1 or (tile.shader != "workgroup" and _partial_bytes(problem, splits) <= room)
     ]
-    return min(options, key=lambda option: estimate(problem, *option, capabilities.compute_units))
+    return min(options, key=lambda option: estimate(problem, capabilities.compute_units, *option))
