@@ -15,7 +15,6 @@ from gcops.core.steps import View
 from gcops.ops.formula import Formula, Input, call, encode
 
 MAX_MERGED_RANK = 4
-THREADS = 128
 BYTES_PER_THREAD = 16  # of its widest operand; fewer leave a GPU's memory waiting
 
 
@@ -91,7 +90,6 @@ def evaluate(
         variant={"VALUE": value_type(dtype)},
         constants={
             **encoded.constants,
-            "THREADS": THREADS,
             "INPUTS": len(inputs),
             "RANK": views[0].ndim,
             "ITEMS": items,

@@ -1,7 +1,9 @@
 """A device's scheduler: the order in which its work is recorded, fenced and submitted."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Protocol, TypeAlias
 
@@ -51,6 +53,8 @@ class Scheduler:
         self._queue = queue
         self._validating = validating
         self._capture = _Capture()
+        # One lasting thread: the device would run dry while a new one starts.
+        self._timer = ThreadPoolExecutor(1, "gcops-chains")
         self._timer_running = False
         self._fault_buffer = queue.allocate(4, on_host=True)
         self._fault = self._fault_buffer.host_bytes().view(np.uint32)
@@ -131,11 +135,12 @@ class Scheduler:
             return
         self._timer_running = True
         try:
-            threading.Timer(CHAIN_SECONDS, self._submit_chain).start()
-        except RuntimeError:  # no thread starts while the interpreter exits
-            self._submit_chain()
+            self._timer.submit(self._submit_chain, CHAIN_SECONDS)
+        except RuntimeError:  # the thread is gone once the interpreter exits
+            self._submit_chain(0)
 
-    def _submit_chain(self) -> None:
+    def _submit_chain(self, delay: float) -> None:
+        time.sleep(delay)
         self._timer_running = False
         with suppress(GcopsError):  # a lost device says so again at the next call
             self._queue.submit_chain()

@@ -5,8 +5,7 @@
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
-layout(local_size_x_id = 7) in;
-layout(constant_id = 7) const uint THREADS = 128;
+layout(local_size_x = 128) in;
 layout(constant_id = 0) const uint INPUTS = 1;
 layout(constant_id = 1) const uint RANK = 1;
 layout(constant_id = 2) const uint ITEMS = 1;
