@@ -185,6 +185,30 @@ def test_half_precision_keeps_the_interface_and_masks_in_single(random):
     assert (dtypes["conv"], dtypes["mean"], dtypes["multiply"]) == ("float16", "float16", "float32")
 
 
+@pytest.mark.parametrize("square", [gc.square, lambda x: x**2, lambda x: x * x])
+def test_half_precision_keeps_the_squares_of_an_rms_norm_finite(random, square):
+    w = random(8, 8)
+
+    def function(x):
+        y = x @ w
+        return y / gc.sqrt(gc.mean(square(y), -1, keepdims=True))
+
+    compiled(function, random(5, 8) * 3000, precision="fp16")
+
+
+def test_half_precision_keeps_wholly_masked_scores_finite(random):
+    def function(x, seen):
+        return gc.softmax(gc.where(seen, x @ gc.matrix_transpose(x), -1e9) / 2) @ x
+
+    compiled(function, random(5, 8), np.tri(5, k=-1, dtype=bool), precision="fp16")
+
+
+def test_a_cast_that_a_product_took_in_still_rounds():
+    x = np.float32([[2049]])
+    program = gc.compile(lambda x: gc.astype(gc.astype(x @ (x / x), np.float16), np.float32), x)
+    assert program(x).numpy().item() == 2048
+
+
 def test_weights_are_packed_and_uploaded_once_for_all_shapes(random, device):
     w = random(64, 64, 3, 3)
     w.flags.writeable = False

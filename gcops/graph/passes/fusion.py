@@ -132,7 +132,9 @@ def fuse_epilogues(graph: Graph) -> None:
         extras = [x for x in node.inputs if x is not product]
         bias = len(source.inputs) - 2
         producer = source.op.producer if isinstance(source.op, WithEpilogue) else source.op
-        bare = not isinstance(source.op, WithEpilogue) or source.op.is_bare
+        bare = not isinstance(source.op, WithEpilogue) or (
+            source.op.is_bare and product.dtype == source.inputs[0].dtype  # a conversion is work
+        )
         if (
             bare
             and bias + len(extras) <= MAX_EXTRAS

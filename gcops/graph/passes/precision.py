@@ -1,6 +1,7 @@
 """precision="fp16": products run in float16, and what they feed stays so for as long as it can.
 
 Anything else, such as masks, positions and durations, stays float32, as do the graph's outputs.
+So does element-wise work that outgrows float16 as a rule: squares, and masked scores for a softmax.
 """
 
 import dataclasses
@@ -12,12 +13,13 @@ from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.fusion import Fused
 from gcops.ops.casting import Astype
 from gcops.ops.depth import DepthConcatenate
-from gcops.ops.formula import Input
+from gcops.ops.formula import Input, call
 from gcops.ops.joining import Concat
 from gcops.ops.linear.epilogue import Producer, WithEpilogue
 from gcops.ops.linear.heads import Attention
 from gcops.ops.normalizing import Normalization
 from gcops.ops.pooling import AveragePool, MaxPool
+from gcops.ops.probabilities import LogSoftmax, Softmax
 from gcops.ops.reductions import Max, Mean, Min
 from gcops.ops.reshaping import Reshape
 from gcops.ops.views import Viewing
@@ -27,16 +29,24 @@ FOLLOWERS = (
     *(Viewing, Reshape, Copy, Concat, DepthConcatenate),
     *(AveragePool, MaxPool, Max, Mean, Min, Normalization),
 )
+_SQUARE = call("multiply", Input(0), Input(0))
 
 
 def use_half_precision(graph: Graph) -> None:
     _Halver().rewrite(graph)
 
 
+def _is_power(node: Node) -> bool:
+    if node.op.name == "multiply":
+        return isinstance(node.op, Fused) and node.op.expression == _SQUARE
+    return node.op.name in ("square", "pow")
+
+
 class _Halver:
     def __init__(self) -> None:
         self._nodes: list[Node] = []
         self._written: set[Value] = set()
+        self._scores: set[Value] = set()
         self._halved: dict[Value, Value] = {}  # the values that are now made in float16
         self._casts: dict[tuple[Value, DType], Value] = {}
 
@@ -46,6 +56,10 @@ class _Halver:
             self._written.update(node.inputs[n] for n in node.op.writes)
             if isinstance(node.op, Viewing | Reshape) and node.outputs[0] in self._written:
                 self._written.add(node.inputs[0])
+            if isinstance(node.op, Softmax | LogSoftmax) or (
+                isinstance(node.op, Fused | Viewing | Reshape) and node.outputs[0] in self._scores
+            ):
+                self._scores.update(node.inputs)
         for node in graph.nodes:
             self._add(node)
             if node.op.writes:
@@ -66,7 +80,12 @@ class _Halver:
                 op = WithEpilogue(op, len(inputs), Input(0), FLOAT16)
         elif isinstance(op, Fused) and op.works_in == FLOAT32:
             inputs = [self._as(x, None) for x in inputs]
-            if follows and is_single:
+            if (
+                follows
+                and is_single
+                and not _is_power(node)
+                and node.outputs[0] not in self._scores
+            ):
                 op = dataclasses.replace(op, works_in=FLOAT16, dtype=FLOAT16)
         else:
             dtype = FLOAT16 if follows and isinstance(op, FOLLOWERS) else FLOAT32
