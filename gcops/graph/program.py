@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,13 @@ from gcops.core.errors import ArgumentError
 from gcops.core.recent import Recent
 from gcops.graph import passes
 from gcops.graph.stages import Run, Stage
-from gcops.graph.tracer import ConstantWrittenError, Position, Tracer, map_leaves
+from gcops.graph.tracer import (
+    ConstantWrittenError,
+    Position,
+    RehearsalOverError,
+    Tracer,
+    map_leaves,
+)
 from gcops.runtime.device import Device, as_device
 from gcops.runtime.eager import device_of
 from gcops.runtime.tensor import Tensor
@@ -63,12 +70,14 @@ class Program:
 
         return map_leaves(filled, last.result)
 
-    def _prepare(self, given: Sequence[ArrayLike], to_host: bool) -> tuple[Run, Stage]:
+    def _prepare(
+        self, given: Sequence[ArrayLike], to_host: bool, rehearsal: bool = False
+    ) -> tuple[Run, Stage]:
         """Runs every stage but the last, and traces those that are not known yet."""
         inputs = [operand(x) for x in given]
         device = device_of("compile", inputs, None) or as_device(self._device)
         key = device, to_host, *[(x.info, type(x)) for x in inputs]
-        run, stage = Run(inputs), self._roots.get(key)
+        run, stage = Run(inputs, rehearsal), self._roots.get(key)
         while stage is not None and stage.guard is not None:
             stage = run.advance(stage)
         if stage is not None:
@@ -81,7 +90,7 @@ class Program:
             except ConstantWrittenError:
                 self._fold_constants = False
                 self._roots.clear()
-        return self._prepare(inputs, to_host)
+        return self._prepare(inputs, to_host, rehearsal)
 
     def _trace(
         self, key: object, device: Device, run: Run, inputs: Sequence[Array], to_host: bool
@@ -109,5 +118,6 @@ def compile(
     """
     device = device_of("compile", [operand(x) for x in example_inputs], None)
     program = Program(function, device, precision)
-    program._prepare(example_inputs, to_host=False)
+    with suppress(RehearsalOverError):  # the first call then traces it
+        program._prepare(example_inputs, to_host=False, rehearsal=True)
     return program

@@ -36,8 +36,9 @@ class Stage:
 class Run:
     """One call's progress. Where the tree ends, tracing carries on from here."""
 
-    def __init__(self, inputs: Sequence[Array]) -> None:
+    def __init__(self, inputs: Sequence[Array], rehearsal: bool = False) -> None:
         self.inputs = inputs
+        self.rehearsal = rehearsal  # on examples, so the caller's Tensors must stay as they are
         self.registers = dict(enumerate(inputs))
         self.done: list[tuple[Stage, NumpyArray]] = []  # each with its guard's values
 

@@ -44,7 +44,11 @@ class Position(NamedTuple):
 
 
 class ConstantWrittenError(Exception):
-    """Something was folded that the function goes on to write in place."""
+    """The function writes in place, so that it must be traced again with no constants folded."""
+
+
+class RehearsalOverError(Exception):
+    """Tracing could go on only by running a write to one of the caller's Tensors."""
 
 
 def map_leaves(function: Callable[[Any], Any], result: Any) -> Any:
@@ -77,6 +81,9 @@ class Tracer(Backend):
         self._closed_over: dict[int, tuple[Tensor, Traced]] = {}
         self._captured: dict[int, Array] = {}
         self._known: dict[Value, NumpyArray] = {}
+        self._variables: list[Tensor] = []
+        self._callers: set[Value] = set()  # those that live in the caller's Tensors
+        self._writes_callers = False
         self._stages = 0
         self._finished = False
         self.first: Stage | None = None
@@ -122,15 +129,21 @@ class Tracer(Backend):
         outputs = [Value(info) for info in (results if alias is None else [alias])]
         self._nodes.append(Node(op, values, outputs))
         if not op.writes:
+            if alias is not None and values[0] in self._callers:
+                self._callers.update(outputs)
             return [self._handle(value) for value in outputs]
         self._known.clear()
         written = [self._traced(inputs[n]) for n in op.writes]
         for handle, version in zip(written, outputs, strict=True):
+            if handle.value in self._callers:
+                self._callers.add(version)
+                self._writes_callers = True
             handle.value = version
         return written
 
     def variable(self, initial: HostArray) -> Tensor:
-        return to_device(initial, self._device)
+        self._variables.append(to_device(initial, self._device))
+        return self._variables[-1]
 
     def read(self, handle: Traced) -> NumpyArray:
         if self._finished:
@@ -141,6 +154,10 @@ class Tracer(Backend):
         return self._known[handle.value].copy()
 
     def _cut(self, guard: Value) -> NumpyArray:
+        if self._writes_callers and self._run.rehearsal:
+            raise RehearsalOverError
+        if self._writes_callers and self._fold_constants:
+            raise ConstantWrittenError  # now, since starting over later would write twice
         live = {handle.value: None for handle in list(self._handles.values())}
         outputs = [value for value in live if value not in self._registers]
         if self._stages < len(self._run.done):
@@ -186,6 +203,8 @@ class Tracer(Backend):
         self._registers[value] = next(self._numbers)
         if isinstance(array, HostArray):
             self._from_host.add(value)
+        elif not any(array is variable for variable in self._variables):
+            self._callers.add(value)
         return self._handle(value)
 
     def _traced(self, array: Array) -> Traced:

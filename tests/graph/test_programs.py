@@ -104,6 +104,26 @@ def test_a_write_to_something_made_of_constants():
     assert_array_equal(program().numpy(padded=True), want)
 
 
+@pytest.mark.parametrize("closed_over", [False, True])
+def test_a_write_before_a_read_back_runs_once_a_call_and_not_on_compiling(closed_over):
+    add_one = gc.Kernel("""#version 450
+        layout(binding = 0) buffer Data { int data[]; };
+        void main() { data[0] += 1; }""")
+    counter = gc.zeros(1, np.int32)
+
+    def function(x):
+        add_one(gc.reshape(counter if closed_over else x, (1, 1)), groups=1)
+        seen = gc.full(1, int((counter if closed_over else x)[0]), np.int32)
+        add_one(seen, groups=1)
+        return seen
+
+    x = X if closed_over else counter
+    program = gc.compile(function, x)
+    for calls in range(3):
+        assert counter.item() == calls
+        assert program(x).item() == calls + 2
+
+
 def test_arrays_closed_over_are_constants_and_tensors_are_read_anew():
     array, tensor = np.ones(4, np.int32), gc.asarray(np.ones(4, np.int32))
     program = gc.compile(lambda x: (x << array) + tensor, X)
