@@ -101,16 +101,20 @@ class Operator:
         """Scratch bytes on `device`, or with none, on a typical large GPU."""
         from gcops.core.plan import lower  # plans are made of operators
 
+        self.validate(*inputs)
+        if unknown := [info for info in inputs if not info.known]:
+            raise ShapeError(f"{self.name}: needs known shapes, got {unknown[0]}")
         capabilities = device.capabilities if device else Capabilities()
         return lower(self, inputs, None, capabilities).workspace
 
     def describe(self, *inputs: TensorInfo) -> dict[str, Any]:
         """The attributes and descriptors, as a dict that `json.dumps` takes."""
+        outputs = self.validate(*inputs)
         return {
             "operator": self.name,
             "attributes": self.attributes(),
             "inputs": [describe_info(info) for info in inputs],
-            "outputs": [describe_info(info) for info in self.validate(*inputs)],
+            "outputs": [describe_info(info) for info in outputs],
         }
 
     def configure(self, *inputs: ArrayLike, outputs: Sequence[Array] | None = None) -> Any:
@@ -179,4 +183,6 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, type):
         return value.__name__
+    if isinstance(value, np.generic):
+        value = value.item()
     return value if value is None or isinstance(value, bool | int | float | str) else str(value)

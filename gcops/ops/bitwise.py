@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
+from gcops.core.errors import DTypeError
 from gcops.core.plan import Plan
 from gcops.core.steps import View
 from gcops.ops.formula import Formula
@@ -91,7 +92,7 @@ class ShiftLeft(Binary):
 
 def shift_left(a: ArrayLike, counts: ArrayLike) -> Array:
     """`a << counts`, for integers of one dtype. A count outside the width gives 0."""
-    return ShiftLeft.of(a, _held(counts))
+    return _shift(ShiftLeft, a, counts)
 
 
 def bitwise_left_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -106,12 +107,15 @@ class BitwiseRightShift(Binary):
 
 def bitwise_right_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 >> x2`, which keeps the sign. A count outside the width gives 0, or -1 if `x1 < 0`."""
-    return BitwiseRightShift.of(x1, _held(x2))
+    return _shift(BitwiseRightShift, x1, x2)
 
 
-def _held(count: ArrayLike) -> ArrayLike:
-    """For a Python int outside every width, one that gives the same and fits every dtype."""
-    return WIDEST_BITS if type(count) is int and not 0 <= count <= WIDEST_BITS else count
+def _shift(op: type[Binary], x: ArrayLike, count: ArrayLike) -> Array:
+    if type(x) is float or type(count) is float:
+        raise DTypeError(f"{op.name}: needs integer inputs, got a Python float")
+    if type(count) is int and not 0 <= count <= WIDEST_BITS:
+        count = WIDEST_BITS  # gives the same, and fits every dtype
+    return op.of(x, count)
 
 
 class Logical(Binary):

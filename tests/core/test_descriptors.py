@@ -115,6 +115,18 @@ def test_attributes_that_print_alike_do_not_share_a_plan(wrap):
         assert gc.full((), wrap(value), np.float64).item() == value
 
 
+def test_describe_gives_a_numpy_number_as_a_number():
+    op = gc.ops.ArgMaxMin(top_k=np.int64(2))
+    assert op.describe(gc.TensorInfo((1, 1, 1, 4), np.int8))["attributes"]["top_k"] == 2
+
+
+def test_describe_and_workspace_refuse_bad_descriptors():
+    with pytest.raises(gc.ArgumentError, match="rank: needs TensorInfo"):
+        gc.ops.Rank().describe(np.ones(3))
+    with pytest.raises(gc.ShapeError, match="rank: needs known shapes"):
+        gc.ops.Rank().workspace(gc.TensorInfo(None, np.int8))
+
+
 def test_describe_and_workspace_need_only_descriptors():
     op, info = gc.ops.Reshape((3, -1)), gc.TensorInfo((2, 6), np.uint8)
     assert op.workspace(info) == 0

@@ -118,6 +118,7 @@ def ints(*shape):
         (gc.ArgumentError, "integer", "reshape", [ones(2, 3), (2.0, 3)]),
         (gc.DTypeError, "float32", "shift_left", [ones(3), ones(3)]),
         (gc.DTypeError, "one dtype", "shift_left", [ints(3), ones(3, dtype=np.int8)]),
+        (gc.DTypeError, "Python float", "shift_left", [ints(3), 1.0]),
         (gc.ShapeError, "broadcast", "shift_left", [ints(3), ints(4)]),
     ],
 )
