@@ -58,6 +58,10 @@ def check_destination(path: Path) -> None:
     """Refuses, before the work is done, what `save_arrays` could not write."""
     if path.suffix not in (".npy", ".npz"):
         raise ArgumentError(f"the output must end in .npy or .npz, got {path}")
+    check_folder(path)
+
+
+def check_folder(path: Path) -> None:
     if not path.parent.is_dir():
         raise ArgumentError(f"can't write {path}: there is no folder {path.parent}")
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gcops.cli.arrays import check_destination
+from gcops.cli.arrays import check_folder
 from gcops.cli.models import load_feeds, open_model
 from gcops.cli.terminal import say, show_table
 from gcops.core.files import replacing
@@ -29,7 +29,7 @@ def profile(
 ) -> None:
     """Time each kernel of a model with the device's timestamps."""
     if trace:
-        check_destination(trace)
+        check_folder(trace)
     session = open_model(model, precision)
     feeds = load_feeds(session, inputs) if inputs else example_feeds(session, 0)
     times = profiling.profile(*session._prepare(None, feeds))
