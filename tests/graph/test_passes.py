@@ -196,6 +196,14 @@ def test_half_precision_keeps_the_squares_of_an_rms_norm_finite(random, square):
     compiled(function, random(5, 8) * 3000, precision="fp16")
 
 
+def test_half_precision_keeps_the_exponentials_of_a_softmax_finite():
+    def function(x):
+        powers = gc.exp(x @ np.eye(2, dtype=np.float32))
+        return powers / gc.sum(powers)
+
+    compiled(function, np.float32([[20, 21]]), precision="fp16")
+
+
 def test_half_precision_keeps_wholly_masked_scores_finite(random):
     def function(x, seen):
         return gc.softmax(gc.where(seen, x @ gc.matrix_transpose(x), -1e9) / 2) @ x

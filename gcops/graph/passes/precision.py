@@ -1,7 +1,7 @@
 """precision="fp16": products run in float16, and what they feed stays so for as long as it can.
 
 Anything else, such as masks, positions and durations, stays float32, as do the graph's outputs.
-So does element-wise work that outgrows float16 as a rule: squares, and masked scores for a softmax.
+So does element-wise work that outgrows float16 as a rule: powers, and masked scores for a softmax.
 """
 
 import dataclasses
@@ -39,7 +39,7 @@ def use_half_precision(graph: Graph) -> None:
 def _is_power(node: Node) -> bool:
     if node.op.name == "multiply":
         return isinstance(node.op, Fused) and node.op.expression == _SQUARE
-    return node.op.name in ("square", "pow")
+    return node.op.name in ("square", "pow", "exp")
 
 
 class _Halver:
