@@ -9,7 +9,7 @@ from gcops.core.array import Array, HostArray
 from gcops.core.axes import merge_axes
 from gcops.core.backend import Reference, apply, current
 from gcops.core.dtypes import NumpyArray, bit_words, scalar_of
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.info import Border, TensorInfo
 from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
@@ -45,7 +45,9 @@ class FillBorder(Operator):
         if not x.padding.covers(border):
             raise ShapeError(f"fill_border: {border} is wider than the padding, {x.padding}")
         if self.mode == "constant":
-            scalar_of(self.name, self.value, x.dtype)
+            scalar = scalar_of(self.name, self.value, x.dtype)
+            if np.isinf(scalar) and scalar.item() != self.value:
+                raise DTypeError(f"fill_border: {x.dtype} can't hold the value {self.value!r}")
         if self.mode == "replicate" and border and 0 in x.shape[-2:]:
             raise ShapeError(f"fill_border: replicate needs planes with elements, got {x.shape}")
         return x

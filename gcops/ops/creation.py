@@ -23,7 +23,7 @@ from gcops.core.dtypes import (
     value_dtype,
     value_type,
 )
-from gcops.core.errors import ArgumentError
+from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.info import Border, TensorInfo, dense_info
 from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
@@ -54,7 +54,10 @@ class Empty(Operator):
     layout = Layout.ANY
 
     def infer(self) -> TensorInfo:
-        return dense_info(as_ints(self.name, "each extent", self.shape), as_dtype(self.dtype))
+        shape = as_ints(self.name, "each extent", self.shape)
+        if min(shape, default=0) < 0:
+            raise ShapeError(f"{self.name}: needs a shape with no negative extent, got {shape}")
+        return dense_info(shape, as_dtype(self.dtype))
 
     def reference(self) -> NumpyArray:
         return np.zeros(self.shape, self.dtype)
@@ -177,11 +180,12 @@ def asarray(
     """
     x = operand(array)
     border = x.padding if padding is None else Border.of(padding)
+    if border and x.ndim < 2:
+        raise ShapeError(f"asarray: padding needs planes, so 2 or more dimensions, got {x.shape}")
     if current() is Backend.default:
         if isinstance(x, Tensor) and device not in (None, x.device):
             x = HostArray(x.numpy())
         if isinstance(x, HostArray):
-            TensorInfo(x.shape, x.dtype, border)  # refuses bad padding before a device is opened
             return to_device(x, as_device(device), border)
     if border == x.padding and not isinstance(x, HostArray):
         return x

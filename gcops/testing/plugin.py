@@ -97,6 +97,7 @@ def gcops_device(
     The test fails on whatever validation finds, and if it leaves device memory in use.
     """
     device = _gcops_validated
+    gc.collect()  # what a failed test left would otherwise be freed later, and cancel a leak out
     device.release_memory()
     before = device.memory()
     with pytest.MonkeyPatch.context() as patch:

@@ -144,3 +144,17 @@ def test_fill_border_refuses_bad_attributes(error, options):
         gc.fill_border(gc.asarray(ints(2, 2), padding=1), **options)
     with pytest.raises(gc.ArgumentError, match="needs a Tensor"):
         gc.fill_border(ints(2, 2), **options)
+
+
+def test_a_border_value_never_overflows_in_silence():
+    tensor = gc.asarray(np.zeros((1, 1), np.float16), padding=1)
+    with pytest.raises(gc.DTypeError, match="70000"):
+        gc.fill_border(tensor, value=70000)
+    assert gc.fill_border(tensor, value=-np.inf).numpy(padded=True)[0, 0] == -np.inf
+
+
+def test_creation_errors_name_their_function():
+    with pytest.raises(gc.ShapeError, match=r"^empty: "):
+        gc.empty(-1)
+    with pytest.raises(gc.ShapeError, match=r"^asarray: "):
+        gc.asarray(np.ones(3), padding=1)
