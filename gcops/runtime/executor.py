@@ -79,7 +79,7 @@ class _Translator:
         source = self.arguments[slot] if slot.constant is None else self._upload(slot.constant)
         access = vulkan.Access.WRITE if bound.written else vulkan.Access.READ
         if bound.written and bound.slot.written_once:
-            access = vulkan.Access.UNTRACKED  # the schedule's own barriers order its readers
+            access = vulkan.Access.WRITE_PART
         return vulkan.Operand(source, offset + bound.begin, bound.end - bound.begin, access)
 
     def _stand_in(self, binding: Binding) -> vulkan.Operand:

@@ -89,7 +89,8 @@ void Batch::order(std::span<const Operand> operands, const Arguments& arguments,
         if (operands[n].access == Access::kUntracked) continue;
         const size_t begin = lease.offset + operands[n].offset;
         uses.push_back({lease.slab.get(), begin, begin + operands[n].bytes,
-                        operands[n].access == Access::kWrite, dispatch,
+                        operands[n].access != Access::kRead,
+                        operands[n].access == Access::kWritePart, dispatch,
                         dispatch ? dispatch->pipeline->bindings[n] : 0});
     }
     for (const Use& use : uses) {

@@ -12,7 +12,8 @@ namespace gcops {
 
 using Arguments = std::vector<Buffer>;
 
-enum class Access { kRead, kWrite, kUntracked };
+// kWritePart writes some elements of its range, and none that another kWritePart does.
+enum class Access { kRead, kWrite, kWritePart, kUntracked };
 
 // Bytes of a fixed buffer, or of the argument with this index.
 struct Operand {

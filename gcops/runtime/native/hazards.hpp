@@ -9,12 +9,13 @@ namespace gcops {
 
 struct Use {
     bool conflicts_with(const Use& other) const {
+        if (in_part && other.in_part) return false;
         return (written || other.written) && begin < other.end && other.begin < end;
     }
 
     const Slab* slab;
     size_t begin, end;
-    bool written;
+    bool written, in_part;
     const Dispatch* dispatch;  // null for a transfer
     uint32_t binding;
 };

@@ -118,6 +118,7 @@ void bind_commands(nb::module_& module) {
     nb::enum_<Access>(module, "Access")
         .value("READ", Access::kRead)
         .value("WRITE", Access::kWrite)
+        .value("WRITE_PART", Access::kWritePart)
         .value("UNTRACKED", Access::kUntracked);
     nb::class_<Operand>(module, "Operand")
         .def(nb::init<std::variant<uint32_t, Buffer>, size_t, size_t, Access>(), "source"_a,
