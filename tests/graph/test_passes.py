@@ -260,3 +260,9 @@ def test_a_compiled_depth_concat_keeps_its_order_and_needed_barriers(computed, r
         program(*inputs)
     steps = [event.name if event.kind == "dispatch" else event.kind for event in events]
     assert steps[-7:] == [*["fill_border", "barrier", "depth_concat"] * 2, "submit"]
+
+
+def test_half_precision_does_not_narrow_what_is_joined_to_a_product(random):
+    w = random(4, 4)
+    inputs = random(1, 4), np.full((1, 4), 1e5, np.float32)
+    compiled(lambda x, large: gc.concat([x @ w, large]), *inputs, precision="fp16")

@@ -88,6 +88,8 @@ class _Halver:
             ):
                 op = dataclasses.replace(op, works_in=FLOAT16, dtype=FLOAT16)
         else:
+            if isinstance(op, Concat | DepthConcatenate):  # a float32 part might not fit float16
+                follows &= all(x in self._halved or x.constant is not None for x in inputs)
             dtype = FLOAT16 if follows and isinstance(op, FOLLOWERS) else FLOAT32
             inputs = [self._as(x, dtype) for x in inputs]
 
