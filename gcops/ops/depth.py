@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.array import Array, ArrayLike
 from gcops.core.axes import ceil_div
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, common_dtype
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ShapeError
 from gcops.core.info import Border, TensorInfo, dense_info
 from gcops.core.operator import Layout, Operator
 from gcops.core.plan import Plan
 from gcops.core.steps import View
 from gcops.ops.borders import fill_frames
 from gcops.ops.elementwise import has_aligned_quads
+from gcops.ops.joining import operand_list
 
 __all__ = ["DepthConcatenate", "depth_concat"]
 
@@ -111,6 +112,4 @@ _DEPTH_CONCATENATE = DepthConcatenate()
 
 def depth_concat(inputs: Iterable[ArrayLike]) -> Array:
     """Joins (C, H, W) or (N, C, H, W) inputs along C. Smaller planes stand centred on zeros."""
-    if not isinstance(inputs, Iterable) or isinstance(inputs, Array | np.ndarray):
-        raise ArgumentError(f"depth_concat: needs a list of tensors, got {type(inputs).__name__}")
-    return apply(_DEPTH_CONCATENATE, *map(operand, inputs))
+    return apply(_DEPTH_CONCATENATE, *operand_list("depth_concat", inputs))
