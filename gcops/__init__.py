@@ -1,26 +1,243 @@
 """Tensor operators as GLSL compute shaders, on any Vulkan device."""
 
-from typing import TYPE_CHECKING
+from numpy import (
+    bool,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
 
-from gcops import graph as graph
-from gcops import ops as ops
-from gcops import reference as reference
-from gcops.core.array import FUNCTIONS as _FUNCTIONS
-from gcops.core.errors import *
-from gcops.core.info import Border as Border
-from gcops.core.info import TensorInfo as TensorInfo
-from gcops.graph.program import Program as Program
-from gcops.graph.program import compile as compile
-from gcops.runtime.device import Device as Device
-from gcops.runtime.device import default_device as default_device
-from gcops.runtime.discovery import devices as devices
-from gcops.runtime.kernel import Kernel as Kernel
-from gcops.runtime.layer import Layer as Layer
-from gcops.runtime.tensor import Tensor as Tensor
-from gcops.runtime.tracing import trace as trace
+from gcops import graph, ops, reference
+from gcops.core.array import Array
+from gcops.core.errors import (
+    ArgumentError,
+    DeviceError,
+    DTypeError,
+    GcopsError,
+    LimitError,
+    ModelError,
+    OutOfMemoryError,
+    ShaderError,
+    ShapeError,
+    UnsupportedError,
+    ValidationError,
+)
+from gcops.core.tensor_info import Border, TensorInfo
+from gcops.graph.program import Program, compile
+from gcops.ops import (
+    abs,
+    absolute_difference,
+    acos,
+    acosh,
+    add,
+    all,
+    any,
+    arange,
+    arg_max_min,
+    argmax,
+    argmin,
+    argsort,
+    asarray,
+    asin,
+    asinh,
+    astype,
+    atan,
+    atan2,
+    atanh,
+    attention,
+    average_pool,
+    batch_norm,
+    bitwise_and,
+    bitwise_invert,
+    bitwise_left_shift,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    broadcast_to,
+    ceil,
+    clip,
+    concat,
+    conv,
+    conv_transpose,
+    copy,
+    copysign,
+    cos,
+    cosh,
+    cumulative_prod,
+    cumulative_sum,
+    depth_concat,
+    dequantize_linear,
+    divide,
+    dropout,
+    dynamic_quantize_linear,
+    elu,
+    empty,
+    equal,
+    erf,
+    exp,
+    expand_dims,
+    expm1,
+    fill_border,
+    flatten,
+    flip,
+    floor,
+    floor_divide,
+    fmod,
+    full,
+    gather_nd,
+    gelu,
+    gemm,
+    greater,
+    greater_equal,
+    hypot,
+    index,
+    isfinite,
+    isinf,
+    isnan,
+    layer_norm,
+    leaky_relu,
+    less,
+    less_equal,
+    linear,
+    local_response_norm,
+    log,
+    log1p,
+    log2,
+    log10,
+    log_softmax,
+    logaddexp,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    lstm,
+    matmul,
+    matrix_transpose,
+    max,
+    max_pool,
+    maximum,
+    mean,
+    min,
+    minimum,
+    multiply,
+    negative,
+    nextafter,
+    nonzero,
+    normalize_planar_yuv,
+    not_equal,
+    ones,
+    pad,
+    permute_dims,
+    positive,
+    pow,
+    prod,
+    put_along_axis,
+    quantize_linear,
+    random_normal,
+    random_uniform,
+    rank,
+    reciprocal,
+    relu,
+    remainder,
+    reshape,
+    resize,
+    rms_norm,
+    round,
+    scatter_nd,
+    shape,
+    shift_left,
+    sigmoid,
+    sign,
+    signbit,
+    sin,
+    sinh,
+    size,
+    softmax,
+    softplus,
+    sort,
+    split,
+    sqrt,
+    square,
+    squeeze,
+    stack,
+    stft,
+    subtract,
+    sum,
+    take,
+    take_along_axis,
+    tan,
+    tanh,
+    tile,
+    top_k,
+    tril,
+    triu,
+    trunc,
+    where,
+    zeros,
+)
+from gcops.runtime.device import Device, default_device
+from gcops.runtime.discovery import devices
+from gcops.runtime.events import trace
+from gcops.runtime.kernel import Kernel
+from gcops.runtime.layer import Layer
+from gcops.runtime.tensor import Tensor
 
-# The functions stand here too; the operator classes only in gcops.ops.
-if TYPE_CHECKING:
-    from gcops.ops import *
-globals().update(_FUNCTIONS)
-del TYPE_CHECKING
+__all__ = [
+    # packages
+    "graph", "ops", "reference",
+    # classes, and devices and programs
+    "Array", "Border", "Device", "Kernel", "Layer", "Program", "Tensor", "TensorInfo",
+    "compile", "default_device", "devices", "trace",
+    # errors
+    "ArgumentError", "DTypeError", "DeviceError", "GcopsError", "LimitError", "ModelError",
+    "OutOfMemoryError", "ShaderError", "ShapeError", "UnsupportedError", "ValidationError",
+    # dtypes
+    "bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8",
+    "uint16", "uint32", "uint64",
+    # creation
+    "arange", "asarray", "copy", "empty", "full", "ones", "zeros",
+    # elementwise
+    "abs", "absolute_difference", "acos", "acosh", "add", "asin", "asinh", "astype", "atan",
+    "atan2", "atanh", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
+    "bitwise_right_shift", "bitwise_xor", "ceil", "clip", "copysign", "cos", "cosh",
+    "dequantize_linear", "divide", "dynamic_quantize_linear", "elu", "equal", "erf", "exp",
+    "expm1", "floor", "floor_divide", "fmod", "gelu", "greater", "greater_equal", "hypot",
+    "isfinite", "isinf", "isnan", "leaky_relu", "less", "less_equal", "log", "log10", "log1p",
+    "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum",
+    "minimum", "multiply", "negative", "nextafter", "not_equal", "positive", "pow",
+    "quantize_linear", "reciprocal", "relu", "remainder", "round", "shift_left", "sigmoid",
+    "sign", "signbit", "sin", "sinh", "softplus", "sqrt", "square", "subtract", "tan", "tanh",
+    "trunc", "where",
+    # fourier
+    "stft",
+    # image
+    "resize",
+    # indexing
+    "gather_nd", "index", "nonzero", "put_along_axis", "scatter_nd", "take", "take_along_axis",
+    # linalg
+    "gemm", "linear", "matmul",
+    # metadata
+    "rank", "shape", "size",
+    # movement
+    "broadcast_to", "concat", "depth_concat", "expand_dims", "fill_border", "flatten", "flip",
+    "matrix_transpose", "pad", "permute_dims", "reshape", "split", "squeeze", "stack", "tile",
+    "tril", "triu",
+    # nn
+    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "layer_norm",
+    "local_response_norm", "log_softmax", "lstm", "max_pool", "normalize_planar_yuv",
+    "rms_norm", "softmax",
+    # random
+    "dropout", "random_normal", "random_uniform",
+    # reduction
+    "all", "any", "cumulative_prod", "cumulative_sum", "max", "mean", "min", "prod", "sum",
+    # sorting
+    "arg_max_min", "argmax", "argmin", "argsort", "sort", "top_k",
+]  # fmt: skip

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-import gcops.ops  # noqa: F401 (fills FUNCTIONS)
-from gcops.core.array import FUNCTIONS, Array
+from gcops.core.array import Array
 from gcops.core.backend import Reference
+from gcops.ops.movement.fill_border import fill_border_reference
+from gcops.ops.registry import FUNCTIONS
 
 __all__ = sorted(FUNCTIONS)
 
@@ -24,10 +25,12 @@ def __getattr__(name: str) -> Callable[..., Any]:
     if name not in FUNCTIONS:
         raise AttributeError(f"gcops has no function named {name!r}")
 
+    implementation = fill_border_reference if name == "fill_border" else FUNCTIONS[name]
+
     @functools.wraps(FUNCTIONS[name])
     def function(*arguments: Any, **options: Any) -> Any:
         with Reference().active():
-            return _unwrapped(FUNCTIONS[name](*arguments, **options))
+            return _unwrapped(implementation(*arguments, **options))
 
     return function
 

@@ -82,7 +82,7 @@ def rng():
 def pretend(device):
     """Changes the default device's capabilities for one test, to reach other kernels and limits.
 
-    pretend(is_cpu=False, compute_units=64) plans as for a GPU; pretend(binding_bytes=4096) makes
+    pretend(tuning=GPU, compute_units=64) plans as for a GPU; pretend(binding_bytes=4096) makes
     small tensors oversized; pretend(without="subgroups") takes the portable path.
     """
     real = device.capabilities

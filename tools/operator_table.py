@@ -4,8 +4,7 @@ import inspect
 from collections import defaultdict
 from pathlib import Path
 
-import gcops  # noqa: F401 (fills FUNCTIONS)
-from gcops.core.array import FUNCTIONS
+from gcops.ops.registry import FUNCTIONS
 
 PAGE = Path(__file__).parents[1] / "docs/operators.md"
 HEADING = "## Every function\n"

@@ -10,10 +10,11 @@ from typing import Any, get_args, get_origin
 import numpy as np
 
 from gcops.cli.arrays import load_arrays
-from gcops.core.array import FUNCTIONS, Array
+from gcops.core.array import Array
 from gcops.core.dtypes import NumpyArray, as_dtype
 from gcops.core.errors import ArgumentError
-from gcops.core.info import Border
+from gcops.core.tensor_info import Border
+from gcops.ops.registry import FUNCTIONS
 
 CONSTANTS = {"true": True, "false": False, "none": None, "...": ...}
 

@@ -18,7 +18,7 @@ def bench(
 ) -> None:
     """Time operators on large tensors. A CPU device gets smaller ones."""
     device = gc.default_device()
-    on_cpu = device.capabilities.is_cpu
+    on_cpu = device.info.kind == "CPU"
     known = list(workloads(CPU_SHRINK if on_cpu else 1))
     names = dict.fromkeys(work.operator for work in known)
     if unknown := [name for name in operators or () if name not in names]:

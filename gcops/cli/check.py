@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from gcops.cli.terminal import complain, say, with_progress
-from gcops.core.demands import Demands
 from gcops.core.errors import ArgumentError, ShaderError, UnsupportedError
-from gcops.core.glsl import Diagnostic
 from gcops.runtime.discovery import choose
+from gcops.spirv.requirements import Demands
+from gcops.spirv.sources import Diagnostic
 from gcops.testing.checks import (
     OWN_SHADERS,
     ShaderReport,

@@ -3,31 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
 import numpy.typing as npt
 
-from gcops.core.axes import Shape
 from gcops.core.dtypes import DType, NumpyArray, as_dtype, scalar_of
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
-from gcops.core.info import Border, TensorInfo, dense_info
+from gcops.core.shapes import Shape
+from gcops.core.tensor_info import Border, TensorInfo, dense_info
 
-# The public functions by name. gcops.ops fills it, since it stands above this package.
-FUNCTIONS: dict[str, Callable[..., Any]] = {}
-
-
-def _unary(name: str) -> Callable[[Array], Array]:
-    return lambda self: FUNCTIONS[name](self)
-
-
-def _binary(name: str) -> Callable[[Array, Any], Array]:
-    return lambda self, other: FUNCTIONS[name](self, other)
-
-
-def _reflected(name: str) -> Callable[[Array, Any], Array]:
-    return lambda self, other: FUNCTIONS[name](other, self)
+Unary: TypeAlias = "Callable[[Array], Array]"
+Binary: TypeAlias = "Callable[[Array, Any], Array]"
 
 
 class Array:
@@ -97,26 +85,46 @@ class Array:
     def __iter__(self) -> Iterator[Array]:
         return (self[n] for n in range(len(self)))
 
-    __getitem__ = _binary("index")
-    __abs__, __neg__ = _unary("abs"), _unary("negative")
-    __pos__, __invert__ = _unary("positive"), _unary("bitwise_invert")
-    __add__, __radd__ = _binary("add"), _reflected("add")
-    __sub__, __rsub__ = _binary("subtract"), _reflected("subtract")
-    __mul__, __rmul__ = _binary("multiply"), _reflected("multiply")
-    __truediv__, __rtruediv__ = _binary("divide"), _reflected("divide")
-    __floordiv__, __rfloordiv__ = _binary("floor_divide"), _reflected("floor_divide")
-    __mod__, __rmod__ = _binary("remainder"), _reflected("remainder")
-    __pow__, __rpow__ = _binary("pow"), _reflected("pow")
-    __matmul__, __rmatmul__ = _binary("matmul"), _reflected("matmul")
-    __and__, __rand__ = _binary("bitwise_and"), _reflected("bitwise_and")
-    __or__, __ror__ = _binary("bitwise_or"), _reflected("bitwise_or")
-    __xor__, __rxor__ = _binary("bitwise_xor"), _reflected("bitwise_xor")
-    __lshift__, __rlshift__ = _binary("shift_left"), _reflected("shift_left")
-    __rshift__, __rrshift__ = _binary("bitwise_right_shift"), _reflected("bitwise_right_shift")
-    __lt__, __le__ = _binary("less"), _binary("less_equal")
-    __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
-    __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
     __hash__ = object.__hash__
+
+    # gcops/ops/python_operators.py defines these.
+    __abs__: ClassVar[Unary]
+    __neg__: ClassVar[Unary]
+    __pos__: ClassVar[Unary]
+    __invert__: ClassVar[Unary]
+    __getitem__: ClassVar[Binary]
+    __add__: ClassVar[Binary]
+    __radd__: ClassVar[Binary]
+    __sub__: ClassVar[Binary]
+    __rsub__: ClassVar[Binary]
+    __mul__: ClassVar[Binary]
+    __rmul__: ClassVar[Binary]
+    __truediv__: ClassVar[Binary]
+    __rtruediv__: ClassVar[Binary]
+    __floordiv__: ClassVar[Binary]
+    __rfloordiv__: ClassVar[Binary]
+    __mod__: ClassVar[Binary]
+    __rmod__: ClassVar[Binary]
+    __pow__: ClassVar[Binary]
+    __rpow__: ClassVar[Binary]
+    __matmul__: ClassVar[Binary]
+    __rmatmul__: ClassVar[Binary]
+    __and__: ClassVar[Binary]
+    __rand__: ClassVar[Binary]
+    __or__: ClassVar[Binary]
+    __ror__: ClassVar[Binary]
+    __xor__: ClassVar[Binary]
+    __rxor__: ClassVar[Binary]
+    __lshift__: ClassVar[Binary]
+    __rlshift__: ClassVar[Binary]
+    __rshift__: ClassVar[Binary]
+    __rrshift__: ClassVar[Binary]
+    __lt__: ClassVar[Binary]
+    __le__: ClassVar[Binary]
+    __gt__: ClassVar[Binary]
+    __ge__: ClassVar[Binary]
+    __eq__: ClassVar[Binary]  # type: ignore[assignment]
+    __ne__: ClassVar[Binary]  # type: ignore[assignment]
 
 
 ArrayLike: TypeAlias = Array | npt.ArrayLike

@@ -3,34 +3,33 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gcops.core.array import Array, HostArray
-from gcops.core.errors import ArgumentError
-
-if TYPE_CHECKING:
-    from gcops.core.operator import Operator
+from gcops.core.operator import Operator
+from gcops.core.tensor_info import Border
 
 
 class Backend(ABC):
-    # The devices. gcops.runtime sets it, since it stands above this package.
+    # Runs operators eagerly on a device. gcops.runtime installs it.
     default: Backend
 
     @abstractmethod
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> Sequence[Array]:
         """Runs or records `op`. `device` places an operator whose inputs are on none."""
 
-    def configure(
-        self, op: Operator, inputs: Sequence[Array], outputs: Sequence[Array] | None
-    ) -> Any:
-        raise ArgumentError(
-            f"{op.name}: a layer needs a device; inside gc.compile, call it instead"
-        )
+    def to_device(self, x: Array, device: Any, padding: Border) -> Array:
+        """`x` as a tensor of this backend, where `gcops.asarray` may have to upload it."""
+        return x
+
+    def call_compiled(self, run: Callable[[], Any], inline: Callable[[], Any]) -> Any:
+        """A program that is called inside another becomes part of it."""
+        return inline()
 
     def variable(self, initial: HostArray) -> Array | None:
         """Memory that lasts from one run of a program to the next. None outside a program."""
@@ -79,8 +78,8 @@ class Reference(Backend):
         return outputs
 
 
-class Descriptors(Backend):
-    """Shapes and dtypes alone."""
+class Meta(Backend):
+    """Infers shapes and dtypes, and computes nothing."""
 
     @staticmethod
     def stand_in(info: Any) -> Array:

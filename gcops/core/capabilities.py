@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from gcops.core.dtypes import DType, needed_feature
 from gcops.core.errors import OutOfMemoryError, UnsupportedError
-from gcops.core.info import TensorInfo
+from gcops.core.tensor_info import TensorInfo
+from gcops.core.tuning import GPU, Tuning
 
 # Shaders index with 32-bit integers, signed ones too, so no binding is longer than this.
 MAX_BINDING_BYTES = 2**31 - 256
@@ -30,7 +31,7 @@ class Capabilities:
     """The defaults describe a large GPU with no tensor cores."""
 
     features: frozenset[str] = frozenset({"float64", "int64", "narrow_storage", "subgroups"})
-    is_cpu: bool = False
+    tuning: Tuning = GPU
     binding_bytes: int = MAX_BINDING_BYTES
     alignment: int = 16
     shared_bytes: int = 32768

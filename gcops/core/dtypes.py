@@ -56,7 +56,7 @@ def value_type(dtype: DType) -> str:
     return f"{dtype.kind.replace('b', 'u').upper()}{max(dtype.itemsize, 4) * 8}"
 
 
-def value_dtype(dtype: DType) -> DType:
+def compute_dtype(dtype: DType) -> DType:
     """The dtype of that variant."""
     return np.dtype(f"{dtype.kind.replace('b', 'u')}{max(dtype.itemsize, 4)}")
 

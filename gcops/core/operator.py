@@ -5,25 +5,19 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, cast, dataclass_transform
+from typing import Any, ClassVar, Protocol, TypeAlias, cast, dataclass_transform
 
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
-from gcops.core.backend import Descriptors, current
-from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError, ShapeError
-from gcops.core.info import TensorInfo
-
-if TYPE_CHECKING:
-    from gcops.core.plan import Plan
-    from gcops.core.steps import View
+from gcops.core.tensor_info import TensorInfo
 
 # For each input, then each output: the axis along which it is cut, or None if it is used whole.
-Cut: TypeAlias = tuple[int | None, ...]
+SplitAxes: TypeAlias = tuple[int | None, ...]
 
 
 class Layout(Enum):
@@ -32,6 +26,20 @@ class Layout(Enum):
     DENSE = auto()  # row-major, and aligned so that element 0 starts its binding
     STRIDED = auto()  # any strides and offset
     ANY = auto()  # as they come, of any size: the operator only calls on the plan
+
+
+class Binder(Protocol):
+    """The runtime's side of `Operator.workspace` and `Operator.configure`."""
+
+    def workspace(self, op: Operator, inputs: Sequence[TensorInfo], device: Any) -> int: ...
+
+    def configure(
+        self, op: Operator, inputs: Sequence[Array], outputs: Sequence[Array] | None
+    ) -> Any: ...
+
+
+def set_binder(binder: Binder) -> None:
+    Operator._binder = binder
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -47,10 +55,21 @@ class Operator:
     reads_values: ClassVar[bool] = True  # False where the descriptors alone decide the result
     orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
 
+    _binder: ClassVar[Binder]
+
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    def input_signature(cls) -> Callable[..., Any]:
+        """The method whose parameters say how many inputs the operator takes."""
+        return cls.infer
+
+    def input_name(self, index: int) -> str:
+        """How an error names an input."""
+        return f"input {index}"
 
     def infer(self, *inputs: Any, **_: Any) -> TensorInfo | Sequence[TensorInfo]:
         """The outputs' descriptors, or a typed error for bad inputs and attributes."""
@@ -60,19 +79,19 @@ class Operator:
         """The result in NumPy, written independently of the shader."""
         raise NotImplementedError
 
-    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        """Adds the steps that compute `outputs`. Pure: it sees no data and allocates nothing."""
+    def lower(self, plan: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """Adds the steps that compute `outputs` to a `Plan`. Pure: it sees `View`s, and no data."""
         raise NotImplementedError
 
     def view(self, *inputs: Any, **_: Any) -> TensorInfo | None:
         """The output as a view of the first input's memory, where no work is needed."""
         return None
 
-    def cuts(self, *inputs: Any, **_: Any) -> Iterable[Cut]:
+    def split_axes(self, *inputs: Any, **_: Any) -> Iterable[SplitAxes]:
         """The ways to cut the work into independent parts, for operands past one binding."""
         return ()
 
-    def arrange(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
+    def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         """The fastest layout for an output that only other operators will see."""
         return output
 
@@ -99,13 +118,10 @@ class Operator:
 
     def workspace(self, *inputs: TensorInfo, device: Any = None) -> int:
         """Scratch bytes on `device`, or with none, on a typical large GPU."""
-        from gcops.core.plan import lower  # plans are made of operators
-
         self.validate(*inputs)
         if unknown := [info for info in inputs if not info.known]:
             raise ShapeError(f"{self.name}: needs known shapes, got {unknown[0]}")
-        capabilities = device.capabilities if device else Capabilities()
-        return lower(self, inputs, None, capabilities).workspace
+        return Operator._binder.workspace(self, inputs, device)
 
     def describe(self, *inputs: TensorInfo) -> dict[str, Any]:
         """The attributes and descriptors, as a dict that `json.dumps` takes."""
@@ -119,7 +135,7 @@ class Operator:
 
     def configure(self, *inputs: ArrayLike, outputs: Sequence[Array] | None = None) -> Any:
         """A `gcops.Layer`: this operator bound to tensors, with its outputs and scratch."""
-        return current().configure(self, [operand(x) for x in inputs], outputs)
+        return Operator._binder.configure(self, [operand(x) for x in inputs], outputs)
 
     def attributes(self) -> dict[str, Any]:
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
@@ -139,39 +155,21 @@ class Operator:
         return hash(self._identity)
 
 
-class Composite(Operator):
-    """An operator made of others: `compose` calls gcops functions on stand-ins for its inputs."""
-
-    layout = Layout.ANY
-
-    def compose(self, *inputs: Any, **_: Any) -> Array | Sequence[Array]:
-        raise NotImplementedError
-
-    def composed(self, *inputs: Array) -> Sequence[Array]:
-        results = self.compose(*inputs)
-        return [results] if isinstance(results, Array) else results
-
-    def infer(self, *inputs: Any, **_: Any) -> TensorInfo | Sequence[TensorInfo]:
-        with Descriptors().active():
-            return [x.info.dense() for x in self.composed(*map(Descriptors.stand_in, inputs))]
-
-    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        with plan.active():
-            results = self.composed(*inputs)
-        for result, output in zip(results, outputs, strict=True):
-            plan.move(plan.adopt(result), output)
-
-
 @cache
 def _input_counts(op: Any) -> tuple[int, float]:
-    """The fewest and the most inputs, from the signature of the method that first takes them."""
-    composes = issubclass(op, Composite) and op.infer is Composite.infer
-    _, *parameters = inspect.signature(
-        getattr(op, "compose" if composes else "infer")
-    ).parameters.values()
+    """The fewest and the most inputs that an operator class takes."""
+    _, *parameters = inspect.signature(op.input_signature()).parameters.values()
     named = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
     unbounded = any(p.kind is p.VAR_POSITIONAL for p in parameters)
     return sum(p.default is p.empty for p in named), float("inf") if unbounded else len(named)
+
+
+def unwritable(op: Operator, index: int) -> ArgumentError:
+    """The error for a NumPy array that `op` would write in place."""
+    return ArgumentError(
+        f"{op.name}: {op.input_name(index)} is not `readonly`, so it needs a Tensor to write to: "
+        "gcops.asarray(...)"
+    )
 
 
 def describe_info(info: TensorInfo) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import Reference
 from gcops.core.capabilities import check_allocatable
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
-from gcops.core.info import TensorInfo
 from gcops.core.operator import Operator
+from gcops.core.tensor_info import TensorInfo
 from gcops.graph.ir import Value
-from gcops.ops.descriptors import Descriptive
+from gcops.ops.metadata import MetadataOperator
 
 
 class NotChanged(Enum):
@@ -43,8 +43,8 @@ def register_folding(operator_type: type[Operator]) -> Callable[[Kernel], Kernel
     return register
 
 
-@register_folding(Descriptive)
-def _fold_descriptor(op: Descriptive, *inputs: Value) -> Any:
+@register_folding(MetadataOperator)
+def _fold_descriptor(op: MetadataOperator, *inputs: Value) -> Any:
     if len(inputs) != 1 or not inputs[0].info.known:
         return NOT_CHANGED
     return op.answer(inputs[0].info)

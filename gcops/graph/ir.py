@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from gcops.core.array import HostArray
-from gcops.core.axes import Shape
 from gcops.core.dtypes import DType
-from gcops.core.info import TensorInfo
 from gcops.core.operator import Operator
+from gcops.core.shapes import Shape
+from gcops.core.tensor_info import TensorInfo
 
 
 @dataclass(eq=False, slots=True)

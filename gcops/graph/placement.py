@@ -5,18 +5,18 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from gcops.core.info import TensorInfo
-from gcops.core.plan import Plan
-from gcops.core.steps import View
+from gcops.core.tensor_info import TensorInfo
 from gcops.graph.ir import Graph, Node, Value
-from gcops.ops.depth import DepthConcatenate
-from gcops.ops.elementwise import Elementwise
-from gcops.ops.joining import Concat
-from gcops.ops.linear.epilogue import Producer, WithEpilogue
-from gcops.ops.pooling import Pool
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.linalg.epilogue import EpilogueOperator, WithEpilogue
+from gcops.ops.movement.concat import Concat
+from gcops.ops.movement.depth_concat import DepthConcatenate
+from gcops.ops.nn.pool import Pool
 
 # These take any strides, and write each element once and nothing else.
-WRITERS = (Producer, WithEpilogue, Elementwise, Pool)
+WRITERS = (EpilogueOperator, WithEpilogue, Elementwise, Pool)
 
 
 class Home(NamedTuple):
@@ -87,18 +87,20 @@ class Placement:
         output = node.outputs[0]
         if output not in self._homes and output not in self._members:
             arrange = not any(value in self._returned for value in node.outputs)
-            outputs = self._plan.call(node.op, *inputs, arrange=arrange)
+            outputs = self._plan.call(node.op, *inputs, choose_layout=arrange)
             if self._unwritten and isinstance(node.op, Concat | DepthConcatenate):
-                outputs[0].slot.written_once = True
+                outputs[0].buffer.written_once = True
             return outputs
 
-        target = self._view(output, node.op.arrange([x.info for x in inputs], output.info.dense()))
+        target = self._view(
+            output, node.op.preferred_layout([x.info for x in inputs], output.info.dense())
+        )
         axis = _concat_axis(node)
         if axis is None:
             return self._plan.call(node.op, *inputs, outputs=[target])
         for view, (value, start) in zip(inputs, _parts(node, axis), strict=True):
             part = target.sliced(axis, start, value.shape[axis])
-            if view.slot is not part.slot or view.info.offset != part.info.offset:
+            if view.buffer is not part.buffer or view.info.offset != part.info.offset:
                 self._plan.copy(view, part, node.op.name)
         return [target]
 
@@ -110,7 +112,7 @@ class Placement:
             value = self._homes[value].whole
         if value not in self._wholes:
             self._wholes[value] = self._plan.allocate(self._layout(value, wish))
-            self._wholes[value].slot.written_once = True
+            self._wholes[value].buffer.written_once = True
         view = self._wholes[value]
         for (_, axis, start), shape in reversed(homes):
             view = view.sliced(axis, start, shape[axis])
@@ -121,6 +123,6 @@ class Placement:
         if whole in self._returned:
             return dense
         for node in (self._producers[member] for member in self._members[whole]):
-            if isinstance(node.op, Producer | WithEpilogue):
-                return node.op.arrange([x.info for x in node.inputs], dense)
+            if isinstance(node.op, EpilogueOperator | WithEpilogue):
+                return node.op.preferred_layout([x.info for x in node.inputs], dense)
         return dense if wish.is_dense else dense.stored_in_order(wish.memory_order)

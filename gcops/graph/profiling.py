@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
-from gcops.core.steps import Dispatch
-from gcops.graph.program import Program
+from gcops.graph.program import CompiledFunction
 from gcops.graph.segment import Segment
 from gcops.graph.stages import Run
-
-WARM_UP_SECONDS = 0.3
+from gcops.lowering.ir import Dispatch
 
 
 class KernelTime(NamedTuple):
@@ -24,9 +22,11 @@ class KernelTime(NamedTuple):
     flops: int  # 0 but for products
 
 
-def profile(program: Program, inputs: Sequence[ArrayLike], repeats: int = 9) -> list[KernelTime]:
+def profile(
+    program: CompiledFunction, inputs: Sequence[ArrayLike], repeats: int = 9
+) -> list[KernelTime]:
     """Every kernel in order, with its median time. Each runs alone, behind a barrier."""
-    planned, last = program._prepare(inputs, to_host=False)
+    planned, last = program.prepare(inputs, to_host=False)
     run = Run(planned.inputs)
     times: list[KernelTime] = []
     for stage in (*(stage for stage, _ in planned.done), last):
@@ -39,8 +39,8 @@ def profile(program: Program, inputs: Sequence[ArrayLike], repeats: int = 9) -> 
 def _time_segment(segment: Segment, inputs: Sequence[Array], repeats: int) -> Iterator[KernelTime]:
     device, executable, buffers = segment.device, segment.executable, segment.buffers(inputs)
     # An idle GPU runs at a fraction of its clock, so the first runs are not counted.
-    warm = time.perf_counter() + WARM_UP_SECONDS
-    while time.perf_counter() < warm and not device.capabilities.is_cpu:
+    warm = time.perf_counter() + device.capabilities.tuning.warm_up_seconds
+    while time.perf_counter() < warm:
         device._queue.time(executable.commands, buffers)
     ticks = [device._queue.time(executable.commands, buffers) for _ in range(repeats)]
     device.scheduler.sync()

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from gcops.core.array import Array, ArrayLike, HostArray, operand
-from gcops.core.backend import Backend, current
+from gcops.core.backend import current
+from gcops.core.cache import LruCache
 from gcops.core.errors import ArgumentError
-from gcops.core.recent import Recent
 from gcops.graph import passes
 from gcops.graph.stages import Run, Stage
 from gcops.graph.tracer import (
@@ -27,8 +27,8 @@ MOST_SHAPES = 32
 PRECISIONS = ("fp32", "fp16")
 
 
-class Program:
-    """A compiled function. Inputs of new shapes are traced anew; recent shapes are kept."""
+class CompiledFunction:
+    """A function with its traces. Inputs of new shapes are traced anew; recent shapes are kept."""
 
     def __init__(
         self, function: Callable[..., Any], device: Device | None = None, precision: str = "fp32"
@@ -38,19 +38,17 @@ class Program:
         if precision not in PRECISIONS:
             raise ArgumentError(f"compile: precision is one of {PRECISIONS}, got {precision!r}")
         self._optimize = partial(passes.optimize, half_precision=precision == "fp16")
-        self._function, self._device = function, device
-        self._roots: Recent[object, Stage] = Recent(MOST_SHAPES)
+        self.function, self._device = function, device
+        self._roots: LruCache[object, Stage] = LruCache(MOST_SHAPES)
         self._fold_constants = True
         self._tracing = threading.RLock()
 
     def __call__(self, *inputs: ArrayLike) -> Any:
-        """The function's result, as Tensors. It does not wait, unless the function reads values."""
-        if current() is not Backend.default:
-            return self._function(*map(operand, inputs))  # part of a larger program
-        return self._call(inputs, to_host=False)
+        return current().call_compiled(
+            lambda: self.run(inputs, to_host=False), lambda: self.function(*map(operand, inputs))
+        )
 
     def describe(self) -> dict[str, Any]:
-        """The nodes, dispatches and memory of the latest shapes, as a dict for `json.dumps`."""
         segments = []
         stages = self._roots.values()
         while stages:
@@ -58,9 +56,9 @@ class Program:
             stages = stages[-1].branches.values()
         return {"segments": segments}
 
-    def _call(self, inputs: Sequence[ArrayLike], to_host: bool) -> Any:
+    def run(self, inputs: Sequence[ArrayLike], to_host: bool) -> Any:
         """With `to_host`, the results come back in the same submit, as NumPy arrays."""
-        run, last = self._prepare(inputs, to_host)
+        run, last = self.prepare(inputs, to_host)
         results = last.segment.run(run.arguments(last))
 
         def filled(leaf: Any) -> Any:
@@ -70,7 +68,7 @@ class Program:
 
         return map_leaves(filled, last.result)
 
-    def _prepare(
+    def prepare(
         self, given: Sequence[ArrayLike], to_host: bool, rehearsal: bool = False
     ) -> tuple[Run, Stage]:
         """Runs every stage but the last, and traces those that are not known yet."""
@@ -90,7 +88,7 @@ class Program:
             except ConstantWrittenError:
                 self._fold_constants = False
                 self._roots.clear()
-        return self._prepare(inputs, to_host, rehearsal)
+        return self.prepare(inputs, to_host, rehearsal)
 
     def _trace(
         self, key: object, device: Device, run: Run, inputs: Sequence[Array], to_host: bool
@@ -102,10 +100,27 @@ class Program:
             fold_constants=self._fold_constants,
             to_host=to_host,
         )
-        last = tracer.trace(self._function, inputs)
+        last = tracer.trace(self.function, inputs)
         if tracer.first is not None:
             self._roots.put(key, tracer.first)
         return last
+
+
+class Program:
+    """A compiled function. Inputs of new shapes are traced anew; recent shapes are kept."""
+
+    def __init__(
+        self, function: Callable[..., Any], device: Device | None = None, precision: str = "fp32"
+    ) -> None:
+        self._compiled = CompiledFunction(function, device, precision)
+
+    def __call__(self, *inputs: ArrayLike) -> Any:
+        """The function's result, as Tensors. It does not wait, unless the function reads values."""
+        return self._compiled(*inputs)
+
+    def describe(self) -> dict[str, Any]:
+        """The nodes, dispatches and memory of the latest shapes, as a dict for `json.dumps`."""
+        return self._compiled.describe()
 
 
 def compile(
@@ -119,5 +134,5 @@ def compile(
     device = device_of("compile", [operand(x) for x in example_inputs], None)
     program = Program(function, device, precision)
     with suppress(RehearsalOverError):  # the first call then traces it
-        program._prepare(example_inputs, to_host=False, rehearsal=True)
+        program._compiled.prepare(example_inputs, to_host=False, rehearsal=True)
     return program

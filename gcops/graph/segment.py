@@ -8,11 +8,11 @@ from gcops_native import vulkan
 
 from gcops.core.array import Array, HostArray
 from gcops.core.operator import describe_info
-from gcops.core.plan import Plan
-from gcops.core.schedule import schedule
-from gcops.core.steps import Dispatch, Fence, View
 from gcops.graph.ir import Graph, Value
 from gcops.graph.placement import Placement
+from gcops.lowering.ir import Dispatch, SyncOp, View
+from gcops.lowering.plan import Plan
+from gcops.lowering.schedule import schedule
 from gcops.runtime.device import Device
 from gcops.runtime.executor import Executable
 from gcops.runtime.tensor import Tensor
@@ -52,8 +52,8 @@ class Segment:
 
         results = [view_of(value) for value in graph.outputs]
         results = [_hand_over(plan, view, to_host) for view in results] if final else results
-        steps = (step for step in plan.steps if step is not Fence.FLUSH)
-        self.executable = Executable(device, schedule(steps, plan.given, results))
+        steps = (step for step in plan.steps if step is not SyncOp.FLUSH)
+        self.executable = Executable(device, schedule(steps, plan.externals, results))
         self._recording = vulkan.Recording(self.executable.commands)
 
     def buffers(self, inputs: Sequence[Array]) -> list[vulkan.Buffer]:
@@ -86,14 +86,14 @@ class Segment:
                 for node in self.nodes
             ],
             "dispatches": [step.name for step in planned.steps if isinstance(step, Dispatch)],
-            "barriers": planned.steps.count(Fence.BARRIER),
+            "barriers": planned.steps.count(SyncOp.BARRIER),
             "arena bytes": planned.workspace,
             "live bytes": planned.live_bytes,
         }
 
 
 def _bring(plan: Plan, value: Value, from_host: bool) -> View:
-    given = plan.give(value.info, from_host)
+    given = plan.external(value.info, from_host)
     if not from_host:
         return given
     view = plan.allocate(value.info)
@@ -103,8 +103,8 @@ def _bring(plan: Plan, value: Value, from_host: bool) -> View:
 
 def _hand_over(plan: Plan, view: View, to_host: bool) -> View:
     if not view.info.is_dense and (to_host or not view.padding):
-        view = plan.packed(view)
-    if not to_host and view.slot.constant is None:
+        view = plan.contiguous(view)
+    if not to_host and view.buffer.constant is None:
         return view
     # The caller may write to what it gets, so a constant goes out as a copy.
     copy = plan.allocate(view.info.dense(), to_host)

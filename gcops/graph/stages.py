@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gcops.core.array import Array
+from gcops.core.cache import LruCache
 from gcops.core.dtypes import NumpyArray
-from gcops.core.info import TensorInfo
-from gcops.core.recent import Recent
+from gcops.core.tensor_info import TensorInfo
 from gcops.graph.segment import Segment
 
 MOST_BRANCHES = 8
@@ -26,7 +26,7 @@ class Stage:
     drops: list[int] = field(default_factory=list)
     guard: int | None = None  # the register whose values choose the next stage
     result: Any = None  # in the last stage: the function's result, with positions for tensors
-    branches: Recent[bytes, Stage] = field(default_factory=lambda: Recent(MOST_BRANCHES))
+    branches: LruCache[bytes, Stage] = field(default_factory=lambda: LruCache(MOST_BRANCHES))
 
     @property
     def output_infos(self) -> list[TensorInfo]:

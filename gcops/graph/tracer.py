@@ -15,11 +15,12 @@ from gcops.core.array import Array, HostArray
 from gcops.core.backend import Backend
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
-from gcops.core.operator import Composite, Operator
+from gcops.core.operator import Operator
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.segment import Segment
 from gcops.graph.stages import Run, Stage
+from gcops.lowering.composite import Composite
 from gcops.runtime.device import Device
 from gcops.runtime.eager import device_of
 from gcops.runtime.tensor import Tensor, to_device

@@ -15,12 +15,12 @@ from gcops.core.array import Array
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import GcopsError, LimitError, ModelError, ShapeError, UnsupportedError
-from gcops.core.info import TensorInfo
+from gcops.core.tensor_info import TensorInfo
 from gcops.onnx import functions
 from gcops.onnx.attributes import arguments
 from gcops.onnx.files import decode
-from gcops.onnx.graph import Graph, Node
-from gcops.onnx.interface import NodeArg
+from gcops.onnx.interpreter import Graph, Node
+from gcops.onnx.metadata import NodeArg
 from gcops.onnx.ordering import in_order
 from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET, Converter
 from gcops.onnx.schemas import Schema, find_schema

@@ -9,9 +9,9 @@ from types import UnionType
 from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from gcops.core.array import Array
-from gcops.core.axes import Shape
 from gcops.core.dtypes import ALL, DType
 from gcops.core.errors import DTypeError
+from gcops.core.shapes import Shape
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 

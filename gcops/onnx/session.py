@@ -7,14 +7,14 @@ from typing import Any, Literal
 import onnx
 
 from gcops.core.array import Array, ArrayLike
+from gcops.core.cache import LruCache
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, GcopsError
-from gcops.core.recent import Recent
-from gcops.graph.program import Program
+from gcops.graph.program import CompiledFunction
 from gcops.onnx.files import Source, read_model
-from gcops.onnx.graph import Graph
-from gcops.onnx.interface import ModelMetadata, NodeArg
+from gcops.onnx.interpreter import Graph
 from gcops.onnx.loader import load
+from gcops.onnx.metadata import ModelMetadata, NodeArg
 from gcops.runtime.device import Device, as_device
 from gcops.runtime.tensor import Tensor
 
@@ -50,7 +50,7 @@ class InferenceSession:
             raise type(error)(f"{self._model.name}: {error}") from None
         self._inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}
         self._metadata = ModelMetadata.of(proto)
-        self._programs: Recent[object, Program] = Recent(MOST_PROGRAMS)
+        self._programs: LruCache[object, CompiledFunction] = LruCache(MOST_PROGRAMS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InferenceSession, (self._model, None, self.precision)
@@ -77,7 +77,7 @@ class InferenceSession:
     ) -> list[NumpyArray]:
         """The named outputs, or with None all of them. Feeds may be NumPy arrays or Tensors."""
         program, feeds = self._prepare(output_names, input_feed)
-        results: list[NumpyArray] = program._call(feeds, to_host=True)
+        results: list[NumpyArray] = program.run(feeds, to_host=True)
         return results
 
     def run_on_device(
@@ -90,20 +90,20 @@ class InferenceSession:
 
     def _prepare(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
-    ) -> tuple[Program, list[Array]]:
+    ) -> tuple[CompiledFunction, list[Array]]:
         if not isinstance(input_feed, Mapping) or not isinstance(output_names, list | tuple | None):
             raise ArgumentError("run: needs a list of output names or None, then a dict of feeds")
         key = tuple(input_feed), tuple(output_names or ())
         program = self._programs.get(key) or self._programs.put(key, self._program(*key))
         return program, [self._inputs[name].as_array(x) for name, x in input_feed.items()]
 
-    def _program(self, fed: Sequence[str], wanted: Sequence[str]) -> Program:
+    def _program(self, fed: Sequence[str], wanted: Sequence[str]) -> CompiledFunction:
         self._check_names(fed)
         outputs = {x.name: x for x in self._graph.outputs}
         if unknown := [name for name in wanted if name not in outputs]:
             raise ArgumentError(f"the model has no output {unknown}; it has {list(outputs)}")
         graph = self._graph.pruned([outputs[name] for name in wanted]) if wanted else self._graph
-        return Program(
+        return CompiledFunction(
             partial(_evaluate, graph, [self._inputs[x] for x in fed]), self.device, self.precision
         )
 

@@ -1,45 +1,108 @@
-"""The operators. Each module's `__all__` lists its operator classes and their functions."""
+"""The operator classes, and the functions that apply them."""
 
-import inspect as _inspect
-
-from gcops.core.array import FUNCTIONS as _FUNCTIONS
-from gcops.core.operator import Operator as Operator
-from gcops.ops.activations import *
-from gcops.ops.arithmetic import *
-from gcops.ops.bitwise import *
-from gcops.ops.borders import *
-from gcops.ops.casting import *
-from gcops.ops.comparison import *
+from gcops.core.operator import Operator
 from gcops.ops.creation import *
-from gcops.ops.depth import *
-from gcops.ops.descriptors import *
-from gcops.ops.exponential import *
+from gcops.ops.elementwise.activation import *
+from gcops.ops.elementwise.arithmetic import *
+from gcops.ops.elementwise.bitwise import *
+from gcops.ops.elementwise.cast import *
+from gcops.ops.elementwise.compare import *
+from gcops.ops.elementwise.quantize import *
+from gcops.ops.elementwise.rounding import *
+from gcops.ops.elementwise.transcendental import *
 from gcops.ops.fourier import *
-from gcops.ops.gathering import *
-from gcops.ops.indexing import *
-from gcops.ops.joining import *
-from gcops.ops.linear.convolution import *
-from gcops.ops.linear.heads import *
-from gcops.ops.linear.matmul import *
-from gcops.ops.masks import *
-from gcops.ops.norms import *
-from gcops.ops.padding import *
-from gcops.ops.pooling import *
-from gcops.ops.probabilities import *
-from gcops.ops.quantization import *
-from gcops.ops.randomness import *
-from gcops.ops.recurrent import *
-from gcops.ops.reductions import *
-from gcops.ops.reshaping import *
-from gcops.ops.resizing import *
-from gcops.ops.response import *
-from gcops.ops.rounding import *
-from gcops.ops.scans import *
-from gcops.ops.scattering import *
-from gcops.ops.selection import *
-from gcops.ops.standardizing import *
-from gcops.ops.triangles import *
-from gcops.ops.trigonometry import *
-from gcops.ops.views import *
+from gcops.ops.image.resize import *
+from gcops.ops.indexing.gather import *
+from gcops.ops.indexing.getitem import *
+from gcops.ops.indexing.nonzero import *
+from gcops.ops.indexing.scatter import *
+from gcops.ops.linalg.matmul import *
+from gcops.ops.metadata import *
+from gcops.ops.movement.concat import *
+from gcops.ops.movement.depth_concat import *
+from gcops.ops.movement.fill_border import *
+from gcops.ops.movement.pad import *
+from gcops.ops.movement.reshape import *
+from gcops.ops.movement.triangular import *
+from gcops.ops.movement.views import *
+from gcops.ops.nn.attention import *
+from gcops.ops.nn.batch_norm import *
+from gcops.ops.nn.conv import *
+from gcops.ops.nn.local_response_norm import *
+from gcops.ops.nn.norm import *
+from gcops.ops.nn.pool import *
+from gcops.ops.nn.recurrent import *
+from gcops.ops.nn.softmax import *
+from gcops.ops.python_operators import install_python_operators as _install_python_operators
+from gcops.ops.random import *
+from gcops.ops.reduction.reduce import *
+from gcops.ops.reduction.scan import *
+from gcops.ops.sorting.top_k import *
 
-_FUNCTIONS.update({name: x for name, x in globals().items() if _inspect.isfunction(x)})
+__all__ = [
+    "Operator",
+    # creation
+    "Arange", "Copy", "Empty", "Full",
+    "arange", "asarray", "copy", "empty", "full", "ones", "zeros",
+    # elementwise
+    "Abs", "AbsoluteDifference", "Acos", "Acosh", "Add", "Asin", "Asinh", "Astype", "Atan",
+    "Atan2", "Atanh", "BitwiseAnd", "BitwiseInvert", "BitwiseOr", "BitwiseRightShift",
+    "BitwiseXor", "Ceil", "Clip", "Copysign", "Cos", "Cosh", "DequantizeLinear", "Divide",
+    "DynamicQuantizeLinear", "Elu", "Equal", "Erf", "Exp", "Expm1", "Floor", "FloorDivide",
+    "Fmod", "Gelu", "Greater", "GreaterEqual", "Hypot", "Isfinite", "Isinf", "Isnan",
+    "LeakyRelu", "Less", "LessEqual", "Log", "Log10", "Log1p", "Log2", "Logaddexp",
+    "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "Maximum", "Minimum", "Multiply",
+    "Negative", "Nextafter", "NotEqual", "Positive", "Pow", "QuantizeLinear", "Reciprocal",
+    "Relu", "Remainder", "Round", "ShiftLeft", "Sigmoid", "Sign", "Signbit", "Sin", "Sinh",
+    "Softplus", "Sqrt", "Square", "Subtract", "Tan", "Tanh", "Trunc", "Where",
+    "abs", "absolute_difference", "acos", "acosh", "add", "asin", "asinh", "astype", "atan",
+    "atan2", "atanh", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
+    "bitwise_right_shift", "bitwise_xor", "ceil", "clip", "copysign", "cos", "cosh",
+    "dequantize_linear", "divide", "dynamic_quantize_linear", "elu", "equal", "erf", "exp",
+    "expm1", "floor", "floor_divide", "fmod", "gelu", "greater", "greater_equal", "hypot",
+    "isfinite", "isinf", "isnan", "leaky_relu", "less", "less_equal", "log", "log10", "log1p",
+    "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum",
+    "minimum", "multiply", "negative", "nextafter", "not_equal", "positive", "pow",
+    "quantize_linear", "reciprocal", "relu", "remainder", "round", "shift_left", "sigmoid",
+    "sign", "signbit", "sin", "sinh", "softplus", "sqrt", "square", "subtract", "tan", "tanh",
+    "trunc", "where",
+    # fourier
+
+    "stft",
+    # image
+    "Resize",
+    "resize",
+    # indexing
+    "GatherNd", "Nonzero", "PutAlongAxis", "ScatterNd", "Take", "TakeAlongAxis",
+    "gather_nd", "index", "nonzero", "put_along_axis", "scatter_nd", "take", "take_along_axis",
+    # linalg
+    "Gemm", "Linear", "MatMul",
+    "gemm", "linear", "matmul",
+    # metadata
+    "Rank", "Shape", "Size",
+    "rank", "shape", "size",
+    # movement
+    "BroadcastTo", "Concat", "DepthConcatenate", "FillBorder", "Pad", "PermuteDims", "Reshape",
+    "Slice", "Tile", "Tril", "Triu",
+    "broadcast_to", "concat", "depth_concat", "expand_dims", "fill_border", "flatten", "flip",
+    "matrix_transpose", "pad", "permute_dims", "reshape", "split", "squeeze", "stack", "tile",
+    "tril", "triu",
+    # nn
+    "Attention", "AveragePool", "BatchNorm", "Conv", "ConvTranspose", "LayerNorm",
+    "LocalResponseNorm", "LogSoftmax", "Lstm", "MaxPool", "NormalizePlanarYuv", "RmsNorm",
+    "Softmax",
+    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "layer_norm",
+    "local_response_norm", "log_softmax", "lstm", "max_pool", "normalize_planar_yuv",
+    "rms_norm", "softmax",
+    # random
+    "Dropout", "RandomNormal", "RandomUniform",
+    "dropout", "random_normal", "random_uniform",
+    # reduction
+    "All", "Any", "CumulativeProd", "CumulativeSum", "Max", "Mean", "Min", "Prod", "Sum",
+    "all", "any", "cumulative_prod", "cumulative_sum", "max", "mean", "min", "prod", "sum",
+    # sorting
+    "ArgMaxMin", "Argmax", "Argmin", "Argsort", "Sort", "TopK",
+    "arg_max_min", "argmax", "argmin", "argsort", "sort", "top_k",
+]  # fmt: skip
+
+_install_python_operators()

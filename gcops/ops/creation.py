@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, HostArray, operand
-from gcops.core.axes import Shape, ShapeLike, as_ints, ceil_div
-from gcops.core.backend import Backend, apply, current
-from gcops.core.copy import Copy
+from gcops.core.backend import apply, current
 from gcops.core.dtypes import (
     FLOAT32,
     INT64,
@@ -19,17 +17,18 @@ from gcops.core.dtypes import (
     as_dtype,
     bit_words,
     check_kind,
+    compute_dtype,
     scalar_of,
-    value_dtype,
     value_type,
 )
 from gcops.core.errors import ArgumentError, ShapeError
-from gcops.core.info import Border, TensorInfo, dense_info
 from gcops.core.operator import Layout, Operator
-from gcops.core.plan import Plan
-from gcops.core.steps import View
-from gcops.runtime.device import Device, as_device
-from gcops.runtime.tensor import Tensor, to_device
+from gcops.core.shapes import Shape, ShapeLike, as_ints, ceil_div
+from gcops.core.tensor_info import Border, TensorInfo, dense_info
+from gcops.lowering.copy import Copy
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.runtime.device import Device
 
 __all__ = [
     "Arange",
@@ -116,7 +115,7 @@ class Arange(Operator):
 
         def bits(x: float) -> tuple[int, int]:
             number = np.array(x) if dtype.kind == "f" else np.array(int(x) % 2**64, np.uint64)
-            return bit_words(number.astype(value_dtype(dtype)))
+            return bit_words(number.astype(compute_dtype(dtype)))
 
         for first, part in generated_parts(plan, outputs[0]):
             start = self.start + first * self.step
@@ -131,7 +130,7 @@ class Arange(Operator):
 
 def generated_parts(plan: Plan, target: View) -> Iterator[tuple[int, View]]:
     """Packed rows that each fit a binding and together fill `target`, with their first indices."""
-    dense = target if plan.is_packed(target) else plan.allocate(target.info.dense())
+    dense = target if plan.is_contiguous(target) else plan.allocate(target.info.dense())
     alignment = max(plan.capabilities.alignment, 4 * target.dtype.itemsize)
     most = plan.capabilities.binding_bytes // alignment * alignment // target.dtype.itemsize
     for first in range(0, target.size, most):
@@ -182,11 +181,7 @@ def asarray(
     border = x.padding if padding is None else Border.of(padding)
     if border and x.ndim < 2:
         raise ShapeError(f"asarray: padding needs planes, so 2 or more dimensions, got {x.shape}")
-    if current() is Backend.default:
-        if isinstance(x, Tensor) and device not in (None, x.device):
-            x = HostArray(x.numpy())
-        if isinstance(x, HostArray):
-            return to_device(x, as_device(device), border)
+    x = current().to_device(x, device, border)
     if border == x.padding and not isinstance(x, HostArray):
         return x
     return apply(Copy(border), x)

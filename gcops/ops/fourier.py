@@ -7,18 +7,17 @@ from functools import lru_cache
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, HostArray, operand
-from gcops.core.axes import as_axis, as_int, replaced
 from gcops.core.backend import apply
-from gcops.core.dtypes import DType, NumpyArray, check_kind, common_dtype, value_dtype, value_type
+from gcops.core.dtypes import DType, NumpyArray, check_kind, common_dtype, compute_dtype, value_type
 from gcops.core.errors import LimitError, ShapeError
-from gcops.core.info import TensorInfo, dense_info
-from gcops.core.operator import Cut, Operator
-from gcops.core.plan import Plan
-from gcops.core.splitting import halves
-from gcops.core.steps import View
-from gcops.ops.reductions import widened
-from gcops.ops.reshaping import reshape
-from gcops.ops.views import Viewing
+from gcops.core.operator import Operator, SplitAxes
+from gcops.core.shapes import as_axis, as_int, halves, replaced
+from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.movement.reshape import reshape
+from gcops.ops.movement.views import Viewing
+from gcops.ops.reduction.reduce import widened
 
 __all__ = ["stft"]
 
@@ -48,12 +47,12 @@ class Dft(Operator):
         kept = spectrum[..., : x.shape[-2] // 2 + 1] if self.onesided else spectrum
         return np.stack([kept.real, kept.imag], -1)
 
-    def cuts(self, x: TensorInfo) -> list[Cut]:
+    def split_axes(self, x: TensorInfo) -> list[SplitAxes]:
         return [(axis, axis) for axis in range(x.ndim - 2)]
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (source,), (output,) = inputs, outputs
-        points, wide = source.shape[-2], value_dtype(output.dtype)
+        points, wide = source.shape[-2], compute_dtype(output.dtype)
         radices = _radices(points)
         whole = dense_info((*source.shape[:-1], 2), wide)
         signals = source.size // math.prod(source.shape[-2:])

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from gcops_native import vulkan
 
+from gcops.core.cache import LruCache
 from gcops.core.capabilities import MAX_TENSOR_BYTES
 from gcops.core.errors import ArgumentError, DeviceError, OutOfMemoryError
-from gcops.core.recent import Recent
 from gcops.runtime.discovery import DeviceInfo, capabilities_of, choose
 from gcops.runtime.pipelines import Pipelines, disk_cache
 from gcops.runtime.scheduler import Scheduler
-from gcops.runtime.validation import layer_settings
+from gcops.runtime.validation.layer import layer_settings
 
 MOST_EXECUTABLES = 2048
 MOST_SCALARS = 256
@@ -46,15 +46,15 @@ class Device:
         cached = (entry and entry.read()) or b""
         with _opening, layer_settings() if validate else nullcontext():
             self._queue = _open_queue(self.info, self.validate, cached)
-        self._pipelines = Pipelines(self._queue, self.validate, self.capabilities.is_cpu)
+        self._pipelines = Pipelines(self._queue, self.validate, self.info.kind == "CPU")
         if entry:
             weakref.finalize(self, self._pipelines.save, entry, len(cached))
 
         self.scheduler = Scheduler(self._queue, self.validate)
-        self._executables: Recent[object, Any] = Recent(MOST_EXECUTABLES)
-        self._scalars: Recent[bytes, vulkan.Buffer] = Recent(MOST_SCALARS)
+        self._executables: LruCache[object, Any] = LruCache(MOST_EXECUTABLES)
+        self._scalars: LruCache[bytes, vulkan.Buffer] = LruCache(MOST_SCALARS)
         # For bindings that a dispatch leaves unused: one for those read, one for those written.
-        self._spares = self._allocate(1), self._allocate(1)
+        self._dummy_buffers = self._allocate(1), self._allocate(1)
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from functools import cache
 
 from gcops_native import vulkan
 
+from gcops.core import tuning
 from gcops.core.capabilities import FEATURES, MAX_BINDING_BYTES, MAX_BINDINGS, Capabilities
 from gcops.core.errors import ArgumentError, DeviceError
 
@@ -103,7 +104,7 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
     versions = {f"vulkan1.{n}" for n in (2, 3) if info._adapter.api_version >= 1 << 22 | n << 12}
     return Capabilities(
         features=frozenset(features),
-        is_cpu=info.kind == "CPU",
+        tuning=tuning.CPU if info.kind == "CPU" else tuning.GPU,
         binding_bytes=min(limits["binding_bytes"], MAX_BINDING_BYTES),
         alignment=max(limits["binding_alignment"], WIDEST_LOAD),
         shared_bytes=limits["shared_bytes"],

@@ -1,16 +1,17 @@
 """The default backend: each operator runs on a device as it is called."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gcops_native import vulkan
 
 from gcops.core.array import Array, HostArray
-from gcops.core.backend import Backend
+from gcops.core.backend import Backend, current
+from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError
-from gcops.core.info import TensorInfo
-from gcops.core.operator import Operator
-from gcops.core.plan import lower
+from gcops.core.operator import Operator, unwritable
+from gcops.core.tensor_info import Border, TensorInfo
+from gcops.lowering.plan import lower
 from gcops.runtime.device import Device, as_device
 from gcops.runtime.executor import Executable
 from gcops.runtime.layer import Layer, check_outputs
@@ -23,6 +24,8 @@ class Eager(Backend):
         infos = tuple([x.info for x in inputs])
         device = device_of(op.name, inputs, device) or _validated_default(op, infos)
         executable = _executable(device, op, infos, None)
+        if executable.returns_a_view:
+            _check_writable(op, inputs)
         given = [
             x._buffer if isinstance(x, Tensor) else _host_input(device, op, executable, x)
             for x in inputs
@@ -32,9 +35,25 @@ class Eager(Backend):
             device.scheduler._run(executable.commands, buffers, True)
         return executable.results(device, buffers)
 
+    def to_device(self, x: Array, device: Any, padding: Border) -> Array:
+        if isinstance(x, Tensor) and device not in (None, x.device):
+            x = HostArray(x.numpy())
+        return to_device(x, as_device(device), padding) if isinstance(x, HostArray) else x
+
+    def call_compiled(self, run: Callable[[], Any], inline: Callable[[], Any]) -> Any:
+        return run()
+
+    def workspace(self, op: Operator, inputs: Sequence[TensorInfo], device: Any) -> int:
+        return lower(op, inputs, None, device.capabilities if device else Capabilities()).workspace
+
     def configure(
         self, op: Operator, inputs: Sequence[Array], outputs: Sequence[Array] | None
     ) -> Layer:
+        if current() is not self:
+            raise ArgumentError(
+                f"{op.name}: a layer needs a device; inside gc.compile, call it instead"
+            )
+        _check_writable(op, inputs)
         listed = outputs if isinstance(outputs, Sequence) else ()
         targets = [x for x in listed if isinstance(x, Tensor)]
         if outputs is not None and (listed is not outputs or len(targets) < len(listed)):
@@ -62,6 +81,12 @@ def device_of(name: str, inputs: Sequence[Array], device: Any) -> Device | None:
                 )
             found = x.device
     return found
+
+
+def _check_writable(op: Operator, inputs: Sequence[Array]) -> None:
+    for index in op.writes:
+        if isinstance(inputs[index], HostArray):
+            raise unwritable(op, index)
 
 
 def _validated_default(op: Operator, infos: tuple[TensorInfo, ...]) -> Device:
@@ -96,7 +121,7 @@ def _host(op: Operator, array: Array) -> HostArray:
 def _host_input(device: Device, op: Operator, executable: Executable, x: Array) -> vulkan.Buffer:
     values = _host(op, x).values
     if not op.reads_values:
-        return device._spares[0]
+        return device._dummy_buffers[0]
     if values.size != 1 or executable.returns_a_view:
         return upload(device, values)
     # `x * 2` in a loop uploads its 2 once.

@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from gcops_native import vulkan
 
-from gcops.core import faults
 from gcops.core.array import HostArray
-from gcops.core.interface import Binding
-from gcops.core.schedule import Schedule
-from gcops.core.steps import Dispatch, Fence, Range, Slot, Step, Transfer
+from gcops.lowering import faults
+from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, VirtualBuffer
+from gcops.lowering.schedule import Schedule
 from gcops.runtime.device import Device
 from gcops.runtime.scheduler import Command
 from gcops.runtime.tensor import Tensor
 from gcops.runtime.transfers import upload
+from gcops.spirv.reflect import Binding
 
 FEWEST_STEPS_TO_SHARE = 32
 
@@ -25,15 +25,15 @@ class Executable:
     def __init__(self, device: Device, schedule: Schedule) -> None:
         self.schedule = schedule
         _build_pipelines(device, schedule.steps)
-        translator = _Translator(device, [*schedule.given, *schedule.fresh])
+        translator = _Translator(device, [*schedule.externals, *schedule.allocated])
         self.commands = vulkan.Commands([translator.command(step) for step in schedule.steps])
-        self._fresh = [(slot.nbytes, slot.on_host) for slot in schedule.fresh]
-        self._results = [(translator.arguments[slot], info) for slot, info in schedule.results]
-        self.returns_a_view = any(slot.given for slot, _ in schedule.results)
+        self._allocations = [(buffer.nbytes, buffer.on_host) for buffer in schedule.allocated]
+        self._results = [(translator.arguments[buffer], info) for buffer, info in schedule.results]
+        self.returns_a_view = any(buffer.external for buffer, _ in schedule.results)
 
-    def allocate(self, device: Device, given: list[vulkan.Buffer]) -> list[vulkan.Buffer]:
+    def allocate(self, device: Device, externals: list[vulkan.Buffer]) -> list[vulkan.Buffer]:
         """All the buffers of one run."""
-        return given + [device._allocate(*request) for request in self._fresh]
+        return externals + [device._allocate(*request) for request in self._allocations]
 
     def results(self, device: Device, buffers: Sequence[vulkan.Buffer]) -> list[Tensor]:
         return [Tensor(device, buffers[index], info) for index, info in self._results]
@@ -49,16 +49,16 @@ def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:
 
 
 class _Translator:
-    def __init__(self, device: Device, arguments: list[Slot]) -> None:
+    def __init__(self, device: Device, arguments: list[VirtualBuffer]) -> None:
         self.device = device
-        self.arguments = {slot: index for index, slot in enumerate(arguments)}
+        self.arguments = {buffer: index for index, buffer in enumerate(arguments)}
 
     def command(self, step: Step) -> Command:
-        if isinstance(step, Fence):
+        if isinstance(step, SyncOp):
             return (
                 vulkan.Flush()
-                if step is Fence.FLUSH
-                else vulkan.Barrier(step is Fence.IDLE_BARRIER)
+                if step is SyncOp.FLUSH
+                else vulkan.Barrier(step is SyncOp.IDLE_BARRIER)
             )
         if isinstance(step, Transfer):
             return vulkan.Transfer(*map(self._operand, step.ranges))
@@ -75,15 +75,17 @@ class _Translator:
         return vulkan.Dispatch(step.name, pipeline, operands, step.push, step.groups)
 
     def _operand(self, bound: Range) -> vulkan.Operand:
-        slot, offset = bound.slot.resolve()
-        source = self.arguments[slot] if slot.constant is None else self._upload(slot.constant)
+        buffer, offset = bound.buffer.resolve()
+        source = (
+            self.arguments[buffer] if buffer.constant is None else self._upload(buffer.constant)
+        )
         access = vulkan.Access.WRITE if bound.written else vulkan.Access.READ
-        if bound.written and bound.slot.written_once:
+        if bound.written and bound.buffer.written_once:
             access = vulkan.Access.WRITE_PART
         return vulkan.Operand(source, offset + bound.begin, bound.end - bound.begin, access)
 
     def _stand_in(self, binding: Binding) -> vulkan.Operand:
-        buffer = self.device._spares[not binding.readonly]
+        buffer = self.device._dummy_buffers[not binding.readonly]
         if binding.name == faults.BINDING:
             buffer = self.device.scheduler._fault_buffer
         return vulkan.Operand(buffer, 0, buffer.nbytes, vulkan.Access.UNTRACKED)

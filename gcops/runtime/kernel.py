@@ -8,23 +8,23 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gcops.core import compiler
-from gcops.core.array import Array, ArrayLike, HostArray, operand
-from gcops.core.axes import ShapeLike, as_ints
-from gcops.core.backend import Backend, apply_all, current
-from gcops.core.demands import Demands, demands_of
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply_all
 from gcops.core.dtypes import DType
 from gcops.core.errors import ArgumentError, DTypeError, LimitError, UnsupportedError
-from gcops.core.info import TensorInfo
-from gcops.core.interface import Binding
 from gcops.core.operator import Layout, Operator
-from gcops.core.plan import Plan
-from gcops.core.shader import Shader, Specialization
-from gcops.core.spirv import reading
-from gcops.core.steps import View
+from gcops.core.shapes import ShapeLike, as_ints
+from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
 from gcops.runtime.discovery import WIDEST_LOAD
 from gcops.runtime.layer import Layer
 from gcops.runtime.tensor import Tensor
+from gcops.spirv import glslang
+from gcops.spirv.module import reading
+from gcops.spirv.reflect import Binding
+from gcops.spirv.requirements import Demands, demands_of
+from gcops.spirv.shader import Shader, Specialization
 
 # Kernels of the same code share a Shader, and so their pipelines.
 _shader = lru_cache(maxsize=256)(Shader)
@@ -39,19 +39,19 @@ class Kernel:
 
     def __init__(
         self,
-        source: compiler.ShaderSource,
+        source: glslang.ShaderSource,
         *,
         defines: Mapping[str, object] | None = None,
         constants: Mapping[Any, float] | None = None,
-        include_dirs: Iterable[compiler.PathLike] = (),
+        include_dirs: Iterable[glslang.PathLike] = (),
         name: str | None = None,
         trusted: bool = False,
     ) -> None:
-        compiled = compiler.load(source, defines, include_dirs, name)
+        compiled = glslang.load(source, defines, include_dirs, name)
         self.name = name or Path(compiled.file).stem
         if defines and compiled.sources is None:
             raise ArgumentError(f"{self.name}: SPIR-V is already compiled, so it takes no defines")
-        features = frozenset() if trusted else compiler.validate(compiled)
+        features = frozenset() if trusted else glslang.validate(compiled)
         with reading(compiled.file):
             self._shader = _shader(compiled.file, compiled.spirv)
         if unbindable := self._shader.interface.unbindable:
@@ -145,10 +145,6 @@ class Kernel:
             x = operand(tensor)
         except DTypeError:
             raise ArgumentError(f"{what} needs a tensor, got {type(tensor).__name__}") from None
-        if isinstance(x, HostArray) and not binding.readonly and current() is Backend.default:
-            raise ArgumentError(
-                f"{what} is not `readonly`, so it needs a Tensor to write to: gcops.asarray(...)"
-            )
         if not any(_can_hold(x.dtype, element) for element in binding.elements or [x.dtype]):
             wanted = " or ".join(sorted(map(str, binding.elements)))
             raise DTypeError(f"{what} holds {wanted}, got a tensor of {x.dtype}")
@@ -182,6 +178,9 @@ class Launch(Operator):
     def writes(self) -> tuple[int, ...]:
         return tuple(n for n, x in enumerate(self.shader.interface.bindings) if not x.readonly)
 
+    def input_name(self, index: int) -> str:
+        return str(self.shader.interface.bindings[index])
+
     def attributes(self) -> dict[str, Any]:
         return {"groups": list(self.groups), "push": self.push.hex()}
 
@@ -203,12 +202,12 @@ class Launch(Operator):
             )
 
         # In a compiled program, the producer of a tensor may have chosen another layout for it.
-        copies = {(x.slot, x.info): x for x in inputs}
-        copies = {key: plan.packed(x) for key, x in copies.items()}
-        views = [copies[x.slot, x.info] for x in inputs]
+        copies = {(x.buffer, x.info): x for x in inputs}
+        copies = {key: plan.contiguous(x) for key, x in copies.items()}
+        views = [copies[x.buffer, x.info] for x in inputs]
         plan.launch(self.shader, self.specialization, views, self.push, self.groups)
         for n in self.writes:
-            if views[n].slot is not inputs[n].slot:
+            if views[n].buffer is not inputs[n].buffer:
                 plan.copy(views[n], inputs[n])
 
 

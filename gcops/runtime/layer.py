@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gcops.core.axes import merge_axes
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
+from gcops.core.shapes import merge_axes
 from gcops.runtime.device import Device
 from gcops.runtime.executor import Executable
 from gcops.runtime.scheduler import Scheduler

@@ -5,11 +5,11 @@ from importlib.metadata import version
 
 from gcops_native import vulkan
 
+from gcops.core.cache import CacheEntry
 from gcops.core.errors import GcopsError
-from gcops.core.files import CacheEntry
-from gcops.core.shader import Shader, Specialization
 from gcops.runtime.discovery import DeviceInfo
-from gcops.runtime.validation import watched
+from gcops.runtime.validation.layer import watched
+from gcops.spirv.shader import Shader, Specialization
 
 MOST_PIPELINES = 2048
 MOST_DISK_BYTES = 128 << 20

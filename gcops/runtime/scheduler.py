@@ -11,9 +11,9 @@ import numpy as np
 from gcops_native import vulkan
 
 from gcops.core.errors import ArgumentError, GcopsError
-from gcops.core.faults import fault_message
-from gcops.runtime.tracing import deliver_events
-from gcops.runtime.validation import raise_findings
+from gcops.lowering.faults import fault_message
+from gcops.runtime.events import deliver_events
+from gcops.runtime.validation.layer import raise_findings
 
 Command: TypeAlias = vulkan.Dispatch | vulkan.Transfer | vulkan.Fill | vulkan.Barrier | vulkan.Flush
 

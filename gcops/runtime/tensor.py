@@ -8,9 +8,9 @@ from gcops_native import vulkan
 from gcops.core.array import Array, HostArray
 from gcops.core.backend import Backend
 from gcops.core.capabilities import check_allocatable
-from gcops.core.copy import Copy
 from gcops.core.dtypes import NumpyArray
-from gcops.core.info import NO_BORDER, Border, TensorInfo
+from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo
+from gcops.lowering.copy import Copy
 from gcops.runtime.device import Device
 from gcops.runtime.transfers import download, upload
 

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gcops.core import compiler
 from gcops.core.capabilities import Capabilities
-from gcops.core.compiler import Compiled, PathLike, RejectedError
-from gcops.core.demands import Demands, demands_of
 from gcops.core.errors import ArgumentError
-from gcops.core.glsl import Diagnostic
-from gcops.core.shader import INSTALLED, Shader
-from gcops.core.spirv import Place, reading
 from gcops.runtime.device import Device
 from gcops.runtime.discovery import DeviceInfo, capabilities_of
 from gcops.runtime.kernel import specialization
+from gcops.spirv import glslang
+from gcops.spirv.glslang import Compiled, PathLike, RejectedError
+from gcops.spirv.module import Place, reading
+from gcops.spirv.requirements import Demands, demands_of
+from gcops.spirv.shader import INSTALLED, Shader
+from gcops.spirv.sources import Diagnostic
 from gcops.testing.portability import concerns
 
 OWN_SHADERS = INSTALLED / "spirv"
@@ -44,7 +44,7 @@ class ShaderReport(NamedTuple):
 
 
 def check_shader(
-    source: compiler.ShaderSource,
+    source: glslang.ShaderSource,
     *,
     defines: Mapping[str, object] | None = None,
     constants: Mapping[Any, float] | None = None,
@@ -57,8 +57,8 @@ def check_shader(
     """
     capabilities = _capabilities(limits)
     try:
-        compiled = compiler.load(source, defines, include_dirs)
-        features = compiler.validate(compiled)
+        compiled = glslang.load(source, defines, include_dirs)
+        features = glslang.validate(compiled)
     except RejectedError as error:
         return ShaderReport(error.file, error.diagnostics)
     with reading(compiled.file):
@@ -87,12 +87,12 @@ def find_shaders(path: Path) -> list[Path]:
         return [path]
     found = [
         file
-        for suffix in compiler.SUFFIXES
+        for suffix in glslang.SUFFIXES
         for file in path.rglob(f"*{suffix}")
         if not file.is_dir() and not any(x.startswith(".") for x in file.relative_to(path).parts)
     ]
     if not found:
-        raise ArgumentError(f"{path}: holds no shaders ({', '.join(compiler.SUFFIXES)})")
+        raise ArgumentError(f"{path}: holds no shaders ({', '.join(glslang.SUFFIXES)})")
     return sorted(found)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from gcops_native import vulkan
 from numpy.typing import ArrayLike, DTypeLike
 
-from gcops.core.axes import Shape
 from gcops.core.dtypes import NumpyArray
+from gcops.core.shapes import Shape
 
 MOST_RUNS_SHOWN = 4
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gcops.core.axes import Shape, ShapeLike, replaced
 from gcops.core.dtypes import NumpyArray
+from gcops.core.shapes import Shape, ShapeLike, replaced
 
 SEED = 0
 

@@ -8,7 +8,7 @@ import numpy as np
 from gcops.core.backend import Reference
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
-from gcops.core.info import Border
+from gcops.core.tensor_info import Border
 from gcops.ops.creation import asarray
 from gcops.runtime.device import Device, as_device
 from gcops.runtime.kernel import Kernel

@@ -14,11 +14,11 @@ from gcops.core.backend import Reference
 from gcops.core.dtypes import FLOAT32, NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import Operator
-from gcops.graph.program import Program
+from gcops.graph.program import CompiledFunction
 
 if TYPE_CHECKING:  # onnx is optional
     from gcops.onnx import InferenceSession
-    from gcops.onnx.graph import Node
+    from gcops.onnx.interpreter import Node
 
 # Sums cancel, so an error is judged as a share of its tensor's largest value.
 SHARES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
@@ -58,7 +58,9 @@ def verify_model(
         def alone(*inputs: Array) -> Mapping[str, Array]:
             return node.run({**scope, **dict(zip(names, inputs, strict=True))})
 
-        results = Program(alone, session.device)._call([scope[x] for x in names], to_host=True)
+        results = CompiledFunction(alone, session.device).run(
+            [scope[x] for x in names], to_host=True
+        )
         report.compared += 1
         for name, got in results.items():
             error = relative_error(got, wanted[name].numpy())

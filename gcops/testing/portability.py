@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from gcops.core.spirv import Decoration, Instruction, Module, Op, Place, Storage, located
+from gcops.spirv.module import Decoration, Instruction, Module, Op, Place, Storage, located
 
 Code: TypeAlias = list[tuple[Instruction, Place | None]]
 Concern: TypeAlias = tuple[str, Place | str | None]  # a message; its place, or a GLSL pattern

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gcops as gc
-from gcops.core.axes import Shape
 from gcops.core.dtypes import NumpyArray
+from gcops.core.shapes import Shape
 
 ROUNDS = 5
 WARM_UP_SECONDS = 0.2

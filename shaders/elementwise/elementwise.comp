@@ -1,4 +1,4 @@
-// A formula of up to four broadcast inputs. A thread takes ITEMS quads: four neighbours in a row.
+// An expression of up to four broadcast inputs. A thread takes ITEMS quads: four neighbours in a row.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64 I32 U32 I64 U64
@@ -23,7 +23,7 @@ INPUT(2, c)
 INPUT(3, d)
 INPUT(4, literals)
 OUTPUT(5, result)
-#include "formula.glsl"
+#include "expression.glsl"
 
 // Axes run from the innermost outwards.
 layout(push_constant) uniform Arguments {
@@ -41,11 +41,6 @@ uvec4 locate(uint quad) {
         quad = outer;
     }
     return position * uvec4(4, 1, 1, 1);
-}
-
-uint offset_of(uvec4 position, ivec4 strides) {
-    uvec4 terms = position * uvec4(strides);
-    return terms.x + terms.y + terms.z + terms.w;
 }
 
 uint lanes_at(uvec4 position) { return RAGGED ? min(shape.x - position.x, 4) : 4; }
@@ -88,7 +83,7 @@ value4 evaluate4(value4 w, value4 x, value4 y, value4 z) {
 #define FETCH_UNIT(operand, x)                                                      \
     uvec4 unit_of_##x(uint unit) {                                                  \
         if (operand >= INPUTS || is_set(REPEATED, operand)) return uvec4(0);        \
-        return load_unit_##x(16, x##_offset / (4 * ITEMS) + unit);                                           \
+        return load_vector_##x(16, x##_offset / (4 * ITEMS) + unit);                                           \
     }                                                                               \
     value4 quad_of_##x(uvec4 unit, uint item) {                                     \
         if (operand >= INPUTS || is_set(REPEATED, operand)) return fetch_##x(uvec4(0)); \
@@ -110,7 +105,7 @@ void do_unit(uint unit) {
         if (ITEMS == 4) joined[item] = join_bytes(bits);
         if (ITEMS == 2) joined = uvec4(item == 0 ? uvec2(0) : joined.zw, join_halves(bits));
     }
-    store_unit_result(16, result_offset / (4 * ITEMS) + unit, joined);
+    store_vector_result(16, result_offset / (4 * ITEMS) + unit, joined);
 }
 
 void main() {

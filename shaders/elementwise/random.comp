@@ -34,9 +34,9 @@ value4 uniform_quad(uint quad) {
     uvec2 key = state_by8[0], draw = state_by8[1];
     value4 u = value4(philox(uvec4(quad, 0, draw), key) >> 8);
 #if VALUE == F64
-    u += value4(philox(uvec4(quad, 1, draw), key) >> 3) * power_of_two(-29);
+    u += value4(philox(uvec4(quad, 1, draw), key) >> 3) * next_power_of_two(-29);
 #endif
-    return u * power_of_two(-24);
+    return u * next_power_of_two(-24);
 }
 
 // Box and Muller's transform.

@@ -34,4 +34,4 @@ value combine_lanes(uint how, value4 quad) {
 
 // The dtype of `value` itself, in which push constants and partial results come.
 const uint VALUE_KIND = VALUE_IS_FLOAT ? KIND_FLOAT : VALUE_IS_SIGNED ? KIND_SIGNED : KIND_UNSIGNED;
-const uint VALUE_DTYPE = VALUE_KIND << 8 | (VALUE_IS_WIDE ? 8 : 4);
+const uint VALUE_DTYPE = VALUE_KIND << 8 | (VALUE_IS_64_BIT ? 8 : 4);

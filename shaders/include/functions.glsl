@@ -78,7 +78,7 @@ const uint FN_ATAN2 = 96;
 #include "math/integers.glsl"
 #endif
 
-// A formula is evaluated as written: reordered, it may overflow or cancel where it did not.
+// An expression is evaluated as written: reordered, it may overflow or cancel where it did not.
 value arithmetic(uint function, value a, value b) {
     precise value result = function == FN_ADD ? a + b : function == FN_SUBTRACT ? a - b : a * b;
     return result;

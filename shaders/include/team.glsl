@@ -30,7 +30,7 @@ uint mailbox = 0;
 // The `x` of the member whose number differs from this one's in `bit`. The whole workgroup calls it.
 value exchange(value x, uint bit) {
     uint distance = bit * COLUMNS;
-#if SUBGROUPS && VALUE_IS_WIDE
+#if SUBGROUPS && VALUE_IS_64_BIT
     if (distance < gl_SubgroupSize) {
         return from_bits(VALUE_DTYPE, subgroupShuffleXor(to_bits(VALUE_DTYPE, x), distance));
     }
@@ -58,9 +58,4 @@ uvec4 coordinates(uint index, uvec4 shape, uint rank) {
         index = outer;
     }
     return position;
-}
-
-uint offset_of(uvec4 position, ivec4 strides) {
-    uvec4 terms = position * uvec4(strides);
-    return terms.x + terms.y + terms.z + terms.w;
 }

@@ -4,7 +4,7 @@
 //   load_x(i), store_x(i, v)          element i, as a `value`
 //   load4_x(i), store4_x(i, v)        elements i to i + 3 in one access; i is a multiple of 4
 //   load_bits_x(i), store_bits_x      the same with no conversion; load_bits4_x, store_bits4_x
-//   load_unit_x(bytes, i)             the i-th unit of 1, 2, 4, 8 or 16 bytes; store_unit_x
+//   load_vector_x(bytes, i)             the i-th unit of 1, 2, 4, 8 or 16 bytes; store_vector_x
 //   x[]                               its 32-bit words, for atomics
 //
 // The blocks of one tensor share its binding. Specialization IDs from 100 up are taken.
@@ -35,13 +35,13 @@
     NARROW_BLOCKS(number, access, x)
 
 #define LOADS(x)                                                                       \
-    uvec4 load_unit_##x(uint bytes, uint i) {                                          \
+    uvec4 load_vector_##x(uint bytes, uint i) {                                          \
         LOAD_NARROW(x)                                                                 \
         if (bytes == 8) return uvec4(x##_by8[i], 0, 0);                                \
         if (bytes == 16) return x##_by16[i];                                           \
         return uvec4(x[i], 0, 0, 0);                                                   \
     }                                                                                  \
-    uvec2 load_bits_##x(uint i) { return load_unit_##x(size_of(x##_DTYPE), i).xy; }    \
+    uvec2 load_bits_##x(uint i) { return load_vector_##x(size_of(x##_DTYPE), i).xy; }    \
     Bits4 load_bits4_##x(uint i) {                                                     \
         if (size_of(x##_DTYPE) == 1) return Bits4(split_bytes(x[i / 4]), uvec4(0));    \
         if (size_of(x##_DTYPE) == 2) return Bits4(split_halves(x##_by8[i / 4]), uvec4(0)); \
@@ -52,14 +52,14 @@
     value4 load4_##x(uint i) { return from_bits(x##_DTYPE, load_bits4_##x(i)); }
 
 #define STORES(x)                                                                      \
-    void store_unit_##x(uint bytes, uint i, uvec4 unit) {                              \
+    void store_vector_##x(uint bytes, uint i, uvec4 unit) {                              \
         STORE_NARROW(x)                                                                \
         if (bytes == 4) x[i] = unit[0];                                                \
         if (bytes == 8) x##_by8[i] = unit.xy;                                          \
         if (bytes == 16) x##_by16[i] = unit;                                           \
     }                                                                                  \
     void store_bits_##x(uint i, uvec2 bits) {                                          \
-        store_unit_##x(size_of(x##_DTYPE), i, uvec4(bits, 0, 0));                      \
+        store_vector_##x(size_of(x##_DTYPE), i, uvec4(bits, 0, 0));                      \
     }                                                                                  \
     void store_bits4_##x(uint i, Bits4 bits) {                                         \
         if (size_of(x##_DTYPE) == 1) x[i / 4] = join_bytes(bits.low);                  \

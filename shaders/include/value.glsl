@@ -15,7 +15,7 @@
 
 #define VALUE_IS_FLOAT (VALUE == F32 || VALUE == F64)
 #define VALUE_IS_SIGNED (VALUE == I32 || VALUE == I64)
-#define VALUE_IS_WIDE (VALUE == F64 || VALUE == I64 || VALUE == U64)
+#define VALUE_IS_64_BIT (VALUE == F64 || VALUE == I64 || VALUE == U64)
 
 #if VALUE == I64 || VALUE == U64
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
@@ -66,7 +66,7 @@ value from_bits(uint dtype, uvec2 bits) {
 #if VALUE == F64
     if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return from_long(dtype, bits);
     if (size_of(dtype) == 8) return packDouble2x32(bits);
-#elif VALUE_IS_WIDE
+#elif VALUE_IS_64_BIT
     if (size_of(dtype) == 8) return value(packUint2x32(bits));
 #endif
     if (kind_of(dtype) == KIND_SIGNED) return value(sign_extended(dtype, bits.x));
@@ -79,7 +79,7 @@ uvec2 to_bits(uint dtype, value x) {
     if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return long_bits(x);
     if (size_of(dtype) == 8) return unpackDouble2x32(x);
     if (dtype == (KIND_FLOAT << 8 | 2)) return uvec2(half_bits(rounded_to_odd(x)), 0);
-#elif VALUE_IS_WIDE
+#elif VALUE_IS_64_BIT
     if (size_of(dtype) == 8) return unpackUint2x32(uint64_t(x));
 #endif
     if (kind_of(dtype) == KIND_BOOL) return uvec2(!(x == value(0)), 0);

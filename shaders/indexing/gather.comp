@@ -54,11 +54,11 @@ void main() {
         faulty = faulty || row >= rows;
         row -= first_row;
         bound[item] = unit < units && row < bound_rows;
-        data[item] = load_unit_table(bytes, position.x + (bound[item] ? row : 0) * row_stride);
+        data[item] = load_vector_table(bytes, position.x + (bound[item] ? row : 0) * row_stride);
         destination[item] = position.z;
     }
     [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
-        if (bound[item]) store_unit_target(bytes, destination[item], data[item]);
+        if (bound[item]) store_vector_target(bytes, destination[item], data[item]);
     }
     if (faulty && !SPARSE) report_fault();
 }

@@ -53,13 +53,13 @@ uvec4 as_unit(vec4 low, vec4 high) {
 uvec4 unit_of_a(Row row, uint k) {
     uint at;
     if (!WIDE_A) return as_unit(quad_of_a(row, k), quad_of_a(row, k + 4));
-    return locate_a(row, k, at) ? load_unit_a(16, at / 8) : uvec4(0);
+    return locate_a(row, k, at) ? load_vector_a(16, at / 8) : uvec4(0);
 }
 
 uvec4 unit_of_b(uint k, uint n) {
     uint at;
     if (!WIDE_B) return as_unit(quad_of_b(k, n), quad_of_b(k, n + 4));
-    return locate_b(k, n, 8, at) ? load_unit_b(16, at / 8) : uvec4(0);
+    return locate_b(k, n, 8, at) ? load_vector_b(16, at / 8) : uvec4(0);
 }
 
 void fetch(uint k) {

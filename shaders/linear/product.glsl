@@ -1,4 +1,4 @@
-// What every kernel in this folder shares: for each batch, c[M, N] = formula(a[M, K] b[K, N], e, f).
+// What every kernel in this folder shares: for each batch, c[M, N] = expression(a[M, K] b[K, N], e, f).
 //
 // With SPATIAL_AXES, `a` is an image and the product is a convolution. A row is then an output
 // pixel, k counts through taps and then channels, and a batch is a group. No patch is ever stored.
@@ -21,7 +21,7 @@ INPUT(2, e)
 INPUT(3, f)
 INPUT(4, literals)
 OUTPUT(5, c)
-#include "formula.glsl"
+#include "expression.glsl"
 #include "window.glsl"
 
 layout(push_constant) uniform Arguments {

@@ -18,11 +18,6 @@ layout(push_constant) uniform Arguments {
     uint quads, source_width, margin, source_offset, target_offset;
 };
 
-uint offset_of(uvec4 position, ivec4 strides) {
-    uvec4 terms = position * uvec4(strides);
-    return terms.x + terms.y + terms.z + terms.w;
-}
-
 void main() {
     uint first = group_index() * gl_WorkGroupSize.x * ITEMS + gl_LocalInvocationID.x;
 

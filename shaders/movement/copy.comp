@@ -39,11 +39,11 @@ void main() {
     uint destination[ITEMS];
     [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
         uvec2 position = locate(min(first + item * gl_WorkGroupSize.x, units - 1));
-        data[item] = load_unit_source(bytes, position.x);
+        data[item] = load_vector_source(bytes, position.x);
         destination[item] = position.y;
     }
     [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
         if (first + item * gl_WorkGroupSize.x >= units) return;
-        store_unit_target(bytes, destination[item], data[item]);
+        store_vector_target(bytes, destination[item], data[item]);
     }
 }

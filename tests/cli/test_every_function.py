@@ -8,8 +8,8 @@ import pytest
 
 import gcops as gc
 from gcops.cli.attributes import parse_call
-from gcops.core.array import FUNCTIONS
-from gcops.core.backend import Descriptors
+from gcops.core.backend import Meta
+from gcops.ops.registry import FUNCTIONS
 from gcops.testing.cases import all_cases
 
 CASES = {case.function: case for case in reversed(list(all_cases()))}
@@ -39,7 +39,7 @@ def test_any_value_of_any_flag_is_taken_or_refused_with_a_message(name, tmp_path
     for flag in inspect.signature(FUNCTIONS[name]).parameters:
         for value in NONSENSE:
             try:
-                with suppress(gc.GcopsError), Descriptors().active():
+                with suppress(gc.GcopsError), Meta().active():
                     call = parse_call(name, [*words, f"--{flag}={value}"])
                     FUNCTIONS[name](*call.args, **call.kwargs)
             except Exception as error:

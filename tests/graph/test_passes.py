@@ -8,7 +8,9 @@ import pytest
 import gcops as gc
 from gcops.core.array import operand
 from gcops.core.backend import Reference
+from gcops.core.tuning import CPU, GPU
 from gcops.graph.profiling import profile
+from gcops.graph.program import CompiledFunction
 from gcops.testing.compare import Tolerance, assert_same
 
 SUMS = Tolerance(1e-4, 2e-5)
@@ -110,7 +112,7 @@ def test_a_spelled_out_layer_norm(axis, recognised, random):
 
 @pytest.mark.parametrize("on_gpu", [False, True])
 def test_spelled_out_attention(on_gpu, random, pretend):
-    pretend(is_cpu=not on_gpu)
+    pretend(tuning=GPU if on_gpu else CPU)
 
     def function(x, mask):
         q, k, v = (gc.permute_dims(gc.reshape(part, (2, 19, 3, 8)), (0, 2, 1, 3)) for part in x)
@@ -243,7 +245,7 @@ def test_the_arena_is_near_what_is_alive_at_once(random):
 
 def test_a_profile_times_each_kernel(random):
     x, w = random(8, 16), random(16, 4)
-    times = profile(gc.compile(lambda x: gc.softmax(x @ w), x), [x], repeats=1)
+    times = profile(CompiledFunction(lambda x: gc.softmax(x @ w)), [x], repeats=1)
     assert [(time.name, time.flops) for time in times] == [("matmul", 1024), ("softmax", 0)]
     assert all(time.seconds > 0 for time in times)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gcops as gc
+from gcops.core.tuning import GPU
 
 SHAPES = [(2, 4, 6, 6), (1, 3, 5, 8), (2, 8, 8), (4, 12), (1, 8, 4, 4)]
 STEPS = 12
@@ -191,5 +192,5 @@ def check_graph(seed):
 )
 def test_compiled_eager_and_reference_agree(seed, pretend):
     if seed % 2:
-        pretend(is_cpu=False)
+        pretend(tuning=GPU)
     check_graph(seed)

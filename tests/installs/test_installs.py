@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from gcops.core.shader import INSTALLED
+from gcops.spirv.shader import INSTALLED
 
 ROOT = Path(__file__).parents[2]
 TOOLCHAIN = ROOT / ".toolchain"

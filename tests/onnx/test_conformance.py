@@ -15,7 +15,7 @@ from gcops.onnx import InferenceSession
 # A pattern for the names of cases, and why they differ.
 DIFFERENT = {
     r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?": "expects NumPy's random draws",
-    r"test_logsoftmax_small_log_.*_expanded(_ver18)?": "the expanded formula rounds 1 + x to 1",
+    r"test_logsoftmax_small_log_.*_expanded(_ver18)?": "the expanded expression rounds 1 + x to 1",
     # ONNX Runtime differs on these too.
     r"test_dft_inverse(_opset19)?": "expects NumPy's rounding error, 1.9e-7, where the result is 0",
     r"test_attention_4d_causal_fp16(_expanded)?": "two elements lie two float16 steps away",

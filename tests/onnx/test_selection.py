@@ -7,7 +7,7 @@ import gcops as gc
 from gcops.core.array import operand
 from gcops.core.backend import Reference, apply
 from gcops.onnx import InferenceSession
-from gcops.ops.suppression import Suppress
+from gcops.ops.sorting.nms import Suppress
 from gcops.testing.compare import EXACT, assert_same
 from gcops.testing.inputs import ties, values
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gcops.core.array import FUNCTIONS
+from gcops.ops.registry import FUNCTIONS
 from gcops.testing.cases import all_cases
 from gcops.testing.compare import assert_same
 

@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 
 import gcops as gc
 from gcops.core.capabilities import MAX_BINDING_BYTES, Capabilities
-from gcops.core.plan import lower
-from gcops.core.steps import Dispatch
+from gcops.lowering.ir import Dispatch
+from gcops.lowering.plan import lower
 
 
 def test_past_a_limit_the_refusal_is_quick_and_needs_no_memory(python):
@@ -21,7 +21,7 @@ def test_past_a_limit_the_refusal_is_quick_and_needs_no_memory(python):
         from pytest import raises
         x = gc.asarray(np.ones((1, 1, 1), np.float32))
         assert gc.copy(x).item() == 1
-        if x.device.capabilities.is_cpu:  # a GPU's driver maps far more than it uses
+        if x.device.info.kind == "CPU":  # a GPU's driver maps far more than it uses
             mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (mapped + (1 << 30),) * 2)
         vast = gc.broadcast_to(x, (1 << 20,) * 3)
@@ -50,7 +50,7 @@ def test_an_operator_that_cannot_split_names_both_sizes(pretend):
     class Whole(gc.ops.ShiftLeft):
         name = "shift_left"
 
-        def cuts(self, *inputs):
+        def split_axes(self, *inputs):
             return ()
 
     pretend(binding_bytes=4096)
@@ -174,6 +174,4 @@ def test_the_pool_keeps_only_so_much_idle_memory():
     device = gc.Device()
     for megabytes in range(1, 200, 2):
         gc.empty(megabytes << 20, np.int8, device)
-    assert device.memory().reserved_bytes < (
-        512 << 20 if device.capabilities.is_cpu else 1280 << 20
-    )
+    assert device.memory().reserved_bytes < (512 << 20 if device.info.kind == "CPU" else 1280 << 20)

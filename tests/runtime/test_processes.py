@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gcops as gc
-from gcops.core.files import CacheEntry
+from gcops.core.cache import CacheEntry
 from gcops.runtime.pipelines import disk_cache
 
 
@@ -85,7 +85,7 @@ def test_a_forked_child_opens_its_own_device_and_is_refused_its_parents(python):
         warnings.simplefilter("ignore", DeprecationWarning)
         X = np.arange(8, dtype=np.int32)
         x, program = gc.asarray(X), gc.compile(lambda x: x << 1, X)
-        pending, on_cpu = x << 2, x.device.capabilities.is_cpu
+        pending, on_cpu = x << 2, x.device.info.kind == "CPU"
 
         def in_child():
             global x, pending
@@ -111,7 +111,7 @@ def test_a_forked_child_opens_its_own_device_and_is_refused_its_parents(python):
 
 def test_under_a_cap_on_address_space_an_allocation_fails_and_the_rest_works(python, device):
     # Newer lavapipes report success here, and hand out memory that isn't there.
-    if not device.capabilities.is_cpu:
+    if device.info.kind != "CPU":
         pytest.skip("a GPU's memory is not the process's")
     python("""
         import resource

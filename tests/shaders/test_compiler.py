@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gcops as gc
-from gcops.core import compiler
+from gcops.spirv import glslang
 from gcops.testing import assert_matches
 
 pytestmark = pytest.mark.needs_tools
@@ -44,13 +44,13 @@ def project(tmp_path):
 def compilations(monkeypatch, tmp_path):
     """Counts runs of glslang, on an empty cache."""
     monkeypatch.setenv("GCOPS_CACHE_DIR", str(tmp_path / "cache"))
-    real, runs = compiler._run, []
+    real, runs = glslang._run, []
 
     def run(command, *arguments, **options):
         runs.extend(x for x in command if x == "-o")
         return real(command, *arguments, **options)
 
-    monkeypatch.setattr(compiler, "_run", run)
+    monkeypatch.setattr(glslang, "_run", run)
     return runs
 
 
@@ -124,7 +124,7 @@ def test_the_cache_follows_includes_options_and_compiler(project, compilations, 
     project.main.with_name("far.glsl").write_text("#define GAIN 5")  # now found first
     assert_gain(load(), 5)
     load(defines={"UNUSED": 1})
-    monkeypatch.setattr(compiler, "_version", lambda program: "the next one")
+    monkeypatch.setattr(glslang, "_version", lambda program: "the next one")
     load()
     assert len(compilations) == 5
 

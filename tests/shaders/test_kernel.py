@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gcops as gc
-from gcops.core.info import TensorInfo
+from gcops.core.tensor_info import TensorInfo
 from gcops.testing import assert_matches, assert_same, edge_sizes, values
 
 pytestmark = pytest.mark.needs_tools
@@ -220,7 +220,7 @@ def test_a_program_writes_to_the_callers_tensor(scale):
 
 def test_a_kernel_sees_row_major_data_whatever_its_producer_chose(scale):
     class ColumnMajor(gc.ops.Copy):
-        def arrange(self, inputs, output: TensorInfo):
+        def preferred_layout(self, inputs, output: TensorInfo):
             return output.stored_in_order((1, 0))
 
     def function(x):

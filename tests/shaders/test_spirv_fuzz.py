@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import gcops as gc
-from gcops.core import spirv
-from gcops.core.demands import demands_of
-from gcops.core.shader import Shader
-from gcops.runtime import probes
+from gcops.runtime.validation import instrumentation
+from gcops.spirv import module as spirv
+from gcops.spirv.requirements import demands_of
+from gcops.spirv.shader import Shader
 from gcops.testing.checks import OWN_SHADERS
 from gcops.testing.portability import concerns
 
@@ -21,7 +21,9 @@ def read(code):
         shader = Shader("fuzz", code)
         demands = demands_of(shader)
         list(concerns(code, math.prod(demands.workgroup)))
-        probes.access_at(probes.without_lines(probes.with_probed_atomics(code)), 400)
+        instrumentation.access_at(
+            instrumentation.without_lines(instrumentation.with_probed_atomics(code)), 400
+        )
 
 
 def mutated(rng, code):

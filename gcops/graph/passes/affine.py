@@ -2,9 +2,9 @@
 
 from gcops.graph.ir import Graph, Value
 from gcops.graph.passes.rewriter import Rewriter
-from gcops.ops.arithmetic import Add, Multiply
-from gcops.ops.linear.convolution import Conv
-from gcops.ops.reshaping import Reshape
+from gcops.ops.elementwise.arithmetic import Add, Multiply
+from gcops.ops.movement.reshape import Reshape
+from gcops.ops.nn.conv import Conv
 
 
 def fold_affine_into_convolutions(graph: Graph) -> None:

@@ -3,31 +3,31 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gcops.core.axes import broadcast
 from gcops.core.dtypes import BOOL, DType, value_type
-from gcops.core.info import TensorInfo, dense_info
+from gcops.core.shapes import broadcast
+from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.rewriter import Rewriter, number
-from gcops.ops.casting import Astype
-from gcops.ops.elementwise import Elementwise
-from gcops.ops.formula import (
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.cast import Astype
+from gcops.ops.elementwise.expression import (
     MAX_INPUTS,
     MAX_STEPS,
-    Formula,
+    Expression,
     Input,
     call,
     literal,
     steps_of,
     substitute,
 )
-from gcops.ops.linear.epilogue import MAX_EXTRAS, Producer, WithEpilogue
+from gcops.ops.linalg.epilogue import MAX_EXTRAS, EpilogueOperator, WithEpilogue
 
 
 class Fused(Elementwise):
-    """Any formula on floats. Its inputs may be of any dtypes that convert as they load."""
+    """Any expression on floats. Its inputs may be of any dtypes that convert as they load."""
 
     label: str
-    expression: Formula
+    body: Expression
     works_in: DType
     dtype: DType
 
@@ -37,8 +37,8 @@ class Fused(Elementwise):
     def name(self) -> str:  # type: ignore[override]
         return self.label
 
-    def formula(self, *inputs: Any, **_: Any) -> Formula:
-        return self.expression
+    def expression(self, *inputs: Any, **_: Any) -> Expression:
+        return self.body
 
     def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
         return self.works_in
@@ -47,10 +47,10 @@ class Fused(Elementwise):
         return dense_info(broadcast(self.name, *(x.shape for x in inputs)), self.dtype)
 
     def attributes(self) -> dict[str, Any]:
-        return {"functions": [step.function for step in steps_of(self.expression)]}
+        return {"functions": [step.function for step in steps_of(self.body)]}
 
 
-def make_formulas(graph: Graph) -> None:
+def make_expressions(graph: Graph) -> None:
     """Turns element-wise operators on floats into Fused ones, with constant numbers as literals."""
     for node in graph.nodes:
         op = node.op
@@ -63,13 +63,13 @@ def make_formulas(graph: Graph) -> None:
         if broadcast(op.name, *(x.shape for x in tensors)) != output.shape:
             tensors = list(dict.fromkeys(node.inputs))
         terms = [Input(tensors.index(x)) if x in tensors else _literal(x) for x in node.inputs]
-        formula = op.formula(*terms)
+        expression = op.expression(*terms)
         if isinstance(op, Astype) and output.dtype == BOOL:
-            formula = call("not_equal", formula, 0.0)  # inside a chain, no store converts it
-        node.op, node.inputs = Fused(op.name, formula, dtype, output.dtype), tensors
+            expression = call("not_equal", expression, 0.0)  # inside a chain, no store converts it
+        node.op, node.inputs = Fused(op.name, expression, dtype, output.dtype), tensors
 
 
-def _literal(value: Value) -> Formula:
+def _literal(value: Value) -> Expression:
     assert value.constant is not None
     return literal(float(value.constant.values.item()))
 
@@ -96,9 +96,7 @@ def _absorb(rewriter: Rewriter, node: Node, op: Fused, value: Value) -> bool:
         return False
     inputs = list(dict.fromkeys([*source.inputs, *(x for x in node.inputs if x is not value)]))
     terms = {x: Input(n) for n, x in enumerate(inputs)}
-    expression = _rebound(
-        op.expression, node, {**terms, value: _rebound(inner.expression, source, terms)}
-    )
+    expression = _rebound(op.body, node, {**terms, value: _rebound(inner.body, source, terms)})
     if len(inputs) > MAX_INPUTS or len(steps_of(expression)) > MAX_STEPS:
         return False
     fused = Fused(f"{inner.label}+{op.label}", expression, op.works_in, op.dtype)
@@ -106,8 +104,8 @@ def _absorb(rewriter: Rewriter, node: Node, op: Fused, value: Value) -> bool:
     return True
 
 
-def _rebound(formula: Formula, node: Node, terms: dict[Value, Any]) -> Formula:
-    return substitute(formula, lambda x: terms[node.inputs[x.index]])
+def _rebound(expression: Expression, node: Node, terms: dict[Value, Any]) -> Expression:
+    return substitute(expression, lambda x: terms[node.inputs[x.index]])
 
 
 def fuse_epilogues(graph: Graph) -> None:
@@ -120,7 +118,7 @@ def fuse_epilogues(graph: Graph) -> None:
             source
             for value in node.inputs
             if (source := rewriter.private_producer(value, node)) is not None
-            and isinstance(source.op, Producer | WithEpilogue)
+            and isinstance(source.op, EpilogueOperator | WithEpilogue)
             and value.shape == node.outputs[0].shape
             and value_type(value.dtype) == value_type(op.works_in)
         ]
@@ -135,14 +133,10 @@ def fuse_epilogues(graph: Graph) -> None:
         bare = not isinstance(source.op, WithEpilogue) or (
             source.op.is_bare and product.dtype == source.inputs[0].dtype  # a conversion is work
         )
-        if (
-            bare
-            and bias + len(extras) <= MAX_EXTRAS
-            and bias + len(steps_of(op.expression)) <= MAX_STEPS
-        ):
-            assert isinstance(producer, Producer)
+        if bare and bias + len(extras) <= MAX_EXTRAS and bias + len(steps_of(op.body)) <= MAX_STEPS:
+            assert isinstance(producer, EpilogueOperator)
             terms = {x: Input(n) for n, x in enumerate([product, *extras])}
             fused = WithEpilogue(
-                producer, len(source.inputs), _rebound(op.expression, node, terms), op.dtype
+                producer, len(source.inputs), _rebound(op.body, node, terms), op.dtype
             )
             rewriter.replace(node, fused, [*source.inputs, *extras])

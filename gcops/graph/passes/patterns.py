@@ -4,15 +4,15 @@ import math
 
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.rewriter import Rewriter, number
-from gcops.ops.activations import Gelu
-from gcops.ops.arithmetic import Add, Divide, Multiply, Pow, Sqrt, Square, Subtract
-from gcops.ops.exponential import Erf
-from gcops.ops.linear.heads import Attention
-from gcops.ops.linear.matmul import MatMul
-from gcops.ops.norms import LayerNorm
-from gcops.ops.probabilities import Softmax
-from gcops.ops.reductions import Mean
-from gcops.ops.views import PermuteDims
+from gcops.ops.elementwise.activation import Gelu
+from gcops.ops.elementwise.arithmetic import Add, Divide, Multiply, Pow, Sqrt, Square, Subtract
+from gcops.ops.elementwise.transcendental import Erf
+from gcops.ops.linalg.matmul import MatMul
+from gcops.ops.movement.views import PermuteDims
+from gcops.ops.nn.attention import Attention
+from gcops.ops.nn.norm import LayerNorm
+from gcops.ops.nn.softmax import Softmax
+from gcops.ops.reduction.reduce import Mean
 
 _RISE = (Add, (Erf, (Divide, "x", "root")), "one")
 _GELUS = (

@@ -6,23 +6,23 @@ So does element-wise work that outgrows float16 as a rule: powers, and masked sc
 
 import dataclasses
 
-from gcops.core.copy import Copy
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType
 from gcops.graph.folding import fold_by_reference
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.fusion import Fused
-from gcops.ops.casting import Astype
-from gcops.ops.depth import DepthConcatenate
-from gcops.ops.formula import Input, call
-from gcops.ops.joining import Concat
-from gcops.ops.linear.epilogue import Producer, WithEpilogue
-from gcops.ops.linear.heads import Attention
-from gcops.ops.normalizing import Normalization
-from gcops.ops.pooling import AveragePool, MaxPool
-from gcops.ops.probabilities import LogSoftmax, Softmax
-from gcops.ops.reductions import Max, Mean, Min
-from gcops.ops.reshaping import Reshape
-from gcops.ops.views import Viewing
+from gcops.lowering.copy import Copy
+from gcops.ops.elementwise.cast import Astype
+from gcops.ops.elementwise.expression import Input, call
+from gcops.ops.linalg.epilogue import EpilogueOperator, WithEpilogue
+from gcops.ops.movement.concat import Concat
+from gcops.ops.movement.depth_concat import DepthConcatenate
+from gcops.ops.movement.reshape import Reshape
+from gcops.ops.movement.views import Viewing
+from gcops.ops.nn.attention import Attention
+from gcops.ops.nn.norm_kernel import Normalization
+from gcops.ops.nn.pool import AveragePool, MaxPool
+from gcops.ops.nn.softmax import LogSoftmax, Softmax
+from gcops.ops.reduction.reduce import Max, Mean, Min
 
 # These run in float16 when an input already is: their results can't outgrow it.
 FOLLOWERS = (
@@ -38,7 +38,7 @@ def use_half_precision(graph: Graph) -> None:
 
 def _is_power(node: Node) -> bool:
     if node.op.name == "multiply":
-        return isinstance(node.op, Fused) and node.op.expression == _SQUARE
+        return isinstance(node.op, Fused) and node.op.body == _SQUARE
     return node.op.name in ("square", "pow", "exp")
 
 
@@ -73,10 +73,10 @@ class _Halver:
         follows = any(value in self._halved for value in inputs)
         if not self._written.isdisjoint(node.outputs):
             inputs = [self._as(x, FLOAT32) for x in inputs]
-        elif isinstance(op, Producer | Attention) and is_single:
+        elif isinstance(op, EpilogueOperator | Attention) and is_single:
             operands = 3 if isinstance(op, Attention) else 2
             inputs = [self._as(x, FLOAT16 if n < operands else None) for n, x in enumerate(inputs)]
-            if isinstance(op, Producer):
+            if isinstance(op, EpilogueOperator):
                 op = WithEpilogue(op, len(inputs), Input(0), FLOAT16)
         elif isinstance(op, Fused) and op.works_in == FLOAT32:
             inputs = [self._as(x, None) for x in inputs]

@@ -6,7 +6,7 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.dtypes import value_dtype
+from gcops.core.dtypes import compute_dtype
 from gcops.onnx.registry import converter
 
 
@@ -26,7 +26,7 @@ def batch_normalization(
 ) -> list[Array]:
     # Before opset 14, a node trains if it asks for the statistics.
     trains = training_mode or outputs > 1
-    dtype = np.result_type(value_dtype(x.dtype) if trains else x.dtype, scale.dtype, mean.dtype)
+    dtype = np.result_type(compute_dtype(x.dtype) if trains else x.dtype, scale.dtype, mean.dtype)
     y = gc.astype(x, dtype)
     if x.ndim == 1 or not spatial:
         y = gc.reshape(y, (len(x), math.prod(x.shape[1:])))

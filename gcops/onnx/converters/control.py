@@ -6,12 +6,12 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import Shape, as_axis
 from gcops.core.errors import LimitError, ModelError, ShapeError
-from gcops.onnx.graph import Subgraph
+from gcops.core.shapes import Shape, as_axis
+from gcops.onnx.interpreter import Subgraph
 from gcops.onnx.registry import converter, number
 from gcops.onnx.tensors import constant
-from gcops.ops.views import move_axis
+from gcops.ops.movement.views import move_axis
 
 MOST_ITERATIONS = 20_000
 

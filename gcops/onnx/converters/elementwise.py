@@ -9,10 +9,10 @@ import numpy as np
 import gcops as gc
 from gcops.core.array import Array, HostArray
 from gcops.core.backend import apply
-from gcops.core.dtypes import FLOAT64, DType, value_dtype
+from gcops.core.dtypes import FLOAT64, DType, compute_dtype
 from gcops.onnx.registry import Number, converter
-from gcops.ops.arithmetic import TruncateDivide
-from gcops.ops.casting import Bitcast
+from gcops.ops.elementwise.arithmetic import TruncateDivide
+from gcops.ops.elementwise.cast import Bitcast
 
 UNARY: dict[str, Callable[[Array], Array]] = {
     "Abs": gc.abs,
@@ -89,7 +89,7 @@ def variadic(*inputs: Array, operator: str) -> Array:
 @converter("Mean")
 def mean(*inputs: Array) -> Array:
     dtype = inputs[0].dtype
-    total = reduce(gc.add, [gc.astype(x, value_dtype(dtype)) for x in inputs])
+    total = reduce(gc.add, [gc.astype(x, compute_dtype(dtype)) for x in inputs])
     return gc.astype(total / len(inputs), dtype)
 
 
@@ -110,7 +110,7 @@ def pow_(x: Array, y: Array) -> Array:
         return x * x if y.item() == 2 else x * x * x
     common = x.dtype
     if x.dtype.kind == "f" and y.dtype != x.dtype:
-        common = value_dtype(np.result_type(x.dtype, y.dtype) if y.dtype.kind == "f" else x.dtype)
+        common = compute_dtype(np.result_type(x.dtype, y.dtype) if y.dtype.kind == "f" else x.dtype)
     elif x.dtype.kind != "f" and y.dtype.kind == "f":
         common = FLOAT64
     return gc.astype(gc.astype(x, common) ** gc.astype(y, common), x.dtype)

@@ -4,13 +4,13 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import as_axis, as_int
 from gcops.core.backend import apply
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import as_axis, as_int
 from gcops.onnx.registry import Number, converter, number
 from gcops.onnx.tensors import constant
 from gcops.ops.fourier import Dft, short_time_dft
-from gcops.ops.views import move_axis
+from gcops.ops.movement.views import move_axis
 
 
 @converter("DFT")

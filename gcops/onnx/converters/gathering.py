@@ -4,12 +4,12 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array, HostArray
-from gcops.core.axes import as_axes, as_axis, replaced
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import as_axes, as_axis, replaced
 from gcops.onnx.registry import converter, number
-from gcops.ops.lookup import check_corner
-from gcops.ops.masks import coordinates
-from gcops.ops.views import WHOLE, slice_axis
+from gcops.ops.indexing.kernels import check_corner
+from gcops.ops.indexing.nonzero import coordinates
+from gcops.ops.movement.views import WHOLE, slice_axis
 
 
 @converter("Gather")

@@ -4,13 +4,13 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import Shape
 from gcops.core.backend import apply
-from gcops.core.dtypes import BOOL, INT32, DType, value_dtype
+from gcops.core.dtypes import BOOL, INT32, DType, compute_dtype
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import Shape
 from gcops.onnx.registry import Number, converter, number
 from gcops.ops.creation import range_count
-from gcops.ops.randomness import Drop, Dropout, state_of
+from gcops.ops.random import Drop, Dropout, state_of
 
 
 def _seed(seed: float | None) -> int | None:
@@ -22,7 +22,7 @@ def _seed(seed: float | None) -> int | None:
 def range_(start: Array, limit: Array, delta: Array) -> Array:
     # Only the count comes from values that are read back.
     count = range_count(number(start), number(limit), number(delta))
-    dtype = value_dtype(start.dtype)
+    dtype = compute_dtype(start.dtype)
     first, step = (gc.astype(x, dtype) for x in (start, delta))
     return gc.astype(gc.reshape(gc.arange(count, dtype=dtype) * step + first, count), start.dtype)
 

@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import Shape
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import Shape
 from gcops.onnx.registry import converter
 
 AutoPad: TypeAlias = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]

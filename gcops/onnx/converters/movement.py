@@ -8,10 +8,10 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import as_axes, as_axis, as_int, broadcast, ceil_div
 from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.shapes import as_axes, as_axis, as_int, broadcast, ceil_div
 from gcops.onnx.registry import Ints, Number, converter, ints, number
-from gcops.ops.views import WHOLE, slice_axis
+from gcops.ops.movement.views import WHOLE, slice_axis
 
 
 @converter("Transpose")

@@ -6,12 +6,12 @@ from typing import Literal
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import as_axis
 from gcops.core.backend import apply
-from gcops.core.dtypes import DType, value_dtype
+from gcops.core.dtypes import DType, compute_dtype
+from gcops.core.shapes import as_axis
 from gcops.onnx.converters.reductions import lp_norm, widely
 from gcops.onnx.registry import converter
-from gcops.ops.norms import InstanceNorm
+from gcops.ops.nn.norm import InstanceNorm
 
 FIRST_WITH_ONE_SOFTMAX_AXIS = 13
 
@@ -40,7 +40,7 @@ def layer_normalization(
     y = gc.layer_norm(x, scale, bias, axis, epsilon)
     if outputs == 1:
         return [y]
-    axes, wide = range(axis % x.ndim, x.ndim), gc.astype(x, value_dtype(x.dtype))
+    axes, wide = range(axis % x.ndim, x.ndim), gc.astype(x, compute_dtype(x.dtype))
     mean = gc.mean(wide, axes, keepdims=True)
     variance = gc.mean(gc.square(wide - mean), axes, keepdims=True)
     return y, gc.astype(mean, stash_type), gc.astype(1 / gc.sqrt(variance + epsilon), stash_type)

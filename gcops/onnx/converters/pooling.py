@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import Shape
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT64
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import Shape
 from gcops.onnx.converters.linear import AutoPad
 from gcops.onnx.converters.reductions import lp_norm
 from gcops.onnx.registry import converter, ints
-from gcops.ops.pooling import MaxPoolIndices, SumPool
-from gcops.ops.windows import Pads, per_axis
+from gcops.ops.nn.pool import MaxPoolIndices, SumPool
+from gcops.ops.nn.window import Pads, per_axis
 
 
 @converter("MaxPool", "AveragePool", "LpPool")

@@ -4,12 +4,12 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import Shape, as_axis, ceil_div, replaced
 from gcops.core.dtypes import FLOAT32, INT32, DType
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import Shape, as_axis, ceil_div, replaced
 from gcops.onnx.converters.linear import AutoPad, conv
 from gcops.onnx.registry import converter
-from gcops.ops.views import slice_axis
+from gcops.ops.movement.views import slice_axis
 
 
 def _along(parameter: Array, x: Array, axis: int, block_size: int = 0) -> Array:

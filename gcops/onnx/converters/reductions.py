@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import Shape, as_axes
-from gcops.core.dtypes import FLOAT64, value_dtype
+from gcops.core.dtypes import FLOAT64, compute_dtype
+from gcops.core.shapes import Shape, as_axes
 from gcops.onnx.registry import Ints, converter, ints, number
-from gcops.ops.reducing import Combination, identity_of
+from gcops.ops.reduction.reduce_kernel import Combination, identity_of
 
 Reduce = Callable[[Array, Shape, bool], Array]
 
@@ -29,7 +29,7 @@ _largest = _extreme("max", gc.max)
 
 def widely(function: Callable[[Array], Array], x: Array) -> Array:
     """`function` of floats, worked out in float32 for float16 and in float64 for integers."""
-    wide = value_dtype(x.dtype) if x.dtype.kind == "f" else FLOAT64
+    wide = compute_dtype(x.dtype) if x.dtype.kind == "f" else FLOAT64
     return gc.astype(function(gc.astype(x, wide)), x.dtype)
 
 
@@ -51,7 +51,7 @@ def _log_sum_exp(x: Array, axes: Shape, keepdims: bool) -> Array:
 
 
 def _sum_square(x: Array, axes: Shape, keepdims: bool) -> Array:
-    wide = gc.astype(x, value_dtype(x.dtype))
+    wide = gc.astype(x, compute_dtype(x.dtype))
     return gc.astype(gc.sum(wide * wide, axes, keepdims), x.dtype)
 
 

@@ -11,9 +11,9 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import ALL, FLOAT32, FLOAT64
 from gcops.core.errors import ShapeError, UnsupportedError
 from gcops.onnx.registry import converter, ints
-from gcops.ops.resizing import Resize
-from gcops.ops.sampling import GridSample, RoiAlign
-from gcops.ops.taps import Coordinates
+from gcops.ops.image.grid_sample import GridSample, RoiAlign
+from gcops.ops.image.resize import Resize
+from gcops.ops.image.resize_taps import Coordinates
 
 BoxCoordinates: TypeAlias = Literal["half_pixel", "output_half_pixel"]
 

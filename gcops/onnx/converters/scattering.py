@@ -8,10 +8,10 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import Shape, as_axis, as_ints, replaced
 from gcops.core.backend import apply
-from gcops.core.dtypes import INT64, check_kind, value_dtype
+from gcops.core.dtypes import INT64, check_kind, compute_dtype
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import Shape, as_axis, as_ints, replaced
 from gcops.onnx.converters.gathering import gather_elements
 from gcops.onnx.registry import converter, ints
 
@@ -46,7 +46,7 @@ def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: Reduction
 def _mean(x: Array, updates: Array, put: Put, pick: Callable[[Array], Array]) -> Array:
     """Each term is divided before the sum, which then can't overflow."""
     check_kind("mean", x.dtype, "iuf")
-    wide = value_dtype(x.dtype) if x.dtype.kind == "f" else np.dtype(f"{x.dtype.kind}8")
+    wide = compute_dtype(x.dtype) if x.dtype.kind == "f" else np.dtype(f"{x.dtype.kind}8")
     counts = gc.astype(put(gc.ones(x.shape, INT64), gc.ones(updates.shape, INT64), "add"), wide)
     first, others, shares = gc.astype(x, wide), gc.astype(updates, wide), pick(counts)
     if x.dtype.kind == "f":

@@ -6,12 +6,12 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array, operand
-from gcops.core.axes import as_axis, replaced
 from gcops.core.backend import apply
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import as_axis, replaced
 from gcops.onnx.converters.normalization import FIRST_WITH_ONE_SOFTMAX_AXIS
 from gcops.onnx.registry import Number, converter, number
-from gcops.ops.suppression import Suppress
+from gcops.ops.sorting.nms import Suppress
 
 
 @converter("ArgMax", "ArgMin")

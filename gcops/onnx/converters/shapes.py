@@ -6,8 +6,8 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.axes import as_axes
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import as_axes
 from gcops.onnx.registry import Ints, converter, ints, number
 from gcops.onnx.tensors import constant
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gcops.core.dtypes import ALL, FLOAT16, FLOAT32, INTEGERS
-from gcops.core.info import Border
+from gcops.core.tensor_info import Border
 from gcops.testing.cases import Case
 from gcops.testing.compare import EXACT
 from gcops.testing.inputs import extremes, values

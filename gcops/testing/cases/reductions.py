@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gcops.core.axes import Shape
 from gcops.core.dtypes import (
     ALL,
     BOOL,
@@ -17,6 +16,7 @@ from gcops.core.dtypes import (
     NUMBERS,
     NumpyArray,
 )
+from gcops.core.shapes import Shape
 from gcops.testing.cases import Case
 from gcops.testing.compare import EXACT
 from gcops.testing.inputs import extremes, values

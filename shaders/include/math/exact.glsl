@@ -24,9 +24,9 @@ value leading_half(value x) { return packDouble2x32(uvec2(low_word(x) >> 27 << 2
 const int EXPONENT_SHIFT = FRACTION_BITS % 32;
 const uint SIGN_BIT = 0x80000000u;
 
-value power_of_two(int n) { return with_top_word(0, uint(n + EXPONENT_BIAS) << EXPONENT_SHIFT); }
+value next_power_of_two(int n) { return with_top_word(0, uint(n + EXPONENT_BIAS) << EXPONENT_SHIFT); }
 
-#define INFINITY power_of_two(EXPONENT_BIAS + 1)
+#define INFINITY next_power_of_two(EXPONENT_BIAS + 1)
 #define NAN with_top_word(0, ~SIGN_BIT)
 
 int exponent_of(value x) { return int(top_word(x) << 1 >> EXPONENT_SHIFT + 1) - EXPONENT_BIAS; }
@@ -43,14 +43,14 @@ value copysign(value size, value sign) {
 value toward_zero(value x) { return copysign(floor(abs(x)), x); }
 
 value nearest_whole(value x) {
-    value no_fraction = power_of_two(FRACTION_BITS);
+    value no_fraction = next_power_of_two(FRACTION_BITS);
     precise value whole = abs(x) + no_fraction - no_fraction;
     return abs(x) < no_fraction ? copysign(whole, x) : x;
 }
 
 // x * 2^n, in two steps, so that n may lie outside the range of exponents.
 value scaled(value x, int n) {
-    precise value result = x * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+    precise value result = x * next_power_of_two(n >> 1) * next_power_of_two(n - (n >> 1));
     return result;
 }
 
@@ -89,7 +89,7 @@ value2 candidates(value estimate, value step) {
 }
 
 value quotient(value a, value b) {
-    precise value x = a * power_of_two(-scale_of(a)), y = b * power_of_two(-scale_of(b));
+    precise value x = a * next_power_of_two(-scale_of(a)), y = b * next_power_of_two(-scale_of(b));
     precise value estimate = x / y;
     value2 q = candidates(estimate, residual(x, estimate, y) / y);
     if (q[0] != q[1] && abs(residual(x, q[1], y)) < abs(residual(x, q[0], y))) q[0] = q[1];
@@ -98,9 +98,9 @@ value quotient(value a, value b) {
 
 value square_root(value a) {
     int exponent = scale_of(a) >> 1;
-    precise value x = a * power_of_two(-2 * exponent), estimate = sqrt(x);
+    precise value x = a * next_power_of_two(-2 * exponent), estimate = sqrt(x);
     value2 r = candidates(estimate, residual(x, estimate, estimate) / (2 * estimate));
     if (r[0] != r[1] && abs(residual(x, r[1], r[1])) < abs(residual(x, r[0], r[0]))) r[0] = r[1];
-    precise value root = r[0] * power_of_two(exponent);
+    precise value root = r[0] * next_power_of_two(exponent);
     return a < 0 ? NAN : root;
 }

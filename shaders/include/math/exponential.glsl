@@ -27,7 +27,7 @@ value exponential_family(uint function, value x) {
     if (function == FN_EXP) return whole;
     if (function == FN_SIGMOID) return (x < 0 ? whole : 1) / (1 + whole);
 
-    value scale = power_of_two(max(exponent, -64));
+    value scale = next_power_of_two(max(exponent, -64));
     precise value less_one = exponent > 64 ? whole : fma(scale, rest, scale - 1);
     return copysign(function == FN_TANH ? less_one / (2 + less_one) : less_one, x);
 }

@@ -3,10 +3,10 @@
 // exp(-(high + low) / 2), for a sum from zero to BELL_LIMIT^2, where the result is exactly zero.
 value bell(value high, value low) {
     // Adding this leaves a whole number in the last bits, with no conversion.
-    value rounder = 1.5 * power_of_two(FRACTION_BITS);
+    value rounder = 1.5 * next_power_of_two(FRACTION_BITS);
     precise value shifted = fma(high + low, -0.5 * LOG2_E.x, rounder), count = shifted - rounder;
     precise value rest = fma(count, 2 * LN_2.x, high) + fma(count, 2 * LN_2.y, low);
-    precise value result = bell_polynomial(rest) * power_of_two(int(low_word(shifted)));
+    precise value result = bell_polynomial(rest) * next_power_of_two(int(low_word(shifted)));
     return result;
 }
 

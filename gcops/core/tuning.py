@@ -1,0 +1,53 @@
+"""Device policy: every choice of kernel or launch shape that depends on the kind of device.
+
+Limits and features say what a device can run. These say what runs fast on it.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The defaults suit a GPU. They were measured on an H200."""
+
+    # Loads that a thread issues before it waits for the first, which hides the memory's latency.
+    copy_loads: int = 4  # in copies and gathers
+    depth_concat_loads: int = 2
+    reduction_loads: int = 4
+    pool_loads: int = 9
+    elementwise_bytes: int = 16  # of the widest operand, and never less than one vec4
+
+    # Whether it pays for a workgroup to cooperate through shared memory.
+    tiled_transpose: bool = True
+    tiled_gemm: bool = True
+    flash_attention: bool = True
+    workgroup_reductions: bool = True  # if not, a row is reduced by one subgroup at most
+
+    reduction_threads: int = 256  # in a workgroup
+    norm_threads: int = 128  # the fewest in a workgroup
+    reduction_min_iterations: int = 16  # for each thread; fewer aren't worth a second dispatch
+    lstm_lanes: int = 32  # for each hidden unit; with one, a batch of one can't fill a GPU
+
+    warm_up_seconds: float = 0.3  # before kernels are timed: an idle GPU runs at a low clock
+
+
+GPU = Tuning()
+
+# lavapipe runs a subgroup as one SIMD loop on a core. The caches hide its latency, a barrier is a
+# slow switch of coroutines, and unrolled code takes long to compile.
+CPU = Tuning(
+    copy_loads=1,
+    depth_concat_loads=1,
+    reduction_loads=1,
+    pool_loads=1,
+    elementwise_bytes=4,
+    tiled_transpose=False,
+    tiled_gemm=False,
+    flash_attention=False,
+    workgroup_reductions=False,
+    reduction_threads=64,
+    norm_threads=64,
+    reduction_min_iterations=128,
+    lstm_lanes=1,
+    warm_up_seconds=0,
+)

@@ -1,0 +1,1 @@
+"""From an operator to a schedule of dispatches. Nothing here calls Vulkan."""

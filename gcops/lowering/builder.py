@@ -1,0 +1,203 @@
+"""The lowest level of a plan: virtual buffers, and dispatches and transfers on them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from gcops.core.array import Array, HostArray
+from gcops.core.capabilities import (
+    MAX_BINDING_BYTES,
+    Capabilities,
+    check_allocatable,
+)
+from gcops.core.dtypes import DType, storage_code
+from gcops.core.errors import LimitError
+from gcops.core.shapes import Shape, ceil_div
+from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.lowering.faults import fault_code
+from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, View, VirtualBuffer
+from gcops.spirv.shader import Shader, Specialization, builtin, variant_macros
+
+MAX_GROUPS = 65535  # on one axis; all that Vulkan guarantees
+
+
+class PlanBuilder:
+    """Collects steps on virtual buffers. `Plan` adds copies and operators on top."""
+
+    def __init__(self, capabilities: Capabilities) -> None:
+        self.capabilities, self.tuning = capabilities, capabilities.tuning
+        self.steps: list[Step] = []
+        self.externals: list[VirtualBuffer] = []
+        self.name = ""  # of the operator being lowered, for traces and errors
+        self._constants: dict[int, VirtualBuffer] = {}
+
+    # Memory
+
+    def external(self, info: TensorInfo, on_host: bool = False) -> View:
+        """The next of the tensors that the caller brings."""
+        self.externals.append(VirtualBuffer(info.storage_bytes, external=True, on_host=on_host))
+        return View(self.externals[-1], info)
+
+    def allocate(self, info: TensorInfo, on_host: bool = False) -> View:
+        check_allocatable(info)
+        return View(VirtualBuffer(info.storage_bytes, on_host=on_host), info)
+
+    def empty(self, shape: Shape, dtype: DType) -> View:
+        """Dense scratch memory."""
+        return self.allocate(dense_info(shape, dtype))
+
+    def constant(self, values: HostArray | ArrayLike) -> View:
+        """Values that are uploaded once, with the plan."""
+        array = values if isinstance(values, HostArray) else HostArray(values)
+        buffer = self._constants.setdefault(id(array), VirtualBuffer(array.nbytes, constant=array))
+        return View(buffer, array.info)
+
+    def view_of(self, array: Array) -> View:
+        return array if isinstance(array, View) else self.constant(array)
+
+    # Layouts
+
+    def is_contiguous(self, view: View) -> bool:
+        """Whether `view` is dense and starts a binding, as Layout.DENSE promises."""
+        return view.info.is_dense and view.info.span[0] % self.capabilities.alignment == 0
+
+    def fits(self, view: View) -> bool:
+        """Whether one binding can hold `view`, and a shader can count its elements."""
+        bound = self.range(view)
+        countable = view.size <= MAX_BINDING_BYTES  # a broadcast has more elements than bytes
+        return countable and bound.end - bound.begin <= self.capabilities.binding_bytes
+
+    def range(self, view: View, written: bool = False) -> Range:
+        begin, end = view.info.span
+        return Range(view.buffer, begin - begin % self.capabilities.alignment, end, written)
+
+    def place(self, source: View, target: View) -> bool:
+        """Puts the scratch memory that `source` fills where `target` lies, if layouts allow."""
+        buffer, start = source.buffer, target.info.span[0]
+        strides = zip(source.shape, source.strides, target.strides, strict=True)
+        possible = (
+            buffer.temporary
+            and buffer.alias_of is None
+            and buffer is not target.buffer.resolve()[0]
+            and source.info.span == (0, buffer.nbytes) == (0, source.nbytes)
+            and all(extent == 1 or ours == theirs for extent, ours, theirs in strides)
+            and start % self.capabilities.alignment == 0
+        )
+        if possible:
+            buffer.alias_of = target.buffer, start
+        return possible
+
+    # Steps
+
+    def dispatch(
+        self,
+        shader: str,
+        tensors: Mapping[str, View | None],
+        *,
+        threads: int | None = None,
+        groups: int | tuple[int, int, int] | None = None,
+        variant: Mapping[str, object] = {},
+        constants: Mapping[str, Any] = {},
+        push: Mapping[str, Any] = {},
+        name: str | None = None,
+        fault: str | None = None,
+        subgroup_size: int = 0,
+        flops: int = 0,
+    ) -> None:
+        """Runs shaders/`shader`.comp on `tensors`, by binding name. None leaves a binding unused.
+
+        Give a number of `threads` or of `groups`, which the shader reads through grid.glsl, or a
+        grid of groups. The NARROW and SUBGROUPS variants, and each tensor's `NAME_DTYPE` constant
+        and `NAME_offset` push constant, are filled in. `fault` is what report_fault() will raise.
+        """
+        views = {key: view for key, view in tensors.items() if view is not None}
+        choices = {
+            "NARROW": int(any(view.dtype.itemsize < 4 for view in views.values())),
+            "SUBGROUPS": int("subgroups" in self.capabilities.features),
+            **variant,
+        }
+        module = builtin(shader, tuple(choices[macro] for macro in variant_macros(shader) or ()))
+        interface = module.interface
+        constants, push = dict(constants), dict(push)
+        if fault:
+            constants["FAULT_CODE"] = fault_code(f"{self.name}: {fault}")
+
+        ranges: list[Range | None] = []
+        for binding in interface.bindings:
+            view = views.pop(binding.name, None)
+            bound, offset = self._bind(view, written=not binding.readonly)
+            ranges.append(bound)
+            assert not offset or f"{binding.name}_offset" in interface.push, f"{view} is unaligned"
+            push[f"{binding.name}_offset"] = offset
+            if view is not None and f"{binding.name}_DTYPE" in interface.constants:
+                constants.setdefault(f"{binding.name}_DTYPE", storage_code(view.dtype))
+        assert not views, f"{shader} has no binding named {set(views)}"
+
+        if groups is None:
+            assert threads is not None
+            groups = ceil_div(threads, math.prod(interface.workgroup(constants)))
+        self.steps.append(
+            Dispatch(
+                name or self.name,
+                module,
+                module.specialize(constants),
+                tuple(ranges),
+                module.pack(push),
+                self._grid(groups),
+                subgroup_size,
+                flops,
+            )
+        )
+
+    def launch(
+        self,
+        shader: Shader,
+        specialization: Specialization,
+        tensors: Sequence[View],
+        push: bytes,
+        groups: tuple[int, int, int],
+    ) -> None:
+        """Runs a user's shader as it is, on packed `tensors` in the order of its bindings."""
+        pairs = zip(tensors, shader.interface.bindings, strict=True)
+        ranges = tuple(self._bind(view, not binding.readonly)[0] for view, binding in pairs)
+        self.steps.append(Dispatch(self.name, shader, specialization, ranges, push, groups))
+
+    def _bind(self, view: View | None, written: bool) -> tuple[Range | None, int]:
+        """The range to bind, and the position in it of the view's first element."""
+        if view is None or view.size == 0:
+            return None, 0
+        bound = self.range(view, written)
+        if not self.fits(view):
+            nbytes = max(bound.end - bound.begin, view.nbytes)
+            raise LimitError(
+                f"{self.name}: a tensor of shape {view.shape} spans {nbytes:,} "
+                f"bytes, and this device binds at most {self.capabilities.binding_bytes:,}"
+            )
+        return bound, view.info.offset - bound.begin // view.dtype.itemsize
+
+    def _grid(self, groups: int | tuple[int, int, int]) -> tuple[int, int, int]:
+        if isinstance(groups, int):
+            rows = max(ceil_div(groups, MAX_GROUPS), 1)
+            groups = ceil_div(groups, rows), rows, 1
+        if max(groups) > MAX_GROUPS:
+            raise LimitError(
+                f"{self.name}: needs {groups} workgroups, {MAX_GROUPS} an axis at most"
+            )
+        return groups
+
+    def transfer(self, source: View, target: View) -> None:
+        """Copies between dense views with no shader, as from and to the host."""
+        if source.size:
+            read = Range(source.buffer, *source.info.span, written=False)
+            self.steps.append(
+                Transfer((read, Range(target.buffer, *target.info.span, written=True)))
+            )
+
+    def barrier(self) -> None:
+        """Only for operators that order themselves: the rest get barriers where data flows."""
+        self.steps.append(SyncOp.BARRIER)
+
+    def flush(self) -> None:
+        self.steps.append(SyncOp.FLUSH)

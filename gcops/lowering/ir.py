@@ -1,0 +1,111 @@
+"""What a plan is made of: memory that is not yet allocated, views of it, and steps on those."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, TypeAlias
+
+from gcops.core.array import Array, HostArray
+from gcops.core.shapes import Shape
+from gcops.core.tensor_info import TensorInfo
+from gcops.spirv.shader import Shader, Specialization
+
+
+@dataclass(eq=False, slots=True)
+class VirtualBuffer:
+    """A buffer that the executor will provide."""
+
+    nbytes: int
+    external: bool = False  # the caller provides it
+    on_host: bool = False
+    constant: HostArray | None = None
+    written_once: bool = False  # no two steps write one element, however their ranges interleave
+    alias_of: tuple[VirtualBuffer, int] | None = None  # it lies inside another buffer, at this byte
+
+    @property
+    def temporary(self) -> bool:
+        return not (self.external or self.on_host) and self.constant is None
+
+    def resolve(self) -> tuple[VirtualBuffer, int]:
+        """The outermost buffer that holds this one, and where."""
+        buffer, offset = self, 0
+        while buffer.alias_of:
+            buffer, start = buffer.alias_of
+            offset += start
+        return buffer, offset
+
+
+class View(Array):
+    """A tensor in a plan."""
+
+    __slots__ = ("buffer",)
+
+    def __init__(self, buffer: VirtualBuffer, info: TensorInfo) -> None:
+        self.buffer, self.info = buffer, info
+
+    @property
+    def strides(self) -> Shape:
+        return self.info.strides
+
+    def rows_aligned(self, width: int) -> bool:
+        """Whether each row is contiguous, and starts at a multiple of `width` elements."""
+        outer = (s for n, s in zip(self.shape[:-1], self.strides, strict=False) if n > 1)
+        return self.strides[-1] == 1 and math.gcd(width, self.info.offset, *outer) == width
+
+    def vectorizable(self, width: int) -> bool:
+        """Whether each row divides into whole, aligned vectors of `width` elements."""
+        return self.rows_aligned(width) and self.shape[-1] % width == 0
+
+    def seen_as(self, info: TensorInfo) -> View:
+        return View(self.buffer, info)
+
+    def sliced(self, axis: int, start: int, count: int, step: int = 1) -> View:
+        return self.seen_as(self.info.sliced(axis, start, count, step))
+
+    def permuted(self, axes: Sequence[int]) -> View:
+        return self.seen_as(self.info.permuted(axes))
+
+    def broadcast_to(self, shape: Shape) -> View:
+        return self.seen_as(self.info.broadcast_to(shape))
+
+    def reshaped(self, *shape: int) -> View:
+        """For views whose strides allow it, as every dense one's do."""
+        info = self.info.reshaped(shape)
+        assert info is not None, f"{self} can't be viewed as {shape}"
+        return self.seen_as(info)
+
+
+class Range(NamedTuple):
+    """The bytes of a buffer that a step binds."""
+
+    buffer: VirtualBuffer
+    begin: int
+    end: int
+    written: bool
+
+
+class Dispatch(NamedTuple):
+    name: str
+    shader: Shader
+    specialization: Specialization
+    ranges: tuple[Range | None, ...]  # by binding; None where the shader leaves one unused
+    push: bytes
+    groups: tuple[int, int, int]
+    subgroup_size: int = 0  # 0 leaves it to the driver
+    flops: int = 0
+
+
+class Transfer(NamedTuple):
+    ranges: tuple[Range, Range]  # source, target
+
+
+class SyncOp(Enum):
+    BARRIER = auto()
+    IDLE_BARRIER = auto()  # one that turned out to order nothing
+    FLUSH = auto()
+
+
+Step: TypeAlias = Dispatch | Transfer | SyncOp

@@ -1,0 +1,1 @@
+"""Element-wise operators. One shader evaluates them all, alone or fused."""

@@ -1,0 +1,131 @@
+"""Activation functions."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import ArgumentError
+from gcops.core.tensor_info import TensorInfo
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.expression import Expression
+from gcops.ops.elementwise.ufunc import OfFloats, Ufunc, as_float, fn, in_float64
+
+__all__ = [
+    "Elu",
+    "Gelu",
+    "LeakyRelu",
+    "Relu",
+    "Sigmoid",
+    "Softplus",
+    "elu",
+    "gelu",
+    "leaky_relu",
+    "relu",
+    "sigmoid",
+    "softplus",
+]
+
+GELU_CUBIC = 0.044715
+
+
+class Relu(Ufunc):
+    def expression(self, x: Expression) -> Expression:
+        return fn.maximum(x, 0)
+
+    def reference(self, x: NumpyArray) -> Any:
+        return np.maximum(x, 0)
+
+
+def relu(x: ArrayLike, /) -> Array:
+    """`maximum(x, 0)`."""
+    return Relu.of(x)
+
+
+class Sigmoid(OfFloats):
+    def reference(self, x: NumpyArray) -> Any:
+        return np.exp(-np.logaddexp(0, -in_float64(x)))
+
+
+def sigmoid(x: ArrayLike, /) -> Array:
+    """The logistic function, `1 / (1 + exp(-x))`."""
+    return Sigmoid.of(x)
+
+
+class Softplus(OfFloats):
+    def expression(self, x: Expression) -> Expression:
+        return fn.add(fn.maximum(x, 0), fn.log1p(fn.exp(fn.copysign(x, -1))))
+
+    def reference(self, x: NumpyArray) -> Any:
+        return np.logaddexp(0, in_float64(x))
+
+
+def softplus(x: ArrayLike, /) -> Array:
+    """`log(1 + exp(x))`, with no overflow on the way."""
+    return Softplus.of(x)
+
+
+class LeakyRelu(Elementwise):
+    slope: float = 0.01
+    kinds = "f"
+
+    def expression(self, x: Expression) -> Expression:
+        return fn.where(fn.less(x, 0), fn.multiply(x, self.slope), x)
+
+    def reference(self, x: NumpyArray) -> Any:
+        return np.where(x < 0, in_float64(x) * self.slope, x)
+
+
+def leaky_relu(x: ArrayLike, /, slope: float = 0.01) -> Array:
+    """`x`, times `slope` where it is negative."""
+    return apply(LeakyRelu(as_float("leaky_relu", "slope", slope)), operand(x))
+
+
+class Elu(Elementwise):
+    alpha: float = 1.0
+    kinds = "f"
+
+    def expression(self, x: Expression) -> Expression:
+        return fn.where(fn.less(x, 0), fn.multiply(fn.expm1(x), self.alpha), x)
+
+    def reference(self, x: NumpyArray) -> Any:
+        return np.where(x < 0, np.expm1(in_float64(x)) * self.alpha, x)
+
+
+def elu(x: ArrayLike, /, alpha: float = 1.0) -> Array:
+    """`x`, or `alpha * (exp(x) - 1)` where it is negative."""
+    return apply(Elu(as_float("elu", "alpha", alpha)), operand(x))
+
+
+class Gelu(Elementwise):
+    approximate: str = "none"
+    kinds = "f"
+
+    def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
+        if self.approximate not in ("none", "tanh"):
+            raise ArgumentError(
+                f"{self.name}: approximate must be 'none' or 'tanh', got {self.approximate!r}"
+            )
+        return super().infer(*inputs)
+
+    def expression(self, x: Expression) -> Expression:
+        if self.approximate == "none":
+            return fn.gelu(x)
+        # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
+        linear = 2 * math.sqrt(2 / math.pi)
+        slope = fn.add(fn.multiply(fn.multiply(x, x), linear * GELU_CUBIC), linear)
+        return fn.multiply(x, fn.sigmoid(fn.multiply(x, slope)))
+
+    def reference(self, x: NumpyArray) -> Any:
+        x = in_float64(x)
+        if self.approximate == "none":
+            return x / 2 * np.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2))
+        return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + GELU_CUBIC * x**3)))
+
+
+def gelu(x: ArrayLike, /, approximate: str = "none") -> Array:
+    """`x` times the normal distribution function at `x`, or with "tanh", the usual estimate."""
+    return apply(Gelu(approximate), operand(x))

@@ -1,0 +1,71 @@
+"""Conversion between dtypes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import FLOAT64, DType, NumpyArray, as_dtype
+from gcops.core.errors import DTypeError
+from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.expression import Expression
+from gcops.ops.movement.views import Viewing
+
+__all__ = ["Astype", "astype"]
+
+
+class Astype(Elementwise):
+    """The load or the store converts, whichever can do so in one rounding."""
+
+    dtype: DType
+
+    def expression(self, x: Expression) -> Expression:
+        return x
+
+    def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
+        source, target = dtypes[0], as_dtype(self.dtype)
+        if FLOAT64 in (source, target):
+            return FLOAT64
+        on_load = np.can_cast(source, target) or source.itemsize <= 4 <= target.itemsize
+        return target if on_load else source
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return as_dtype(self.dtype)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return x.astype(self.dtype)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        plan.capabilities.check_dtype(self.name, outputs[0].dtype)
+        super().lower(plan, inputs, outputs)
+
+
+class Bitcast(Viewing):
+    """The same bits as another dtype of the same size."""
+
+    dtype: DType
+
+    def view(self, x: TensorInfo) -> TensorInfo:
+        dtype = as_dtype(self.dtype)
+        if dtype.itemsize != x.dtype.itemsize:
+            raise DTypeError(f"{self.name}: needs dtypes of one size, got {x.dtype} and {dtype}")
+        return x.reinterpreted(dtype)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return x.view(self.dtype)
+
+
+def astype(x: ArrayLike, dtype: DTypeLike, /) -> Array:
+    """`x` in another dtype, converted as by NumPy.
+
+    Integers wrap around. A float becomes an integer by rounding toward zero; where that integer
+    does not fit, the result depends on the device. A Tensor of that dtype is returned as it is.
+    """
+    if isinstance(x, Array) and x.dtype == as_dtype(dtype):
+        return x
+    return apply(Astype(as_dtype(dtype)), operand(x))

@@ -1,0 +1,69 @@
+"""Launches shaders/elementwise/elementwise.comp."""
+
+import math
+from collections.abc import Sequence
+
+from gcops.core.dtypes import DType, value_type
+from gcops.core.shapes import ceil_div
+from gcops.lowering.copy import MAX_VECTOR_BYTES, merged
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.elementwise.expression import Expression, encode
+
+MAX_MERGED_RANK = 4
+
+
+def evaluate(
+    plan: Plan, expression: Expression, dtype: DType, inputs: Sequence[View], result: View
+) -> None:
+    """Computes `expression` in `dtype`'s VALUE variant. Every view must fit a binding."""
+    views = merged([*(x.broadcast_to(result.shape) for x in inputs), result])
+    if views[0].ndim > MAX_MERGED_RANK:
+        # Rare, and dense operands have a single axis.
+        packed = [plan.contiguous(x.broadcast_to(result.shape)) for x in inputs]
+        dense = plan.allocate(result.info.dense())
+        evaluate(plan, expression, dtype, packed, dense)
+        plan.move(dense, result)
+        return
+
+    *outer, row = views[0].shape
+    quads = math.prod(outer) * ceil_div(row, 4)
+    widest = max(view.dtype.itemsize for view in views)
+    items = ceil_div(plan.tuning.elementwise_bytes, 4 * widest)
+    encoded = encode(expression, dtype)
+    tensors = dict(zip([*"abcd"[: len(inputs)], "result"], views, strict=True))
+    literals = None if encoded.literals is None else plan.constant(encoded.literals)
+    plan.dispatch(
+        "elementwise/elementwise",
+        {**tensors, "literals": literals},
+        threads=ceil_div(quads, items),
+        variant={"VALUE": value_type(dtype)},
+        constants={
+            **encoded.constants,
+            "INPUTS": len(inputs),
+            "RANK": views[0].ndim,
+            "ITEMS": items,
+            "WHOLE_UNITS": items > 1 and all(_is_whole_units(view, widest) for view in views),
+            "RAGGED": row % 4 != 0,
+            "WIDE": _mask([view.rows_aligned(4) for view in views]),
+            "REPEATED": _mask([view.strides[-1] == 0 for view in views]),
+        },
+        push={
+            **{f"{name}_strides": () for name in "abcd"},
+            **{f"{name}_strides": view.strides[::-1] for name, view in tensors.items()},
+            "shape": views[0].shape[::-1],
+            "quads": quads,
+        },
+    )
+
+
+def _is_whole_units(view: View, itemsize: int) -> bool:
+    if view.strides == (0,):
+        return True
+    begin, end = view.info.span
+    aligned = math.gcd(begin, end, MAX_VECTOR_BYTES) == MAX_VECTOR_BYTES
+    return view.strides == (1,) and view.dtype.itemsize == itemsize and aligned
+
+
+def _mask(flags: Sequence[bool]) -> int:
+    return sum(flag << n for n, flag in enumerate(flags))

@@ -1,0 +1,1 @@
+"""Operators that interpolate between pixels."""

@@ -1,0 +1,1 @@
+"""Gather, scatter, nonzero, and a tensor's square brackets."""

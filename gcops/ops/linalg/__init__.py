@@ -1,0 +1,1 @@
+"""Matrix multiplication, and the GEMM kernels that convolution shares."""

@@ -1,0 +1,192 @@
+"""Matrix products."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
+from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.operator import SplitAxes
+from gcops.core.shapes import Shape, broadcast, merge_axes
+from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.lowering.composite import Composite
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
+from gcops.ops.linalg.gemm_kernel import Product, is_extra, multiply
+from gcops.ops.movement.views import matrix_transpose
+
+__all__ = ["Gemm", "Linear", "MatMul", "gemm", "linear", "matmul"]
+
+# A transposed operand is repacked when each of its elements is used at least this often.
+LEAST_USES_TO_REPACK = 32
+
+
+def exact_product(a: NumpyArray, b: NumpyArray) -> NumpyArray:
+    """For references: floats are summed in float64."""
+    wide = np.float64 if a.dtype.kind == "f" else a.dtype
+    return np.asarray(np.matmul(a.astype(wide), b.astype(wide)))
+
+
+class MatMul(EpilogueOperator):
+    """As NumPy's matmul. A third input is a bias, which broadcasts to the result."""
+
+    name = "matmul"
+
+    def infer(self, a: TensorInfo, b: TensorInfo, bias: TensorInfo | None = None) -> TensorInfo:
+        dtype = common_dtype(self.name, a.dtype, b.dtype, (bias or a).dtype)
+        check_kind(self.name, dtype, "iuf")
+        if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
+            raise ShapeError(
+                f"matmul: the rows of a must be as long as the columns of b, got {a.shape} "
+                f"and {b.shape}"
+            )
+        columns = b.shape[-1:] if b.ndim > 1 else ()
+        shape = (*broadcast(self.name, a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *columns)
+        if bias and broadcast(self.name, shape, bias.shape) != shape:
+            raise ShapeError(f"matmul: the bias, {bias.shape}, must broadcast to {shape}")
+        return dense_info(shape, dtype)
+
+    def reference(self, a: NumpyArray, b: NumpyArray, bias: NumpyArray | None = None) -> NumpyArray:
+        return exact_product(a, b) + (0 if bias is None else bias)
+
+    def split_axes(self, *inputs: TensorInfo, **_: Any) -> Iterator[SplitAxes]:
+        a, b, *bias = inputs
+        rank = self.infer(a, b).ndim
+        batch = max(a.ndim, b.ndim, 2) - 2
+        for axis in range(rank):
+            if axis < batch:
+                own = [axis - batch + x.ndim - 2 for x in (a, b)]
+            else:
+                own = [a.ndim - 2, -1] if axis == batch and a.ndim > 1 else [-1, b.ndim - 1]
+            axes = *own, *(axis - rank + x.ndim for x in bias), axis
+            yield tuple(n if n >= 0 else None for n in axes)
+
+    def lower_with_epilogue(
+        self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue
+    ) -> None:
+        a, b, *bias = inputs
+        expression, extras = epilogue.after(*bias) if bias else epilogue
+        a = a if a.ndim > 1 else a.reshaped(1, a.size)
+        b = b if b.ndim > 1 else b.reshaped(b.size, 1)
+        batch = broadcast(self.name, a.shape[:-2], b.shape[:-2])
+        rows, columns = a.shape[-2], b.shape[-1]
+        if math.prod(b.shape[:-2]) == 1:
+            # One matrix for all batches, so their rows form a single tall matrix.
+            batch, rows = (), math.prod(a.shape[:-1])
+            a, b = plan.reshape(a, (rows, a.shape[-1])), b.reshaped(*b.shape[-2:])
+        a, b = _with_contiguous_rows(plan, a, columns), _with_contiguous_rows(plan, b, rows)
+
+        shape = (*batch, rows, columns)
+        direct = output.info.reshaped(shape)
+        if direct is None or (columns > 1 and direct.strides[-1] != 1):
+            direct = None
+        c = output.seen_as(direct) if direct else plan.empty(shape, output.dtype)
+        operands = [x.broadcast_to((*batch, *x.shape[-2:])) for x in (a, b)]
+        if len(batch_axes([*operands, c])) > 2:
+            operands, direct = [plan.contiguous(x) for x in operands], None
+            c = plan.empty(shape, output.dtype)
+
+        batches = (1, *batch_axes([*operands, c]))[-2:]
+        a, b, target = (x.reshaped(*batches, *x.shape[-2:]) for x in (*operands, c))
+        extras = tuple(as_extra(plan, x.broadcast_to(output.shape), target.shape) for x in extras)
+        multiply(plan, Product(a, b, target, Epilogue(expression, extras)))
+        if direct is None:
+            plan.copy(c.reshaped(*output.shape), output)
+
+
+def as_extra(plan: Plan, view: View, shape: Shape) -> View:
+    seen = plan.reshape(view, shape)
+    return seen if is_extra(seen) else plan.contiguous(seen)
+
+
+def _with_contiguous_rows(plan: Plan, view: View, uses: int) -> View:
+    worthwhile = uses >= LEAST_USES_TO_REPACK or view.buffer.constant is not None
+    return plan.contiguous(view) if worthwhile and abs(view.strides[-1]) > 1 else view
+
+
+def batch_axes(views: Sequence[View]) -> Shape:
+    return merge_axes(views[0].shape[:-2], [view.strides[:-2] for view in views])[0]
+
+
+class Gemm(Composite):
+    """`alpha * a @ b + beta * c` for matrices, of which `a` and `b` may be transposed first."""
+
+    alpha: float = 1.0
+    beta: float = 1.0
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    def compose(self, a: Array, b: Array, c: Array | None = None) -> Array:
+        if a.ndim != 2 or b.ndim != 2:
+            raise ShapeError(f"gemm: needs two matrices, got {a.shape} and {b.shape}")
+        if a.dtype.kind != "f" and (self.alpha % 1 or self.beta % 1):
+            raise ArgumentError(f"gemm: integers need whole factors, got {self.alpha}, {self.beta}")
+        a = matrix_transpose(a) if self.transpose_a else a
+        b = matrix_transpose(b) if self.transpose_b else b
+        if c is None or self.beta == 0:
+            return _scaled(matmul(a, b), self.alpha)
+        MatMul().validate(a.info, b.info, c.info)
+        if self.alpha == 1:
+            return apply(MatMul(), a, b, _scaled(c, self.beta))
+        return _scaled(matmul(a, b), self.alpha) + _scaled(c, self.beta)
+
+    def reference(self, a: NumpyArray, b: NumpyArray, c: NumpyArray | None = None) -> NumpyArray:
+        product = exact_product(a.T if self.transpose_a else a, b.T if self.transpose_b else b)
+        alpha, beta = np.array([self.alpha, self.beta]).astype(product.dtype)
+        result: NumpyArray = alpha * product + (0 if c is None or beta == 0 else beta * c)
+        return result
+
+
+def _scaled(x: Array, factor: float) -> Array:
+    return x if factor == 1 else x * factor
+
+
+class Linear(Composite):
+    """A fully connected layer. The weights are (outputs, inputs)."""
+
+    def compose(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
+        if weights.ndim != 2 or x.shape[-1:] != weights.shape[1:]:
+            raise ShapeError(
+                f"linear: needs x of (..., I) and weights of (O, I), got {x.shape}, {weights.shape}"
+            )
+        return apply(MatMul(), x, matrix_transpose(weights), *present(bias))
+
+    def reference(
+        self, x: NumpyArray, weights: NumpyArray, bias: NumpyArray | None = None
+    ) -> NumpyArray:
+        return exact_product(x, weights.T) + (0 if bias is None else bias)
+
+
+def present(*inputs: ArrayLike | None) -> list[Array]:
+    return [operand(x) for x in inputs if x is not None]
+
+
+_MATMUL = MatMul()
+
+
+def matmul(a: ArrayLike, b: ArrayLike) -> Array:
+    """`a @ b`, as in NumPy. float16 accumulates in float32, and integers wrap."""
+    return apply(_MATMUL, operand(a), operand(b))
+
+
+def gemm(
+    a: ArrayLike,
+    b: ArrayLike,
+    c: ArrayLike | None = None,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+) -> Array:
+    """`alpha * a @ b + beta * c` for matrices, of which `a` and `b` may be transposed first."""
+    return apply(Gemm(alpha, beta, transpose_a, transpose_b), *present(a, b, c))
+
+
+def linear(x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None) -> Array:
+    """A fully connected layer: `x @ weights.T + bias`."""
+    return apply(Linear(), *present(x, weights, bias))

@@ -1,0 +1,1 @@
+"""Views, and operators that copy elements without reading their values."""

@@ -1,0 +1,113 @@
+"""Operators that lay tensors side by side."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import NumpyArray, common_dtype
+from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.operator import Layout, Operator
+from gcops.core.shapes import Shape, ShapeLike, as_axis, as_int, as_ints, replaced
+from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.lowering.composite import Composite
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.movement.reshape import expand_dims, reshape
+from gcops.ops.movement.views import broadcast_to
+
+__all__ = ["Concat", "Tile", "concat", "stack", "tile"]
+
+
+class Concat(Operator):
+    """One or more inputs, whose shapes differ only along `axis`."""
+
+    axis: int = 0
+    layout = Layout.ANY
+
+    def infer(self, first: TensorInfo, *rest: TensorInfo) -> TensorInfo:
+        inputs = first, *rest
+        dtype = common_dtype(self.name, *(x.dtype for x in inputs))
+        axis = as_axis(self.name, self.axis, first.ndim)
+        for n, x in enumerate(inputs):
+            if x.ndim != first.ndim or replaced(x.shape, axis) != replaced(first.shape, axis):
+                raise ShapeError(
+                    f"concat: shapes may differ only along axis {axis}; "
+                    f"input 0 is {first.shape} and input {n} is {x.shape}"
+                )
+        return dense_info(replaced(first.shape, axis, sum(x.shape[axis] for x in inputs)), dtype)
+
+    def reference(self, *inputs: NumpyArray, **_: Any) -> NumpyArray:
+        return np.concatenate(inputs, self.axis)
+
+    def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
+        # The stride of an axis of extent 1, or of a broadcast one, says nothing of an order.
+        telling = [n for n, extent in enumerate(output.shape) if extent > 1]
+        orders = {
+            tuple(n for n in x.memory_order if n in telling)
+            for x in inputs
+            if all(x.shape[n] > 1 and x.strides[n] for n in telling)
+        }
+        if len(orders) != 1:
+            return output
+        rest = [n for n in range(output.ndim) if n not in telling]
+        return output.stored_in_order([*rest, *orders.pop()])
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (output,) = outputs
+        axis, start = self.axis % output.ndim, 0
+        for x in inputs:
+            plan.copy(x, output.sliced(axis, start, x.shape[axis]), self.name)
+            start += x.shape[axis]
+
+
+class Tile(Composite):
+    """The shorter of the shape and `repetitions` is filled up with leading ones."""
+
+    repetitions: Shape
+
+    def compose(self, x: Array) -> Array:
+        counts = as_ints(self.name, "each count", self.repetitions, minimum=0)
+        counts = (1,) * (x.ndim - len(counts)) + counts
+        shape = (1,) * (len(counts) - x.ndim) + x.shape
+        for axis in reversed(range(len(shape))):
+            if counts[axis] != 1:
+                outer, inner = math.prod(shape[:axis]), math.prod(shape[axis:])
+                x = broadcast_to(reshape(x, (outer, 1, inner)), (outer, counts[axis], inner))
+                shape = replaced(shape, axis, shape[axis] * counts[axis])
+        return reshape(x, shape)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return np.tile(x, self.repetitions)
+
+
+def operand_list(name: str, arrays: Iterable[ArrayLike]) -> list[Array]:
+    if not isinstance(arrays, Iterable) or isinstance(arrays, Array | np.ndarray):
+        raise ArgumentError(f"{name}: needs a list of tensors, got {type(arrays).__name__}")
+    return [operand(x) for x in arrays]
+
+
+def concat(arrays: Iterable[ArrayLike], axis: int | None = 0) -> Array:
+    """Joins tensors along an axis that they have. With no axis, they are flattened first."""
+    inputs = operand_list("concat", arrays)
+    if axis is None:
+        inputs, axis = [reshape(x, -1) for x in inputs], 0
+    return apply(Concat(as_int("concat", "axis", axis)), *inputs)
+
+
+def stack(arrays: Iterable[ArrayLike], axis: int = 0) -> Array:
+    """Joins tensors of one shape along a new axis."""
+    inputs = operand_list("stack", arrays)
+    shapes = list(dict.fromkeys(x.shape for x in inputs))
+    if len(shapes) != 1:
+        raise ShapeError(f"stack: needs one or more tensors of one shape, got shapes {shapes}")
+    axis = as_axis("stack", axis, len(shapes[0]) + 1)
+    return concat([expand_dims(x, axis) for x in inputs], axis)
+
+
+def tile(x: ArrayLike, repetitions: ShapeLike) -> Array:
+    """`x` repeated as a whole, a number of times along each axis."""
+    return apply(Tile(as_ints("tile", "each count", repetitions)), operand(x))

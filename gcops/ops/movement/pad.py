@@ -1,0 +1,149 @@
+"""Pad: a larger tensor with new elements around the old."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import INT32, NumpyArray, scalar_of
+from gcops.core.errors import ArgumentError, LimitError, ShapeError
+from gcops.core.operator import Layout, Operator
+from gcops.core.shapes import as_ints, replaced
+from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.creation import fill
+from gcops.ops.indexing.kernels import along, gather
+
+__all__ = ["Pad", "pad"]
+
+MODES = ("constant", "edge", "reflect", "wrap")
+MAX_TABLE = 1 << 26  # the longest axis for which the host makes a table
+
+
+class Pad(Operator):
+    """`widths` has (before, after) for each axis. Negative ones crop, before the rest pad."""
+
+    widths: tuple[tuple[int, int], ...]
+    mode: str = "constant"
+    value: float = 0
+    layout = Layout.ANY
+
+    def infer(self, x: TensorInfo) -> TensorInfo:
+        if self.mode not in MODES:
+            raise ArgumentError(f"pad: mode is one of {MODES}, got {self.mode!r}")
+        widths = [as_ints(self.name, "each width", pair) for pair in self.widths]
+        if [len(pair) for pair in widths] != [2] * x.ndim:
+            raise ShapeError(f"pad: needs two widths for each axis of {x.shape}, got {self.widths}")
+        scalar_of(self.name, self.value, x.dtype)
+        shape = tuple(extent + sum(pair) for extent, pair in zip(x.shape, widths, strict=True))
+        if min(shape, default=0) < 0:
+            raise ShapeError(f"pad: widths {self.widths} crop more than there is of {x.shape}")
+        if self.mode != "constant" and all(shape) and not self._cropped(x).size:
+            raise ShapeError(
+                f"pad: {self.mode} needs elements to repeat, "
+                f"and widths {self.widths} leave none of {x.shape}"
+            )
+        if self.mode != "constant":
+            check_tables(self.name, [n for n, w in zip(shape, widths, strict=True) if max(w) > 0])
+        return dense_info(shape, x.dtype)
+
+    def _cropped(self, x: TensorInfo) -> TensorInfo:
+        for axis, (before, after) in enumerate(self.widths):
+            kept = x.shape[axis] + min(before, 0) + min(after, 0)
+            x = x.sliced(axis, max(-before, 0), max(kept, 0))
+        return x
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        value = scalar_of(self.name, self.value, x.dtype)
+        ends = zip(x.shape, self.widths, strict=True)
+        kept = x[tuple(slice(max(-before, 0), max(n + after, 0)) for n, (before, after) in ends)]
+        if not kept.size:
+            return np.full(np.add(x.shape, np.sum(self.widths, axis=1)), value)
+        options = {"constant_values": value} if self.mode == "constant" else {}
+        widths = np.maximum(self.widths, 0)
+        return np.pad(kept, widths, cast(Any, self.mode), **options) if x.ndim else x
+
+    def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
+        (x,) = inputs
+        return output.stored_in_order(x.memory_order) if all(x.strides) else output
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        x, (output,) = inputs[0].seen_as(self._cropped(inputs[0].info)), outputs
+        starts = {
+            axis: max(before, 0)
+            for axis, (before, _) in enumerate(self.widths)
+            if output.shape[axis] > x.shape[axis]
+        }
+        if self.mode != "constant":
+            tables = {
+                axis: _sources(self.mode, np.arange(output.shape[axis]) - start, x.shape[axis])
+                for axis, start in starts.items()
+            }
+            gather_axes(plan, x, tables, output)
+            return
+
+        value = scalar_of(self.name, self.value, x.dtype)
+        if len(starts) > 1 or not x.size:
+            fill(plan, output, value)  # one dispatch, where the margins would take many
+        elif starts:
+            ((axis, start),) = starts.items()
+            fill_outside(plan, output, axis, start, x.shape[axis], value)
+        if x.size:
+            for axis, start in starts.items():
+                output = output.sliced(axis, start, x.shape[axis])
+            plan.copy(x, output, self.name)
+
+
+def check_tables(name: str, extents: Sequence[int]) -> None:
+    if max(extents, default=0) > MAX_TABLE:
+        raise LimitError(f"{name}: makes axes of {MAX_TABLE:,} elements at most, got {extents}")
+
+
+def _sources(mode: str, positions: NumpyArray, extent: int) -> NumpyArray:
+    """The element that each position repeats."""
+    if mode == "wrap":
+        return positions % extent
+    if mode == "edge" or extent == 1:
+        return positions.clip(0, extent - 1)
+    last = extent - 1
+    return np.asarray(last - abs(positions % (2 * last) - last))
+
+
+def fill_outside(
+    plan: Plan, target: View, axis: int, start: int, count: int, value: NumpyArray
+) -> None:
+    """Fills what lies before and after `count` steps from `start` along an axis."""
+    end = start + count
+    fill(plan, target.sliced(axis, 0, start), value)
+    fill(plan, target.sliced(axis, end, target.shape[axis] - end), value)
+
+
+def gather_axes(plan: Plan, x: View, tables: Mapping[int, NumpyArray], output: View) -> None:
+    """Picks along each of some axes by a table, beginning with those that shrink the most."""
+    if not tables:
+        plan.copy(x, output, plan.name)
+    axes = sorted(tables, key=lambda axis: output.shape[axis] / x.shape[axis])
+    for axis in axes:
+        step = dense_info(replaced(x.shape, axis, output.shape[axis]), x.dtype)
+        target = output
+        if axis != axes[-1]:
+            target = plan.allocate(step.stored_in_order(output.info.memory_order))
+        indices = plan.constant(tables[axis].astype(INT32))
+        gather(plan, x, axis, along(indices, axis, x.ndim), target)
+        x = target
+
+
+def pad(x: ArrayLike, widths: Any, mode: str = "constant", value: float = 0) -> Array:
+    """`x` with a margin that is constant, or repeats it by "edge", "reflect" or "wrap".
+
+    `widths` is one number, one (before, after) pair, or a pair for each axis. Negative ones crop.
+    """
+    x = operand(x)
+    try:
+        pairs = np.broadcast_to(widths, (x.ndim, 2)).tolist()
+    except ValueError:
+        raise ShapeError(f"pad: widths {widths} are not two for each axis of {x.shape}") from None
+    return apply(Pad(tuple(map(tuple, pairs)), mode, value), x)

@@ -1,0 +1,195 @@
+"""Operators that only look at the same memory another way, and so run no shader."""
+
+import itertools
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.operator import Layout, Operator
+from gcops.core.shapes import Shape, ShapeLike, as_axes, as_axis, as_int, as_ints
+from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+
+__all__ = [
+    "BroadcastTo",
+    "PermuteDims",
+    "Slice",
+    "broadcast_to",
+    "flip",
+    "matrix_transpose",
+    "permute_dims",
+    "split",
+]
+
+Subscript: TypeAlias = int | slice | EllipsisType | None
+WHOLE = slice(None)
+
+
+class Viewing(Operator):
+    """Gives a view of its input. It copies only into outputs that the caller brings."""
+
+    layout = Layout.ANY
+
+    def view(self, x: TensorInfo) -> TensorInfo:
+        raise NotImplementedError
+
+    def infer(self, x: TensorInfo) -> TensorInfo:
+        return self.view(x).dense()
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (x,), (output,) = inputs, outputs
+        plan.copy(x.seen_as(self.view(x.info)), output, self.name)
+
+
+class PermuteDims(Viewing):
+    """Axis n of the output is axis `axes[n]` of the input."""
+
+    axes: Shape
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "axes", as_ints(self.name, "each axis", self.axes))
+
+    def view(self, x: TensorInfo) -> TensorInfo:
+        if len(self.axes) != x.ndim:
+            raise ShapeError(f"permute_dims: needs each axis of {x.shape} once, got {self.axes}")
+        return x.permuted(as_axes(self.name, self.axes, x.ndim))
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return x.transpose(self.axes)
+
+
+class BroadcastTo(Viewing):
+    """Repeats axes of extent 1, and adds leading ones."""
+
+    shape: Shape
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", as_ints(self.name, "each extent", self.shape, minimum=0))
+
+    def view(self, x: TensorInfo) -> TensorInfo:
+        pairs = zip(x.shape[::-1], self.shape[::-1], strict=False)
+        if x.ndim > len(self.shape) or any(have not in (1, want) for have, want in pairs):
+            raise ShapeError(f"broadcast_to: shape {x.shape} doesn't broadcast to {self.shape}")
+        return x.broadcast_to(self.shape)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return np.broadcast_to(x, self.shape)
+
+
+class Slice(Viewing):
+    """NumPy's basic indexing: `key` holds integers, slices, None and at most one Ellipsis."""
+
+    key: tuple[Subscript, ...]
+
+    def __post_init__(self) -> None:
+        parts = self.key if isinstance(self.key, tuple) else (self.key,)
+        object.__setattr__(self, "key", tuple(map(_subscript, parts)))
+
+    def view(self, x: TensorInfo) -> TensorInfo:
+        shape, strides, offset = [], [], x.offset
+        axes = enumerate(zip(x.shape, x.strides, strict=True))
+        for part in spelled_out(self.key, x.shape):
+            axis, (extent, stride) = (0, (1, 1)) if part is None else next(axes)
+            if isinstance(part, int):
+                if not -extent <= part < extent:
+                    raise ArgumentError(
+                        f"slice: index {part} is out of range for axis {axis} of shape {x.shape}"
+                    )
+                offset += part % extent * stride
+                continue
+            kept = range(extent)[part or WHOLE]
+            shape.append(len(kept))
+            # A lone element's step may be any number, which a stride could not hold.
+            strides.append(stride * kept.step if len(kept) > 1 else stride)
+            offset += kept.start * stride
+        return x.strided(shape, strides, offset if all(shape) else 0)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return x[self.key]
+
+
+def _subscript(part: Any) -> Subscript:
+    if part is None or part is Ellipsis:
+        return part
+    if isinstance(part, bool):
+        raise ArgumentError(f"slice: an index must be an integer, got {part}")
+    if not isinstance(part, slice):
+        return as_int("slice", "an index", part)
+    start, stop, step = (
+        None if n is None else as_int("slice", "each bound", n)
+        for n in (part.start, part.stop, part.step)
+    )
+    if step == 0:
+        raise ArgumentError("slice: the step can't be 0")
+    return slice(start, stop, step)
+
+
+def spelled_out(key: Sequence[Any], shape: Shape) -> list[Any]:
+    """`key` with one part for each axis, and no Ellipsis."""
+    ellipses = [n for n, part in enumerate(key) if part is Ellipsis]
+    if len(ellipses) > 1:
+        raise ArgumentError(f"slice: takes one Ellipsis at most, got {len(ellipses)}")
+    named = sum(part is not None for part in key) - len(ellipses)
+    if named > len(shape):
+        raise ShapeError(f"slice: {named} indices are too many for shape {shape}")
+    place = ellipses[0] if ellipses else len(key)
+    return [*key[:place], *[WHOLE] * (len(shape) - named), *key[place + 1 :]]
+
+
+def slice_axis(x: Array, axis: int, part: int | slice) -> Array:
+    """`x[:, :, part]`, for an axis counted from the front."""
+    return apply(Slice((*[WHOLE] * axis, part)), x)
+
+
+def permute_dims(x: ArrayLike, axes: Sequence[int]) -> Array:
+    """A view with the axes in the order `axes`."""
+    return apply(PermuteDims(as_ints("permute_dims", "each axis", axes)), operand(x))
+
+
+def matrix_transpose(x: ArrayLike) -> Array:
+    """A view with the last two axes swapped."""
+    x = operand(x)
+    if x.ndim < 2:
+        raise ShapeError(f"matrix_transpose: needs at least 2 dimensions, got shape {x.shape}")
+    return permute_dims(x, (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+
+
+def move_axis(x: Array, source: int, destination: int) -> Array:
+    """A view with one axis in another place. Both are counted from the front."""
+    order = [axis for axis in range(x.ndim) if axis != source]
+    order.insert(destination, source)
+    return x if source == destination else permute_dims(x, order)
+
+
+def broadcast_to(x: ArrayLike, shape: ShapeLike) -> Array:
+    """A view that repeats `x` to fill `shape`."""
+    return apply(BroadcastTo(as_ints("broadcast_to", "each extent", shape)), operand(x))
+
+
+def flip(x: ArrayLike, axis: ShapeLike | None = None) -> Array:
+    """A view that runs backwards along some axes, or all."""
+    x = operand(x)
+    axes = as_axes("flip", axis, x.ndim)
+    return apply(Slice(tuple(slice(None, None, -1 if n in axes else 1) for n in range(x.ndim))), x)
+
+
+def split(x: ArrayLike, sections: int | Sequence[int], axis: int = 0) -> tuple[Array, ...]:
+    """Views of a number of equal parts, or of the parts between a list of positions."""
+    x = operand(x)
+    axis = as_axis("split", axis, x.ndim)
+    extent = x.shape[axis]
+    if np.ndim(sections):
+        edges = [0, *as_ints("split", "each position", sections), extent]
+    else:
+        count = as_int("split", "the number of parts", sections, minimum=1)
+        if extent % count:
+            raise ShapeError(f"split: axis {axis} of {x.shape} has no {count} equal parts")
+        edges = [n * extent // count for n in range(count + 1)]
+    return tuple(slice_axis(x, axis, slice(*ends)) for ends in itertools.pairwise(edges))

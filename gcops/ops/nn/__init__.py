@@ -1,0 +1,1 @@
+"""Neural network layers: convolution, pooling, attention, norms, softmax and LSTM."""

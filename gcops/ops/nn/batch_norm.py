@@ -1,0 +1,123 @@
+"""Normalization by given statistics of each channel."""
+
+from typing import Any
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
+from gcops.core.errors import ShapeError
+from gcops.core.shapes import Shape, as_axis
+from gcops.lowering.composite import Composite
+from gcops.ops.elementwise.arithmetic import add, multiply, subtract
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.cast import astype
+from gcops.ops.elementwise.expression import Expression
+from gcops.ops.elementwise.ufunc import OfFloats, as_float, fn, in_float64
+from gcops.ops.movement.reshape import reshape
+from gcops.runtime.tensor import Tensor
+
+__all__ = ["BatchNorm", "NormalizePlanarYuv", "batch_norm", "normalize_planar_yuv"]
+
+
+class Gain(Elementwise):
+    epsilon: float
+    arity = 2
+
+    def expression(self, variance: Expression, scale: Expression) -> Expression:
+        return fn.divide(scale, fn.sqrt(fn.add(variance, self.epsilon)))
+
+    def reference(self, variance: NumpyArray, scale: NumpyArray) -> Any:
+        return scale / np.sqrt(in_float64(variance) + self.epsilon)
+
+
+class CentreAndScale(OfFloats):
+    arity = 4
+    ufunc = staticmethod(lambda x, mean, gain, bias: (x - mean) * gain + bias)
+
+    def expression(
+        self, x: Expression, mean: Expression, gain: Expression, bias: Expression
+    ) -> Expression:
+        return fn.add(fn.multiply(fn.subtract(x, mean), gain), bias)
+
+
+class Standardize(OfFloats):
+    arity = 3
+    ufunc = staticmethod(lambda x, mean, std: (x - mean) / std)
+
+    def expression(self, x: Expression, mean: Expression, std: Expression) -> Expression:
+        return fn.divide(fn.subtract(x, mean), std)
+
+
+def _column(name: str, x: Array, axis: int, *statistics: Array) -> Shape:
+    """Checks the statistics, and gives the shape in which they broadcast along `axis`."""
+    check_kind(name, common_dtype(name, x.dtype, *(s.dtype for s in statistics)), "f")
+    channels, *inner = x.shape[as_axis(name, axis, x.ndim) :]
+    if any(s.shape != (channels,) for s in statistics):
+        raise ShapeError(
+            f"{name}: needs one value for each of the {channels} channels of {x.shape}, "
+            f"got shapes {', '.join(str(s.shape) for s in statistics)}"
+        )
+    return channels, *[1] * len(inner)
+
+
+class BatchNorm(Composite):
+    epsilon: float = 1e-5
+    axis: int = 1
+
+    def compose(self, x: Array, mean: Array, variance: Array, scale: Array, bias: Array) -> Array:
+        column = _column(self.name, x, self.axis, mean, variance, scale, bias)
+        gain = apply(Gain(self.epsilon), variance, scale)
+        return CentreAndScale.of(x, *(reshape(s, column) for s in (mean, gain, bias)))
+
+    def as_multiply_and_add(self, x: Array, *statistics: Array) -> Array:
+        """The form that a graph can fold into a convolution, where the statistics are constants."""
+        column = _column(self.name, x, self.axis, *statistics)
+        mean, variance, scale, bias = (astype(s, compute_dtype(x.dtype)) for s in statistics)
+        gain = apply(Gain(self.epsilon), variance, scale)
+        shift = subtract(bias, multiply(mean, gain))
+        gain, shift = (reshape(astype(s, x.dtype), column) for s in (gain, shift))
+        return add(multiply(x, gain), shift)
+
+    def reference(self, x: NumpyArray, *statistics: NumpyArray) -> Any:
+        mean, variance, scale, bias = map(in_float64, statistics)
+        y = (np.moveaxis(x, self.axis, -1) - mean) / np.sqrt(variance + self.epsilon) * scale + bias
+        return np.moveaxis(y, -1, self.axis)
+
+
+def batch_norm(
+    x: ArrayLike,
+    mean: ArrayLike,
+    variance: ArrayLike,
+    scale: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    epsilon: float = 1e-5,
+    axis: int = 1,
+) -> Array:
+    """`(x - mean) / sqrt(variance + epsilon) * scale + bias`, with one of each for a channel."""
+    op = BatchNorm(as_float("batch_norm", "epsilon", epsilon), axis)
+    x, mean = operand(x), operand(mean)
+    scale = np.ones(mean.shape, x.dtype) if scale is None else scale
+    bias = np.zeros(mean.shape, x.dtype) if bias is None else bias
+    statistics = [operand(s) for s in (mean, variance, scale, bias)]
+    is_traced = not isinstance(x, Tensor | HostArray)
+    if is_traced and all(isinstance(s, HostArray) for s in statistics):
+        return op.as_multiply_and_add(x, *statistics)
+    return apply(op, x, *statistics)
+
+
+class NormalizePlanarYuv(Composite):
+    def compose(self, x: Array, mean: Array, std: Array) -> Array:
+        if x.ndim < 3:
+            raise ShapeError(f"{self.name}: needs (..., channels, height, width), got {x.shape}")
+        column = _column(self.name, x, -3, mean, std)
+        return Standardize.of(x, reshape(mean, column), reshape(std, column))
+
+    def reference(self, x: NumpyArray, mean: NumpyArray, std: NumpyArray) -> Any:
+        return (in_float64(x) - mean[:, None, None]) / std[:, None, None]
+
+
+def normalize_planar_yuv(x: ArrayLike, mean: ArrayLike, std: ArrayLike) -> Array:
+    """`(x - mean) / std`, with one of each for a channel of (..., channels, height, width)."""
+    return apply(NormalizePlanarYuv(), operand(x), operand(mean), operand(std))

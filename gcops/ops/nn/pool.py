@@ -1,0 +1,245 @@
+"""Pooling over (N, C) and 1 to 3 spatial axes."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import INT64, NumpyArray, bit_words, check_kind, compute_dtype, value_type
+from gcops.core.errors import LimitError, ShapeError
+from gcops.core.operator import Layout, Operator, SplitAxes
+from gcops.core.shapes import Shape, ShapeLike, ceil_div
+from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.nn.window import Pads, Window, frozen, xyz
+from gcops.ops.reduction.launch import lines_of
+from gcops.ops.reduction.reduce import widened
+from gcops.ops.reduction.reduce_kernel import (
+    Combination,
+    Reducer,
+    combination_code,
+    identity_of,
+    reduce,
+)
+
+__all__ = ["AveragePool", "MaxPool", "average_pool", "max_pool"]
+
+FEWEST_TAPS_FOR_A_TEAM = 32  # from here on, windows that need no padding run as a reduction
+MOST_TAPS = 16384  # that one thread visits
+
+
+class Pool(Operator):
+    """With `ceil_mode`, a last window that starts inside the input may overhang its padding."""
+
+    kernel: ShapeLike
+    strides: ShapeLike = 1
+    pads: Pads = 0
+    dilations: ShapeLike = 1
+    ceil_mode: bool = False
+
+    layout = Layout.STRIDED
+    how: ClassVar[Combination] = "sum"
+    kinds: ClassVar[str] = "f"
+
+    def __post_init__(self) -> None:
+        for field in ("kernel", "strides", "pads", "dilations"):
+            object.__setattr__(self, field, frozen(self.name, field, getattr(self, field)))
+
+    def window(self, shape: Shape) -> Window:
+        return Window.of(self.name, shape[2:], self.kernel, self.strides, self.pads, self.dilations)
+
+    def counts(self, window: Window) -> Shape:
+        """The number of windows along each spatial axis."""
+        if not self.ceil_mode:
+            return window.output(self.name)
+        after = tuple(pad + s - 1 for pad, s in zip(window.after, window.strides, strict=True))
+        counts = dataclasses.replace(window, after=after).output(self.name)
+        axes = zip(counts, window.strides, window.before, window.extents, strict=True)
+        return tuple(n - ((n - 1) * stride >= pad + extent) for n, stride, pad, extent in axes)
+
+    def infer(self, x: TensorInfo) -> TensorInfo:
+        check_kind(self.name, x.dtype, self.kinds)
+        window = self.window(x.shape)
+        if 0 in window.extents:
+            raise ShapeError(f"{self.name}: needs planes that have elements, got shape {x.shape}")
+        return dense_info((*x.shape[:2], *self.counts(window)), x.dtype)
+
+    def under_each_tap(self, x: NumpyArray, padding: Any, beyond: Any) -> Iterator[NumpyArray]:
+        """For references: what each tap sees in all windows, given the value of the padding."""
+        window = self.window(x.shape)
+        pads = [(0, 0), (0, 0), *zip(window.before, window.after, strict=True)]
+        overhang = [(0, 0), (0, 0), *((0, stride) for stride in window.strides)]
+        padded = np.pad(np.pad(x, pads, constant_values=padding), overhang, constant_values=beyond)
+        return (padded[under] for _, under in window.tap_slices(self.counts(window)))
+
+    def split_axes(self, x: TensorInfo) -> list[SplitAxes]:
+        return [(0, 0), (1, 1)]
+
+    def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
+        x = inputs[0]
+        return output.stored_in_order(x.memory_order) if all(x.strides) else output
+
+    def shader_constants(self) -> dict[str, bool]:
+        return {}
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (x,), (output,) = inputs, outputs
+        window, constants = self.window(x.shape), self.shader_constants()
+        windows = None if "LOCATES" in constants else _windows(x, window, output.shape[2:])
+        if windows is not None and window.taps >= FEWEST_TAPS_FOR_A_TEAM:
+            divisor = window.taps if "DIVIDES" in constants else None
+            result = output.reshaped(*output.shape, *(1,) * len(window.kernel))
+            reduce(
+                plan, Reducer(self.how, compute_dtype(x.dtype), divisor=divisor), windows, result
+            )
+        elif window.taps > MOST_TAPS:
+            raise LimitError(
+                f"{self.name}: with padding or indices, a window has at most {MOST_TAPS:,} "
+                f"elements, got {window.kernel}"
+            )
+        else:
+            _dispatch(plan, self.how, window, constants, x, output)
+
+
+def _windows(x: View, window: Window, counts: Shape) -> View | None:
+    """`x` as (N, C, *counts, *kernel), if no window leaves it."""
+    axes = zip(counts, window.strides, window.reach, window.extents, strict=True)
+    if any(window.before) or any((n - 1) * s + reach > extent for n, s, reach, extent in axes):
+        return None
+    steps = zip(x.strides[2:] * 2, window.strides + window.dilations, strict=True)
+    strides = *x.strides[:2], *(stride * step for stride, step in steps)
+    return x.seen_as(x.info.strided((*x.shape[:2], *counts, *window.kernel), strides))
+
+
+def _dispatch(
+    plan: Plan, how: Combination, window: Window, constants: dict[str, bool], x: View, result: View
+) -> None:
+    channels, result_channels = (lines_of([view], (1,))[0] for view in (x, result))
+    channels_last = channels.along.size > 1 and not channels.side_by_side
+    width = 4 if channels.quads_along and "LOCATES" not in constants else 1
+    rounds = ceil_div(window.taps, plan.tuning.pool_loads)
+
+    def strides(view: View) -> Shape:
+        return *xyz(view.strides[2:]), view.strides[1]
+
+    plan.dispatch(
+        "reduction/pool",
+        {"x": x, "result": result},
+        threads=result.size // width,
+        variant={"VALUE": value_type(x.dtype)},
+        constants={
+            **window.constants(),
+            **constants,
+            "HOW": combination_code(how),
+            "CHANNELS_LAST": channels_last,
+            "WIDTH": width,
+            "WIDE_RESULT": width == 4 and result_channels.quads_along,
+            "LOADS": ceil_div(window.taps, rounds),
+        },
+        push={
+            "x_strides": strides(x),
+            "result_strides": strides(result),
+            "x_image_stride": x.strides[0],
+            "result_image_stride": result.strides[0],
+            "size": xyz(window.extents),
+            "padded_size": xyz(window.padded),
+            "result_size": xyz(result.shape[2:]),
+            "channel_units": x.shape[1] // width,
+            "identity_bits": bit_words(identity_of(how, x.dtype).astype(compute_dtype(x.dtype))),
+            "threads": result.size // width,
+        },
+    )
+
+
+class MaxPool(Pool):
+    """The padding never wins. A window that sees only padding gives the dtype's lowest value."""
+
+    how = "max"
+    kinds = "iuf"
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+        return functools.reduce(np.maximum, self.under_each_tap(x, lowest, lowest))
+
+
+class MaxPoolIndices(MaxPool):
+    """Where in its plane each window's first maximum lies, or -1 if it sees only padding."""
+
+    column_major: bool = False
+
+    def infer(self, x: TensorInfo) -> TensorInfo:
+        return super().infer(x).dense(INT64)
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        plane = x.shape[2:]
+        places = np.arange(math.prod(plane)).reshape(plane, order="F" if self.column_major else "C")
+        seen = self.under_each_tap(x, 0, 0)
+        at = self.under_each_tap(places[None, None], -1, -1)
+        maxima = super().reference(x)
+        winners = np.full(maxima.shape, -1)
+        for values, place in zip(seen, at, strict=True):
+            wins = (winners < 0) & ((values == maxima) | (values != values))
+            winners = np.where(wins, place, winners)
+        return winners
+
+    def shader_constants(self) -> dict[str, bool]:
+        return {"LOCATES": True, "COLUMN_MAJOR": self.column_major}
+
+
+class SumPool(Pool):
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        return functools.reduce(np.add, self.under_each_tap(widened(x), 0, 0))
+
+
+class AveragePool(SumPool):
+    """An overhang never counts. A window that sees only padding gives 0."""
+
+    count_include_pad: bool = False
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        counted = self.under_each_tap(np.ones((1, 1, *x.shape[2:])), self.count_include_pad, 0)
+        return np.asarray(super().reference(x) / np.maximum(sum(counted), 1))
+
+    def shader_constants(self) -> dict[str, bool]:
+        return {"DIVIDES": True, "COUNTS_PADS": self.count_include_pad}
+
+
+def max_pool(
+    x: ArrayLike,
+    kernel: ShapeLike,
+    strides: ShapeLike | None = None,
+    pads: Pads = 0,
+    dilations: ShapeLike = 1,
+    ceil_mode: bool = False,
+) -> Array:
+    """The largest element in each window of (N, C, ...), with 1 to 3 spatial axes.
+
+    `strides` defaults to `kernel`. `pads` is one width, one for each axis, all the starts and then
+    all the ends, or "valid", "same_upper" or "same_lower".
+    """
+    steps = kernel if strides is None else strides
+    return apply(MaxPool(kernel, steps, pads, dilations, ceil_mode), operand(x))
+
+
+def average_pool(
+    x: ArrayLike,
+    kernel: ShapeLike,
+    strides: ShapeLike | None = None,
+    pads: Pads = 0,
+    dilations: ShapeLike = 1,
+    ceil_mode: bool = False,
+    count_include_pad: bool = False,
+) -> Array:
+    """The mean of each window of (N, C, ...), with the arguments of `max_pool`.
+
+    With `count_include_pad`, the padding counts as zeros.
+    """
+    steps = kernel if strides is None else strides
+    op = AveragePool(kernel, steps, pads, dilations, ceil_mode, count_include_pad)
+    return apply(op, operand(x))

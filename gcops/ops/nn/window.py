@@ -1,0 +1,118 @@
+"""The geometry of a window that slides over spatial axes, as in convolution and pooling."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.shapes import Shape, ShapeLike, as_ints, ceil_div
+
+# One width for all sides, one for each axis, all the starts and then all the ends, or a PAD_MODE.
+Pads: TypeAlias = ShapeLike | str
+
+PAD_MODES = ("valid", "same_upper", "same_lower")
+MAX_SPATIAL_AXES = 3
+
+
+def per_axis(name: str, what: str, values: ShapeLike, axes: int, minimum: int) -> Shape:
+    numbers = as_ints(name, what, values, minimum)
+    if len(numbers) not in (1, axes):
+        raise ArgumentError(f"{name}: {what} needs 1 or {axes} values, got {numbers}")
+    return numbers * (axes // len(numbers))
+
+
+def frozen(name: str, what: str, values: Pads) -> Pads:
+    """An attribute as a value that can't change."""
+    return values if isinstance(values, str) else as_ints(name, what, values)
+
+
+@dataclass(frozen=True)
+class Window:
+    """Every field has one entry for each spatial axis."""
+
+    extents: Shape  # of the input
+    kernel: Shape
+    strides: Shape
+    dilations: Shape
+    before: Shape
+    after: Shape
+
+    @staticmethod
+    def of(
+        name: str,
+        extents: Shape,
+        kernel: ShapeLike,
+        strides: ShapeLike,
+        pads: Pads,
+        dilations: ShapeLike,
+    ) -> "Window":
+        axes = len(extents)
+        if not 1 <= axes <= MAX_SPATIAL_AXES:
+            raise ShapeError(f"{name}: needs (N, C) and 1 to 3 spatial axes, got {axes} of those")
+        sizes = per_axis(name, "the kernel's extent", kernel, axes, 1)
+        steps = per_axis(name, "strides", strides, axes, 1)
+        gaps = per_axis(name, "dilations", dilations, axes, 1)
+        if not isinstance(pads, str):
+            widths = as_ints(name, "pads", pads, 0)
+            if len(widths) != 2 * axes:
+                widths = per_axis(name, f"pads, unless it has {2 * axes},", widths, axes, 0) * 2
+            return Window(extents, sizes, steps, gaps, widths[:axes], widths[axes:])
+
+        if pads not in PAD_MODES:
+            raise ArgumentError(f"{name}: pads takes widths or one of {PAD_MODES}, got {pads!r}")
+        totals = [
+            0 if pads == "valid" else max((ceil_div(n, s) - 1) * s + (k - 1) * d + 1 - n, 0)
+            for n, k, s, d in zip(extents, sizes, steps, gaps, strict=True)
+        ]
+        less, more = tuple(n // 2 for n in totals), tuple(n - n // 2 for n in totals)
+        before, after = (more, less) if pads == "same_lower" else (less, more)
+        return Window(extents, sizes, steps, gaps, before, after)
+
+    @property
+    def taps(self) -> int:
+        return math.prod(self.kernel)
+
+    @property
+    def reach(self) -> Shape:
+        """The extents that the dilated kernel covers."""
+        return tuple((k - 1) * d + 1 for k, d in zip(self.kernel, self.dilations, strict=True))
+
+    @property
+    def padded(self) -> Shape:
+        return tuple(map(sum, zip(self.before, self.extents, self.after, strict=True)))
+
+    def output(self, name: str) -> Shape:
+        """How many whole windows fit along each axis."""
+        room = [n - reach for n, reach in zip(self.padded, self.reach, strict=True)]
+        if min(room) < 0:
+            raise ShapeError(
+                f"{name}: the window covers {self.reach}, more than the padded input, {self.padded}"
+            )
+        return tuple(n // stride + 1 for n, stride in zip(room, self.strides, strict=True))
+
+    def tap_slices(self, counts: Shape) -> Iterator[tuple[Any, Any]]:
+        """For references: the index of each tap, and of the padded input under it."""
+        for tap in itertools.product(*map(range, self.kernel)):
+            axes = zip(tap, self.dilations, self.strides, counts, strict=True)
+            yield (..., *tap), (..., *(slice(k * d, k * d + n * s, s) for k, d, s, n in axes))
+
+    def constants(self) -> dict[str, int]:
+        """The specialization constants of shaders/include/window.glsl."""
+        fields = {
+            "KERNEL": self.kernel,
+            "STRIDE": self.strides,
+            "DILATION": self.dilations,
+            "PAD": self.before,
+        }
+        return {"SPATIAL_AXES": len(self.extents)} | {
+            f"{field}_{axis}": value
+            for field, values in fields.items()
+            for axis, value in zip("XYZ", reversed(values), strict=False)
+        }
+
+
+def xyz(extents: Shape) -> Shape:
+    """Spatial extents as a shader's uvec3: innermost first, and 1 for an absent axis."""
+    return (*reversed(extents), 1, 1)[:3]

@@ -1,0 +1,242 @@
+"""Random tensors and dropout, from the counter-based generator Philox 4x32-10.
+
+Its state is four uint32: a key, and a count of draws. These operators take it as an input.
+"""
+
+import math
+import secrets
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.backend import apply, current
+from gcops.core.dtypes import (
+    FLOAT32,
+    FLOAT64,
+    DType,
+    NumpyArray,
+    as_dtype,
+    check_kind,
+    compute_dtype,
+    value_type,
+)
+from gcops.core.errors import ArgumentError, LimitError
+from gcops.core.operator import Layout, Operator
+from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints, ceil_div
+from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.composite import Composite
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.creation import generated_parts
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.expression import Expression
+from gcops.ops.elementwise.ufunc import as_float, fn, in_float64
+from gcops.runtime.device import Device
+
+__all__ = ["Dropout", "RandomNormal", "RandomUniform", "dropout", "random_normal", "random_uniform"]
+
+STATE = TensorInfo(4, np.uint32)
+MOST_ELEMENTS = 4 * 2**32  # a word of the counter tells the quads apart
+
+
+def philox(counter: Sequence[ArrayLike], key: Sequence[int]) -> NumpyArray:
+    """The four random words of each counter, along a last axis."""
+    words: list[NumpyArray] = [np.asarray(word, np.uint64) for word in counter]
+    a, b, c, d = words
+    for n in range(10):
+        first, second = a * np.uint64(0xD2511F53), c * np.uint64(0xCD9E8D57)
+        a = (second >> 32) ^ b ^ (key[0] + n * 0x9E3779B9) % 2**32
+        c = (first >> 32) ^ d ^ (key[1] + n * 0xBB67AE85) % 2**32
+        b, d = second % 2**32, first % 2**32
+    return np.stack([a, b, c, d], axis=-1)
+
+
+class Random(Operator):
+    shape: Shape
+    dtype: DType
+
+    normal: ClassVar[bool]
+    layout = Layout.ANY
+    foldable = False
+
+    def parameters(self) -> tuple[float, float, float]:
+        """The offset and scale of the standard distribution, and the most that a result may be."""
+        raise NotImplementedError
+
+    def infer(self, state: TensorInfo) -> TensorInfo:
+        if state.dense() != STATE:
+            raise ArgumentError(f"{self.name}: needs a state like {STATE}, got {state}")
+        info = TensorInfo(self.shape, self.dtype)
+        check_kind(self.name, info.dtype, "f")
+        if info.size > MOST_ELEMENTS:
+            raise LimitError(f"{self.name}: draws {MOST_ELEMENTS:,} at most, got {info.shape}")
+        self.parameters()
+        return info
+
+    def reference(self, state: NumpyArray) -> NumpyArray:
+        info, (*key, low, high) = self.infer(STATE), state.tolist()
+        quads = np.arange(ceil_div(info.size, 4))
+        u = (philox([quads, 0, low, high], key) >> 8) / 2**24
+        if info.dtype == FLOAT64:
+            u += (philox([quads, 1, low, high], key) >> 3) / 2**53
+        if self.normal:
+            pairs = np.sqrt(-2 * np.log1p(-u[:, ::2])) * np.exp(2j * np.pi * u[:, 1::2])
+            u = np.ascontiguousarray(pairs).view(float)
+        offset, scale, most = self.parameters()
+        drawn: NumpyArray = np.minimum(offset + scale * u.ravel()[: info.size], most)
+        return drawn.reshape(info.shape)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        dtype = outputs[0].dtype
+        plan.capabilities.check_dtype(self.name, dtype)
+        state = plan.contiguous(inputs[0])
+        parameters = plan.constant(np.array(self.parameters(), compute_dtype(dtype)))
+        for first, part in generated_parts(plan, outputs[0]):
+            plan.dispatch(
+                "elementwise/random",
+                {"state": state, "parameters": parameters, "result": part},
+                threads=ceil_div(part.size, 4),
+                variant={"VALUE": value_type(dtype)},
+                constants={"NORMAL": self.normal},
+                push={"first_quad": first // 4, "count": part.size},
+            )
+
+
+class RandomUniform(Random):
+    low: float = 0.0
+    high: float = 1.0
+    normal = False
+
+    def parameters(self) -> tuple[float, float, float]:
+        dtype = as_dtype(self.dtype)
+        width, largest = self.high - self.low, float(np.finfo(dtype).max)
+        if not (-largest <= self.low <= self.high <= largest and width <= largest):
+            raise ArgumentError(
+                f"{self.name}: needs low <= high, and a range that {dtype} holds, "
+                f"got {self.low} and {self.high}"
+            )
+        low, high = np.array([self.low, self.high], dtype)
+        return self.low, width, float(np.nextafter(high, low))  # rounding must not reach `high`
+
+
+class RandomNormal(Random):
+    mean: float = 0.0
+    std: float = 1.0
+    normal = True
+
+    def parameters(self) -> tuple[float, float, float]:
+        largest = float(np.finfo(as_dtype(self.dtype)).max)
+        if not (abs(self.mean) <= largest and 0 <= self.std <= largest):
+            raise ArgumentError(
+                f"{self.name}: needs a finite mean and a finite std of 0 or more, "
+                f"got {self.mean} and {self.std}"
+            )
+        return self.mean, self.std, math.inf
+
+
+class NextDraw(Operator):
+    """Advances a state in place."""
+
+    layout = Layout.ANY
+    foldable = False
+
+    @property
+    def writes(self) -> tuple[int, ...]:
+        return (0,)
+
+    def infer(self, state: TensorInfo) -> TensorInfo:
+        return state
+
+    def reference(self, state: NumpyArray) -> NumpyArray:
+        return (state.view(np.uint64) + np.array([0, 1], np.uint64)).view(np.uint32)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        plan.dispatch("elementwise/next_draw", {"state": outputs[0]}, threads=1)
+
+
+class Drop(Elementwise):
+    """Drops the elements of `x` whose `chance` is below the ratio, and scales the rest."""
+
+    ratio: float
+    arity = 2
+    kinds = "f"
+
+    def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
+        return super().operand_dtype(dtypes[:1])
+
+    def expression(self, x: Expression, chance: Expression) -> Expression:
+        ratio = float(np.float32(self.ratio))
+        return fn.where(fn.less(chance, ratio), 0, fn.multiply(x, 1 / (1 - self.ratio)))
+
+    def reference(self, x: NumpyArray, chance: NumpyArray) -> NumpyArray:
+        return np.where(chance < np.float32(self.ratio), 0, in_float64(x) / (1 - self.ratio))
+
+
+class Dropout(Composite):
+    ratio: float = 0.5
+    foldable = False
+
+    def chances(self, x: Array, state: Array) -> Array:
+        if not 0 <= self.ratio < 1:
+            raise ArgumentError(f"{self.name}: needs 0 <= ratio < 1, got {self.ratio}")
+        check_kind(self.name, x.dtype, "f")
+        return apply(RandomUniform(x.shape, FLOAT32), state)
+
+    def compose(self, x: Array, state: Array) -> Array:
+        return apply(Drop(self.ratio), x, self.chances(x, state))
+
+    def reference(self, x: NumpyArray, state: NumpyArray) -> NumpyArray:
+        return Drop(self.ratio).reference(x, RandomUniform(x.shape, FLOAT32).reference(state))
+
+
+def state_of(name: str, seed: int | None) -> Array:
+    """With no seed, a fresh state, which a compiled program keeps and advances on every run."""
+    bits = secrets.randbits(128) if seed is None else as_int(name, "seed", seed, minimum=0)
+    if bits >> 128:
+        raise ArgumentError(f"{name}: seed must be below 2**128, got {seed}")
+    state = HostArray(np.frombuffer(bits.to_bytes(STATE.nbytes, "little"), "<u4"))
+    kept = current().variable(state) if seed is None else None
+    return state if kept is None else apply(NextDraw(), kept)
+
+
+def random_uniform(
+    shape: ShapeLike,
+    low: float = 0.0,
+    high: float = 1.0,
+    dtype: DTypeLike = FLOAT32,
+    seed: int | None = None,
+    device: Device | None = None,
+) -> Array:
+    """Random floats from `low` up to, but not including, `high`.
+
+    A seed gives the same numbers on every call and, but for rounding, on every device. With none,
+    each call, and each run of a compiled program, gives new ones.
+    """
+    name = RandomUniform.name
+    bounds = as_float(name, "low", low), as_float(name, "high", high)
+    op = RandomUniform(as_ints(name, "each extent", shape), as_dtype(dtype), *bounds)
+    return apply(op, state_of(name, seed), device=device)
+
+
+def random_normal(
+    shape: ShapeLike,
+    mean: float = 0.0,
+    std: float = 1.0,
+    dtype: DTypeLike = FLOAT32,
+    seed: int | None = None,
+    device: Device | None = None,
+) -> Array:
+    """Random floats from a normal distribution. `seed` works as in `random_uniform`."""
+    name = RandomNormal.name
+    moments = as_float(name, "mean", mean), as_float(name, "std", std)
+    op = RandomNormal(as_ints(name, "each extent", shape), as_dtype(dtype), *moments)
+    return apply(op, state_of(name, seed), device=device)
+
+
+def dropout(x: ArrayLike, /, ratio: float = 0.5, seed: int | None = None) -> Array:
+    """Zeroes each element with probability `ratio`, and divides the rest by `1 - ratio`."""
+    op = Dropout(as_float("dropout", "ratio", ratio))
+    return apply(op, operand(x), state_of(op.name, seed))

@@ -1,0 +1,178 @@
+"""Running sums and products."""
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
+from gcops.core.dtypes import DType, NumpyArray, check_kind, compute_dtype, value_type
+from gcops.core.errors import ArgumentError
+from gcops.core.operator import Layout, Operator
+from gcops.core.shapes import as_axis, ceil_div, halves
+from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.reduction.launch import MAX_MERGED_RANK, lines_of, oversized_axis, share_out
+from gcops.ops.reduction.reduce import widened
+from gcops.ops.reduction.reduce_kernel import (
+    Combination,
+    Reducer,
+    combination_code,
+    identity_of,
+    reduce,
+)
+
+__all__ = ["CumulativeProd", "CumulativeSum", "cumulative_prod", "cumulative_sum"]
+
+
+class Cumulative(Operator):
+    """With `exclusive`, a result leaves its own element out. `reverse` starts from the end."""
+
+    axis: int | None = None
+    exclusive: bool = False
+    reverse: bool = False
+
+    layout = Layout.ANY
+    how: ClassVar[Combination]
+
+    def _axis(self, rank: int) -> int:
+        if self.axis is None and rank != 1:
+            raise ArgumentError(
+                f"{self.name}: needs an axis, since the input has {rank} dimensions"
+            )
+        return as_axis(self.name, 0 if self.axis is None else self.axis, rank)
+
+    def infer(self, x: TensorInfo) -> TensorInfo:
+        check_kind(self.name, x.dtype, "iuf")
+        self._axis(x.ndim)
+        return x.dense()
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        axis, step = self._axis(x.ndim), -1 if self.reverse else 1
+        ufunc = np.add if self.how == "sum" else np.multiply
+        lines = np.moveaxis(widened(x), axis, 0)[::step]
+        if self.exclusive:
+            lines = np.roll(lines, 1, 0)
+            lines[:1] = ufunc.identity
+        return np.moveaxis(ufunc.accumulate(lines)[::step], 0, axis)
+
+    def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
+        return output.stored_in_order(inputs[0].memory_order)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (x,), (output,) = inputs, outputs
+        axis = self._axis(x.ndim)
+        source, target = x, output
+        if lines_of([output, x], (axis,))[1].across.ndim > MAX_MERGED_RANK:
+            # Rare, and dense operands have at most two runs of other axes.
+            source, target = plan.contiguous(x), plan.allocate(output.info.dense())
+        result, lines = (view.whole for view in lines_of([target, source], (axis,)))
+        if self.reverse:
+            last, length = lines.ndim - 1, x.shape[axis]
+            lines, result = (view.sliced(last, length - 1, length, -1) for view in (lines, result))
+        # Signed integers wrap around to the same bits as unsigned ones.
+        accumulator = np.dtype(compute_dtype(x.dtype).str.replace("i", "u"))
+        _Scan(plan, self.how, accumulator, self.exclusive).run(lines, result)
+        if target is not output:
+            plan.move(target, output)
+
+
+class CumulativeSum(Cumulative):
+    how = "sum"
+
+
+class CumulativeProd(Cumulative):
+    how = "prod"
+
+
+class _Scan(NamedTuple):
+    """A long line is cut into parts. Their totals are scanned, and each part starts from that."""
+
+    plan: Plan
+    how: Combination
+    accumulator: DType
+    exclusive: bool
+
+    def run(self, x: View, result: View, carry: View | None = None) -> None:
+        """Scans along the last axis. `carry` has what came before each line."""
+        views = [x, result] if carry is None else [x, result, carry]
+        cut, last = oversized_axis(self.plan, *views), x.ndim - 1
+        if cut is None:
+            self._dispatch(x, result, carry)
+        elif cut != last:
+            for half in halves(x.shape[cut]):
+                self.run(*(view.sliced(cut, *half) for view in views))
+        else:
+            parts = halves(x.shape[last])
+            carries = self._carries(x, 2, parts[0][1], carry)
+            for n, half in enumerate(parts):
+                x_half, result_half = x.sliced(last, *half), result.sliced(last, *half)
+                self.run(x_half, result_half, carries.sliced(last, n, 1))
+
+    def _carries(self, x: View, parts: int, length: int, carry: View | None) -> View:
+        """What comes before each of `parts` parts of `length` elements, in every line."""
+        plan, outer, last = self.plan, x.shape[:-1], x.ndim - 1
+        totals, carries = (plan.empty((*outer, parts), self.accumulator) for _ in range(2))
+        if carry is None:
+            carry = plan.constant(identity_of(self.how, self.accumulator))
+        plan.copy(carry.broadcast_to((*outer, 1)), totals.sliced(last, 0, 1), plan.name)
+        reduce(
+            plan,
+            Reducer(self.how, self.accumulator),
+            x.sliced(last, 0, (parts - 1) * length).reshaped(*outer, parts - 1, length),
+            totals.sliced(last, 1, parts - 1).reshaped(*outer, parts - 1, 1),
+        )
+        self._replace(exclusive=False).run(totals, carries)
+        return carries
+
+    def _dispatch(self, x: View, result: View, carry: View | None) -> None:
+        *outer, length = x.shape
+        source, target = (lines_of([view], (len(outer),))[0] for view in (x, result))
+        lines, quads = math.prod(outer), ceil_div(length, 4)
+        teams, part_quads = share_out(self.plan.capabilities, lines, quads, source.side_by_side, 1)
+        parts = ceil_div(quads, part_quads)
+        if parts > 1:
+            carry = self._carries(x, parts, part_quads * 4, carry)
+
+        tensors = {"x": x, "carry": carry, "result": result}
+        strides = {name: (0,) if view is None else view.strides for name, view in tensors.items()}
+        self.plan.dispatch(
+            "reduction/scan",
+            tensors,
+            groups=teams.groups(lines * parts),
+            variant={"VALUE": value_type(self.accumulator)},
+            constants={
+                **teams.constants,
+                "HOW": combination_code(self.how),
+                "EXCLUSIVE": self.exclusive,
+                "CARRIED": carry is not None,
+                "ACROSS_RANK": len(outer),
+                "WIDE": source.starts_aligned and target.starts_aligned,
+            },
+            push={
+                **{f"{name}_strides": steps[-2::-1] for name, steps in strides.items()},
+                **{f"{name}_step": steps[-1] for name, steps in strides.items()},
+                "across_shape": outer[::-1],
+                "lines": lines,
+                "line_length": length,
+                "parts": parts,
+                "rounds": part_quads // teams.size,
+            },
+        )
+
+
+def cumulative_sum(
+    x: ArrayLike, axis: int | None = None, exclusive: bool = False, reverse: bool = False
+) -> Array:
+    """Running sums along `axis`, in the dtype of `x`. Only a vector needs no axis."""
+    return apply(CumulativeSum(axis, exclusive, reverse), operand(x))
+
+
+def cumulative_prod(
+    x: ArrayLike, axis: int | None = None, exclusive: bool = False, reverse: bool = False
+) -> Array:
+    """Running products along `axis`, in the dtype of `x`. Only a vector needs no axis."""
+    return apply(CumulativeProd(axis, exclusive, reverse), operand(x))

@@ -1,0 +1,1 @@
+"""Argmax, top-k, sorting and non-maximum suppression."""

@@ -1,0 +1,71 @@
+"""Greedy non-maximum suppression, for ONNX."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gcops.core.dtypes import FLOAT16, FLOAT32, INT32, NumpyArray, check_kind
+from gcops.core.errors import DTypeError, ShapeError
+from gcops.core.operator import Operator, SplitAxes
+from gcops.core.shapes import ceil_div
+from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+
+TILE = 256  # as in the shader
+
+
+class Suppress(Operator):
+    """Which candidates survive: those that no earlier survivor overlaps by more than `limit`.
+
+    `boxes` is (batches, count, 4), as two opposite corners. `order` is (batches, classes, count),
+    and lists each class's boxes, best first. `eligible` and the result are int32 flags beside it.
+    """
+
+    def infer(
+        self, boxes: TensorInfo, order: TensorInfo, eligible: TensorInfo, limit: TensorInfo
+    ) -> TensorInfo:
+        check_kind(self.name, order.dtype, "iu")
+        if not {boxes.dtype, limit.dtype} <= {FLOAT16, FLOAT32} or eligible.dtype != INT32:
+            raise DTypeError(
+                f"{self.name}: needs a float16 or float32 limit and boxes, and int32 flags; "
+                f"got {limit.dtype}, {boxes.dtype} and {eligible.dtype}"
+            )
+        fitting = order.ndim == 3 and boxes.shape == (*order.shape[::2], 4)
+        if not fitting or eligible.shape != order.shape or limit.size != 1:
+            raise ShapeError(
+                f"{self.name}: needs (batches, count, 4) boxes, (batches, classes, count) "
+                f"candidates and one limit; got {boxes.shape}, {order.shape} and {limit.shape}"
+            )
+        return eligible.dense()
+
+    def reference(
+        self, boxes: NumpyArray, order: NumpyArray, eligible: NumpyArray, limit: NumpyArray
+    ) -> NumpyArray:
+        alive = eligible.astype(bool)
+        for batch, label in np.ndindex(order.shape[:2]):
+            corners = boxes[batch, order[batch, label]].astype(np.float32).reshape(-1, 2, 2)
+            lower, upper = corners.min(axis=1), corners.max(axis=1)
+            areas, flags = (upper - lower).prod(axis=1), alive[batch, label]
+            for n in range(len(flags)):
+                if flags[n]:
+                    sides = np.minimum(upper, upper[n]) - np.maximum(lower, lower[n])
+                    both = sides.clip(min=0).prod(axis=1)
+                    flags[n + 1 :] &= ~(both / (areas + areas[n] - both) > limit.ravel())[n + 1 :]
+        return alive
+
+    def split_axes(self, *inputs: TensorInfo, **_: object) -> list[SplitAxes]:
+        return [(0, 0, 0, None, 0), (None, 1, 1, None, 1)]
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (boxes, order, eligible, limit), (alive,) = inputs, outputs
+        batches, classes, count = order.shape
+        rows, tiles = batches * classes, ceil_div(count, TILE)
+        plan.copy(eligible, alive)
+        for tile in range(tiles):
+            plan.dispatch(
+                "selection/suppress",
+                {"boxes": boxes, "order": order, "limit": limit, "alive": alive},
+                groups=rows * (tiles - tile),
+                push={"rows": rows, "classes": classes, "count": count, "first_tile": tile},
+            )

@@ -1,0 +1,1 @@
+"""Running under the Khronos validation layer."""

@@ -1,0 +1,88 @@
+"""The Khronos validation layer: its settings, and what it finds."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from weakref import WeakValueDictionary
+
+from gcops_native import vulkan
+
+from gcops.core.errors import ValidationError
+from gcops.runtime.validation.instrumentation import with_probed_atomics, without_lines
+from gcops.runtime.validation.loop_guards import with_loop_guards
+from gcops.runtime.validation.messages import explain
+from gcops.spirv.shader import Shader
+
+# The layer's notices about its own settings. Any other message is an error.
+NOTICES = frozenset({"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted"})
+
+FIRST_WITH_NAMED_SETTINGS = 1 << 22 | 4 << 12
+SETTINGS = {
+    "VK_LAYER_VALIDATE_SYNC": "1",
+    "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",  # else no hazard between dispatches is seen
+    "VK_LAYER_GPUAV_ENABLE": "1",
+    "VK_LAYER_GPUAV_POST_PROCESS_DESCRIPTOR_INDEXING": "0",  # slow, and no binding is an array
+    "VK_LAYER_DUPLICATE_MESSAGE_LIMIT": "0",
+}
+OLDER_SETTINGS = {
+    "VK_LAYER_ENABLES": os.pathsep.join(
+        [
+            "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+            "VALIDATION_CHECK_ENABLE_SYNCHRONIZATION_VALIDATION_QUEUE_SUBMIT",
+            "VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT",
+        ]
+    ),
+    "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
+}
+
+_shaders: WeakValueDictionary[int, Shader] = WeakValueDictionary()
+
+
+@contextmanager
+def layer_settings() -> Iterator[None]:
+    """Sets the variables that the layer reads while an instance is made."""
+    if not vulkan.validation_layer_version():
+        raise ValidationError(
+            "validation needs the Khronos validation layer, which is not installed: "
+            "`apt-get install vulkan-validationlayers`, or `vulkan-validation-layers` "
+            "from conda-forge"
+        )
+    settings = OLDER_SETTINGS if _layer_is_old() else SETTINGS
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@cache
+def _layer_is_old() -> bool:
+    return vulkan.validation_layer_version() < FIRST_WITH_NAMED_SETTINGS
+
+
+def watched(shader: Shader, on_cpu: bool) -> bytes:
+    """Remembers `shader`, so that findings can name its bindings, and returns the code to run."""
+    _shaders[id(shader)] = shader
+    return _prepared(shader.spirv, on_cpu)
+
+
+@lru_cache(maxsize=256)
+def _prepared(spirv: bytes, on_cpu: bool) -> bytes:
+    code = with_probed_atomics(spirv)
+    # An old layer tells a stray access only by its instruction's index, which lines throw off.
+    if _layer_is_old():
+        return without_lines(code)
+    return with_loop_guards(code) if on_cpu else code
+
+
+def raise_findings(queue: vulkan.Queue) -> None:
+    faults: dict[object, str] = {}
+    for finding in queue.take_findings():
+        if finding.id not in NOTICES:
+            faults.setdefault(*explain(finding, _shaders))
+    if faults:
+        raise ValidationError("\n\n".join(faults.values()))

@@ -1,0 +1,1 @@
+"""Shaders: compiling GLSL, and reading and editing SPIR-V. Nothing here calls Vulkan."""

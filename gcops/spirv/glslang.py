@@ -1,0 +1,172 @@
+"""Users' shaders, compiled by glslang and checked by spirv-val, with both results cached."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from gcops.core.cache import CacheEntry
+from gcops.core.errors import ArgumentError, ShaderError
+from gcops.spirv import module as spirv
+from gcops.spirv.sources import Diagnostic, Sources, read_file, source_file
+
+PathLike: TypeAlias = str | os.PathLike[str]
+ShaderSource: TypeAlias = PathLike | bytes
+
+SUFFIXES = (".comp", ".comp.glsl", ".spv")
+TOOL_SECONDS = 120
+
+
+class Tool(NamedTuple):
+    programs: tuple[str, ...]
+    debian: str
+    conda: str
+
+    def path(self) -> str:
+        """GCOPS_SHADER_TOOLS names a folder that is searched before PATH."""
+        for folders in (os.environ.get("GCOPS_SHADER_TOOLS"), os.environ.get("PATH")):
+            for program in self.programs:
+                if folders and (found := shutil.which(program, path=folders)):
+                    return str(Path(found).absolute())
+        raise ShaderError(
+            f"{self.programs[0]} is not installed: `apt-get install {self.debian}`, "
+            f"or `{self.conda}` from conda-forge"
+        )
+
+
+GLSLANG = Tool(("glslang", "glslangValidator"), "glslang-tools", "glslang")
+SPIRV_VAL = Tool(("spirv-val",), "spirv-tools", "spirv-tools")
+
+
+class RejectedError(ShaderError):
+    """The file is a shader, but glslang or spirv-val finds fault with it."""
+
+    def __init__(self, file: str, *diagnostics: Diagnostic) -> None:
+        super().__init__(file, *diagnostics)
+        self.file, self.diagnostics = file, diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class Compiled(NamedTuple):
+    file: str
+    spirv: bytes
+    sources: Sources | None = None
+    warnings: tuple[Diagnostic, ...] = ()
+
+
+def load(
+    source: ShaderSource,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Iterable[PathLike] = (),
+    name: str | None = None,
+) -> Compiled:
+    """From GLSL text, SPIR-V bytes, or a file of either. `name` stands for a missing file name."""
+    if isinstance(source, str) and "\n" not in source and source.endswith(SUFFIXES):
+        source = Path(source)
+    if isinstance(source, os.PathLike):
+        path = Path(source)
+        file, folder, data = str(path), path.parent, read_file(path)
+    elif isinstance(source, str | bytes):
+        data = source.encode(errors="replace") if isinstance(source, str) else source
+        file, folder = name or f"shader_{hashlib.sha256(data).hexdigest()[:6]}", None
+    else:
+        raise ArgumentError(f"a shader is GLSL text, SPIR-V bytes or a Path, got {source!r}")
+
+    if file.endswith(".spv") or data.startswith(spirv.MAGIC.to_bytes(4, "little")):
+        with spirv.reading(file):
+            spirv.check_complete(data)
+        return Compiled(file, data)
+    given = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
+    sources = Sources(source_file(file, data), folder, [Path(x) for x in given])
+    return _compile(sources, _flags(defines or {}))
+
+
+def _flags(defines: Mapping[str, object]) -> list[str]:
+    if not isinstance(defines, Mapping):
+        raise ArgumentError(f"defines must map names to values, got {defines!r}")
+    flags = []
+    for name, value in defines.items():
+        flags.append(f"-D{name}={int(value) if isinstance(value, bool) else value}")
+        if not re.fullmatch(r"-D[A-Za-z_]\w*(\([\w, ]*\))?=[^\r\n\0]*", flags[-1], re.ASCII):
+            raise ArgumentError(f"a define is a name and one line of text, got {name!r}: {value!r}")
+    return sorted(flags)
+
+
+def _compile(sources: Sources, flags: list[str]) -> Compiled:
+    # Every device that gcops opens has Vulkan 1.1, and those with cooperative matrices have 1.3.
+    matrices = any(sources.find(r"GL_\w+_cooperative_matrix"))
+    glslang, target = GLSLANG.path(), "vulkan1.3" if matrices else "vulkan1.1"
+    arguments = ["-g", "--target-env", target, *flags, "-o", "shader.out.spv", sources.entry]
+    entry = CacheEntry("spirv", sources.staged, arguments, _version(glslang))
+    if cached := entry.read():
+        log, digits = json.loads(cached)
+        code = bytes.fromhex(digits)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in sources.staged.items():
+                Path(folder, name).write_bytes(text.encode())
+            passed, log = _run([glslang, *arguments], folder=folder)
+            if not passed:
+                failure = sources.main.diagnostic(None, "error", f"glslang failed: {log.strip()}")
+                found = _diagnostics(log, sources)
+                explained = any(x.severity == "error" for x in found)
+                raise RejectedError(sources.main.name, *(found if explained else [failure]))
+            code = Path(folder, "shader.out.spv").read_bytes()
+        entry.write(json.dumps([log, code.hex()]).encode())
+    return Compiled(sources.main.name, code, sources, _diagnostics(log, sources))
+
+
+def _diagnostics(log: str, sources: Sources) -> tuple[Diagnostic, ...]:
+    pattern = r"^(ERROR|WARNING): (?:(?:\S*/)?([\w.]+):(\d+): )?(.*(?:\n {4}.+)*)"
+    found = []
+    for severity, name, line, message in re.findall(pattern, log, re.MULTILINE):
+        if re.search(r"compilation terminated|compilation errors|missing #endif$", message):
+            break  # the rest follows from what was already said
+        message = re.sub(r"^'(#error)?' : ", "", " ".join(message.split()))
+        file = sources.originals.get(name, sources.main)
+        found.append(file.diagnostic(int(line or 0), severity.lower(), message))
+    return tuple(dict.fromkeys(found))
+
+
+def validate(compiled: Compiled) -> frozenset[str]:
+    """Runs spirv-val. Returns the device features that only it can tell the need of."""
+    program = SPIRV_VAL.path()
+    command = [program, "--target-env", spirv.vulkan_version(compiled.spirv)]
+    digest = hashlib.sha256(compiled.spirv).digest()
+    entry = CacheEntry("valid", digest, _version(program))
+    if (cached := entry.read()) is not None:
+        return frozenset(cached.decode().split())
+    for feature, flags in (("", []), ("scalar_layout", ["--scalar-block-layout"])):
+        passed, log = _run([*command, *flags, "-"], compiled.spirv)
+        if passed:
+            entry.write(feature.encode())
+            return frozenset(feature.split())
+    reason = re.sub(r"^error: (line \d+: )?", "", " ".join(log.split()))
+    fault = Diagnostic(compiled.file, None, "error", f"invalid SPIR-V: {reason}")
+    raise RejectedError(compiled.file, fault)
+
+
+@cache
+def _version(program: str) -> str:
+    return _run([program, "--version"])[1]
+
+
+def _run(command: list[str], data: bytes = b"", folder: str | None = None) -> tuple[bool, str]:
+    try:
+        done = subprocess.run(
+            command, input=data, cwd=folder, capture_output=True, timeout=TOOL_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise ShaderError(f"{command[0]} did not finish in {TOOL_SECONDS} seconds") from None
+    except OSError as error:
+        raise ShaderError(f"{command[0]} can't be run: {error.strerror}") from None
+    return done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")

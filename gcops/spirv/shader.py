@@ -1,0 +1,59 @@
+"""Compiled shaders, and the ones that come with gcops."""
+
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import gcops_native
+
+from gcops.spirv.reflect import reflect
+
+INSTALLED = Path(gcops_native.__file__).parent
+
+# Specialization constants as the driver takes them: (ID, bytes), sorted.
+Specialization: TypeAlias = tuple[tuple[int, bytes], ...]
+
+
+class Shader:
+    def __init__(self, name: str, spirv: bytes) -> None:
+        self.name, self.spirv, self.interface = name, spirv, reflect(spirv)
+
+    def specialize(self, values: Mapping[str, Any]) -> Specialization:
+        declared = self.interface.constants
+        packed = ((declared[k].id, struct.pack(declared[k].format, v)) for k, v in values.items())
+        return tuple(sorted(packed))
+
+    def pack(self, values: Mapping[str, Any]) -> bytes:
+        """The push constants. A sequence may be shorter than its array; the rest stays zero."""
+        block = bytearray(self.interface.push_bytes)
+        for name, (code, offsets) in self.interface.push.items():
+            value = values[name]
+            scalars = value if isinstance(value, Sequence) else (value,)
+            for offset, scalar in zip(offsets[: len(scalars)], scalars, strict=True):
+                struct.pack_into(code, block, offset, scalar)
+        return bytes(block)
+
+
+@cache
+def variant_macros(name: str) -> tuple[str, ...] | None:
+    """The macros that vary in shaders/`name`.comp, or None if the build left that shader out."""
+    built = next((INSTALLED / "spirv").glob(f"{name}.*"), None)
+    return None if built is None else tuple(re.findall(r"\.(\w+)=", built.name))
+
+
+@cache
+def builtin(name: str, values: tuple[object, ...]) -> Shader:
+    """shaders/`name`.comp, with a value for each of its `variant_macros`."""
+    macros = zip(variant_macros(name) or (), values, strict=True)
+    variant = "".join(f".{macro}={value}" for macro, value in macros)
+    return Shader(Path(name).name, (INSTALLED / "spirv" / f"{name}{variant}.spv").read_bytes())
+
+
+@cache
+def symbols(include: str) -> dict[str, int]:
+    """The `const uint NAME = number;` lines of shaders/include/`include`.glsl."""
+    source = (INSTALLED / "include" / f"{include}.glsl").read_text()
+    return {k: int(v) for k, v in re.findall(r"^const uint (\w+) = (\d+);", source, re.MULTILINE)}

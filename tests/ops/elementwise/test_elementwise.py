@@ -1,0 +1,140 @@
+"""Element-wise functions and arange: hand-computed values, properties, sizes and errors."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import gcops as gc
+from gcops.core.backend import apply
+from gcops.core.dtypes import INT32
+from gcops.core.tuning import GPU
+from gcops.ops.elementwise.arithmetic import TruncateDivide
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.cast import Bitcast
+from gcops.ops.elementwise.ufunc import fn
+from gcops.testing.compare import assert_same
+
+LOWEST = -(2**31)
+INF, NAN = np.inf, np.nan
+DIVIDENDS, DIVISORS = [7, -7, 7, -7, 5, 0, LOWEST, LOWEST], [2, 2, -2, -2, 0, 0, -1, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "inputs", "want"),
+    [
+        ("floor_divide", "i4", [DIVIDENDS, DIVISORS], [3, -4, -4, 3, 0, 0, LOWEST, -715827883]),
+        ("remainder", "i4", [DIVIDENDS, DIVISORS], [1, 1, -1, -1, 0, 0, 0, 1]),
+        ("fmod", "i4", [DIVIDENDS, DIVISORS], [1, -1, 1, -1, 0, 0, 0, -2]),
+        ("pow", "i4", [[-3, 0, 2, 2], [3, 0, 31, 32]], [-27, 1, LOWEST, 0]),
+        ("pow", "i4", [[1, -1, -1, 2], [-5, -5, -4, -1]], [1, -1, 1, 0]),
+        ("pow", "f4", [[-2, -2, 0, 0], [3, 0.5, 0, -1]], [-8, NAN, 1, INF]),
+        ("add", "i1", [[127, -128, 100, 1], [1, -1, 100, 1]], [-128, 127, -56, 2]),
+        ("absolute_difference", "u1", [[0, 255, 3, 9], [255, 0, 9, 3]], [255, 255, 6, 6]),
+        ("round", "f4", [[0.5, 1.5, -2.5, 8388609]], [0, 2, -2, 8388609]),
+        ("maximum", "f4", [[NAN, 1, -INF, 2], [1, NAN, 0, 1]], [NAN, NAN, 0, 2]),
+        ("tanh", "f4", [[200, -200, 0, INF]], [1, -1, 0, 1]),
+        ("softplus", "f4", [[200, -200, 0, INF]], [200, 0, np.log(2), INF]),
+        ("sin", "f4", [[8000, 2**100, 0, INF]], [0.997843032, -0.872183605, 0, NAN]),
+        ("gelu", "f4", [[1, -1, 30, -30]], [0.841344746, -0.158655254, 30, 0]),
+        ("leaky_relu", "f4", [[-100, 3, 0, NAN]], [-1, 3, 0, NAN]),
+    ],
+)
+def test_by_hand(name, dtype, inputs, want):
+    for module in (gc, gc.reference):
+        assert_same(getattr(module, name)(*np.array(inputs, dtype)), np.array(want, dtype))
+
+
+def test_truncating_division():
+    inputs = np.int32([DIVIDENDS, DIVISORS])
+    want = np.int32([3, -3, -3, 3, 0, 0, LOWEST, -715827882])
+    assert_same(TruncateDivide.of(*inputs), want)
+    with np.errstate(all="ignore"):
+        assert_same(TruncateDivide().reference(*inputs), want)
+
+
+@given(arrays(np.int32, (2, 16)))
+def test_quotient_and_remainder_make_up_the_dividend(pair):
+    a, b = gc.asarray(pair[0]), gc.asarray(pair[1] + (pair[1] == 0))
+    assert_same(a // b * b + a % b, pair[0])
+
+
+@given(arrays(np.int32, (2, 16), elements=st.integers(1, 4096)))
+def test_division_undoes_an_exact_product(pair):
+    a, b = pair.astype(np.float32)
+    np.testing.assert_array_equal(gc.divide(a * b, b).numpy(), a)
+
+
+def test_narrow_integers_wrap_between_the_steps_of_a_formula():
+    class Midpoint(Elementwise):
+        arity = 2
+
+        def expression(self, a, b):
+            return fn.floor_divide(fn.add(a, b), 2)
+
+    x = gc.asarray(np.int8([100, -100, 3, 64]))
+    assert apply(Midpoint(), x, x).numpy().tolist() == [-28, 28, 3, -64]
+
+
+def test_python_numbers_take_the_dtype_on_either_side():
+    x = np.float16([1, 2, 4, 8])
+    assert_same(1 / gc.asarray(x), 1 / x)
+    assert_same(gc.clip(x, max=3), np.minimum(x, 3))
+    assert_same(gc.asarray(np.int8([-5, 5, 0, 1])) >> 1000, np.int8([-1, 0, 0, 0]))
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (2, 1, 2, 1, 2, 1, 2, 3)])
+def test_ranks(shape, rng):
+    x = rng.standard_normal(shape).astype(np.float32)
+    assert_same(gc.exp(x), np.exp(x))
+
+
+def test_at_a_realistic_size_as_on_a_gpu(rng, pretend):
+    pretend(tuning=GPU)
+    x = rng.standard_normal((197, 3072)).astype(np.float16)
+    assert_same(gc.gelu(x), gc.reference.gelu(x))
+
+
+def test_bitcast_is_a_view():
+    x = gc.asarray(np.float32([1, -2]))
+    with gc.trace() as events:
+        bits = apply(Bitcast(INT32), x)
+    assert not events
+    assert bits.numpy().tolist() == [0x3F800000, -0x40000000]
+
+
+@given(st.integers(-(2**62), 2**62), st.integers(-300, 300), st.integers(-9, 9).filter(bool))
+def test_arange_is_range(start, length, step):
+    got = gc.arange(start, start + length, step)
+    assert got.numpy().tolist() == list(range(start, start + length, step))
+
+
+def test_arange_past_one_binding(pretend):
+    pretend(binding_bytes=1 << 20)
+    assert_same(gc.arange(5, 10**6, 3), np.arange(5, 10**6, 3))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: gc.add(np.float32(1), np.int32(1)), gc.DTypeError, "add.*float32 and int32"),
+        (lambda: gc.add(np.ones(2), np.ones(3)), gc.ShapeError, r"\(2,\) and \(3,\)"),
+        (lambda: gc.add(np.uint8(1), 0.5), gc.DTypeError, "uint8 can't hold"),
+        (lambda: gc.divide([1], [2]), gc.DTypeError, "divide: needs float"),
+        (lambda: gc.sin([1]), gc.DTypeError, "sin: needs float"),
+        (lambda: gc.logical_and([1], [1]), gc.DTypeError, "needs bool"),
+        (lambda: gc.bitwise_or([1.0], [1.0]), gc.DTypeError, "got float64"),
+        (lambda: gc.where([1], [1], [2]), gc.DTypeError, "bool condition"),
+        (lambda: gc.gelu([1.0], "fast"), gc.ArgumentError, "'fast'"),
+        (lambda: gc.elu([1.0], "1"), gc.ArgumentError, "alpha must be a number"),
+        (lambda: Bitcast(INT32).validate(gc.TensorInfo(2, "f8")), gc.DTypeError, "one size"),
+        (lambda: gc.arange(0, 5, 0), gc.ArgumentError, "step other than 0"),
+        (lambda: gc.arange(INF), gc.ArgumentError, "finite"),
+        (lambda: gc.arange(300, dtype=np.uint8), gc.DTypeError, "can't hold the value 299"),
+        (lambda: gc.arange(0, 3, 0.5, np.int32), gc.DTypeError, "can't hold"),
+    ],
+)
+def test_errors(call, error, message):
+    with pytest.raises(error, match=message):
+        call()

@@ -1,0 +1,166 @@
+"""Every GEMM kernel and tile, on shapes that don't fill a tile."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gcops as gc
+from gcops.core.tuning import GPU
+from gcops.ops.linalg import tiles
+from gcops.testing.cases.linear import SUMS, weights
+from gcops.testing.compare import assert_same
+from gcops.testing.inputs import values
+
+FLOAT16, FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
+
+
+def check(function, *arguments, **options):
+    want = getattr(gc.reference, function)(*arguments, **options)
+    assert_same(getattr(gc, function)(*arguments, **options), want, SUMS.get(want.dtype))
+
+
+def smallest(offered, count):
+    return sorted(offered, key=lambda tile: tile.rows * tile.columns * tile.depth)[:count]
+
+
+@pytest.fixture
+def on_a_gpu(pretend, device):
+    """Plans as for a GPU, and returns the tiles on offer for a dtype."""
+    pretend(tuning=GPU, compute_units=64)
+    return lambda dtype: tiles.candidates(
+        tiles.Problem(1, 999, 999, 999, dtype, plain=True), device.capabilities
+    )
+
+
+@pytest.fixture
+def force(monkeypatch, device):
+    def choose(tile, splits):
+        monkeypatch.setattr(tiles, "choose", lambda *_: (tile, splits))
+        device._executables.clear()
+
+    return choose
+
+
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16], ids=str)
+def test_every_tile(dtype, on_a_gpu, force, rng, device):
+    a, b = values(rng, (2, 261, 328), dtype), weights(rng, (2, 328, 264), dtype, 328)
+    offered = on_a_gpu(dtype)
+    # lavapipe takes minutes to compile the large tiles. They differ only in their constants.
+    for tile in smallest(offered, 2) if device.info.kind == "CPU" else offered:
+        force(tile, 1)
+        check("matmul", a, b)
+
+
+@pytest.mark.parametrize("splits", [1, 3])
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16], ids=str)
+@pytest.mark.parametrize("channels", [3, 16])
+def test_convolution_on_gpu_tiles(dtype, channels, splits, on_a_gpu, force, rng):
+    force(smallest(on_a_gpu(dtype), 1)[0], splits)
+    x = values(rng, (2, 2 * channels, 9, 11), dtype)
+    w = weights(rng, (2 * (channels + 8), channels, 5, 5), dtype, 25 * channels)
+    check("conv", x, w, values(rng, len(w), dtype), (2, 1), (2, 1, 0, 3), groups=2)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int8, np.int64])
+def test_other_dtypes_on_gpu_tiles(dtype, on_a_gpu, rng):
+    check("matmul", values(rng, (70, 45), dtype), weights(rng, (45, 67), np.dtype(dtype), 45))
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_matrix_vector_kernel(rows, on_a_gpu, rng):
+    x, w = values(rng, (rows, 5000), FLOAT32), weights(rng, (37, 5000), FLOAT32, 5000)
+    check("linear", x, w, values(rng, 37, FLOAT32))
+    check("matmul", x, np.ascontiguousarray(w.T[:, :36]))
+
+
+def test_a_sum_longer_than_the_loop_cap():
+    ones = np.ones(600_001, np.int32)
+    assert int(gc.matmul(ones, ones)) == ones.size
+
+
+def test_half_precision_accumulates_in_single():
+    ones = np.ones((8, 4096), FLOAT16)
+    assert_same(gc.matmul(ones, ones.T), np.full((8, 8), 4096, FLOAT16))
+
+
+def test_a_nan_stays_in_its_row_and_column(on_a_gpu):
+    a, b = np.ones((9, 5), FLOAT32), np.ones((5, 7), FLOAT32)
+    a[8, 4] = b[4, 6] = np.nan
+    check("matmul", a, b)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"), [((3, 40), (40, 300)), ((300, 40), (40, 3)), ((9, 20, 20),) * 2]
+)
+def test_operands_past_one_binding(a, b, pretend, rng):
+    pretend(binding_bytes=8192)
+    x, y = values(rng, a, FLOAT32), weights(rng, b, FLOAT32, a[-1])
+    check("matmul", x, y)
+    assert_same(gc.compile(lambda x: x @ y, x)(x), gc.reference.matmul(x, y), SUMS[FLOAT32])
+
+
+def test_a_layer_writes_to_a_padded_output(rng):
+    x, w = values(rng, (1, 4, 6, 6), FLOAT32), weights(rng, (3, 4, 3, 3), FLOAT32, 36)
+    output = gc.asarray(np.zeros((1, 3, 4, 4), FLOAT32), padding=1)
+    gc.ops.Conv().configure(x, w, outputs=[output]).run()
+    want = np.pad(gc.reference.conv(x, w), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    assert_same(output.numpy(padded=True), want, SUMS[FLOAT32])
+
+
+def test_convolution_by_hand():
+    x, w = np.float32([[[1, 2, 3, 4]]]), np.float32([[[1, 10]]])
+    for side in (gc, gc.reference):
+        assert np.asarray(side.conv(x, w, pads=(1, 0))).tolist() == [[[10, 21, 32, 43]]]
+        spread = side.conv_transpose(x, w, strides=2)
+        assert np.asarray(spread).tolist() == [[[1, 10, 2, 20, 3, 30, 4, 40]]]
+
+
+@given(st.data())
+def test_any_convolution(data):
+    def draw(low, high, count):
+        return data.draw(st.tuples(*[st.integers(low, high)] * count))
+
+    rng, axes = np.random.default_rng(0), data.draw(st.integers(1, 3))
+    groups, inputs, outputs = draw(1, 4, 3)
+    kernel = draw(1, 3, axes)
+    x = values(rng, (2, groups * inputs, *draw(5, 7, axes)), FLOAT32)
+    function = data.draw(st.sampled_from(["conv", "conv_transpose"]))
+    shape = (groups * outputs, inputs) if function == "conv" else (groups * inputs, outputs)
+    w = weights(rng, (*shape, *kernel), FLOAT32, inputs * np.prod(kernel))
+    check(function, x, w, None, draw(1, 3, axes), draw(0, 2, 2 * axes), draw(1, 2, axes), groups)
+
+
+@pytest.mark.parametrize(
+    ("error", "call"),
+    [
+        (gc.ShapeError, lambda x: gc.matmul(x[0, 0], x[0, 0, :3])),
+        (gc.ShapeError, lambda x: gc.matmul(x[0, 0, 0, 0], x)),
+        (gc.DTypeError, lambda x: gc.matmul(x, x.astype(FLOAT16))),
+        (gc.DTypeError, lambda x: gc.matmul(x > 0, x > 0)),
+        (gc.ShapeError, lambda x: gc.gemm(x[0, 0], x[0, 0], x[0, 0, :3])),
+        (gc.ShapeError, lambda x: gc.conv(x, x[:, :1])),
+        (gc.ShapeError, lambda x: gc.conv(x, x, dilations=2)),
+        (gc.ShapeError, lambda x: gc.conv(x, x, x[0, 0, 0])),
+        (gc.ArgumentError, lambda x: gc.conv(x, x, strides=0)),
+        (gc.ArgumentError, lambda x: gc.conv(x, x, pads="full")),
+        (gc.ArgumentError, lambda x: gc.conv(x, x, pads=(1, 1, 1))),
+    ],
+)
+def test_bad_input(error, call):
+    with pytest.raises(error):
+        call(np.ones((1, 2, 4, 4), FLOAT32))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "heads", "key_size", "value_size"),
+    [(FLOAT32, 40, 20, 36), (FLOAT32, 1, 128, 8), (FLOAT16, 2, 64, 64), (FLOAT16, 2, 32, 96)],
+)
+def test_fused_attention(dtype, heads, key_size, value_size, on_a_gpu, rng):
+    q, k = values(rng, (heads, 37, key_size), dtype), values(rng, (heads, 70, key_size), dtype)
+    v, mask = values(rng, (heads, 70, value_size), dtype), values(rng, (37, 70), FLOAT32)
+    mask[:, :33] = -np.inf  # a whole block that no query sees
+    with gc.trace() as events:
+        check("attention", q, k, v, mask)
+        check("attention", k, q, v[:, :37], causal=True)
+    assert [event.name for event in events if event.kind == "dispatch"] == ["attention"] * 2

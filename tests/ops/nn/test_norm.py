@@ -1,0 +1,105 @@
+"""Softmax and the norms: their rules, their accuracy, and each way in which they are lowered."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gcops as gc
+from gcops.core.backend import apply
+from gcops.core.tuning import GPU
+from gcops.ops.nn.norm import InstanceNorm
+from gcops.testing.compare import Tolerance, assert_same
+from gcops.testing.inputs import values
+
+
+def check(function, *inputs, **options):
+    """Compares with the reference, and returns the names of the dispatches."""
+    want = getattr(gc.reference, function)(*map(np.asarray, inputs), **options)
+    with gc.trace() as events:
+        got = getattr(gc, function)(*inputs, **options)
+    assert_same(got, want)
+    return [event.name for event in events if event.kind == "dispatch"]
+
+
+@pytest.mark.parametrize("side", [gc, gc.reference])
+def test_values_by_hand(side):
+    def floats(*numbers):
+        return np.array(numbers, np.float32)
+
+    assert_same(side.softmax(floats(0, math.log(3), -np.inf)), floats(0.25, 0.75, 0))
+    assert_same(side.log_softmax(floats(500, 500, 0)), floats(0, 0, -500) - math.log(2))
+    assert_same(side.layer_norm(floats(1, 5), floats(2, 3), 1, epsilon=12), floats(0, 2.5))
+    assert_same(side.rms_norm(floats(1, 7), epsilon=0), floats(0.2, 1.4))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_log_probability_of_a_near_certainty_is_not_zero(dtype):
+    got = gc.log_softmax(np.array([0, -40, -40], dtype))
+    assert_same(got, np.array([-2 * math.exp(-40), -40, -40], dtype), Tolerance(1e-5, 0))
+
+
+@pytest.mark.parametrize("length", [768, 40000])
+def test_layer_norm_far_from_zero(rng, length):
+    check("layer_norm", values(rng, (2, length), np.float32) + 1e6)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: gc.softmax(x, 2), gc.ShapeError, "softmax: axis 2 is out of range"),
+        (lambda x: gc.log_softmax(x.astype(int)), gc.DTypeError, "needs float"),
+        (lambda x: gc.layer_norm(x, x[0].astype("f2")), gc.DTypeError, "one dtype"),
+        (lambda x: gc.layer_norm(x, x[0, :2]), gc.ShapeError, "don't broadcast"),
+        (lambda x: gc.layer_norm(x[0], 1, x), gc.ShapeError, "the bias must fit x"),
+        (lambda x: gc.rms_norm(x, epsilon=-1), gc.ArgumentError, "rms_norm: epsilon"),
+    ],
+)
+def test_errors(call, error, message):
+    with pytest.raises(error, match=message):
+        call(np.ones((2, 3), np.float32))
+
+
+@settings(max_examples=4)
+@given(st.data(), st.lists(st.integers(1, 12), min_size=1, max_size=4))
+def test_any_axis_of_any_layout(data, shape):
+    x = gc.asarray(values(np.random.default_rng(0), shape, np.float32))
+    x = gc.permute_dims(x, data.draw(st.permutations(range(len(shape)))))
+    for function in ("softmax", "layer_norm"):
+        check(function, x, axis=data.draw(st.integers(0, len(shape) - 1)))
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes", "axis", "without"),
+    [
+        ("softmax", [(2364, 197)], -1, ""),
+        ("softmax", [(3, 16384)], -1, ""),
+        ("log_softmax", [(2, 21, 45)], 1, ""),
+        ("log_softmax", [(9, 128)], 1, "subgroups"),
+        ("layer_norm", [(197, 768), 768, 768], -1, ""),
+        ("rms_norm", [(5, 300), (5, 1)], -1, "subgroups"),
+    ],
+)
+def test_one_dispatch_as_planned_for_a_gpu(pretend, rng, function, shapes, axis, without):
+    pretend(tuning=GPU, without=without)
+    inputs = [values(rng, shape, np.float32) for shape in shapes]
+    assert check(function, *inputs, axis=axis) == [function]
+
+
+def test_instance_norm_of_channels_last(pretend, rng):
+    pretend(tuning=GPU)
+    x, weight, bias = (values(rng, shape, np.float32) for shape in ((2, 5, 7, 12), 12, 12))
+    centred = x - x.mean((1, 2), keepdims=True)
+    want = centred / np.sqrt(centred.var((1, 2), keepdims=True) + 1e-5) * weight + bias
+    planes = gc.permute_dims(x, (0, 3, 1, 2))
+    got = apply(InstanceNorm(), planes, gc.asarray(weight), gc.asarray(bias))
+    assert_same(got, want.transpose(0, 3, 1, 2))
+
+
+def test_past_one_binding(pretend, rng):
+    x, weight = (gc.asarray(values(rng, shape, np.float32)) for shape in ((40, 64), 64))
+    pretend(binding_bytes=4096)
+    assert check("layer_norm", x, weight) == ["layer_norm"] * 4
+    check("softmax", x, axis=0)
