@@ -22,8 +22,10 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("gcops")
 
+TIERS = ("slow", "extended")  # a test with neither marker is in the quick tier
 MARKERS = {
     "needs_tools": "needs the validation layer or glslang; --no-tools leaves it out",
+    "extended": "too long for the quick tier; only --extended runs it, as .ci/run does",
     "slow": "downloads or takes minutes; only --slow runs it",
 }
 
@@ -34,6 +36,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="for a machine with no validation layer or glslang: run the rest, unvalidated",
     )
+    parser.addoption("--extended", action="store_true", help="run only the extended tier")
     parser.addoption("--slow", action="store_true", help="run only the slow tier")
 
 
@@ -47,10 +50,13 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    slow = config.getoption("--slow")
-    other_tier = [item for item in items if bool(item.get_closest_marker("slow")) != slow]
-    config.hook.pytest_deselected(items=other_tier)
-    items[:] = [item for item in items if bool(item.get_closest_marker("slow")) == slow]
+    wanted = next((tier for tier in TIERS if config.getoption(f"--{tier}")), None)
+
+    def tier_of(item):
+        return next((tier for tier in TIERS if item.get_closest_marker(tier)), None)
+
+    config.hook.pytest_deselected(items=[item for item in items if tier_of(item) != wanted])
+    items[:] = [item for item in items if tier_of(item) == wanted]
     if config.getoption("--no-tools"):
         for item in items:
             if item.get_closest_marker("needs_tools"):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gcops.core.tuning import GPU
 from gcops.ops.registry import FUNCTIONS
 from gcops.testing.cases import all_cases
 from gcops.testing.compare import assert_same
@@ -13,6 +14,13 @@ CASES = list(all_cases())
 def test_case(case, device):
     for got, want in zip(case.run(device), case.expected(), strict=True):
         assert_same(got, want, case.tolerance)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_case_under_a_gpus_plans(case, device, pretend):
+    pretend(tuning=GPU, compute_units=64)
+    test_case(case, device)
 
 
 def test_every_function_has_a_case():
