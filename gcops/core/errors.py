@@ -1,5 +1,8 @@
 """Every error that gcops raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class GcopsError(Exception):
     """The base of all gcops errors."""
@@ -22,7 +25,7 @@ class LimitError(GcopsError):
 
 
 class OutOfMemoryError(GcopsError, MemoryError):
-    """The device has no room. It and its tensors still work."""
+    """The device or the host has no room. The device and its tensors still work."""
 
 
 class DeviceError(GcopsError):
@@ -43,3 +46,18 @@ class ModelError(GcopsError):
 
 class UnsupportedError(GcopsError):
     """Something valid that this device or gcops can't run."""
+
+
+@contextmanager
+def host_memory(action: str) -> Iterator[None]:
+    """Turns a failed host allocation into an OutOfMemoryError, in `with` or as a decorator."""
+    try:
+        yield
+    except OutOfMemoryError:
+        raise
+    except (MemoryError, RuntimeError) as error:
+        # Python reports a thread whose stack can't be mapped as a plain RuntimeError.
+        if isinstance(error, RuntimeError) and "can't start new thread" not in str(error):
+            raise
+        detail = f" ({error})" if str(error) else ""
+        raise OutOfMemoryError(f"{action}: the host is out of memory{detail}") from None
