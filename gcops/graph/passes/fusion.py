@@ -20,7 +20,7 @@ from gcops.ops.elementwise.expression import (
     steps_of,
     substitute,
 )
-from gcops.ops.linalg.epilogue import MAX_EXTRAS, EpilogueOperator, WithEpilogue
+from gcops.ops.linalg.epilogue import MAX_EPILOGUE_INPUTS, EpilogueOperator, WithEpilogue
 
 
 class Fused(Elementwise):
@@ -129,11 +129,15 @@ def fuse_epilogues(graph: Graph) -> None:
         (product,) = source.outputs
         extras = [x for x in node.inputs if x is not product]
         bias = len(source.inputs) - 2
-        producer = source.op.producer if isinstance(source.op, WithEpilogue) else source.op
+        producer = source.op.base if isinstance(source.op, WithEpilogue) else source.op
         bare = not isinstance(source.op, WithEpilogue) or (
             source.op.is_bare and product.dtype == source.inputs[0].dtype  # a conversion is work
         )
-        if bare and bias + len(extras) <= MAX_EXTRAS and bias + len(steps_of(op.body)) <= MAX_STEPS:
+        if (
+            bare
+            and bias + len(extras) <= MAX_EPILOGUE_INPUTS
+            and bias + len(steps_of(op.body)) <= MAX_STEPS
+        ):
             assert isinstance(producer, EpilogueOperator)
             terms = {x: Input(n) for n, x in enumerate([product, *extras])}
             fused = WithEpilogue(

@@ -1,4 +1,4 @@
-"""Epilogues: element-wise work that a product does on its sums before it stores them."""
+"""Epilogues: element-wise work that a GEMM does on its accumulators before it stores them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,20 +10,20 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.expression import Expression, Input, call, steps_of, substitute
 
-MAX_EXTRAS = 2
+MAX_EPILOGUE_INPUTS = 2  # beside the GEMM's result; a bias is one of them
 
 
 class Epilogue(NamedTuple):
-    """Input 0 of the expression is the product. `extras` follow, broadcast to the output."""
+    """Input 0 of the expression is the GEMM's result. `inputs` follow, broadcast to the output."""
 
     expression: Expression = Input(0)
-    extras: tuple[View, ...] = ()
+    inputs: tuple[View, ...] = ()
 
-    def after(self, bias: View) -> "Epilogue":
-        """This epilogue, on the product plus `bias`."""
-        biased = call("add", Input(0), Input(len(self.extras) + 1))
+    def with_bias(self, bias: View) -> "Epilogue":
+        """This epilogue, applied to the GEMM's result plus `bias`."""
+        biased = call("add", Input(0), Input(len(self.inputs) + 1))
         expression = substitute(self.expression, lambda x: x if x.index else biased)
-        return Epilogue(expression, (*self.extras, bias))
+        return Epilogue(expression, (*self.inputs, bias))
 
 
 class EpilogueOperator(Operator):
@@ -41,10 +41,10 @@ class EpilogueOperator(Operator):
 
 
 class WithEpilogue(Operator):
-    """What the graph passes make of a producer and the element-wise work that follows it."""
+    """A matmul or convolution, fused by the graph passes with the element-wise work after it."""
 
-    producer: EpilogueOperator
-    producer_inputs: int
+    base: EpilogueOperator
+    base_inputs: int  # how many of the inputs go to `base`; the rest go to the epilogue
     expression: Expression
     dtype: DType
 
@@ -53,34 +53,32 @@ class WithEpilogue(Operator):
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        return self.producer.name
+        return self.base.name
 
     @property
     def is_bare(self) -> bool:
-        """Whether it still has no work of its own."""
+        """Whether the epilogue is the identity."""
         return self.expression == Input(0)
 
     def attributes(self) -> dict[str, Any]:
         epilogue = [step.function for step in steps_of(self.expression)]
-        return {**self.producer.attributes(), "epilogue": epilogue}
+        return {**self.base.attributes(), "epilogue": epilogue}
 
     def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
-        a, b, *bias = inputs[: self.producer_inputs]
+        a, b, *bias = inputs[: self.base_inputs]
         # Under precision="fp16" the bias stays float32.
-        return self.producer.validate(a, b, *(x.dense(a.dtype) for x in bias))[0].dense(self.dtype)
+        return self.base.validate(a, b, *(x.dense(a.dtype) for x in bias))[0].dense(self.dtype)
 
     def split_axes(self, *inputs: TensorInfo, **_: Any) -> Iterator[SplitAxes]:
         rank = self.infer(*inputs).ndim
-        for *own, axis in self.producer.split_axes(*inputs[: self.producer_inputs]):
+        for *own, axis in self.base.split_axes(*inputs[: self.base_inputs]):
             assert axis is not None
-            shifted = (axis - rank + x.ndim for x in inputs[self.producer_inputs :])
+            shifted = (axis - rank + x.ndim for x in inputs[self.base_inputs :])
             yield (*own, *(n if n >= 0 else None for n in shifted), axis)
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
-        return self.producer.preferred_layout(inputs[: self.producer_inputs], output)
+        return self.base.preferred_layout(inputs[: self.base_inputs], output)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        own, extras = inputs[: self.producer_inputs], inputs[self.producer_inputs :]
-        self.producer.lower_with_epilogue(
-            plan, own, outputs[0], Epilogue(self.expression, tuple(extras))
-        )
+        own, rest = inputs[: self.base_inputs], inputs[self.base_inputs :]
+        self.base.lower_with_epilogue(plan, own, outputs[0], Epilogue(self.expression, tuple(rest)))

@@ -105,7 +105,7 @@ def dispatch(
     encoded = encode(product.epilogue.expression, b.dtype)
     extras = {
         name: view.reshaped(outer * inner, rows, columns)
-        for name, view in zip("ef", product.epilogue.extras, strict=False)
+        for name, view in zip("ef", product.epilogue.inputs, strict=False)
     }
     literals = None if encoded.literals is None else plan.constant(encoded.literals)
     plan.dispatch(

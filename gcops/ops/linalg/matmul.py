@@ -70,7 +70,7 @@ class MatMul(EpilogueOperator):
         self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue
     ) -> None:
         a, b, *bias = inputs
-        expression, extras = epilogue.after(*bias) if bias else epilogue
+        expression, extras = epilogue.with_bias(*bias) if bias else epilogue
         a = a if a.ndim > 1 else a.reshaped(1, a.size)
         b = b if b.ndim > 1 else b.reshaped(b.size, 1)
         batch = broadcast(self.name, a.shape[:-2], b.shape[:-2])

@@ -87,9 +87,9 @@ class Convolution(EpilogueOperator):
         order = channels_last(output.ndim)
         shape = (1, images * math.prod(extents), groups, channels // groups)
         if bias:
-            epilogue = epilogue.after(bias[0].reshaped(channels, *[1] * len(extents)))
+            epilogue = epilogue.with_bias(bias[0].reshaped(channels, *[1] * len(extents)))
         extras = []
-        for extra in epilogue.extras:
+        for extra in epilogue.inputs:
             rows = plan.reshape(extra.broadcast_to(output.shape).permuted(order), shape)
             rows = rows.permuted((0, 2, 1, 3))
             extras.append(as_extra(plan, rows, rows.shape))
