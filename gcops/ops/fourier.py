@@ -17,7 +17,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import Viewing
-from gcops.ops.reduction.reduce import widened
+from gcops.ops.reduction.reduce import as_64_bit
 
 __all__ = ["stft"]
 
@@ -42,7 +42,7 @@ class Dft(Operator):
         return dense_info((*x.shape[:-2], points // 2 + 1 if self.onesided else points, 2), x.dtype)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        signal = widened(x) @ np.array([1, 1j])[: x.shape[-1]]
+        signal = as_64_bit(x) @ np.array([1, 1j])[: x.shape[-1]]
         spectrum = np.fft.ifft(signal) if self.inverse else np.fft.fft(signal)
         kept = spectrum[..., : x.shape[-2] // 2 + 1] if self.onesided else spectrum
         return np.stack([kept.real, kept.imag], -1)

@@ -5,7 +5,7 @@ const uint COMBINE_PROD = 1;
 const uint COMBINE_MAX = 2;
 const uint COMBINE_MIN = 3;
 
-// Whether `a` wins over `b` as the largest or the smallest. NaN wins over all, and `b` on a tie.
+// Whether `a` replaces `b` as the maximum or the minimum. NaN replaces any number; a tie keeps `b`.
 #if VALUE_IS_FLOAT
 bool is_above(value a, value b) { return (a > b || isnan(a)) && !isnan(b); }
 bool is_below(value a, value b) { return (a < b || isnan(a)) && !isnan(b); }
@@ -28,10 +28,10 @@ value4 combine(uint how, value4 a, value4 b) {
                   combine(how, a.w, b.w));
 }
 
-value combine_lanes(uint how, value4 quad) {
-    return combine(how, combine(how, quad.x, quad.y), combine(how, quad.z, quad.w));
+value combine_components(uint how, value4 v) {
+    return combine(how, combine(how, v.x, v.y), combine(how, v.z, v.w));
 }
 
-// The dtype of `value` itself, in which push constants and partial results come.
+// The dtype code of `value`. Push constants and partial results have this dtype.
 const uint VALUE_KIND = VALUE_IS_FLOAT ? KIND_FLOAT : VALUE_IS_SIGNED ? KIND_SIGNED : KIND_UNSIGNED;
 const uint VALUE_DTYPE = VALUE_KIND << 8 | (VALUE_IS_64_BIT ? 8 : 4);

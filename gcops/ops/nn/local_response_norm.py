@@ -16,13 +16,13 @@ from gcops.ops.elementwise.ufunc import as_float
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import matrix_transpose
 from gcops.ops.nn.pool import SumPool
-from gcops.ops.reduction.reduce import widened
+from gcops.ops.reduction.reduce import as_64_bit
 
 __all__ = ["LocalResponseNorm", "local_response_norm"]
 
 
 class LocalResponseNorm(Composite):
-    """Of an even `size`, the window has one more channel after its own than before."""
+    """If `size` is even, the window has one more channel after its own than before."""
 
     size: int
     alpha: float = 1e-4
@@ -39,7 +39,7 @@ class LocalResponseNorm(Composite):
         return x.dense()
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        squares, result = np.square(widened(x)), widened(x)
+        squares, result = np.square(as_64_bit(x)), as_64_bit(x)
         for channel in range(x.shape[1]):
             first, last = channel - (self.size - 1) // 2, channel + self.size // 2
             energy = squares[:, max(first, 0) : last + 1].sum(1)
@@ -47,13 +47,13 @@ class LocalResponseNorm(Composite):
         return result
 
     def compose(self, x: Array) -> Array:
-        wide = astype(x, compute_dtype(x.dtype))
+        promoted = astype(x, compute_dtype(x.dtype))
         # As (N, pixels, C), the channels are the axis that a pool slides along.
-        squares = reshape(wide * wide, (*x.shape[:2], math.prod(x.shape[2:])))
+        squares = reshape(promoted * promoted, (*x.shape[:2], math.prod(x.shape[2:])))
         pool = SumPool(self.size, pads=((self.size - 1) // 2, self.size // 2))
         energy = reshape(matrix_transpose(apply(pool, matrix_transpose(squares))), x.shape)
         base = energy * float(self.alpha / self.size) + float(self.bias)
-        return astype(wide / base ** float(self.beta), x.dtype)
+        return astype(promoted / base ** float(self.beta), x.dtype)
 
 
 def local_response_norm(

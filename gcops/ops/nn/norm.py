@@ -12,9 +12,8 @@ from gcops.core.shapes import Shape, as_axis, broadcast
 from gcops.core.tensor_info import TensorInfo
 from gcops.ops.elementwise.arithmetic import sqrt
 from gcops.ops.elementwise.ufunc import as_float
-from gcops.ops.movement.reshape import reshape
 from gcops.ops.nn.norm_kernel import Normalization
-from gcops.ops.reduction.reduce import mean, widened
+from gcops.ops.reduction.reduce import as_64_bit, mean
 
 __all__ = ["LayerNorm", "RmsNorm", "layer_norm", "rms_norm"]
 
@@ -22,7 +21,7 @@ EPSILON = 1e-5
 
 
 class _Standardization(Normalization):
-    """Lines run from `axis` to the last axis. The optional weight and bias broadcast to x."""
+    """The reduced axes run from `axis` to the last axis. The optional weight and bias broadcast to x."""
 
     axis: int = -1
     epsilon: float = EPSILON
@@ -31,9 +30,6 @@ class _Standardization(Normalization):
 
     def axes(self, rank: int) -> Shape:
         return tuple(range(as_axis(self.name, self.axis, rank), rank))
-
-    def parameter_shape(self, shape: Shape, rank: int) -> Shape:
-        return shape
 
     def infer(
         self, x: TensorInfo, weight: TensorInfo | None = None, bias: TensorInfo | None = None
@@ -51,17 +47,13 @@ class _Standardization(Normalization):
     def reference(self, x: NumpyArray, *parameters: NumpyArray) -> NumpyArray:
         if x.size == 0:
             return x
-        y, axes = widened(x), self.axes(x.ndim)
+        y, axes = as_64_bit(x), self.axes(x.ndim)
         if self.centred:
             y -= y.mean(axes, keepdims=True)
         y /= np.sqrt(np.square(y).mean(axes, keepdims=True) + self.epsilon)
         for ufunc, p in zip((np.multiply, np.add), parameters, strict=False):
             y = ufunc(y, p.reshape(self.parameter_shape(p.shape, x.ndim)))
         return y
-
-    def aligned(self, parameter: Array, rank: int) -> Array:
-        shape = self.parameter_shape(parameter.shape, rank)
-        return parameter if shape == parameter.shape else reshape(parameter, shape)
 
     def normalized(self, x: Array) -> Array:
         axes = self.axes(x.ndim)

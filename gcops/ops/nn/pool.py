@@ -18,8 +18,8 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.nn.window import Pads, Window, frozen, xyz
-from gcops.ops.reduction.launch import lines_of
-from gcops.ops.reduction.reduce import widened
+from gcops.ops.reduction.launch import rows_of
+from gcops.ops.reduction.reduce import as_64_bit
 from gcops.ops.reduction.reduce_kernel import (
     Combination,
     Reducer,
@@ -30,8 +30,8 @@ from gcops.ops.reduction.reduce_kernel import (
 
 __all__ = ["AveragePool", "MaxPool", "average_pool", "max_pool"]
 
-FEWEST_TAPS_FOR_A_TEAM = 32  # from here on, windows that need no padding run as a reduction
-MOST_TAPS = 16384  # that one thread visits
+FEWEST_TAPS_TO_REDUCE = 32  # larger windows that meet no padding run as a reduction
+MOST_TAPS = 16384  # in a window of pool.comp, where one thread visits them all
 
 
 class Pool(Operator):
@@ -70,8 +70,11 @@ class Pool(Operator):
             raise ShapeError(f"{self.name}: needs planes that have elements, got shape {x.shape}")
         return dense_info((*x.shape[:2], *self.counts(window)), x.dtype)
 
-    def under_each_tap(self, x: NumpyArray, padding: Any, beyond: Any) -> Iterator[NumpyArray]:
-        """For references: what each tap sees in all windows, given the value of the padding."""
+    def tap_values(self, x: NumpyArray, padding: Any, beyond: Any) -> Iterator[NumpyArray]:
+        """For the references: for each tap, the element that it reads in every window.
+
+        `padding` fills the pads, and `beyond` the overhang of `ceil_mode`.
+        """
         window = self.window(x.shape)
         pads = [(0, 0), (0, 0), *zip(window.before, window.after, strict=True)]
         overhang = [(0, 0), (0, 0), *((0, stride) for stride in window.strides)]
@@ -91,8 +94,8 @@ class Pool(Operator):
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs
         window, constants = self.window(x.shape), self.shader_constants()
-        windows = None if "LOCATES" in constants else _windows(x, window, output.shape[2:])
-        if windows is not None and window.taps >= FEWEST_TAPS_FOR_A_TEAM:
+        windows = None if "RETURNS_INDICES" in constants else _windows(x, window, output.shape[2:])
+        if windows is not None and window.taps >= FEWEST_TAPS_TO_REDUCE:
             divisor = window.taps if "DIVIDES" in constants else None
             result = output.reshaped(*output.shape, *(1,) * len(window.kernel))
             reduce(
@@ -108,28 +111,29 @@ class Pool(Operator):
 
 
 def _windows(x: View, window: Window, counts: Shape) -> View | None:
-    """`x` as (N, C, *counts, *kernel), if no window leaves it."""
+    """A sliding-window view of `x`, (N, C, *counts, *kernel), or None if a window meets padding."""
     axes = zip(counts, window.strides, window.reach, window.extents, strict=True)
     if any(window.before) or any((n - 1) * s + reach > extent for n, s, reach, extent in axes):
         return None
-    steps = zip(x.strides[2:] * 2, window.strides + window.dilations, strict=True)
-    strides = *x.strides[:2], *(stride * step for stride, step in steps)
+    between_windows = (a * b for a, b in zip(x.strides[2:], window.strides, strict=True))
+    between_taps = (a * b for a, b in zip(x.strides[2:], window.dilations, strict=True))
+    strides = *x.strides[:2], *between_windows, *between_taps
     return x.seen_as(x.info.strided((*x.shape[:2], *counts, *window.kernel), strides))
 
 
 def _dispatch(
     plan: Plan, how: Combination, window: Window, constants: dict[str, bool], x: View, result: View
 ) -> None:
-    channels, result_channels = (lines_of([view], (1,))[0] for view in (x, result))
-    channels_last = channels.along.size > 1 and not channels.side_by_side
-    width = 4 if channels.quads_along and "LOCATES" not in constants else 1
-    rounds = ceil_div(window.taps, plan.tuning.pool_loads)
+    channels, result_channels = (rows_of([view], (1,))[0] for view in (x, result))
+    channels_last = channels.reduced.size > 1 and not channels.is_strided
+    width = 4 if channels.vectorizable and "RETURNS_INDICES" not in constants else 1
+    iterations = ceil_div(window.taps, plan.tuning.pool_loads)
 
     def strides(view: View) -> Shape:
         return *xyz(view.strides[2:]), view.strides[1]
 
     plan.dispatch(
-        "reduction/pool",
+        "nn/pool",
         {"x": x, "result": result},
         threads=result.size // width,
         variant={"VALUE": value_type(x.dtype)},
@@ -139,8 +143,8 @@ def _dispatch(
             "HOW": combination_code(how),
             "CHANNELS_LAST": channels_last,
             "WIDTH": width,
-            "WIDE_RESULT": width == 4 and result_channels.quads_along,
-            "LOADS": ceil_div(window.taps, rounds),
+            "VEC4_RESULT": width == 4 and result_channels.vectorizable,
+            "LOADS": ceil_div(window.taps, iterations),
         },
         push={
             "x_strides": strides(x),
@@ -150,7 +154,7 @@ def _dispatch(
             "size": xyz(window.extents),
             "padded_size": xyz(window.padded),
             "result_size": xyz(result.shape[2:]),
-            "channel_units": x.shape[1] // width,
+            "channel_vectors": x.shape[1] // width,
             "identity_bits": bit_words(identity_of(how, x.dtype).astype(compute_dtype(x.dtype))),
             "threads": result.size // width,
         },
@@ -158,14 +162,14 @@ def _dispatch(
 
 
 class MaxPool(Pool):
-    """The padding never wins. A window that sees only padding gives the dtype's lowest value."""
+    """Padding is ignored. A window that sees only padding gives the dtype's lowest value."""
 
     how = "max"
     kinds = "iuf"
 
     def reference(self, x: NumpyArray) -> NumpyArray:
         lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-        return functools.reduce(np.maximum, self.under_each_tap(x, lowest, lowest))
+        return functools.reduce(np.maximum, self.tap_values(x, lowest, lowest))
 
 
 class MaxPoolIndices(MaxPool):
@@ -179,8 +183,8 @@ class MaxPoolIndices(MaxPool):
     def reference(self, x: NumpyArray) -> NumpyArray:
         plane = x.shape[2:]
         places = np.arange(math.prod(plane)).reshape(plane, order="F" if self.column_major else "C")
-        seen = self.under_each_tap(x, 0, 0)
-        at = self.under_each_tap(places[None, None], -1, -1)
+        seen = self.tap_values(x, 0, 0)
+        at = self.tap_values(places[None, None], -1, -1)
         maxima = super().reference(x)
         winners = np.full(maxima.shape, -1)
         for values, place in zip(seen, at, strict=True):
@@ -189,21 +193,21 @@ class MaxPoolIndices(MaxPool):
         return winners
 
     def shader_constants(self) -> dict[str, bool]:
-        return {"LOCATES": True, "COLUMN_MAJOR": self.column_major}
+        return {"RETURNS_INDICES": True, "COLUMN_MAJOR": self.column_major}
 
 
 class SumPool(Pool):
     def reference(self, x: NumpyArray) -> NumpyArray:
-        return functools.reduce(np.add, self.under_each_tap(widened(x), 0, 0))
+        return functools.reduce(np.add, self.tap_values(as_64_bit(x), 0, 0))
 
 
 class AveragePool(SumPool):
-    """An overhang never counts. A window that sees only padding gives 0."""
+    """The overhang of `ceil_mode` is never counted. A window that sees only padding gives 0."""
 
     count_include_pad: bool = False
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        counted = self.under_each_tap(np.ones((1, 1, *x.shape[2:])), self.count_include_pad, 0)
+        counted = self.tap_values(np.ones((1, 1, *x.shape[2:])), self.count_include_pad, 0)
         return np.asarray(super().reference(x) / np.maximum(sum(counted), 1))
 
     def shader_constants(self) -> dict[str, bool]:
@@ -223,8 +227,8 @@ def max_pool(
     `strides` defaults to `kernel`. `pads` is one width, one for each axis, all the starts and then
     all the ends, or "valid", "same_upper" or "same_lower".
     """
-    steps = kernel if strides is None else strides
-    return apply(MaxPool(kernel, steps, pads, dilations, ceil_mode), operand(x))
+    strides = kernel if strides is None else strides
+    return apply(MaxPool(kernel, strides, pads, dilations, ceil_mode), operand(x))
 
 
 def average_pool(
@@ -240,6 +244,6 @@ def average_pool(
 
     With `count_include_pad`, the padding counts as zeros.
     """
-    steps = kernel if strides is None else strides
-    op = AveragePool(kernel, steps, pads, dilations, ceil_mode, count_include_pad)
+    strides = kernel if strides is None else strides
+    op = AveragePool(kernel, strides, pads, dilations, ceil_mode, count_include_pad)
     return apply(op, operand(x))

@@ -11,13 +11,12 @@ from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.compare import where
 from gcops.ops.elementwise.transcendental import exp, log1p
 from gcops.ops.nn.norm_kernel import Normalization
-from gcops.ops.reduction import reduce as reductions
-from gcops.ops.reduction.reduce import widened
+from gcops.ops.reduction.reduce import as_64_bit, max, sum
 
 __all__ = ["LogSoftmax", "Softmax", "log_softmax", "softmax"]
 
 
-class _Exponential(Normalization):
+class _SoftmaxBase(Normalization):
     axis: int = -1
 
     def axes(self, rank: int) -> Shape:
@@ -29,28 +28,28 @@ class _Exponential(Normalization):
         return x.dense()
 
     def shifted(self, x: Array) -> Array:
-        """At most 0, so that no exponential overflows."""
-        return x - reductions.max(x, self.axis, keepdims=True)
+        """`x` minus its row's maximum, so that no exponential overflows."""
+        return x - max(x, self.axis, keepdims=True)
 
     def log_probabilities(self, x: NumpyArray) -> NumpyArray:
-        """The reference of both."""
-        shifted = widened(x) - x.max(self.axis, keepdims=True, initial=-np.inf)
+        """The NumPy reference of log-softmax, which that of softmax builds on."""
+        shifted = as_64_bit(x) - x.max(self.axis, keepdims=True, initial=-np.inf)
         return np.asarray(shifted - np.logaddexp.reduce(shifted, self.axis, keepdims=True))
 
 
-class Softmax(_Exponential):
+class Softmax(_SoftmaxBase):
     def reference(self, x: NumpyArray) -> NumpyArray:
         return np.asarray(np.exp(self.log_probabilities(x)))
 
     def normalized(self, x: Array) -> Array:
         weights = exp(self.shifted(x))
-        return weights / reductions.sum(weights, self.axis, keepdims=True)
+        return weights / sum(weights, self.axis, keepdims=True)
 
     def shader_arguments(self) -> tuple[dict[str, bool], float]:
-        return {"EXPONENTIAL": True}, 0
+        return {"SOFTMAX": True}, 0
 
 
-class LogSoftmax(_Exponential):
+class LogSoftmax(_SoftmaxBase):
     def reference(self, x: NumpyArray) -> NumpyArray:
         return self.log_probabilities(x)
 
@@ -59,13 +58,13 @@ class LogSoftmax(_Exponential):
         # The largest element's term, 1, is kept out of the sum, where it would swamp small ones.
         is_largest = shifted == 0
         rest, largest_count = (
-            reductions.sum(terms, self.axis, keepdims=True)
+            sum(terms, self.axis, keepdims=True)
             for terms in (where(is_largest, 0, exp(shifted)), astype(is_largest, x.dtype))
         )
         return shifted - log1p(rest + (largest_count - 1))
 
     def shader_arguments(self) -> tuple[dict[str, bool], float]:
-        return {"EXPONENTIAL": True, "LOGARITHMIC": True}, 0
+        return {"SOFTMAX": True, "LOGARITHMIC": True}, 0
 
 
 def softmax(x: ArrayLike, axis: int = -1) -> Array:

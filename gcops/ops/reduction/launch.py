@@ -1,6 +1,7 @@
-"""Lines: the runs of elements that are reduced, scanned or normalized, and their teams of threads.
+"""Launch shapes for kernels that work on rows: reductions, scans, softmax and the norms.
 
-shaders/include/team.glsl is the other half.
+A row is the elements along the reduced axes, at one position on the outer axes.
+shaders/include/rows.glsl is the shaders' side of this module.
 """
 
 from __future__ import annotations
@@ -14,59 +15,58 @@ from gcops.lowering.copy import merged
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 
-MAX_MERGED_RANK = 4
+MAX_MERGED_RANK = 4  # shaders hold a shape in a uvec4
 
-WIDEST_COLUMNS = 32
-NARROWEST_COLUMNS = 8  # fewer would use only a part of each memory transaction
-LONGEST_NARROWED_LINE = 1024  # longer ones are better cut into parts
-GROUPS_TO_FILL_A_UNIT = 2  # with fewer for each compute unit, teams grow and columns narrow
-GROUPS_TO_SATURATE_A_UNIT = 16  # with fewer, long lines are cut into parts
-MOST_STEPS_IN_A_PART = 1024  # bounds the rounding error, and stays within lavapipe's loop limit
+MOST_INTERLEAVED_ROWS = 32
+FEWEST_INTERLEAVED_ROWS = 8  # fewer would use only a part of each memory transaction
+# A strided row up to this long gets more threads by interleaving fewer rows. Longer ones are split.
+LONGEST_UNSPLIT_ROW = 1024
+
+# Workgroups for each compute unit.
+GROUPS_TO_FILL = 2  # with fewer, each row gets more threads
+GROUPS_TO_SATURATE = 16  # with fewer, long rows are split into parts
+
+# For each thread. This bounds the rounding error, and stays within lavapipe's loop limit.
+MOST_ITERATIONS = 1024
 
 
-class Lines(NamedTuple):
-    """One operand's axes, merged: those that lead from line to line, and those along a line."""
+class Rows(NamedTuple):
+    """One operand as two views with merged axes: its outer axes, and its reduced axes."""
 
-    across: View
-    along: View
+    outer: View
+    reduced: View
 
     @property
     def whole(self) -> View:
-        across, along = self.across.info, self.along.info
-        info = across.strided(across.shape + along.shape, across.strides + along.strides)
-        return self.across.seen_as(info)
+        """The operand with its outer axes first."""
+        outer, reduced = self.outer.info, self.reduced.info
+        info = outer.strided(outer.shape + reduced.shape, outer.strides + reduced.strides)
+        return self.outer.seen_as(info)
 
     @property
-    def side_by_side(self) -> bool:
-        """Whether the next line is nearer in memory than a line's next element."""
-        if self.across.size == 1 or self.along.size == 1:
-            return self.across.size > 1
-        return 0 < abs(self.across.strides[-1]) < abs(self.along.strides[-1])
+    def is_strided(self) -> bool:
+        """Whether the next row is nearer in memory than a row's next element, as in column sums."""
+        if self.outer.size == 1 or self.reduced.size == 1:
+            return self.outer.size > 1
+        return 0 < abs(self.outer.strides[-1]) < abs(self.reduced.strides[-1])
 
     @property
-    def starts_aligned(self) -> bool:
-        """Whether lines are contiguous, and start where four elements can be accessed at once."""
-        return self.along.rows_aligned(4) and _keeps_alignment(self.across)
+    def vectorizable(self) -> bool:
+        """Whether each row divides into aligned vec4s."""
+        return self.whole.vectorizable(4)
 
     @property
-    def quads_along(self) -> bool:
-        return self.starts_aligned and self.along.shape[-1] % 4 == 0
-
-    @property
-    def quads_across(self) -> bool:
-        return Lines(self.along, self.across).quads_along
+    def outer_vectorizable(self) -> bool:
+        """Whether a vec4 can hold one element from each of four neighbouring rows."""
+        return Rows(self.reduced, self.outer).vectorizable
 
 
-def _keeps_alignment(view: View) -> bool:
-    return view.size == 1 or all(stride % 4 == 0 for stride in view.strides)
-
-
-def lines_of(views: Sequence[View], axes: Shape) -> list[Lines]:
-    """The lines along `axes` of views of one shape, in the memory order of the last."""
+def rows_of(views: Sequence[View], axes: Shape) -> list[Rows]:
+    """The rows along `axes` of views of one shape, in the memory order of the last view."""
     others = [axis for axis in range(views[-1].ndim) if axis not in axes]
-    across = merged([view.permuted(others) for view in views])
-    along = merged([view.permuted(axes) for view in views])
-    return list(map(Lines, across, along))
+    outer = merged([view.permuted(others) for view in views])
+    reduced = merged([view.permuted(axes) for view in views])
+    return list(map(Rows, outer, reduced))
 
 
 def oversized_axis(plan: Plan, *views: View) -> int | None:
@@ -77,53 +77,58 @@ def oversized_axis(plan: Plan, *views: View) -> int | None:
     return None
 
 
-class Teams(NamedTuple):
-    """`size` threads share a line, `columns` teams are interleaved, a workgroup has `threads`."""
+class RowLaunch(NamedTuple):
+    """How a workgroup's threads are assigned to rows. All three are powers of two."""
 
-    size: int
-    columns: int
-    threads: int
+    threads_per_row: int
+    interleaved_rows: int  # neighbouring threads take this many different rows, to coalesce loads
+    workgroup_size: int
 
     @property
     def constants(self) -> dict[str, int]:
-        return {"TEAM": self.size, "COLUMNS": self.columns, "THREADS": self.threads}
+        return {
+            "THREADS_PER_ROW": self.threads_per_row,
+            "INTERLEAVED_ROWS": self.interleaved_rows,
+            "THREADS": self.workgroup_size,
+        }
 
-    def groups(self, teams: int) -> int:
-        return ceil_div(teams * self.size, self.threads)
+    def groups(self, rows: int) -> int:
+        return ceil_div(rows * self.threads_per_row, self.workgroup_size)
 
 
-def share_out(
-    device: Capabilities, lines: int, units: int, side_by_side: bool, batch: int
-) -> tuple[Teams, int]:
-    """Teams for lines of `units`, and the units in each part of a line: all, unless that is slow.
+def choose_launch(
+    device: Capabilities, rows: int, vectors: int, is_strided: bool, loads: int
+) -> tuple[RowLaunch, int]:
+    """The launch for `rows` rows of `vectors` vectors each, and the vectors in a part of a row.
 
-    A thread takes `batch` units at a time.
+    A vector is what one load brings: a vec4 or a single element. A thread issues `loads` at a time.
+    A row is split into parts where there are too few rows to fill the device, or it is very long.
     """
     if not device.tuning.workgroup_reductions:
-        # One subgroup needs no barriers, which are slow here.
-        teams = Teams(
-            1 if side_by_side else device.subgroup_size, 1, device.tuning.reduction_threads
-        )
+        # One subgroup needs no barriers, which are slow on such a device.
+        threads_per_row = 1 if is_strided else device.subgroup_size
+        launch = RowLaunch(threads_per_row, 1, device.tuning.reduction_threads)
     else:
-        teams = _gpu_teams(device, lines, units, side_by_side, batch)
-    steps = ceil_div(units, teams.size)
-    wanted = device.compute_units * GROUPS_TO_SATURATE_A_UNIT // teams.groups(lines)
-    worthwhile = steps // device.tuning.reduction_min_iterations
-    parts = max(min(wanted, worthwhile), ceil_div(steps, MOST_STEPS_IN_A_PART))
-    return teams, ceil_div(steps, parts * batch) * batch * teams.size
+        launch = _workgroup_launch(device, rows, vectors, is_strided, loads)
+    iterations = ceil_div(vectors, launch.threads_per_row)
+    wanted = device.compute_units * GROUPS_TO_SATURATE // launch.groups(rows)
+    worthwhile = iterations // device.tuning.reduction_min_iterations
+    parts = max(min(wanted, worthwhile), ceil_div(iterations, MOST_ITERATIONS))
+    return launch, ceil_div(iterations, parts * loads) * loads * launch.threads_per_row
 
 
-def _gpu_teams(
-    device: Capabilities, lines: int, units: int, side_by_side: bool, batch: int
-) -> Teams:
-    threads = min(device.tuning.reduction_threads, device.invocations)
-    enough = device.compute_units * GROUPS_TO_FILL_A_UNIT * threads
-    columns = min(next_power_of_two(lines), WIDEST_COLUMNS) if side_by_side else 1
-    size = min(next_power_of_two(ceil_div(units, batch)), threads // columns)
-    while size < units and lines * size < enough:
-        if size * columns == threads:
-            if columns <= NARROWEST_COLUMNS or units > LONGEST_NARROWED_LINE:
+def _workgroup_launch(
+    device: Capabilities, rows: int, vectors: int, is_strided: bool, loads: int
+) -> RowLaunch:
+    """Gives each thread one batch of loads, then adds threads to each row to fill the device."""
+    workgroup = min(device.tuning.reduction_threads, device.invocations)
+    enough = device.compute_units * GROUPS_TO_FILL * workgroup
+    interleaved = min(next_power_of_two(rows), MOST_INTERLEAVED_ROWS) if is_strided else 1
+    per_row = min(next_power_of_two(ceil_div(vectors, loads)), workgroup // interleaved)
+    while per_row < vectors and rows * per_row < enough:
+        if per_row * interleaved == workgroup:
+            if interleaved <= FEWEST_INTERLEAVED_ROWS or vectors > LONGEST_UNSPLIT_ROW:
                 break
-            columns //= 2
-        size *= 2
-    return Teams(size, columns if size > 1 else 1, threads)
+            interleaved //= 2
+        per_row *= 2
+    return RowLaunch(per_row, interleaved if per_row > 1 else 1, workgroup)

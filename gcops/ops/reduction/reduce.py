@@ -36,8 +36,8 @@ __all__ = [
 ]
 
 
-def widened(x: NumpyArray) -> NumpyArray:
-    """For references: floats as float64, and integers as 64-bit ones."""
+def as_64_bit(x: NumpyArray) -> NumpyArray:
+    """`x` as float64, int64 or uint64, in which the NumPy references compute."""
     return x.astype(f"{x.dtype.kind}8")
 
 
@@ -60,18 +60,18 @@ class Reduction(Operator):
         return as_axes(self.name, self.axis, rank)
 
     def count(self, shape: Shape) -> int:
-        """The number of elements behind each result."""
+        """The number of elements that are reduced into each result."""
         return math.prod(shape[axis] for axis in self.axes(len(shape)))
 
-    def kept(self, rank: int) -> list[int]:
+    def kept_axes(self, rank: int) -> list[int]:
         """The input's axes that the output has too."""
         return [axis for axis in range(rank) if self.keepdims or axis not in self.axes(rank)]
 
     def result_dtype(self, dtype: DType) -> DType:
         return dtype
 
-    def of_nothing(self, dtype: DType) -> float | None:
-        """The result for an empty axis, if there is one."""
+    def empty_result(self, dtype: DType) -> float | None:
+        """The result of reducing no elements, or None if that is an error."""
         return None
 
     def reducer(self, x: TensorInfo) -> Reducer:
@@ -80,26 +80,26 @@ class Reduction(Operator):
     def infer(self, x: TensorInfo) -> TensorInfo:
         check_kind(self.name, x.dtype, self.kinds)
         axes = self.axes(x.ndim)
-        if self.count(x.shape) == 0 and self.of_nothing(x.dtype) is None:
+        if self.count(x.shape) == 0 and self.empty_result(x.dtype) is None:
             raise ShapeError(
                 f"{self.name}: needs at least one element along axes {axes}, "
                 f"got {x.dtype} of shape {x.shape}"
             )
-        shape = tuple(1 if axis in axes else x.shape[axis] for axis in self.kept(x.ndim))
+        shape = tuple(1 if axis in axes else x.shape[axis] for axis in self.kept_axes(x.ndim))
         return dense_info(shape, self.result_dtype(x.dtype))
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        x = x if x.dtype == BOOL else widened(x)
+        x = x if x.dtype == BOOL else as_64_bit(x)
         return np.asarray(getattr(np, self.name)(x, self.axes(x.ndim), keepdims=self.keepdims))
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         (x,) = inputs
-        return output.stored_in_order(x.permuted(self.kept(x.ndim)).memory_order)
+        return output.stored_in_order(x.permuted(self.kept_axes(x.ndim)).memory_order)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs
         if x.size == 0:
-            fill(plan, output, np.array(self.of_nothing(x.dtype), output.dtype))
+            fill(plan, output, np.array(self.empty_result(x.dtype), output.dtype))
             return
         reducer = self.reducer(x.info)
         plan.capabilities.check_dtype(self.name, reducer.accumulator)
@@ -110,14 +110,14 @@ class Reduction(Operator):
 class Sum(Reduction):
     how = "sum"
 
-    def of_nothing(self, dtype: DType) -> float:
+    def empty_result(self, dtype: DType) -> float:
         return 0
 
 
 class Prod(Reduction):
     how = "prod"
 
-    def of_nothing(self, dtype: DType) -> float:
+    def empty_result(self, dtype: DType) -> float:
         return 1
 
 
@@ -126,15 +126,16 @@ class Mean(Reduction):
 
     how = "sum"
 
-    def of_nothing(self, dtype: DType) -> float | None:
+    def empty_result(self, dtype: DType) -> float | None:
         return math.nan if dtype.kind == "f" else None
 
     def reducer(self, x: TensorInfo) -> Reducer:
-        wide = compute_dtype(x.dtype) if x.dtype.kind == "f" else np.dtype(f"{x.dtype.kind}8")
-        return Reducer(self.how, wide, divisor=self.count(x.shape))
+        kind = x.dtype.kind
+        accumulator = compute_dtype(x.dtype) if kind == "f" else np.dtype(f"{kind}8")
+        return Reducer(self.how, accumulator, divisor=self.count(x.shape))
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        total = np.asarray(widened(x).sum(self.axes(x.ndim), keepdims=self.keepdims))
+        total = np.asarray(as_64_bit(x).sum(self.axes(x.ndim), keepdims=self.keepdims))
         count = np.array(self.count(x.shape), total.dtype)
         exact = (
             total / count if total.dtype == FLOAT64 else (total - np.fmod(total, count)) // count
@@ -159,11 +160,11 @@ class Any(Reduction):
     def result_dtype(self, dtype: DType) -> DType:
         return BOOL
 
-    def of_nothing(self, dtype: DType) -> float:
+    def empty_result(self, dtype: DType) -> float:
         return self.how == "min"
 
     def reducer(self, x: TensorInfo) -> Reducer:
-        return Reducer(self.how, compute_dtype(BOOL), truth=True)
+        return Reducer(self.how, compute_dtype(BOOL), tests_nonzero=True)
 
 
 class All(Any):

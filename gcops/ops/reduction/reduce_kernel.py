@@ -8,7 +8,7 @@ from gcops.core.dtypes import DType, NumpyArray, bit_words, value_type
 from gcops.core.shapes import Shape, ceil_div, halves, replaced
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.reduction.launch import MAX_MERGED_RANK, Lines, lines_of, oversized_axis, share_out
+from gcops.ops.reduction.launch import MAX_MERGED_RANK, Rows, choose_launch, oversized_axis, rows_of
 from gcops.spirv.shader import symbols
 
 Combination: TypeAlias = Literal["sum", "prod", "max", "min"]
@@ -30,30 +30,30 @@ def identity_of(how: Combination, dtype: DType) -> NumpyArray:
 
 
 class Reducer(NamedTuple):
-    """What a reduction computes. One in two stages tests in the first, and divides in the last."""
+    """What a reduction computes. Of several passes, the first tests and the last divides."""
 
     how: Combination
     accumulator: DType
-    truth: bool = False  # combines whether each element is nonzero
+    tests_nonzero: bool = False  # for any and all: each element counts as 1 if nonzero, else 0
     divisor: int | None = None
 
     @property
-    def first_stage(self) -> "Reducer":
+    def first_pass(self) -> "Reducer":
         return self._replace(divisor=None)
 
     @property
-    def last_stage(self) -> "Reducer":
-        return self._replace(truth=False)
+    def last_pass(self) -> "Reducer":
+        return self._replace(tests_nonzero=False)
 
 
 def reduce(plan: Plan, reducer: Reducer, x: View, result: View) -> None:
     """Reduces `x`, which is not empty, along the axes on which `result` has one element."""
     axis = oversized_axis(plan, x, result)
     if axis is None:
-        _reduce_bound(plan, reducer, x, result)
+        _reduce_in_one_binding(plan, reducer, x, result)
         return
     if 2 * result.size * reducer.accumulator.itemsize > plan.capabilities.binding_bytes:
-        # The two halves' results would be past a binding themselves.
+        # The partial results would not fit a binding either, so split an outer axis.
         axis = next(axis for axis in x.info.memory_order if result.shape[axis] > 1)
     if result.shape[axis] > 1:
         for half in halves(x.shape[axis]):
@@ -61,70 +61,75 @@ def reduce(plan: Plan, reducer: Reducer, x: View, result: View) -> None:
     else:
         partials = plan.empty(replaced(result.shape, axis, 2), reducer.accumulator)
         for n, half in enumerate(halves(x.shape[axis])):
-            reduce(plan, reducer.first_stage, x.sliced(axis, *half), partials.sliced(axis, n, 1))
-        reduce(plan, reducer.last_stage, partials, result)
+            reduce(plan, reducer.first_pass, x.sliced(axis, *half), partials.sliced(axis, n, 1))
+        reduce(plan, reducer.last_pass, partials, result)
 
 
-def _reduce_bound(plan: Plan, reducer: Reducer, x: View, result: View) -> None:
+def _reduce_in_one_binding(plan: Plan, reducer: Reducer, x: View, result: View) -> None:
     axes = tuple(axis for axis in range(x.ndim) if result.shape[axis] == 1)
-    target, source = lines_of([result.broadcast_to(x.shape), x], axes)
-    if max(source.across.ndim, source.along.ndim) > MAX_MERGED_RANK:
-        # Rare, and in dense operands at most four runs of each kind alternate.
+    target, source = rows_of([result.broadcast_to(x.shape), x], axes)
+    if max(source.outer.ndim, source.reduced.ndim) > MAX_MERGED_RANK:
+        # Rare. Dense operands always merge into at most four outer and four reduced axes.
         dense = plan.allocate(result.info.dense())
         reduce(plan, reducer, plan.contiguous(x), dense)
         plan.move(dense, result)
     else:
-        _reduce_lines(plan, reducer, source, target.across)
+        _reduce_rows(plan, reducer, source, target.outer)
 
 
-def _reduce_lines(plan: Plan, reducer: Reducer, x: Lines, result: View) -> None:
-    quads_across = x.side_by_side and x.quads_across
-    quads_along = not x.side_by_side and x.quads_along
-    lines = x.across.size // (4 if quads_across else 1)
-    units = x.along.size // (4 if quads_along else 1)
+def _reduce_rows(plan: Plan, reducer: Reducer, x: Rows, result: View) -> None:
+    """One dispatch. If that splits the rows into parts, their partial results are reduced next."""
+    vec4_outer = x.is_strided and x.outer_vectorizable
+    vec4_reduced = not x.is_strided and x.vectorizable
+    rows = x.outer.size // (4 if vec4_outer else 1)
+    vectors = x.reduced.size // (4 if vec4_reduced else 1)
     loads = plan.tuning.reduction_loads
-    teams, part_units = share_out(plan.capabilities, lines, units, x.side_by_side, loads)
-    parts = ceil_div(units, part_units)
+    launch, part_vectors = choose_launch(plan.capabilities, rows, vectors, x.is_strided, loads)
+    parts = ceil_div(vectors, part_vectors)
 
-    stage, target = reducer, result.broadcast_to((1, *result.shape))
+    this_pass, target = reducer, result.broadcast_to((1, *result.shape))
     if parts > 1:
-        stage, target = reducer.first_stage, plan.empty((parts, *result.shape), reducer.accumulator)
+        this_pass, target = (
+            reducer.first_pass,
+            plan.empty((parts, *result.shape), reducer.accumulator),
+        )
     plan.dispatch(
         "reduction/reduce",
         {"x": x.whole, "result": target},
-        groups=teams.groups(lines * parts),
-        variant={"VALUE": value_type(stage.accumulator)},
+        groups=launch.groups(rows * parts),
+        variant={"VALUE": value_type(this_pass.accumulator)},
         constants={
-            **teams.constants,
-            "HOW": combination_code(stage.how),
-            "TRUTH": stage.truth,
-            "DIVIDES": stage.divisor is not None,
-            "ACROSS_RANK": x.across.ndim,
-            "ALONG_RANK": x.along.ndim,
+            **launch.constants,
+            "HOW": combination_code(this_pass.how),
+            "TESTS_NONZERO": this_pass.tests_nonzero,
+            "DIVIDES": this_pass.divisor is not None,
+            "OUTER_RANK": x.outer.ndim,
+            "REDUCED_RANK": x.reduced.ndim,
             "LOADS": loads,
-            "QUADS_ALONG": quads_along,
-            "QUADS_ACROSS": quads_across,
-            "WIDE_RESULT": quads_across and target.rows_aligned(4),
+            "VEC4_REDUCED": vec4_reduced,
+            "VEC4_OUTER": vec4_outer,
+            "VEC4_RESULT": vec4_outer and target.rows_aligned(4),
         },
         push={
-            "across_shape": _in_units(x.across.shape, quads_across),
-            "along_shape": _in_units(x.along.shape, quads_along),
-            "across_strides": x.across.strides[::-1],
-            "along_strides": x.along.strides[::-1],
-            "result_strides": target.strides[:0:-1],
-            "identity_bits": bit_words(identity_of(stage.how, stage.accumulator)),
-            "divisor_bits": bit_words(np.array(stage.divisor or 1, stage.accumulator)),
-            "lines": lines,
-            "units": units,
+            "outer_shape": _in_vectors(x.outer.shape, vec4_outer),
+            "reduced_shape": _in_vectors(x.reduced.shape, vec4_reduced),
+            "outer_strides": x.outer.strides[::-1],
+            "reduced_strides": x.reduced.strides[::-1],
+            "result_strides": target.strides[1:][::-1],
+            "identity_bits": bit_words(identity_of(this_pass.how, this_pass.accumulator)),
+            "divisor_bits": bit_words(np.array(this_pass.divisor or 1, this_pass.accumulator)),
+            "rows": rows,
+            "vectors": vectors,
             "parts": parts,
-            "part_units": part_units,
+            "part_vectors": part_vectors,
             "part_stride": target.strides[0],
         },
     )
     if parts > 1:
-        reduce(plan, reducer.last_stage, target, result.broadcast_to((1, *result.shape)))
+        reduce(plan, reducer.last_pass, target, result.broadcast_to((1, *result.shape)))
 
 
-def _in_units(shape: Shape, quads: bool) -> Shape:
-    """From the innermost axis outwards."""
-    return shape[-1] // (4 if quads else 1), *shape[-2::-1]
+def _in_vectors(shape: Shape, vec4: bool) -> Shape:
+    """`shape` as the shader takes it: innermost axis first, and that one counted in vectors."""
+    *others, innermost = shape
+    return innermost // (4 if vec4 else 1), *reversed(others)

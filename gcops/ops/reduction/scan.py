@@ -1,4 +1,4 @@
-"""Running sums and products."""
+"""Prefix scans: cumulative sums and products."""
 
 import math
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from gcops.core.shapes import as_axis, ceil_div, halves
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.reduction.launch import MAX_MERGED_RANK, lines_of, oversized_axis, share_out
-from gcops.ops.reduction.reduce import widened
+from gcops.ops.reduction.launch import MAX_MERGED_RANK, choose_launch, oversized_axis, rows_of
+from gcops.ops.reduction.reduce import as_64_bit
 from gcops.ops.reduction.reduce_kernel import (
     Combination,
     Reducer,
@@ -51,13 +51,13 @@ class Cumulative(Operator):
         return x.dense()
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        axis, step = self._axis(x.ndim), -1 if self.reverse else 1
+        axis, direction = self._axis(x.ndim), -1 if self.reverse else 1
         ufunc = np.add if self.how == "sum" else np.multiply
-        lines = np.moveaxis(widened(x), axis, 0)[::step]
+        rows = np.moveaxis(as_64_bit(x), axis, 0)[::direction]
         if self.exclusive:
-            lines = np.roll(lines, 1, 0)
-            lines[:1] = ufunc.identity
-        return np.moveaxis(ufunc.accumulate(lines)[::step], 0, axis)
+            rows = np.roll(rows, 1, 0)
+            rows[:1] = ufunc.identity
+        return np.moveaxis(ufunc.accumulate(rows)[::direction], 0, axis)
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         return output.stored_in_order(inputs[0].memory_order)
@@ -66,16 +66,16 @@ class Cumulative(Operator):
         (x,), (output,) = inputs, outputs
         axis = self._axis(x.ndim)
         source, target = x, output
-        if lines_of([output, x], (axis,))[1].across.ndim > MAX_MERGED_RANK:
-            # Rare, and dense operands have at most two runs of other axes.
+        if rows_of([output, x], (axis,))[1].outer.ndim > MAX_MERGED_RANK:
+            # Rare. Dense operands always merge into at most two outer axes.
             source, target = plan.contiguous(x), plan.allocate(output.info.dense())
-        result, lines = (view.whole for view in lines_of([target, source], (axis,)))
+        result, rows = (view.whole for view in rows_of([target, source], (axis,)))
         if self.reverse:
-            last, length = lines.ndim - 1, x.shape[axis]
-            lines, result = (view.sliced(last, length - 1, length, -1) for view in (lines, result))
+            last, length = rows.ndim - 1, x.shape[axis]
+            rows, result = (view.sliced(last, length - 1, length, -1) for view in (rows, result))
         # Signed integers wrap around to the same bits as unsigned ones.
         accumulator = np.dtype(compute_dtype(x.dtype).str.replace("i", "u"))
-        _Scan(plan, self.how, accumulator, self.exclusive).run(lines, result)
+        _Scan(plan, self.how, accumulator, self.exclusive).run(rows, result)
         if target is not output:
             plan.move(target, output)
 
@@ -89,7 +89,7 @@ class CumulativeProd(Cumulative):
 
 
 class _Scan(NamedTuple):
-    """A long line is cut into parts. Their totals are scanned, and each part starts from that."""
+    """Reduce-then-scan: a long row is split into parts, which start from the scan of their sums."""
 
     plan: Plan
     how: Combination
@@ -97,14 +97,14 @@ class _Scan(NamedTuple):
     exclusive: bool
 
     def run(self, x: View, result: View, carry: View | None = None) -> None:
-        """Scans along the last axis. `carry` has what came before each line."""
+        """Scans along the last axis. Each row starts from its value in `carry`, if given."""
         views = [x, result] if carry is None else [x, result, carry]
-        cut, last = oversized_axis(self.plan, *views), x.ndim - 1
-        if cut is None:
+        split, last = oversized_axis(self.plan, *views), x.ndim - 1
+        if split is None:
             self._dispatch(x, result, carry)
-        elif cut != last:
-            for half in halves(x.shape[cut]):
-                self.run(*(view.sliced(cut, *half) for view in views))
+        elif split != last:
+            for half in halves(x.shape[split]):
+                self.run(*(view.sliced(split, *half) for view in views))
         else:
             parts = halves(x.shape[last])
             carries = self._carries(x, 2, parts[0][1], carry)
@@ -113,7 +113,7 @@ class _Scan(NamedTuple):
                 self.run(x_half, result_half, carries.sliced(last, n, 1))
 
     def _carries(self, x: View, parts: int, length: int, carry: View | None) -> View:
-        """What comes before each of `parts` parts of `length` elements, in every line."""
+        """The value that each part of each row starts from, for `parts` parts of `length`."""
         plan, outer, last = self.plan, x.shape[:-1], x.ndim - 1
         totals, carries = (plan.empty((*outer, parts), self.accumulator) for _ in range(2))
         if carry is None:
@@ -130,36 +130,38 @@ class _Scan(NamedTuple):
 
     def _dispatch(self, x: View, result: View, carry: View | None) -> None:
         *outer, length = x.shape
-        source, target = (lines_of([view], (len(outer),))[0] for view in (x, result))
-        lines, quads = math.prod(outer), ceil_div(length, 4)
-        teams, part_quads = share_out(self.plan.capabilities, lines, quads, source.side_by_side, 1)
-        parts = ceil_div(quads, part_quads)
+        source, target = (rows_of([view], (len(outer),))[0] for view in (x, result))
+        rows, vectors = math.prod(outer), ceil_div(length, 4)
+        launch, part_vectors = choose_launch(
+            self.plan.capabilities, rows, vectors, source.is_strided, 1
+        )
+        parts = ceil_div(vectors, part_vectors)
         if parts > 1:
-            carry = self._carries(x, parts, part_quads * 4, carry)
+            carry = self._carries(x, parts, part_vectors * 4, carry)
 
         tensors = {"x": x, "carry": carry, "result": result}
         strides = {name: (0,) if view is None else view.strides for name, view in tensors.items()}
         self.plan.dispatch(
             "reduction/scan",
             tensors,
-            groups=teams.groups(lines * parts),
+            groups=launch.groups(rows * parts),
             variant={"VALUE": value_type(self.accumulator)},
             constants={
-                **teams.constants,
+                **launch.constants,
                 "HOW": combination_code(self.how),
                 "EXCLUSIVE": self.exclusive,
-                "CARRIED": carry is not None,
-                "ACROSS_RANK": len(outer),
-                "WIDE": source.starts_aligned and target.starts_aligned,
+                "HAS_CARRY": carry is not None,
+                "OUTER_RANK": len(outer),
+                "VECTORIZED": source.whole.rows_aligned(4) and target.whole.rows_aligned(4),
             },
             push={
-                **{f"{name}_strides": steps[-2::-1] for name, steps in strides.items()},
-                **{f"{name}_step": steps[-1] for name, steps in strides.items()},
-                "across_shape": outer[::-1],
-                "lines": lines,
-                "line_length": length,
+                **{f"{name}_strides": each[:-1][::-1] for name, each in strides.items()},
+                **{f"{name}_stride": each[-1] for name, each in strides.items()},
+                "outer_shape": outer[::-1],
+                "rows": rows,
+                "row_length": length,
                 "parts": parts,
-                "rounds": part_quads // teams.size,
+                "iterations": part_vectors // launch.threads_per_row,
             },
         )
 

@@ -1,4 +1,4 @@
-"""The steps that find the best k of each dense row. docs/selection.md explains them.
+"""Top-k of dense rows, by argmax, radix select or merge sort. docs/sorting.md explains them.
 
 Nothing that sizes scratch memory depends on the device, so the workspace is the same on all.
 """
@@ -20,15 +20,19 @@ INDEX = np.dtype(np.uint32)
 ALL_ONES = 0xFFFFFFFF
 
 WORKGROUP = 256
-ROW_LOADS, COLUMN_LOADS = 2, 4  # that a thread has in flight
-ROW_SEGMENTS = 16384, 65536  # the fewest and the most elements that one workgroup searches
-COLUMN_SEGMENTS = 32, 1024  # the same for one thread
 BUSY_THREADS = 1 << 18  # enough to fill a large GPU
 
-TABLE = 2048  # entries that fit in shared memory
-SHORT_ROW = 64  # up to here, sorting many rows in one table beats a workgroup for each
-FAN = 32
-CANDIDATES = 4096, 16384  # that one workgroup holds in registers: with ease, and at most
+# Argmax splits the axis into segments. A workgroup searches one of a row, a thread one of a column.
+SHORTEST_ROW_SEGMENT, LONGEST_ROW_SEGMENT = 16384, 65536
+SHORTEST_COLUMN_SEGMENT, LONGEST_COLUMN_SEGMENT = 32, 1024
+ROW_LOADS, COLUMN_LOADS = 2, 4  # that a thread has in flight
+
+# Radix select holds its candidates in one workgroup's registers.
+USUAL_CANDIDATES, MOST_CANDIDATES = 4096, 16384
+FAN_OUT = 32  # of the tree of maxima
+
+BITONIC_CAPACITY = 2048  # (key, index) pairs that fit in shared memory
+SHORT_ROW = 64  # up to here, sorting many rows in one workgroup beats a radix select for each
 MERGED_PER_THREAD = 4
 
 
@@ -37,95 +41,109 @@ class Order(NamedTuple):
     nan_first: bool
 
 
-class Found(NamedTuple):
-    """Elements and their indices, in one shape. Either is None where nobody wants it."""
+class ValuesAndIndices(NamedTuple):
+    """Elements and their indices, in one shape. Either is None if it is not needed."""
 
     values: View | None
     indices: View | None
 
     @staticmethod
-    def scratch(plan: Plan, shape: Shape, dtype: DType) -> Found:
-        return Found(plan.empty(shape, dtype), plan.empty(shape, INDEX))
+    def scratch(plan: Plan, shape: Shape, dtype: DType) -> ValuesAndIndices:
+        return ValuesAndIndices(plan.empty(shape, dtype), plan.empty(shape, INDEX))
 
     @property
     def shape(self) -> Shape:
         return next(view.shape for view in self if view is not None)
 
-    def sliced(self, axis: int, start: int, count: int) -> Found:
-        return Found(*(None if x is None else x.sliced(axis, start, count) for x in self))
+    def sliced(self, axis: int, start: int, count: int) -> ValuesAndIndices:
+        return ValuesAndIndices(
+            *(None if x is None else x.sliced(axis, start, count) for x in self)
+        )
 
 
 @dataclass(frozen=True)
-class Selector:
-    """Every view is dense and fits a binding. Axis 1 is searched, and has k entries in `found`."""
+class TopKKernels:
+    """Every view is dense and fits a binding. Axis 1 is searched, and has extent k in `result`."""
 
     plan: Plan
     order: Order
 
-    def select(self, x: View, found: Found, first_index: int = 0) -> None:
+    def top_k(self, x: View, result: ValuesAndIndices, first_index: int = 0) -> None:
         """`x` is (rows, extent), or for k = 1 also (planes, extent, columns)."""
-        extent, k = x.shape[1], found.shape[1]
+        extent, k = x.shape[1], result.shape[1]
         if k == 1:
-            self._best(x, found, first_index)
-        elif k <= TABLE and extent > max(SHORT_ROW, 2 * k):
-            self._descend(x, found, first_index)
+            self._argmax(x, result, first_index)
+        elif k <= BITONIC_CAPACITY and extent > max(SHORT_ROW, 2 * k):
+            self._radix_select(x, result, first_index)
         else:
-            self._sort(x, found, first_index)
+            self._merge_sort(x, result, first_index)
 
-    def merge(self, x: Found, y: Found, found: Found, skip: int = 0) -> None:
-        """Merges two sorted rows, and keeps the entries from rank `skip` on."""
-        self._merge_runs(x, y, found, max(x.shape[1], y.shape[1]), found.shape[1], skip)
+    def merge(
+        self, x: ValuesAndIndices, y: ValuesAndIndices, result: ValuesAndIndices, skip: int = 0
+    ) -> None:
+        """Merges two sorted rows, and keeps the elements from rank `skip` on."""
+        self._merge_path(x, y, result, max(x.shape[1], y.shape[1]), result.shape[1], skip)
 
-    def _best(self, x: View, found: Found, first_index: int) -> None:
-        """Searches segments, then their winners, until one is left."""
-        in_segments = self._best_in_rows if x.ndim == 2 else self._best_in_columns
-        origins = None
-        while x.shape[1] > (segment := _segment(x)):
+    def _argmax(self, x: View, result: ValuesAndIndices, first_index: int) -> None:
+        """Reduces each segment to its best element, and repeats on those until one is left."""
+        search = self._argmax_rows if x.ndim == 2 else self._argmax_columns
+        x_indices = None
+        while x.shape[1] > (segment := _segment_length(x)):
             shape = x.shape[0], ceil_div(x.shape[1], segment), *x.shape[2:]
             values, indices = self.plan.empty(shape, x.dtype), self.plan.empty(shape, INDEX)
-            in_segments(x, origins, segment, Found(values, indices))
-            x, origins = values, indices
-        in_segments(x, origins, x.shape[1], found, first_index)
+            search(x, x_indices, segment, ValuesAndIndices(values, indices))
+            x, x_indices = values, indices
+        search(x, x_indices, x.shape[1], result, first_index)
 
-    def _best_in_rows(
-        self, x: View, origins: View | None, segment: int, found: Found, first_index: int = 0
+    def _argmax_rows(
+        self,
+        x: View,
+        x_indices: View | None,
+        segment: int,
+        result: ValuesAndIndices,
+        first_index: int = 0,
     ) -> None:
-        (rows, extent), segments = x.shape, found.shape[1]
-        quads = next_power_of_two(ceil_div(segment, 4))
-        # Two neighbours' quads fill a 32-byte sector of a GPU's cache.
-        team = min(max(quads // ROW_LOADS, 2), quads, WORKGROUP)
+        (rows, extent), segments = x.shape, result.shape[1]
+        vectors = next_power_of_two(ceil_div(segment, 4))
+        # Two neighbouring threads' vec4s fill a 32-byte sector of a GPU's cache.
+        segment_threads = min(max(vectors // ROW_LOADS, 2), vectors, WORKGROUP)
         if not self.plan.tuning.workgroup_reductions:
-            team = min(ceil_div(quads, 64), 8)
+            segment_threads = min(ceil_div(vectors, 64), 8)
         self._dispatch(
-            "best_in_rows",
-            {"x": x, "origins": origins},
-            found,
+            "argmax_rows",
+            {"x": x, "x_indices": x_indices},
+            result,
             first_index,
-            threads=rows * segments * team,
+            threads=rows * segments * segment_threads,
             constants={
-                "TEAM": team,
-                "LOADS": min(ROW_LOADS, quads // team),
-                "ALIGNED": _has_whole_quads(x),
-                "HAS_ORIGINS": origins is not None,
+                "SEGMENT_THREADS": segment_threads,
+                "LOADS": min(ROW_LOADS, vectors // segment_threads),
+                "VECTORIZED": x.vectorizable(4),
+                "HAS_X_INDICES": x_indices is not None,
             },
             push={"rows": rows, "extent": extent, "segment": segment, "segments": segments},
         )
 
-    def _best_in_columns(
-        self, x: View, origins: View | None, segment: int, found: Found, first_index: int = 0
+    def _argmax_columns(
+        self,
+        x: View,
+        x_indices: View | None,
+        segment: int,
+        result: ValuesAndIndices,
+        first_index: int = 0,
     ) -> None:
-        (planes, extent, columns), segments = x.shape, found.shape[1]
-        aligned = all(_has_whole_quads(view) for view in (x, *found) if view is not None)
+        (planes, extent, columns), segments = x.shape, result.shape[1]
+        vectorized = all(view.vectorizable(4) for view in (x, *result) if view is not None)
         self._dispatch(
-            "best_in_columns",
-            {"x": x, "origins": origins},
-            found,
+            "argmax_columns",
+            {"x": x, "x_indices": x_indices},
+            result,
             first_index,
-            threads=planes * segments * columns // (4 if aligned else 1),
+            threads=planes * segments * columns // (4 if vectorized else 1),
             constants={
                 "LOADS": COLUMN_LOADS,
-                "ALIGNED": aligned,
-                "HAS_ORIGINS": origins is not None,
+                "VECTORIZED": vectorized,
+                "HAS_X_INDICES": x_indices is not None,
             },
             push={
                 "planes": planes,
@@ -136,67 +154,69 @@ class Selector:
             },
         )
 
-    def _descend(self, x: View, found: Found, first_index: int) -> None:
-        """Builds a tree of each group's best, then follows the best k down from its top."""
-        rows, k = found.shape
-        easy, most = CANDIDATES
-        fan = min(FAN, most // next_power_of_two(k))
+    def _radix_select(self, x: View, result: ValuesAndIndices, first_index: int) -> None:
+        """Builds a tree of maxima, then selects the best k on each level, from the top down."""
+        rows, k = result.shape
+        fan_out = min(FAN_OUT, MOST_CANDIDATES // next_power_of_two(k))
         extents = [x.shape[1]]
-        while extents[-1] > max(easy, fan * next_power_of_two(k)):
-            extents.append(ceil_div(extents[-1], fan))
+        while extents[-1] > max(USUAL_CANDIDATES, fan_out * next_power_of_two(k)):
+            extents.append(ceil_div(extents[-1], fan_out))
 
         starts = [0, *accumulate(rows * extent for extent in extents[1:])]
         tree = self.plan.empty((starts[-1],), x.dtype)
         levels = [x]
         for begin, end in pairwise(starts):
             levels.append(tree.sliced(0, begin, end - begin).reshaped(rows, (end - begin) // rows))
-            self._best_in_rows(levels[-2], None, fan, Found(levels[-1], None))
+            self._argmax_rows(levels[-2], None, fan_out, ValuesAndIndices(levels[-1], None))
 
-        candidates = next_power_of_two(max(extents[-1], k * fan if tree.size else 0))
-        # Few rows want the shortest wait, and many the least work.
+        candidates = next_power_of_two(max(extents[-1], k * fan_out if tree.size else 0))
+        # With few rows, more threads cut the latency. With many, fewer threads do less work.
         per_thread = 4 if rows * candidates <= BUSY_THREADS else 16
         threads = self._threads(max(candidates // per_thread, 32))
         self._dispatch(
-            "descend",
+            "radix_select",
             {"x": x, "tree": tree},
-            found,
+            result,
             first_index,
             groups=rows,
             constants={
                 "THREADS": threads,
-                "THREAD_QUADS": ceil_div(candidates, 4 * threads),
+                "THREAD_VECTORS": ceil_div(candidates, 4 * threads),
                 "CAPACITY": max(next_power_of_two(k), 64),
-                "ALIGNED": all(map(_has_whole_quads, levels)),
+                "VECTORIZED": all(level.vectorizable(4) for level in levels),
             },
             push={
                 "rows": rows,
                 "k": k,
-                "fan_bits": fan.bit_length() - 1,
+                "fan_out_bits": fan_out.bit_length() - 1,
                 "levels": len(levels),
                 "level_starts": (0, *starts[:-1]),
                 "level_extents": extents,
             },
         )
 
-    def _sort(self, x: View, found: Found, first_index: int) -> None:
-        """A merge sort, in which no run keeps more than k entries."""
-        (rows, extent), k = x.shape, found.shape[1]
+    def _merge_sort(self, x: View, result: ValuesAndIndices, first_index: int) -> None:
+        """A bitonic sort of short runs, then passes of merge path. No run keeps more than k."""
+        (rows, extent), k = x.shape, result.shape[1]
 
-        def runs_of(run: int) -> Found:
+        def runs_of(run: int) -> ValuesAndIndices:
             if run >= extent:
-                return found
+                return result
             kept = extent // run * min(run, k) + min(extent % run, k)
-            return Found.scratch(self.plan, (rows, kept), x.dtype)
+            return ValuesAndIndices.scratch(self.plan, (rows, kept), x.dtype)
 
-        run = min(next_power_of_two(extent), TABLE)
+        run = min(next_power_of_two(extent), BITONIC_CAPACITY)
         runs = runs_of(run)
         self._dispatch(
-            "sort_runs",
+            "bitonic_sort",
             {"x": x},
             runs,
             first_index,
-            groups=ceil_div(rows * ceil_div(extent, run), TABLE // run),
-            constants={"THREADS": self._threads(TABLE // 4), "CAPACITY": TABLE},
+            groups=ceil_div(rows * ceil_div(extent, run), BITONIC_CAPACITY // run),
+            constants={
+                "THREADS": self._threads(BITONIC_CAPACITY // 4),
+                "CAPACITY": BITONIC_CAPACITY,
+            },
             push={
                 "rows": rows,
                 "extent": extent,
@@ -208,17 +228,23 @@ class Selector:
         while run < extent:
             kept, longer = min(run, k), runs_of(2 * run)
             partners = runs.sliced(1, kept, runs.shape[1] - kept)
-            self._merge_runs(runs, partners, longer, kept, min(2 * run, k))
+            self._merge_path(runs, partners, longer, kept, min(2 * run, k))
             run, runs = 2 * run, longer
 
-    def _merge_runs(
-        self, x: Found, y: Found, found: Found, run: int, kept: int, skip: int = 0
+    def _merge_path(
+        self,
+        x: ValuesAndIndices,
+        y: ValuesAndIndices,
+        result: ValuesAndIndices,
+        run: int,
+        kept: int,
+        skip: int = 0,
     ) -> None:
         rows, extent = x.shape
         self._dispatch(
-            "merge_runs",
+            "merge_path",
             {"x": x.values, "x_indices": x.indices, "y": y.values, "y_indices": y.indices},
-            found,
+            result,
             first_index=0,
             threads=rows * ceil_div(extent, 2 * run) * ceil_div(kept, MERGED_PER_THREAD),
             constants={"ITEMS": MERGED_PER_THREAD},
@@ -229,7 +255,7 @@ class Selector:
                 "run": run,
                 "skip": skip,
                 "kept": kept,
-                "result_extent": found.shape[1],
+                "result_extent": result.shape[1],
             },
         )
 
@@ -241,19 +267,19 @@ class Selector:
         self,
         shader: str,
         inputs: dict[str, View | None],
-        found: Found,
+        result: ValuesAndIndices,
         first_index: int,
         constants: dict[str, Any],
         push: dict[str, Any],
         **size: Any,
     ) -> None:
         self.plan.dispatch(
-            f"selection/{shader}",
-            {**inputs, **found._asdict()},
+            f"sorting/{shader}",
+            {**inputs, **result._asdict()},
             constants={
                 **constants,
-                "HAS_VALUES": found.values is not None,
-                "HAS_INDICES": found.indices is not None,
+                "HAS_VALUES": result.values is not None,
+                "HAS_INDICES": result.indices is not None,
             },
             push={
                 **push,
@@ -265,11 +291,9 @@ class Selector:
         )
 
 
-def _segment(x: View) -> int:
-    """As long as leaves work for all of a GPU."""
-    team, (fewest, most) = (WORKGROUP, ROW_SEGMENTS) if x.ndim == 2 else (1, COLUMN_SEGMENTS)
-    return min(max(team * next_power_of_two(ceil_div(x.size, BUSY_THREADS)), fewest), most)
-
-
-def _has_whole_quads(x: View) -> bool:
-    return x.shape[-1] % 4 == x.info.offset % 4 == 0
+def _segment_length(x: View) -> int:
+    """The longest segment that still gives every thread of a large GPU some work."""
+    per_thread = next_power_of_two(ceil_div(x.size, BUSY_THREADS))
+    if x.ndim == 2:
+        return min(max(WORKGROUP * per_thread, SHORTEST_ROW_SEGMENT), LONGEST_ROW_SEGMENT)
+    return min(max(per_thread, SHORTEST_COLUMN_SEGMENT), LONGEST_COLUMN_SEGMENT)

@@ -19,7 +19,7 @@ class Suppress(Operator):
     """Which candidates survive: those that no earlier survivor overlaps by more than `limit`.
 
     `boxes` is (batches, count, 4), as two opposite corners. `order` is (batches, classes, count),
-    and lists each class's boxes, best first. `eligible` and the result are int32 flags beside it.
+    and lists each class's boxes, best first. `eligible` and the result are int32 flags like it.
     """
 
     def infer(
@@ -64,7 +64,7 @@ class Suppress(Operator):
         plan.copy(eligible, alive)
         for tile in range(tiles):
             plan.dispatch(
-                "selection/suppress",
+                "sorting/nms",
                 {"boxes": boxes, "order": order, "limit": limit, "alive": alive},
                 groups=rows * (tiles - tile),
                 push={"rows": rows, "classes": classes, "count": count, "first_tile": tile},

@@ -1,4 +1,4 @@
-"""The best elements along an axis: argmax, top-k and sorting. Ties go to the lowest index."""
+"""Argmax, top-k and sorting along an axis. Ties go to the lowest index."""
 
 import math
 from collections.abc import Sequence
@@ -16,8 +16,8 @@ from gcops.core.shapes import Shape, as_axis, as_int, replaced
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.sorting.kernels import Found, Order
-from gcops.ops.sorting.layout import select
+from gcops.ops.sorting.kernels import Order, ValuesAndIndices
+from gcops.ops.sorting.layout import lower_top_k
 
 __all__ = [
     "ArgMaxMin",
@@ -52,7 +52,8 @@ class Argmax(Operator):
             return dense_info((1,) * x.ndim if self.keepdims else (), INT64)
         axis = as_axis(self.name, self.axis, x.ndim)
         _check_extent(self.name, x, x.shape[axis], 1)
-        return dense_info(replaced(x.shape, axis, *[1] if self.keepdims else []), INT64)
+        shape = replaced(x.shape, axis, 1) if self.keepdims else replaced(x.shape, axis)
+        return dense_info(shape, INT64)
 
     def reference(self, x: NumpyArray) -> Any:
         search = np.argmax if self.largest else np.argmin
@@ -63,8 +64,8 @@ class Argmax(Operator):
         if self.axis is None:
             x = plan.reshape(x, (x.size,))
         axis = (self.axis or 0) % x.ndim
-        found = Found(None, indices.reshaped(*replaced(x.shape, axis, 1)))
-        select(plan, x, axis, Order(self.largest, nan_first=True), found)
+        result = ValuesAndIndices(None, indices.reshaped(*replaced(x.shape, axis, 1)))
+        lower_top_k(plan, x, axis, Order(self.largest, nan_first=True), result)
 
 
 class Argmin(Argmax):
@@ -88,12 +89,14 @@ class TopK(Operator):
         return dense_info(shape, x.dtype), dense_info(shape, INT64)
 
     def reference(self, x: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
-        indices = _ranking(x, self.axis, self.largest).take(range(self.k), self.axis)
+        indices = _stable_argsort(x, self.axis, self.largest).take(range(self.k), self.axis)
         return np.take_along_axis(x, indices, self.axis), indices
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,) = inputs
-        select(plan, x, self.axis % x.ndim, _nan_on_top(self.largest), Found(*outputs))
+        lower_top_k(
+            plan, x, self.axis % x.ndim, _nan_as_largest(self.largest), ValuesAndIndices(*outputs)
+        )
 
 
 class Sort(Operator):
@@ -108,11 +111,17 @@ class Sort(Operator):
         return x.dense()
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        return np.take_along_axis(x, _ranking(x, self.axis, self.descending), self.axis)
+        return np.take_along_axis(x, _stable_argsort(x, self.axis, self.descending), self.axis)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (values,) = inputs, outputs
-        select(plan, x, self.axis % x.ndim, _nan_on_top(self.descending), Found(values, None))
+        lower_top_k(
+            plan,
+            x,
+            self.axis % x.ndim,
+            _nan_as_largest(self.descending),
+            ValuesAndIndices(values, None),
+        )
 
 
 class Argsort(Sort):
@@ -122,11 +131,17 @@ class Argsort(Sort):
         return super().infer(x).dense(INT64)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        return _ranking(x, self.axis, self.descending)
+        return _stable_argsort(x, self.axis, self.descending)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (indices,) = inputs, outputs
-        select(plan, x, self.axis % x.ndim, _nan_on_top(self.descending), Found(None, indices))
+        lower_top_k(
+            plan,
+            x,
+            self.axis % x.ndim,
+            _nan_as_largest(self.descending),
+            ValuesAndIndices(None, indices),
+        )
 
 
 class ArgMaxMin(Operator):
@@ -158,14 +173,16 @@ class ArgMaxMin(Operator):
 
     def reference(self, x: NumpyArray) -> NumpyArray:
         shape, axis = self._searched(x.shape)
-        return _ranking(x.reshape(shape), axis, self.mode == "max").take(range(self.top_k), axis)
+        return _stable_argsort(x.reshape(shape), axis, self.mode == "max").take(
+            range(self.top_k), axis
+        )
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (indices,) = inputs, outputs
         plan.capabilities.check_dtype(self.name, indices.dtype)
         shape, axis = self._searched(x.shape)
-        order = _nan_on_top(self.mode == "max")
-        select(plan, plan.reshape(x, shape), axis, order, Found(None, indices))
+        order = _nan_as_largest(self.mode == "max")
+        lower_top_k(plan, plan.reshape(x, shape), axis, order, ValuesAndIndices(None, indices))
 
     def describe(self, *inputs: TensorInfo) -> dict[str, Any]:
         description = super().describe(*inputs)
@@ -197,12 +214,12 @@ def _check_extent(name: str, x: TensorInfo, extent: int, k: int) -> None:
         raise LimitError(f"{name}: searches at most {LONGEST_AXIS:,} elements, got {extent:,}")
 
 
-def _nan_on_top(largest: bool) -> Order:
+def _nan_as_largest(largest: bool) -> Order:
     return Order(largest, nan_first=largest)
 
 
-def _ranking(x: NumpyArray, axis: int, descending: bool) -> NumpyArray:
-    """A stable argsort. Sorting the mirror image, and mirroring that, keeps ties in order."""
+def _stable_argsort(x: NumpyArray, axis: int, descending: bool) -> NumpyArray:
+    """A stable argsort. To descend, it flips before and after, which keeps ties in index order."""
     if not descending:
         return np.argsort(x, axis, kind="stable")
     mirrored: NumpyArray = x.shape[axis] - 1 - np.argsort(np.flip(x, axis), axis, kind="stable")

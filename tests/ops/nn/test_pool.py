@@ -26,14 +26,14 @@ def channels_last(x):
 def test_values_by_hand(side):
     x = np.array([[[-3, -6, -9, -12]]], np.float32)
 
-    def line(result):
+    def flat(result):
         return np.asarray(result).ravel().tolist()
 
-    assert line(side.max_pool(x, 2, pads=1)) == [-3, -6, -12]
+    assert flat(side.max_pool(x, 2, pads=1)) == [-3, -6, -12]
     # A third window would start in the padding.
-    assert line(side.max_pool(x[..., :3], 2, pads=1, ceil_mode=True)) == [-3, -6]
-    assert line(side.average_pool(x, 3, 2, 1, ceil_mode=True)) == [-4.5, -9, -12]
-    assert line(side.average_pool(x, 3, 2, 1, 1, True, count_include_pad=True)) == [-3, -9, -6]
+    assert flat(side.max_pool(x[..., :3], 2, pads=1, ceil_mode=True)) == [-3, -6]
+    assert flat(side.average_pool(x, 3, 2, 1, ceil_mode=True)) == [-4.5, -9, -12]
+    assert flat(side.average_pool(x, 3, 2, 1, 1, True, count_include_pad=True)) == [-3, -9, -6]
     channels = np.array([[1, 2, 3]], np.float32)
     want = np.array([[1 / 6, 2 / 14, 3 / 10]], np.float32)
     assert_same(side.local_response_norm(channels, 2, alpha=2, beta=1), want)
@@ -88,9 +88,9 @@ def test_channels_last_needs_no_copy_on_a_gpu(pretend, rng, function, shape, dty
     pretend(tuning=GPU)
     x = channels_last(values(rng, shape, dtype))
     op = (gc.ops.MaxPool if function == "max_pool" else gc.ops.AveragePool)(*window)
-    arranged = op.preferred_layout([x.info], *op.validate(x.info))
-    assert arranged.strides[1] == 1
-    n, c, h, w = arranged.shape
+    preferred = op.preferred_layout([x.info], *op.validate(x.info))
+    assert preferred.strides[1] == 1
+    n, c, h, w = preferred.shape
     output = gc.permute_dims(gc.empty((n, h, w, c), dtype), (0, 3, 1, 2))
     with gc.trace() as events:
         op.configure(x, outputs=[output]).run()

@@ -1,4 +1,4 @@
-"""Reductions and scans: their rules, and each way in which their lines are shared out."""
+"""Reductions and scans: their rules, and each launch shape of their kernels."""
 
 import numpy as np
 import pytest
@@ -25,9 +25,9 @@ def test_values_by_hand(side):
     assert np.asarray(side.sum(x, 1)).tolist() == [301 - 256, -7]
     assert np.asarray(side.mean(x, 1)).tolist() == [100, -2]
     assert np.asarray(side.all(x, 1)).tolist() == [True, False]
-    line = np.array([1, 2, 3, 4], np.int32)
-    assert np.asarray(side.cumulative_sum(line, 0, True, True)).tolist() == [9, 7, 4, 0]
-    assert np.asarray(side.cumulative_prod(line)).tolist() == [1, 2, 6, 24]
+    row = np.array([1, 2, 3, 4], np.int32)
+    assert np.asarray(side.cumulative_sum(row, 0, True, True)).tolist() == [9, 7, 4, 0]
+    assert np.asarray(side.cumulative_prod(row)).tolist() == [1, 2, 6, 24]
 
 
 def test_float16_accumulates_in_float32():
@@ -113,10 +113,10 @@ def test_realistic_sizes(rng):
     check("cumulative_sum", gc.reshape(x, -1))
 
 
-def test_channels_last_global_pooling_is_one_wide_dispatch():
+def test_channels_last_global_pooling_is_one_vectorized_dispatch():
     plan = Plan(Capabilities())
     x = plan.external(gc.TensorInfo((1, 2048, 7, 7), np.float16).stored_in_order((0, 2, 3, 1)))
     plan.call(gc.ops.Mean((2, 3)), x, choose_layout=True)
     (step,) = plan.steps
-    assert set(step.shader.specialize({"QUADS_ACROSS": True})) <= set(step.specialization)
+    assert set(step.shader.specialize({"VEC4_OUTER": True})) <= set(step.specialization)
     assert step.groups[0] >= 64

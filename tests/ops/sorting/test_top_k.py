@@ -48,9 +48,9 @@ def test_the_order_of_floats(side, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64, np.float64])
-def test_wide_elements_that_differ_in_their_low_words(rng, dtype):
-    steps = rng.integers(-300, 300, (2, 5120))
-    x = np.where(steps % 2, -1, 1) * 2**52 + steps
+def test_64_bit_elements_that_differ_in_their_low_words(rng, dtype):
+    offsets = rng.integers(-300, 300, (2, 5120))
+    x = np.where(offsets % 2, -1, 1) * 2**52 + offsets
     for largest in (True, False):
         check("top_k", x.astype(dtype), 30, largest=largest)
     check("argmin", x.astype(dtype), axis=1)
@@ -71,13 +71,13 @@ def test_argmax(as_a_gpu, rng, shape, axis):
 @pytest.mark.parametrize(
     ("shape", "k"),
     [
-        ((300, 9), 4),  # many rows in one table
+        ((300, 9), 4),  # many rows in one bitonic sort
         ((300, 1000), 5),  # no tree
         ((2, 4099), 50),  # a ragged tree
         ((1, 135_168), 2),  # three levels
-        ((1, 20_480), 2048),  # a full table
+        ((1, 20_480), 2048),  # the largest k of radix select
         ((2, 9001), 2049),  # runs that are cut to k
-        ((2, 6145), 6145),  # an odd run out
+        ((2, 6145), 6145),  # a run with no partner to merge with
     ],
 )
 def test_top_k(as_a_gpu, rng, shape, k):

@@ -1,8 +1,8 @@
-// The best k of each row, sorted; one workgroup for each row.
+// Top-k by radix select down a tree of maxima, then a bitonic sort. One workgroup takes one row.
 //
-// Level 0 is the row, and each higher level holds the best of every `fan` elements of the one below.
-// A level's best k lie under the best k of the level above, so on the way down there are only
-// k * fan candidates. They sit in registers, in the order of their indices, for a radix select.
+// Level 0 is the row, and each higher level holds the best of every fan-out elements of the one
+// below. A level's best k are children of the best k of the level above, so each level has only
+// k * fan-out candidates. They are held in registers in index order, which breaks ties.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants NARROW 0 1
@@ -11,7 +11,7 @@
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint THREADS = 256;
-layout(constant_id = 1) const uint THREAD_QUADS = 1;
+layout(constant_id = 1) const uint THREAD_VECTORS = 1;
 layout(constant_id = 2) const uint CAPACITY = 64;  // a power of two, at least k
 
 INPUT(2, x)
@@ -19,28 +19,28 @@ INPUT(3, tree)  // the levels from 1 up, each as (rows, extent)
 
 layout(push_constant) uniform Arguments {
     uint flip, nan_key, first_index, values_offset, indices_offset, x_offset;
-    uint rows, k, fan_bits, levels;
+    uint rows, k, fan_out_bits, levels;
     uint level_starts[8], level_extents[8];
 };
 
-#include "entries.glsl"
-#include "table.glsl"
-QUADS(x)
-QUADS(tree)
+#include "keys.glsl"
+#include "bitonic.glsl"
+DECLARE_LOAD_VEC4(x)
+DECLARE_LOAD_VEC4(tree)
 
-const uint ITEMS = 4 * THREAD_QUADS;
+const uint ITEMS = 4 * THREAD_VECTORS;
 const uint BINS = 256;
 const uint THREAD_BINS = (BINS + THREADS - 1) / THREADS;
 
 uvec2 keys[ITEMS];
-uint quad_indices[THREAD_QUADS];
+uint vector_indices[THREAD_VECTORS];
 
 shared uint histogram[BINS];  // all zero between uses
 shared uint partial_sums[THREADS];
 shared uint found_digit, found_wanted, found_count;
 
-// The sum over all earlier threads. A barrier must stand between two calls.
-uint sum_before(uint term) {
+// The exclusive prefix sum over the workgroup. Two calls need a barrier between them.
+uint exclusive_sum(uint term) {
 #if SUBGROUPS
     uint total = subgroupAdd(term), earlier = 0;
     if (subgroupElect()) partial_sums[gl_SubgroupID] = total;
@@ -61,31 +61,31 @@ uint sum_before(uint term) {
 #endif
 }
 
-// Takes all of the top level, or what lies under the table's entries. Spare candidates come last and
-// get the worst key, so they are never among the best k.
+// Loads the whole top level, or the children of the pairs in shared memory. Padding comes last and
+// gets the worst key, so it is never among the best k.
 void load_candidates(uint row, uint level) {
     uint extent = level_extents[level], start = level_starts[level] + row * extent;
-    [[unroll]] for (uint n = 0; n < THREAD_QUADS; ++n) {
-        uint at = local_index() * ITEMS + 4 * n, parent = at >> fan_bits;
+    [[unroll]] for (uint n = 0; n < THREAD_VECTORS; ++n) {
+        uint at = local_index() * ITEMS + 4 * n, parent = at >> fan_out_bits;
         if (level < levels - 1) {
-            uint child = at - (parent << fan_bits);
-            at = parent < k ? (get_entry(parent).index << fan_bits) + child : extent;
+            uint child = at - (parent << fan_out_bits);
+            at = parent < k ? (get_pair(parent).index << fan_out_bits) + child : extent;
         }
-        quad_indices[n] = at;
+        vector_indices[n] = at;
     }
-    Bits4 quads[THREAD_QUADS];
+    Bits4 vectors[THREAD_VECTORS];
     if (level == 0) {
-        [[unroll]] for (uint n = 0; n < THREAD_QUADS; ++n) {
-            quads[n] = load_quad_x(x_offset + start, quad_indices[n], extent);
+        [[unroll]] for (uint n = 0; n < THREAD_VECTORS; ++n) {
+            vectors[n] = load_vec4_x(x_offset + start, vector_indices[n], extent);
         }
     } else {
-        [[unroll]] for (uint n = 0; n < THREAD_QUADS; ++n) {
-            quads[n] = load_quad_tree(start, quad_indices[n], extent);
+        [[unroll]] for (uint n = 0; n < THREAD_VECTORS; ++n) {
+            vectors[n] = load_vec4_tree(start, vector_indices[n], extent);
         }
     }
     [[unroll]] for (uint n = 0; n < ITEMS; ++n) {
-        bool spare = quad_indices[n / 4] + (ALIGNED ? 0 : n % 4) >= extent;
-        keys[n] = spare ? WORST_KEY : key_of(bits_at(quads[n / 4], n % 4));
+        bool is_padding = vector_indices[n / 4] + (VECTORIZED ? 0 : n % 4) >= extent;
+        keys[n] = is_padding ? WORST_KEY : key_of(bits_at(vectors[n / 4], n % 4));
     }
 }
 
@@ -106,7 +106,7 @@ void search_histogram(uint wanted) {
         }
         total += counts[n];
     }
-    uint above = sum_before(total);
+    uint above = exclusive_sum(total);
     [[unroll]] for (uint n = 0; n < THREAD_BINS; ++n) {
         if (above < wanted && wanted <= above + counts[n]) {
             found_digit = BINS - 1 - first - n;
@@ -121,7 +121,7 @@ void search_histogram(uint wanted) {
 Threshold find_threshold() {
     Threshold threshold = Threshold(uvec2(0), uvec2(0), k);
     for (uint byte = 0; byte < BYTES; ++byte) {
-        bool in_low_word = WIDE && byte >= 4;
+        bool in_low_word = IS_64_BIT && byte >= 4;
         uint shift = 24 - 8 * (byte % 4);
         [[unroll]] for (uint n = 0; n < ITEMS; ++n) {
             if ((keys[n] & threshold.mask) == threshold.prefix) {
@@ -131,29 +131,29 @@ Threshold find_threshold() {
         barrier();
         search_histogram(threshold.wanted);
         barrier();
-        uvec2 unit = uvec2(!in_low_word, in_low_word) << shift;
-        threshold.mask |= unit * 0xFFu;
-        threshold.prefix |= unit * found_digit;
+        uvec2 digit_one = uvec2(!in_low_word, in_low_word) << shift;
+        threshold.mask |= digit_one * 0xFFu;
+        threshold.prefix |= digit_one * found_digit;
         threshold.wanted = found_wanted;
         if (found_count == found_wanted) break;
     }
     return threshold;
 }
 
-// Puts the best k in the table, still in the order of their indices.
+// Compacts the best k into shared memory, still in index order.
 void keep_best(Threshold threshold) {
-    const uint ONE_TIE = 1 << 16;  // one sum carries both counts
+    const uint ONE_TIE = 1 << 16;  // one prefix sum counts both the ties and the better keys
     uint counts = 0;
     [[unroll]] for (uint n = 0; n < ITEMS; ++n) {
         uvec2 key = keys[n] & threshold.mask;
         counts += key == threshold.prefix ? ONE_TIE : uint(exceeds(key, threshold.prefix));
     }
-    uint before = sum_before(counts), ties = before / ONE_TIE;
+    uint before = exclusive_sum(counts), ties = before / ONE_TIE;
     uint slot = before % ONE_TIE + min(ties, threshold.wanted);
     [[unroll]] for (uint n = 0; n < ITEMS; ++n) {
         uvec2 key = keys[n] & threshold.mask;
         if (key == threshold.prefix ? ties++ < threshold.wanted : exceeds(key, threshold.prefix)) {
-            put_entry(slot++, Entry(keys[n], quad_indices[n / 4] + n % 4));
+            put_pair(slot++, Pair(keys[n], vector_indices[n / 4] + n % 4));
         }
     }
 }
@@ -167,9 +167,9 @@ void main() {
         load_candidates(row, level);
         keep_best(find_threshold());
     }
-    sort_table(k, k);
+    bitonic_sort(k, k);
     for (uint slot = local_index(); slot < k; slot += THREADS) {
-        uint index = get_entry(slot).index;
+        uint index = get_pair(slot).index;
         store_result(row * k + slot, load_bits_x(x_offset + row * level_extents[0] + index), index);
     }
 }

@@ -1,5 +1,5 @@
-// Sorts each run of `run` elements of each row, and writes the best `kept` of it. A workgroup takes
-// as many runs as fill its table.
+// Bitonic sort in shared memory. Sorts each run of `run` elements of each row, and writes the best
+// `kept` of it. A workgroup takes as many runs as make CAPACITY elements.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants NARROW 0 1
@@ -16,8 +16,8 @@ layout(push_constant) uniform Arguments {
     uint rows, extent, run, kept, result_extent;
 };
 
-#include "entries.glsl"
-#include "table.glsl"
+#include "keys.glsl"
+#include "bitonic.glsl"
 
 struct Place {
     uint row, run_number, rank;
@@ -31,16 +31,16 @@ Place locate(uint slot) {
 void main() {
     for (uint slot = local_index(); slot < CAPACITY; slot += THREADS) {
         Place place = locate(slot);
-        Entry entry = Entry(WORST_KEY, place.run_number * run + place.rank);
-        if (place.row < rows && entry.index < extent) {
-            entry.key = key_of(load_bits_x(x_offset + place.row * extent + entry.index));
+        Pair pair = Pair(WORST_KEY, place.run_number * run + place.rank);
+        if (place.row < rows && pair.index < extent) {
+            pair.key = key_of(load_bits_x(x_offset + place.row * extent + pair.index));
         }
-        put_entry(slot, entry);
+        put_pair(slot, pair);
     }
-    sort_table(CAPACITY, run);
+    bitonic_sort(CAPACITY, run);
     for (uint slot = local_index(); slot < CAPACITY; slot += THREADS) {
         Place place = locate(slot);
-        uint index = get_entry(slot).index;
+        uint index = get_pair(slot).index;
         if (place.row < rows && index < extent && place.rank < kept) {
             store_result(place.row * result_extent + place.run_number * kept + place.rank,
                          load_bits_x(x_offset + place.row * extent + index), index);

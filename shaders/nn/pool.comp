@@ -1,4 +1,4 @@
-// Combines each window's elements. A thread makes one result, or those of four channels.
+// Direct max, sum and average pooling. A thread reduces one window, of one channel or of four.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64 I32 U32 I64 U64
@@ -11,11 +11,11 @@ layout(local_size_x = 128) in;
 layout(constant_id = 0) const uint HOW = COMBINE_MAX;
 layout(constant_id = 1) const bool DIVIDES = false;
 layout(constant_id = 2) const bool COUNTS_PADS = false;
-layout(constant_id = 3) const bool LOCATES = false;  // gives the first maximum's place in its plane
-layout(constant_id = 4) const bool COLUMN_MAJOR = false;  // is how that place is counted
+layout(constant_id = 3) const bool RETURNS_INDICES = false;  // of each first maximum, in its plane
+layout(constant_id = 4) const bool COLUMN_MAJOR = false;  // the order of those indices
 layout(constant_id = 5) const bool CHANNELS_LAST = false;  // neighbouring threads differ in channel
 layout(constant_id = 6) const uint WIDTH = 1;              // channels for each thread: 1 or 4
-layout(constant_id = 7) const bool WIDE_RESULT = false;
+layout(constant_id = 7) const bool VEC4_RESULT = false;
 layout(constant_id = 8) const uint LOADS = 1;  // that a thread has in flight
 
 INPUT(0, x)
@@ -29,7 +29,7 @@ layout(push_constant) uniform Arguments {
     uvec3 result_size;
     int result_image_stride;
     uvec3 padded_size;
-    uint channel_units;
+    uint channel_vectors;
     uvec2 identity_bits;
     uint x_offset, result_offset, threads;
 };
@@ -42,9 +42,9 @@ uint offset_of(uvec3 pixel, uint channel, ivec4 strides) {
 void main() {
     uint thread = thread_index();
     if (thread >= threads) return;
-    uvec4 place = pixel_position(CHANNELS_LAST ? thread / channel_units : thread, result_size);
-    uint channel = (CHANNELS_LAST ? thread : place.w) % channel_units * WIDTH;
-    uint image = CHANNELS_LAST ? place.w : place.w / channel_units;
+    uvec4 place = pixel_position(CHANNELS_LAST ? thread / channel_vectors : thread, result_size);
+    uint channel = (CHANNELS_LAST ? thread : place.w) % channel_vectors * WIDTH;
+    uint image = CHANNELS_LAST ? place.w : place.w / channel_vectors;
     uint start = x_offset + image * x_image_stride;
 
     value4 total = value4(from_bits(VALUE_DTYPE, identity_bits));
@@ -57,7 +57,7 @@ void main() {
             // Taps on the padding load too: with no branch, the loads' latencies overlap.
             uint at = start + offset_of(is_element ? pixel : uvec3(0), channel, x_strides);
             value4 terms = WIDTH == 4 ? load4_x(at) : value4(load_x(at));
-            if (LOCATES && is_element && (winner < 0 || is_above(terms.x, total.x))) {
+            if (RETURNS_INDICES && is_element && (winner < 0 || is_above(terms.x, total.x))) {
                 winner = int(COLUMN_MAJOR ? pixel_number(pixel.zyx, size.zyx)
                                           : pixel_number(pixel, size));
             }
@@ -70,11 +70,13 @@ void main() {
 
     uint at = result_offset + image * result_image_stride;
     at += offset_of(place.xyz, channel, result_strides);
-    if (LOCATES) {
+    if (RETURNS_INDICES) {
         store_bits_result(at, uvec2(winner, winner >> 31));
-    } else if (WIDE_RESULT) {
+    } else if (VEC4_RESULT) {
         store4_result(at, total);
     } else {
-        [[unroll]] for (uint n = 0; n < WIDTH; ++n) store_result(at + n * result_strides.w, total[n]);
+        [[unroll]] for (uint n = 0; n < WIDTH; ++n) {
+            store_result(at + n * result_strides.w, total[n]);
+        }
     }
 }
