@@ -8,7 +8,7 @@ from gcops_native import vulkan
 from gcops.core.cache import CacheEntry
 from gcops.core.errors import GcopsError
 from gcops.runtime.discovery import DeviceInfo
-from gcops.runtime.validation.layer import watched
+from gcops.runtime.validation.layer import instrumented
 from gcops.spirv.shader import Shader, Specialization
 
 MOST_PIPELINES = 2048
@@ -29,7 +29,7 @@ class Pipelines:
         def get(shader: Shader, constants: Specialization, subgroup_size: int) -> vulkan.Pipeline:
             interface = shader.interface
             return queue.pipeline(
-                watched(shader, on_cpu) if validating else shader.spirv,
+                instrumented(shader, on_cpu) if validating else shader.spirv,
                 interface.entry_point,
                 [binding.number for binding in interface.bindings],
                 dict(constants),

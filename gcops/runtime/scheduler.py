@@ -1,4 +1,4 @@
-"""A device's scheduler: the order in which its work is recorded, fenced and submitted."""
+"""A device's scheduler: the order in which its work is recorded, synchronized and submitted."""
 
 import threading
 import time
@@ -13,11 +13,12 @@ from gcops_native import vulkan
 from gcops.core.errors import ArgumentError, GcopsError
 from gcops.lowering.faults import fault_message
 from gcops.runtime.events import deliver_events
-from gcops.runtime.validation.layer import raise_findings
+from gcops.runtime.validation.layer import raise_messages
 
 Command: TypeAlias = vulkan.Dispatch | vulkan.Transfer | vulkan.Fill | vulkan.Barrier | vulkan.Flush
 
-CHAIN_SECONDS = 0.002  # the longest that a chain of submits waits for a later call
+# Submit batching: the longest that a deferred submit waits for later work to join it.
+BATCHING_SECONDS = 0.002
 
 _BARRIER = vulkan.Commands([vulkan.Barrier()])
 
@@ -53,8 +54,8 @@ class Scheduler:
         self._queue = queue
         self._validating = validating
         self._capture = _Capture()
-        # One lasting thread: the device would run dry while a new one starts.
-        self._timer = ThreadPoolExecutor(1, "gcops-chains")
+        # One lasting thread: the device would go idle while a new one starts.
+        self._timer = ThreadPoolExecutor(1, "gcops-submits")
         self._timer_running = False
         self._fault_buffer = queue.allocate(4, on_host=True)
         self._fault = self._fault_buffer.host_bytes().view(np.uint32)
@@ -88,7 +89,7 @@ class Scheduler:
         self._queue.sync()
         deliver_events()
         if self._validating:
-            raise_findings(self._queue)
+            raise_messages(self._queue)
         if code := int(self._fault[0]):
             self._fault[0] = 0
             raise ArgumentError(fault_message(code))
@@ -110,9 +111,9 @@ class Scheduler:
     ) -> None:
         if self._capture.commands is None:
             if not flush:
-                self._queue.submit_chain()  # so that the timer never submits unflushed work
+                self._queue.submit_deferred()  # so that the timer never submits unflushed work
             if self._queue.run(commands, buffers, flush):
-                self._submit_chain_soon()
+                self._submit_deferred_soon()
             deliver_events()
         else:
             self._capture.commands += commands.bound(buffers)
@@ -125,22 +126,22 @@ class Scheduler:
     ) -> None:
         if self._capture.commands is None:
             if self._queue.replay(recording, buffers):
-                self._submit_chain_soon()
+                self._submit_deferred_soon()
             deliver_events()
         else:
             self._capture.commands += commands.bound(buffers)
 
-    def _submit_chain_soon(self) -> None:
+    def _submit_deferred_soon(self) -> None:
         if self._timer_running:
             return
         self._timer_running = True
         try:
-            self._timer.submit(self._submit_chain, CHAIN_SECONDS)
+            self._timer.submit(self._submit_deferred, BATCHING_SECONDS)
         except RuntimeError:  # the thread is gone once the interpreter exits
-            self._submit_chain(0)
+            self._submit_deferred(0)
 
-    def _submit_chain(self, delay: float) -> None:
+    def _submit_deferred(self, delay: float) -> None:
         time.sleep(delay)
         self._timer_running = False
         with suppress(GcopsError):  # a lost device says so again at the next call
-            self._queue.submit_chain()
+            self._queue.submit_deferred()

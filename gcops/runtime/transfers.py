@@ -46,7 +46,7 @@ def upload(device: Device, array: NumpyArray) -> vulkan.Buffer:
         if device._queue.run(
             commands, [stage(device, chunk), buffer], chunk.size > UNFLUSHED_BYTES
         ):
-            device._queue.submit_chain()  # a chain would hold staging memory without a bound
+            device._queue.submit_deferred()  # deferred submits would pile up staging memory
     return buffer
 
 

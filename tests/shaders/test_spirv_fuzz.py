@@ -22,7 +22,7 @@ def read(code):
         demands = demands_of(shader)
         list(concerns(code, math.prod(demands.workgroup)))
         instrumentation.access_at(
-            instrumentation.without_lines(instrumentation.with_probed_atomics(code)), 400
+            instrumentation.without_lines(instrumentation.with_checked_atomics(code)), 400
         )
 
 

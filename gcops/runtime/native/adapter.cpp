@@ -5,9 +5,9 @@
 namespace gcops {
 namespace {
 
-template <typename Head, typename Link>
-void chain(Head& head, Link& link) {
-    link.pNext = std::exchange(head.pNext, &link);
+template <typename Head, typename Next>
+void chain(Head& head, Next& next) {
+    next.pNext = std::exchange(head.pNext, &next);
 }
 
 }  // namespace
@@ -18,11 +18,11 @@ Adapter::Adapter(const Instance& instance, vk::PhysicalDevice handle) : handle(h
     }
     // On an H200, a submit to a queue without graphics costs 6 us, and to one with graphics 11.
     const auto families = handle.getQueueFamilyProperties();
-    const auto merit = [](const vk::QueueFamilyProperties& family) {
+    const auto preference = [](const vk::QueueFamilyProperties& family) {
         if (!(family.queueFlags & vk::QueueFlagBits::eCompute)) return 0;
         return family.queueFlags & vk::QueueFlagBits::eGraphics ? 1 : 2;
     };
-    queue_family = std::ranges::max_element(families, {}, merit) - families.begin();
+    queue_family = std::ranges::max_element(families, {}, preference) - families.begin();
     query_features();
     query_properties();
     query_matrix_shapes(instance);

@@ -14,7 +14,7 @@ struct AdapterInfo {
     std::vector<uint8_t> cache_uuid;
     std::map<std::string, uint64_t> limits;
     std::set<std::string> features;
-    std::vector<std::array<uint32_t, 3>> matrix_shapes;  // M, N, K of float16 products into float32
+    std::vector<std::array<uint32_t, 3>> matrix_shapes;  // M, N, K for float16 into float32
     float nanoseconds_per_tick = 0;
 };
 

@@ -32,14 +32,14 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
     const Overloaded cases{
         [&](const Dispatch& dispatch) { add_dispatch(dispatch, arguments, auto_barriers); },
         [&](const Transfer& transfer) {
-            order(transfer.operands, arguments, nullptr, true);
+            track_hazards(transfer.operands, arguments, nullptr, true);
             const auto source = locate(transfer.operands[0], arguments);
             const auto target = locate(transfer.operands[1], arguments);
             record<OpTransfer>(source.buffer, target.buffer,
                                vk::BufferCopy(source.offset, target.offset, source.range));
         },
         [&](const Fill& fill) {
-            order(fill.operands, arguments, nullptr, true);
+            track_hazards(fill.operands, arguments, nullptr, true);
             auto target = locate(fill.operands[0], arguments);
             target.range = (target.range + 3) / 4 * 4;  // every block has room for whole words
             record<OpFill>(target, fill.word);
@@ -59,7 +59,7 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
 
 void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, bool auto_barriers) {
     if (dispatch.pipeline) {
-        order(dispatch.operands, arguments, &dispatch, auto_barriers);
+        track_hazards(dispatch.operands, arguments, &dispatch, auto_barriers);
         const vk::DescriptorSet set = allocate_set(*dispatch.pipeline);
         std::vector<vk::DescriptorBufferInfo> ranges(dispatch.operands.size());
         std::vector<vk::WriteDescriptorSet> writes;
@@ -73,17 +73,17 @@ void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, b
         context_->device->updateDescriptorSets(writes, nullptr);
         dispatch_positions_.push_back(operations_);
         dispatches_.push_back(&dispatch);
-        context_->instance.findings.attribute([&] { record<OpDispatch>(dispatch, set); },
-                                              [&](const auto&) { return dispatch.label(); });
+        context_->instance.log.attribute([&] { record<OpDispatch>(dispatch, set); },
+                                         [&](const auto&) { return dispatch.label(); });
     }
     events.emplace_back("dispatch", dispatch.name);
 }
 
-// Transfers are ordered apart from shaders, so that an upload or a poison fill never stands in for
-// a barrier that is missing between two kernels.
-void Batch::order(std::span<const Operand> operands, const Arguments& arguments,
-                  const Dispatch* dispatch, bool auto_barriers) {
-    std::vector<Use> uses;
+// Transfers get barriers of their own, so that an upload or a poison fill never hides a barrier
+// that is missing between two kernels.
+void Batch::track_hazards(std::span<const Operand> operands, const Arguments& arguments,
+                          const Dispatch* dispatch, bool auto_barriers) {
+    std::vector<RangeAccess> uses;
     for (size_t n = 0; n < operands.size(); ++n) {
         const Lease& lease = *leases_.emplace_back(operands[n].buffer(arguments)).lease;
         if (operands[n].access == Access::kUntracked) continue;
@@ -93,20 +93,20 @@ void Batch::order(std::span<const Operand> operands, const Arguments& arguments,
                         operands[n].access == Access::kWritePart, dispatch,
                         dispatch ? dispatch->pipeline->bindings[n] : 0});
     }
-    for (const Use& use : uses) {
+    for (const RangeAccess& use : uses) {
         if (by_transfers_.conflict(use)) {
             record<OpBarrier>(kTransfers, kShaders | kTransfers);
             by_transfers_.clear();
         }
-        const Use* earlier = by_shaders_.conflict(use);
+        const RangeAccess* earlier = by_shaders_.conflict(use);
         if (!earlier) continue;
         if (auto_barriers) {
             shader_barrier();
         } else if (context_->instance.validating) {
-            context_->instance.findings.add("gcops-hazard", describe_hazard(*earlier, use));
+            context_->instance.log.add("gcops-hazard", describe_hazard(*earlier, use));
         }
     }
-    for (const Use& use : uses) (dispatch ? by_shaders_ : by_transfers_).add(use);
+    for (const RangeAccess& use : uses) (dispatch ? by_shaders_ : by_transfers_).add(use);
 }
 
 void Batch::shader_barrier() {
@@ -151,45 +151,45 @@ vk::DescriptorSet Batch::allocate_set(const Pipeline& pipeline) {
         .front();
 }
 
-// The layer counts a command buffer's dispatches.
-std::string Batch::label_in(const std::string& finding) const {
+// Older layers name a dispatch only by its index in the command buffer.
+std::string Batch::label_in(const std::string& message) const {
     constexpr std::string_view kCounter = "Compute Dispatch Index ";
-    const size_t found = finding.find(kCounter);
+    const size_t found = message.find(kCounter);
     if (found == std::string::npos) return {};
-    const size_t index = std::strtoul(finding.c_str() + found + kCounter.size(), nullptr, 0);
+    const size_t index = std::strtoul(message.c_str() + found + kCounter.size(), nullptr, 0);
     return index < dispatches_.size() ? dispatches_[index]->label() : std::string();
 }
 
-// Only a submit's barrier includes the host, which costs a GPU some 4 us more.
-void Batch::end_link() {
-    if (!has_news()) return;
+// These barriers leave out the host, which would cost a GPU some 4 us. submit() includes it.
+void Batch::defer_submit() {
+    if (!has_unflushed_work()) return;
     if (!by_transfers_.empty()) record<OpBarrier>(kTransfers, kShaders | kTransfers);
     record<OpBarrier>(kShaders, kShaders | kTransfers);
-    mark_link();
+    mark_flushed();
 }
 
-void Batch::mark_link() {
-    if (has_news() && !only_poison_) events.emplace_back("submit", "submit");
-    linked_operations_ = operations_;
-    linked_events_ = events.size();
+void Batch::mark_flushed() {
+    if (has_unflushed_work() && !only_poison_) events.emplace_back("submit", "submit");
+    flushed_operations_ = operations_;
+    flushed_events_ = events.size();
     by_shaders_.clear();
     by_transfers_.clear();
     release_leases();
 }
 
 void Batch::submit() {
-    mark_link();
+    mark_flushed();
     if (!closed_) {
         record<OpBarrier>(kShaders | kTransfers, kShaders | kTransfers | kHost);
-        linked_operations_ = operations_;
+        flushed_operations_ = operations_;
         closed_ = true;
     }
-    context_->instance.findings.attribute([&] { sequence_->evalAsync(); },
-                                          [&](const auto& text) { return label_in(text); });
+    context_->instance.log.attribute([&] { sequence_->evalAsync(); },
+                                     [&](const auto& text) { return label_in(text); });
 }
 
-// Later work runs behind the barrier, so device blocks may be leased again at once: only their
-// slabs must stay. The host writes its blocks unordered, so those stay leased.
+// Later work runs after the barrier, so device blocks may be reused at once, as long as their slabs
+// stay alive. No barrier orders the host's writes, so host blocks stay leased until the batch ends.
 void Batch::release_leases() {
     std::erase_if(leases_, [&](const Buffer& buffer) {
         const auto& slab = buffer.lease->slab;
@@ -212,7 +212,7 @@ void Batch::reset() {
     for (size_t n = 0; n < pools_opened_; ++n) {
         context_->device->resetDescriptorPool(*descriptor_pools_[n]);
     }
-    pools_opened_ = sets_left_ = operations_ = linked_operations_ = linked_events_ = 0;
+    pools_opened_ = sets_left_ = operations_ = flushed_operations_ = flushed_events_ = 0;
     closed_ = false;
     only_poison_ = true;
     events.clear();

@@ -1,4 +1,4 @@
-// One submit: a kp::Sequence, with the descriptors and the memory that its commands use.
+// One command buffer: a kp::Sequence, with the descriptor sets and memory that its commands use.
 #pragma once
 
 #include <kompute/Sequence.hpp>
@@ -18,13 +18,13 @@ class Batch {
     // Keeps commands and their buffers alive for as long as the device may use them.
     void hold(const Commands& commands, const Arguments& arguments);
 
-    // Records one held command, behind the barrier that it needs, if `auto_barriers`, and holds the
-    // arguments that it uses.
+    // Records a command that hold() was given, and keeps its arguments alive. With `auto_barriers`,
+    // any barrier that it needs goes first.
     void add(const Command& command, const Arguments& arguments, bool auto_barriers);
 
-    // Ends one submit's worth of work with a full barrier. More may be chained behind it.
-    void end_link();
-    bool chained() const { return linked_operations_ > 0; }
+    // Records a full barrier in place of a submit, so that more work can join this command buffer.
+    void defer_submit();
+    bool has_deferred_submit() const { return flushed_operations_ > 0; }
 
     // The first submit closes the batch. Once finished it may be submitted again, or reset.
     void submit();
@@ -43,18 +43,18 @@ class Batch {
 
   private:
     void add_dispatch(const Dispatch& dispatch, const Arguments& arguments, bool auto_barriers);
-    void order(std::span<const Operand> operands, const Arguments& arguments,
-               const Dispatch* dispatch, bool auto_barriers);
+    void track_hazards(std::span<const Operand> operands, const Arguments& arguments,
+                       const Dispatch* dispatch, bool auto_barriers);
     void shader_barrier();
-    bool has_news() const {
-        return operations_ > linked_operations_ || events.size() > linked_events_;
+    bool has_unflushed_work() const {
+        return operations_ > flushed_operations_ || events.size() > flushed_events_;
     }
-    void mark_link();
+    void mark_flushed();
     void release_leases();
     vk::DescriptorBufferInfo locate(const Operand& operand, const Arguments& arguments) const;
     vk::DescriptorBufferInfo locate_exactly(const Operand& operand, const Arguments& arguments);
     vk::DescriptorSet allocate_set(const Pipeline& pipeline);
-    std::string label_in(const std::string& finding) const;
+    std::string label_in(const std::string& message) const;
 
     template <typename Op, typename... Parameters>
     void record(Parameters&&... parameters) {
@@ -71,12 +71,12 @@ class Batch {
     std::vector<vk::UniqueDescriptorPool> descriptor_pools_;
     size_t pools_opened_ = 0, sets_left_ = 0, descriptors_left_ = 0;
     std::shared_ptr<kp::Sequence> sequence_;
-    size_t operations_ = 0, linked_operations_ = 0, linked_events_ = 0;
+    size_t operations_ = 0, flushed_operations_ = 0, flushed_events_ = 0;
     std::vector<size_t> dispatch_positions_;
     std::vector<const Dispatch*> dispatches_;
     bool closed_ = false;
-    bool only_poison_ = true;  // such a submit is left out of traces, as validation's own
-    Uses by_shaders_, by_transfers_;
+    bool only_poison_ = true;  // traces leave out a submit of nothing but validation's poison fills
+    HazardTracker by_shaders_, by_transfers_;
 };
 
 }  // namespace gcops

@@ -12,7 +12,7 @@ namespace gcops {
 
 using Arguments = std::vector<Buffer>;
 
-// kWritePart writes some elements of its range, and none that another kWritePart does.
+// Two kWritePart operands may overlap in range but write disjoint elements, so need no barrier.
 enum class Access { kRead, kWrite, kWritePart, kUntracked };
 
 // Bytes of a fixed buffer, or of the argument with this index.
@@ -28,7 +28,7 @@ struct Operand {
 };
 
 struct Dispatch {
-    // What stands for this dispatch in findings. gcops.runtime.findings puts it into words.
+    // Names this dispatch in validation messages. runtime/validation/messages.py parses it.
     std::string label() const { return fmt::format("<{}#{}>", name, pipeline->shader_id); }
 
     std::string name;
@@ -63,9 +63,9 @@ inline std::vector<Command> bound(const Commands& commands, const Arguments& arg
     std::vector<Command> fixed = *commands.list;
     for (Command& command : fixed) {
         std::visit(
-            [&](auto& step) {
-                if constexpr (requires { step.operands; }) {
-                    for (Operand& operand : step.operands) {
+            [&](auto& alternative) {
+                if constexpr (requires { alternative.operands; }) {
+                    for (Operand& operand : alternative.operands) {
                         operand.source = Buffer(operand.buffer(arguments));
                     }
                 }

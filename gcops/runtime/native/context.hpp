@@ -27,9 +27,9 @@ struct Context {
     const unsigned opened_at_depth = fork_depth();
 };
 
-// Shares an object that owns Vulkan handles. A forked child leaks it, since freeing would hang.
+// make_shared for owners of Vulkan handles. A forked child leaks them, since freeing would hang.
 template <typename T, typename... Arguments>
-std::shared_ptr<T> make_owner(Arguments&&... arguments) {
+std::shared_ptr<T> make_fork_safe(Arguments&&... arguments) {
     return {new T(std::forward<Arguments>(arguments)...), [depth = fork_depth()](T* owner) {
                 if (depth == fork_depth()) delete owner;
             }};

@@ -7,40 +7,40 @@
 
 namespace gcops {
 
-struct Use {
-    bool conflicts_with(const Use& other) const {
-        if (in_part && other.in_part) return false;
+struct RangeAccess {
+    bool conflicts_with(const RangeAccess& other) const {
+        if (disjoint && other.disjoint) return false;
         return (written || other.written) && begin < other.end && other.begin < end;
     }
 
     const Slab* slab;
     size_t begin, end;
-    bool written, in_part;
+    bool written, disjoint;
     const Dispatch* dispatch;  // null for a transfer
     uint32_t binding;
 };
 
-class Uses {
+class HazardTracker {
   public:
-    const Use* conflict(const Use& use) const {
+    const RangeAccess* conflict(const RangeAccess& use) const {
         const auto found = by_slab_.find(use.slab);
         if (found == by_slab_.end()) return nullptr;
-        for (const Use& earlier : found->second) {
+        for (const RangeAccess& earlier : found->second) {
             if (earlier.conflicts_with(use)) return &earlier;
         }
         return nullptr;
     }
 
-    void add(const Use& use) { by_slab_[use.slab].push_back(use); }
+    void add(const RangeAccess& use) { by_slab_[use.slab].push_back(use); }
     bool empty() const { return by_slab_.empty(); }
     void clear() { by_slab_.clear(); }
 
   private:
-    std::unordered_map<const Slab*, std::vector<Use>> by_slab_;
+    std::unordered_map<const Slab*, std::vector<RangeAccess>> by_slab_;
 };
 
-inline std::string describe_hazard(const Use& earlier, const Use& later) {
-    const auto kind = [](const Use& use) { return use.written ? "write" : "read"; };
+inline std::string describe_hazard(const RangeAccess& earlier, const RangeAccess& later) {
+    const auto kind = [](const RangeAccess& use) { return use.written ? "write" : "read"; };
     return fmt::format(
         "missing barrier ({} after {}): {} {}s through binding {} what {} {}s through binding {}, "
         "with no memory_barrier() between them",

@@ -16,7 +16,7 @@ constexpr const char* kLoader = "libvulkan.1.dylib";
 constexpr const char* kLoader = "libvulkan.so.1";
 #endif
 
-constexpr size_t kMostFindings = 256;
+constexpr size_t kMostMessages = 256;
 unsigned forks = 0;
 
 Error missing(const std::string& what) {
@@ -39,10 +39,10 @@ void open_loader() {
 VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT,
                                           VkDebugUtilsMessageTypeFlagsEXT,
                                           const VkDebugUtilsMessengerCallbackDataEXT* message,
-                                          void* findings) {
+                                          void* log) {
     const std::string id = message->pMessageIdName ? message->pMessageIdName : "";
     // The loader's remarks on the installed drivers are not the layer's.
-    if (id != "Loader Message") static_cast<Findings*>(findings)->add(id, message->pMessage);
+    if (id != "Loader Message") static_cast<ValidationLog*>(log)->add(id, message->pMessage);
     return VK_FALSE;
 }
 
@@ -58,26 +58,26 @@ uint32_t validation_layer_version() {
     return 0;
 }
 
-void Findings::add(std::string id, std::string text) {
+void ValidationLog::add(std::string id, std::string text) {
     std::lock_guard lock(mutex_);
-    if (findings_.size() < kMostFindings) findings_.push_back({std::move(id), std::move(text)});
+    if (messages_.size() < kMostMessages) messages_.push_back({std::move(id), std::move(text)});
 }
 
-void Findings::attribute(const std::function<void()>& call,
-                         const std::function<std::string(const std::string&)>& label_of) {
+void ValidationLog::attribute(const std::function<void()>& call,
+                              const std::function<std::string(const std::string&)>& label_of) {
     std::unique_lock lock(mutex_);
-    size_t first = findings_.size();
+    size_t first = messages_.size();
     lock.unlock();
     call();
     lock.lock();
-    for (; first < findings_.size(); ++first) {
-        findings_[first].label = label_of(findings_[first].text);
+    for (; first < messages_.size(); ++first) {
+        messages_[first].label = label_of(messages_[first].text);
     }
 }
 
-std::vector<Findings::Finding> Findings::take() {
+std::vector<ValidationLog::Message> ValidationLog::take() {
     std::lock_guard lock(mutex_);
-    return std::exchange(findings_, {});
+    return std::exchange(messages_, {});
 }
 
 Instance::Instance(bool validate) : validating(validate) {
@@ -96,7 +96,7 @@ Instance::Instance(bool validate) : validating(validate) {
                        VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
                        VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
         .pfnUserCallback = on_message,
-        .pUserData = &findings};
+        .pUserData = &log};
     try {
         // Chained here too, or the layer would print its first messages on standard output.
         handle_ =

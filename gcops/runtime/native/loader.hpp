@@ -19,23 +19,23 @@ unsigned fork_depth();
 uint32_t validation_layer_version();
 
 // What the validation layer and gcops's own checks have found. The layer reports from any thread.
-class Findings {
+class ValidationLog {
   public:
-    struct Finding {
+    struct Message {
         std::string id, text;
         std::string label;  // of the dispatch at fault, where that is known
     };
 
     void add(std::string id, std::string text);
-    std::vector<Finding> take();
+    std::vector<Message> take();
 
-    // Labels what is found during `call`, by `label_of` its text. Older layers ignore our labels.
+    // Labels each message that `call` causes with `label_of(text)`: older layers omit debug labels.
     void attribute(const std::function<void()>& call,
                    const std::function<std::string(const std::string&)>& label_of);
 
   private:
     std::mutex mutex_;
-    std::vector<Finding> findings_;
+    std::vector<Message> messages_;
 };
 
 class Instance {
@@ -51,7 +51,7 @@ class Instance {
     void end_label(vk::CommandBuffer commands) const;
 
     const bool validating;
-    Findings findings;
+    ValidationLog log;
 
   private:
     template <typename Function>

@@ -20,8 +20,8 @@ uint64_t slabs_made = 0;
 // Small blocks double in size. Large ones, each a slab of its own, waste at most a sixteenth.
 size_t size_class(size_t bytes) {
     if (bytes <= kSlabBytes / 8) return std::bit_ceil(std::max(bytes, kSmallestBlock));
-    const size_t step = std::bit_floor(bytes) / 16;
-    return (bytes + step - 1) / step * step;
+    const size_t granule = std::bit_floor(bytes) / 16;
+    return (bytes + granule - 1) / granule * granule;
 }
 
 uint32_t memory_type(const Adapter& adapter, uint32_t allowed, bool on_host) {
@@ -98,7 +98,7 @@ Buffer Pool::allocate(size_t bytes) {
 void Pool::grow(size_t block_bytes) {
     const size_t count =
         block_bytes <= kSlabBytes / 8 ? std::min(kSlabBytes / block_bytes, kMostBlocks) : 1;
-    const auto slab = make_owner<Slab>(context_, on_host_, block_bytes, count);
+    const auto slab = make_fork_safe<Slab>(context_, on_host_, block_bytes, count);
     for (size_t n = count; n-- > 0;) free_[block_bytes].push_back({slab, n * block_bytes});
     idle_.push_back(slab.get());
     idle_bytes_ += block_bytes * count;
@@ -112,7 +112,7 @@ void Pool::release(const Lease& lease) {
     free_[slab->block_bytes].push_back({lease.slab, lease.offset});
     if (--slab->leased > 0) return;
 
-    // Trimming first spares this slab, whatever its size: the next call is likely to want it.
+    // Trimming first keeps this slab, whatever its size: the next call is likely to want it.
     trim(most_idle_bytes_);
     idle_.push_back(slab);
     idle_bytes_ += slab->block_bytes * slab->blocks;

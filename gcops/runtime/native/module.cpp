@@ -1,4 +1,4 @@
-// The Python face of the native runtime. Only gcops.runtime uses it.
+// The Python bindings of the native runtime. Only gcops.runtime uses it.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
@@ -10,8 +10,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.hpp"
 #include "scheduler.hpp"
-#include "unlocked.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -32,7 +32,7 @@ struct Queue {
         try {
             return call(*scheduler);
         } catch (const vk::DeviceLostError& error) {
-            scheduler->give_up(error);
+            scheduler->mark_lost(error);
         }
     }
 
@@ -48,10 +48,10 @@ auto guarded(Result (Scheduler::*method)(Parameters...)) {
 
 std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-void wait_politely(const std::function<bool()>& done) {
+void wait_without_gil(const std::function<bool()>& done) {
     for (bool finished = false; !finished;) {
         {
-            const Unlocked unlocked;
+            const GilRelease released;
             finished = done();
         }
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -171,21 +171,22 @@ PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::s
     std::map<uint32_t, std::string> values;
     for (const auto& [id, bytes] : constants) values[id] = to_string(bytes);
     return queue.guarded([&](Scheduler& self) {
-        const Unlocked unlocked;
-        return PipelineHandle{make_owner<Pipeline>(self.context, words, entry_point, bindings,
-                                                   values, push_bytes, subgroup_size, shader_id)};
+        const GilRelease released;
+        return PipelineHandle{make_fork_safe<Pipeline>(self.context, words, entry_point, bindings,
+                                                       values, push_bytes, subgroup_size,
+                                                       shader_id)};
     });
 }
 
 void bind_queue(nb::module_& module) {
     module.attr("POISON") = kPoison;
-    nb::class_<Findings::Finding>(module, "Finding")
-        .def_ro("id", &Findings::Finding::id)
+    nb::class_<ValidationLog::Message>(module, "ValidationMessage")
+        .def_ro("id", &ValidationLog::Message::id)
         .def_prop_ro("text",  // the layer quotes shader source, which may be in any encoding
-                     [](const Findings::Finding& self) {
+                     [](const ValidationLog::Message& self) {
                          return nb::bytes(self.text.data(), self.text.size());
                      })
-        .def_ro("label", &Findings::Finding::label);
+        .def_ro("label", &ValidationLog::Message::label);
     nb::class_<Usage>(module, "Usage")
         .def_ro("buffers", &Usage::buffers)
         .def_ro("used_bytes", &Usage::used_bytes)
@@ -196,8 +197,9 @@ void bind_queue(nb::module_& module) {
         .def(
             "__init__",
             [](Queue* self, size_t index, bool validate, const nb::bytes& cached_pipelines) {
-                auto context = make_owner<Context>(index, validate, to_string(cached_pipelines));
-                new (self) Queue{make_owner<Scheduler>(std::move(context), wait_politely)};
+                auto context =
+                    make_fork_safe<Context>(index, validate, to_string(cached_pipelines));
+                new (self) Queue{make_fork_safe<Scheduler>(std::move(context), wait_without_gil)};
             },
             "index"_a, "validate"_a, "cached_pipelines"_a)
         .def("pipeline", build_pipeline, "spirv"_a, "entry_point"_a, "bindings"_a, "constants"_a,
@@ -206,7 +208,7 @@ void bind_queue(nb::module_& module) {
         .def("run", guarded(&Scheduler::run), "commands"_a, "arguments"_a, "flush"_a)
         .def("replay", guarded(&Scheduler::replay), "recording"_a, "arguments"_a)
         .def("time", guarded(&Scheduler::time), "commands"_a, "arguments"_a)
-        .def("submit_chain", guarded(&Scheduler::submit_chain))
+        .def("submit_deferred", guarded(&Scheduler::submit_deferred))
         .def("sync", guarded(&Scheduler::sync))
         .def("release_memory", guarded(&Scheduler::release_memory))
         .def_prop_rw(
@@ -218,8 +220,8 @@ void bind_queue(nb::module_& module) {
                  Usage& usage = self.scheduler->device_pool->usage;
                  usage.peak_bytes = usage.used_bytes;
              })
-        .def("take_findings",
-             [](Queue& self) { return self.scheduler->context->instance.findings.take(); })
+        .def("take_validation_messages",
+             [](Queue& self) { return self.scheduler->context->instance.log.take(); })
         .def("cached_pipelines", [](Queue& queue) {
             const auto data = queue.guarded([](Scheduler& self) {
                 return self.context->device->getPipelineCacheData(*self.context->pipeline_cache);
@@ -244,7 +246,7 @@ void bind_queue(nb::module_& module) {
 NB_MODULE(vulkan, module) {
     // Tensors may well be alive at exit.
     nb::set_leak_warnings(false);
-    gcops::Unlocked::watch_for_exit();
+    gcops::GilRelease::watch_for_exit();
     Py_AtExit(gcops::Scheduler::finish_all);
     nb::register_exception_translator(gcops::translate_error);
     gcops::bind_discovery(module);

@@ -36,7 +36,7 @@ struct Pipeline {
     const std::shared_ptr<Context> context;
     const std::vector<uint32_t> bindings;
     const uint32_t push_bytes;
-    const uint64_t shader_id;  // by which Python finds the shader that a finding is about
+    const uint64_t shader_id;  // lets Python find the shader that a validation message is about
     kp::Algorithm algorithm;
 };
 

@@ -10,13 +10,13 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMostInFlight = 32;
 constexpr size_t kMostOperations = 4096;  // in a batch that nobody flushes
-constexpr size_t kMostTakes = 6;
+constexpr size_t kMostCachedCommandBuffers = 6;
 constexpr size_t kBusyInFlight = 2;
-constexpr size_t kMostChainedCommands = 32;  // more would cost the host more than the gap saved
+constexpr size_t kMostBatchedCommands = 32;  // longer ones cost more to record than batching saves
 constexpr size_t kIdleDeviceBytes = size_t{1} << 30;
 constexpr size_t kIdleHostBytes = 256 << 20;
 
-// A sleeping thread wakes some 30 us late, which short GPU work would feel.
+// A wait spins for this long first, since a sleeping thread wakes some 30 us late.
 constexpr auto kSpin = 3ms;
 constexpr std::chrono::nanoseconds kSignalInterval = 20ms;
 
@@ -24,7 +24,7 @@ std::set<const Scheduler*> open_schedulers;
 
 bool is_cpu(const Context& context) { return context.adapter.info.kind == "Cpu"; }
 
-Error loss(const std::string& cause) {
+Error device_lost(const std::string& cause) {
     return {"DeviceError", "the device was lost (" + cause + "); open a new gcops.Device"};
 }
 
@@ -64,13 +64,13 @@ void Scheduler::finish() const {
     VULKAN_HPP_DEFAULT_DISPATCHER.vkDeviceWaitIdle(*context->device);
 }
 
-void Scheduler::give_up(const vk::SystemError& cause) {
-    lost_to_ = cause.what();
-    throw loss(lost_to_);
+void Scheduler::mark_lost(const vk::SystemError& cause) {
+    loss_cause_ = cause.what();
+    throw device_lost(loss_cause_);
 }
 
 void Scheduler::check_usable() const {
-    if (!lost_to_.empty()) throw loss(lost_to_);
+    if (!loss_cause_.empty()) throw device_lost(loss_cause_);
     if (context->inherited()) {
         throw Error("DeviceError",
                     "a device does not survive fork(): start processes with the 'spawn' method, "
@@ -113,10 +113,10 @@ void Scheduler::release_memory() {
 
 Batch& Scheduler::open_batch(const Commands& commands) {
     if (!open_) {
-        if (spare_.empty()) retire();
-        if (spare_.empty()) spare_.push_back(make_owner<Batch>(context));
-        open_ = std::move(spare_.back());
-        spare_.pop_back();
+        if (free_batches_.empty()) retire();
+        if (free_batches_.empty()) free_batches_.push_back(make_fork_safe<Batch>(context));
+        open_ = std::move(free_batches_.back());
+        free_batches_.pop_back();
     }
     open_->hold(commands, {});
     return *open_;
@@ -130,29 +130,29 @@ bool Scheduler::run(const Commands& commands, const Arguments& arguments, bool f
         batch->add(command, arguments, auto_barriers);
         report(*batch, reported);
         if (std::holds_alternative<Flush>(command) || batch->size() >= kMostOperations) {
-            flush_or_chain();
+            flush_or_defer();
             batch = nullptr;
         }
     }
-    if (flush_at_end) flush_or_chain();
-    return open_ && open_->chained();
+    if (flush_at_end) flush_or_defer();
+    return open_ && open_->has_deferred_submit();
 }
 
-// Under validation each submit stays its own, so that the layer judges what was asked for.
+// Validation turns submit batching off, so that the layer sees the submits that were asked for.
 bool Scheduler::is_busy() {
     retire();
     return in_flight_.size() >= kBusyInFlight && !context->instance.validating;
 }
 
-void Scheduler::flush_or_chain() {
+void Scheduler::flush_or_defer() {
     if (!open_ || open_->size() >= kMostOperations || !is_busy()) return flush();
     const size_t reported = open_->events.size();
-    open_->end_link();
+    open_->defer_submit();
     report(*open_, reported);
 }
 
-void Scheduler::submit_chain() {
-    if (open_ && open_->chained()) flush();
+void Scheduler::submit_deferred() {
+    if (open_ && open_->has_deferred_submit()) flush();
 }
 
 void Scheduler::record_whole(Batch& batch, const Commands& commands,
@@ -163,50 +163,52 @@ void Scheduler::record_whole(Batch& batch, const Commands& commands,
 
 bool Scheduler::replay(Recording& recording, const Arguments& arguments) {
     const auto& list = *recording.commands.list;
-    const auto is_flush = [](const Command& step) { return std::holds_alternative<Flush>(step); };
-    if (list.size() <= kMostChainedCommands && is_busy() && std::ranges::none_of(list, is_flush)) {
-        flush_or_chain();
+    const auto is_flush = [](const Command& command) {
+        return std::holds_alternative<Flush>(command);
+    };
+    if (list.size() <= kMostBatchedCommands && is_busy() && std::ranges::none_of(list, is_flush)) {
+        flush_or_defer();
         return run(recording.commands, arguments, true);
     }
     flush();
-    std::vector<uint64_t> blocks{auto_barriers};
+    std::vector<uint64_t> key{auto_barriers};
     for (const Buffer& buffer : arguments) {
-        blocks.insert(blocks.end(), {buffer.lease->slab->serial, buffer.lease->offset});
+        key.insert(key.end(), {buffer.lease->slab->serial, buffer.lease->offset});
     }
 
-    // A batch that anything else holds is in flight, or is being waited for.
-    auto& takes = recording.takes;
+    // A batch with a second owner is in flight, or another thread is waiting for it.
+    auto& cache = recording.cache;
     retire();
-    auto take = std::ranges::find_if(takes, [&](const Recording::Take& candidate) {
-        return candidate.batch.use_count() == 1 && candidate.blocks == blocks;
+    auto cached = std::ranges::find_if(cache, [&](const Recording::CachedCommandBuffer& candidate) {
+        return candidate.batch.use_count() == 1 && candidate.key == key;
     });
-    if (take == takes.end()) {
-        if (takes.size() >= kMostTakes) {
-            wait(takes.back().batch);
+    if (cached == cache.end()) {
+        if (cache.size() >= kMostCachedCommandBuffers) {
+            wait(cache.back().batch);
             flush();
         }
         std::shared_ptr<Batch> batch;
-        if (takes.size() >= kMostTakes && takes.back().batch.use_count() == 1) {
-            const bool same = takes.back().blocks == blocks;
-            batch = std::move(takes.back().batch);
-            takes.pop_back();
+        if (cache.size() >= kMostCachedCommandBuffers && cache.back().batch.use_count() == 1) {
+            const bool same = cache.back().key == key;
+            batch = std::move(cache.back().batch);
+            cache.pop_back();
             if (!same) batch->reset();
         } else {
-            batch = make_owner<Batch>(context);
+            batch = make_fork_safe<Batch>(context);
         }
         if (batch->size() == 0) record_whole(*batch, recording.commands, arguments);
-        take = takes.insert(takes.begin(), {std::move(blocks), std::move(batch)});
+        cached = cache.insert(cache.begin(), {std::move(key), std::move(batch)});
     }
-    takes.splice(takes.begin(), takes, take);
-    take->batch->hold(recording.commands, arguments);
-    submit(take->batch, 0);
+    cache.splice(cache.begin(), cache, cached);
+    cached->batch->hold(recording.commands, arguments);
+    submit(cached->batch, 0);
     return false;
 }
 
 std::vector<uint64_t> Scheduler::time(const Commands& commands, const Arguments& arguments) {
     flush();
     // Each command may bring two barriers of its own, and gets a third that isolates it.
-    const auto batch = make_owner<Batch>(context, 4 * commands.list->size() + 1);
+    const auto batch = make_fork_safe<Batch>(context, 4 * commands.list->size() + 1);
     batch->hold(commands, {});
     for (const Command& command : *commands.list) {
         if (std::holds_alternative<Barrier>(command)) continue;
@@ -231,7 +233,7 @@ void Scheduler::submit(std::shared_ptr<Batch> batch, size_t events_reported) {
         batch->submit();
     } catch (const vk::SystemError& error) {
         // The batch may hold earlier calls' work, whose tensors would now be wrong in silence.
-        give_up(error);
+        mark_lost(error);
     }
     report(*batch, events_reported);
     in_flight_.push_back(std::move(batch));
@@ -265,9 +267,9 @@ void Scheduler::retire() {
         auto batch = std::move(in_flight_.front());
         in_flight_.pop_front();
         last_finished_ = batch->sequence();
-        if (batch.use_count() > 1 || spare_.size() >= kMostInFlight) continue;
+        if (batch.use_count() > 1 || free_batches_.size() >= kMostInFlight) continue;
         batch->reset();
-        spare_.push_back(std::move(batch));
+        free_batches_.push_back(std::move(batch));
     }
 }
 

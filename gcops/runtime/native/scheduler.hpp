@@ -1,6 +1,6 @@
 // A device's queue: the batch being recorded, the batches in flight, and the pools.
 //
-// Python's global lock guards all of it. Only a wait lets that lock go, and touches nothing else.
+// The GIL guards all of it. Only a wait releases the GIL, and it touches nothing but its fence.
 #pragma once
 
 #include <deque>
@@ -13,15 +13,15 @@ namespace gcops {
 // With validation, fills new memory. It is a NaN in every float width.
 inline constexpr uint32_t kPoison = 0x7FFA7FFA;
 
-// Commands that are submitted whole, with the batches already recorded for them.
+// Commands that are submitted whole, with the command buffers already recorded for them.
 struct Recording {
-    struct Take {
-        std::vector<uint64_t> blocks;  // identifies the arguments that the batch was recorded for
+    struct CachedCommandBuffer {
+        std::vector<uint64_t> key;  // identifies the arguments that the batch was recorded for
         std::shared_ptr<Batch> batch;
     };
 
     Commands commands;
-    std::list<Take> takes;  // the most recently used first
+    std::list<CachedCommandBuffer> cache;  // the most recently used first
 };
 
 class Scheduler {
@@ -34,11 +34,11 @@ class Scheduler {
 
     Buffer allocate(size_t bytes, bool on_host);
 
-    // While the device is busy, a submit is chained to the last in one command buffer, which saves
-    // the gap between two submits. These return whether such a chain waits for submit_chain().
+    // Submit batching: while the device is busy, submits are deferred and share one command buffer,
+    // which saves the idle gap between them. These return whether any wait for submit_deferred().
     bool run(const Commands& commands, const Arguments& arguments, bool flush);
     bool replay(Recording& recording, const Arguments& arguments);
-    void submit_chain();
+    void submit_deferred();
 
     std::vector<uint64_t> time(const Commands& commands, const Arguments& arguments);
     void sync();
@@ -47,8 +47,8 @@ class Scheduler {
     // Throws unless the device can take calls.
     void check_usable() const;
 
-    // Counts the device as lost from now on, and throws that.
-    [[noreturn]] void give_up(const vk::SystemError& cause);
+    // Throws a DeviceError, as every later call will.
+    [[noreturn]] void mark_lost(const vk::SystemError& cause);
 
     // Waits for the devices that Python's exit has left open, before their drivers are torn down.
     static void finish_all();
@@ -64,7 +64,7 @@ class Scheduler {
     Batch& open_batch(const Commands& commands);
     bool is_busy();
     void flush();
-    void flush_or_chain();
+    void flush_or_defer();
     void record_whole(Batch& batch, const Commands& commands, const Arguments& arguments) const;
     void submit(std::shared_ptr<Batch> batch, size_t events_reported);
     void wait(std::shared_ptr<Batch> batch);
@@ -74,10 +74,10 @@ class Scheduler {
     const Waiter waiter_;
     std::shared_ptr<Batch> open_;
     std::deque<std::shared_ptr<Batch>> in_flight_;
-    std::vector<std::shared_ptr<Batch>> spare_;
+    std::vector<std::shared_ptr<Batch>> free_batches_;
     // The validation layer crashes if a command buffer goes before a later one has finished.
     std::shared_ptr<kp::Sequence> last_finished_;
-    std::string lost_to_;
+    std::string loss_cause_;
 };
 
 }  // namespace gcops

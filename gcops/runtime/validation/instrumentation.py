@@ -19,18 +19,18 @@ ATOMIC_UPDATES = frozenset({*range(230, 243), 5614, 5615, 6035})
 
 
 @lru_cache(maxsize=256)
-def with_probed_atomics(spirv: bytes) -> bytes:
+def with_checked_atomics(spirv: bytes) -> bytes:
     """The layer checks no bounds for atomicAdd and its kin, so a load of the element goes first."""
     code = list(instructions(spirv))
     if ATOMIC_UPDATES.isdisjoint(op for op, _ in code):
         return spirv
     bindings, ids = _bindings_by_pointer(spirv), itertools.count(id_bound(spirv))
-    probed = []
+    checked = []
     for op, words in code:
         if op in ATOMIC_UPDATES and words[2] in bindings:
-            probed.append(Instruction(Op.LOAD, (words[0], next(ids), words[2])))
-        probed.append(Instruction(op, words))
-    return rewritten(spirv, probed, next(ids))
+            checked.append(Instruction(Op.LOAD, (words[0], next(ids), words[2])))
+        checked.append(Instruction(op, words))
+    return rewritten(spirv, checked, next(ids))
 
 
 @lru_cache(maxsize=256)

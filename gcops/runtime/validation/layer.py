@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from gcops_native import vulkan
 
 from gcops.core.errors import ValidationError
-from gcops.runtime.validation.instrumentation import with_probed_atomics, without_lines
+from gcops.runtime.validation.instrumentation import with_checked_atomics, without_lines
 from gcops.runtime.validation.loop_guards import with_loop_guards
 from gcops.runtime.validation.messages import explain
 from gcops.spirv.shader import Shader
@@ -64,25 +64,25 @@ def _layer_is_old() -> bool:
     return vulkan.validation_layer_version() < FIRST_WITH_NAMED_SETTINGS
 
 
-def watched(shader: Shader, on_cpu: bool) -> bytes:
-    """Remembers `shader`, so that findings can name its bindings, and returns the code to run."""
+def instrumented(shader: Shader, on_cpu: bool) -> bytes:
+    """Remembers `shader`, so that messages can name its bindings, and returns the code to run."""
     _shaders[id(shader)] = shader
-    return _prepared(shader.spirv, on_cpu)
+    return _instrumented_code(shader.spirv, on_cpu)
 
 
 @lru_cache(maxsize=256)
-def _prepared(spirv: bytes, on_cpu: bool) -> bytes:
-    code = with_probed_atomics(spirv)
+def _instrumented_code(spirv: bytes, on_cpu: bool) -> bytes:
+    code = with_checked_atomics(spirv)
     # An old layer tells a stray access only by its instruction's index, which lines throw off.
     if _layer_is_old():
         return without_lines(code)
     return with_loop_guards(code) if on_cpu else code
 
 
-def raise_findings(queue: vulkan.Queue) -> None:
+def raise_messages(queue: vulkan.Queue) -> None:
     faults: dict[object, str] = {}
-    for finding in queue.take_findings():
-        if finding.id not in NOTICES:
-            faults.setdefault(*explain(finding, _shaders))
+    for message in queue.take_validation_messages():
+        if message.id not in NOTICES:
+            faults.setdefault(*explain(message, _shaders))
     if faults:
         raise ValidationError("\n\n".join(faults.values()))

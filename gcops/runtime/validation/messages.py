@@ -1,11 +1,11 @@
-"""Puts a finding into words that name the kernel, the binding and the line."""
+"""Rewords a validation message so that it names the kernel, the binding and the line."""
 
 import re
 from collections.abc import Mapping
 
 from gcops_native import vulkan
 
-from gcops.runtime.validation.instrumentation import access_at, with_probed_atomics
+from gcops.runtime.validation.instrumentation import access_at, with_checked_atomics
 from gcops.spirv.shader import Shader
 
 LABEL = r"<([^<>\n]*)#(\d+)>"  # Dispatch::label(): the kernel's name, and its shader's ID
@@ -21,10 +21,10 @@ INSTRUCTION = re.compile(r"Shader Instruction Index = (\d+)")
 PLACE = re.compile(r"error occurred at (\S+):(\d+)")
 
 
-def explain(finding: vulkan.Finding, shaders: Mapping[int, Shader]) -> tuple[object, str]:
+def explain(raw: vulkan.ValidationMessage, shaders: Mapping[int, Shader]) -> tuple[object, str]:
     """What tells this fault from others, and its message."""
-    text = finding.text.decode(errors="replace").partition("The Vulkan spec states")[0].strip()
-    if finding.id == OWN_HAZARD:
+    text = raw.text.decode(errors="replace").partition("The Vulkan spec states")[0].strip()
+    if raw.id == OWN_HAZARD:
 
         def use(found: re.Match[str]) -> str:
             name, shader_id, verb, number = found.groups()
@@ -32,27 +32,27 @@ def explain(finding: vulkan.Finding, shaders: Mapping[int, Shader]) -> tuple[obj
 
         return text, LABELLED_USE.sub(use, text)
 
-    label = re.search(rf"Debug region: {LABEL}", text) or re.fullmatch(LABEL, finding.label)
+    label = re.search(rf"Debug region: {LABEL}", text) or re.fullmatch(LABEL, raw.label)
     text = re.sub(LABEL, r"\1", text)
     if label is None:
-        return text, f"the validation layer reports [{finding.id}] {text}"
+        return text, f"the validation layer reports [{raw.id}] {text}"
     kernel, shader = f"kernel '{label[1]}'", shaders.get(int(label[2]))
     number = _number(BINDING, text)
     last, bound = _number(LAST_BYTE, text), _number(BOUND_BYTES, text)
     if last is None or bound is None:
         at = "" if number is None else f", {_binding(shader, number)}"
-        return text, f"{kernel}{at}: the validation layer reports [{finding.id}] {text}"
+        return text, f"{kernel}{at}: the validation layer reports [{raw.id}] {text}"
 
     place = found.groups() if (found := PLACE.search(text)) else None
     if shader and number is None and (index := _number(INSTRUCTION, text)) is not None:
-        number, place = access_at(with_probed_atomics(shader.spirv), index)
+        number, place = access_at(with_checked_atomics(shader.spirv), index)
     message = f"out of bounds: {kernel} reaches byte {last} of {_binding(shader, number)}"
     message += f", which has {bound} bytes"
     if invocation := INVOCATION.search(text):
         message += f", in invocation ({', '.join(invocation.groups())})"
     if place:
         message += f", at {place[0]}:{place[1]}"
-    return (kernel, number, place), f"{message} [{finding.id}]"
+    return (kernel, number, place), f"{message} [{raw.id}]"
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int | None:

@@ -1,4 +1,4 @@
-// Letting go of Python's global lock, for as long as the interpreter can give it back.
+// Releases the GIL for a scope, in a way that is safe while the interpreter exits.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -8,37 +8,37 @@
 
 namespace gcops {
 
-// Python ends a daemon thread that asks for the lock during its exit, which in C++ code aborts the
-// process. So the exit first waits for all threads to hold the lock again, and then they keep it.
-class Unlocked {
+// During its exit, Python ends any daemon thread that asks for the GIL, which in C++ code aborts
+// the process. So an exit handler waits for these scopes to end, and later ones keep the GIL.
+class GilRelease {
   public:
-    Unlocked() {
+    GilRelease() {
         if (exiting_) return;
         ++threads_;
         state_ = PyEval_SaveThread();
     }
 
-    ~Unlocked() {
+    ~GilRelease() {
         if (!state_) return;
         PyEval_RestoreThread(state_);
         --threads_;
     }
 
-    Unlocked(const Unlocked&) = delete;
+    GilRelease(const GilRelease&) = delete;
 
     static void watch_for_exit() {
         pthread_atfork(nullptr, nullptr, [] { threads_ = 0; });
         nanobind::module_::import_("atexit").attr("register")(nanobind::cpp_function([] {
             exiting_ = true;
             while (threads_ > 0) {
-                nanobind::gil_scoped_release unlocked;
+                nanobind::gil_scoped_release released;
                 std::this_thread::sleep_for(std::chrono::milliseconds(1));
             }
         }));
     }
 
   private:
-    // The lock itself guards these two.
+    // The GIL guards these two.
     static inline bool exiting_ = false;
     static inline size_t threads_ = 0;
 
