@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import gcops as gc
+from gcops.runtime.scheduler import sync_all_threads
 
 hypothesis.settings.register_profile(
     "gcops",
@@ -76,7 +77,7 @@ def device():
     """The default device. Without one, every test fails."""
     device = gc.default_device()
     yield device
-    device.scheduler.sync()
+    sync_all_threads(device.scheduler)
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """Bad values that only a shader can see, such as an index out of range.
 
-The shader writes a code to the device's fault word, and the next wait raises the code's message.
+The shader writes a code to the fault word of the thread that submitted it. That thread's next wait
+raises the code's message.
 """
 
 import zlib
 
 BINDING = "fault"
+WORD_BYTES = 4
 
 _messages: dict[int, str] = {}
 

@@ -3,7 +3,8 @@
 import os
 import threading
 import weakref
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from gcops_native import vulkan
@@ -30,10 +31,17 @@ class MemoryUsage(NamedTuple):
     reserved_bytes: int  # the pool's, used or not
 
 
+class _DummyBuffers(NamedTuple):
+    """For the bindings that a dispatch leaves unused, since Vulkan needs a buffer in each."""
+
+    read: vulkan.Buffer
+    written: vulkan.Buffer
+
+
 class Device:
     """A Vulkan device, chosen by a `DeviceInfo`, an index or part of its name.
 
-    With `validate`, the Khronos layer and gcops's own checks watch all work on it.
+    With `validate`, the Khronos layer and gcops's own checks run on all its work.
     """
 
     def __init__(self, which: DeviceInfo | int | str | None = None, *, validate: bool = False):
@@ -53,15 +61,15 @@ class Device:
         self.scheduler = Scheduler(self._queue, self.validate)
         self._executables: LruCache[object, Any] = LruCache(MOST_EXECUTABLES)
         self._scalars: LruCache[bytes, vulkan.Buffer] = LruCache(MOST_SCALARS)
-        # For bindings that a dispatch leaves unused: one for those read, one for those written.
-        self._dummy_buffers = self._allocate(1), self._allocate(1)
+        self._dummy_buffers = _DummyBuffers(self._allocate(1), self._allocate(1))
 
     @property
     def name(self) -> str:
         return self.info.name
 
     def __repr__(self) -> str:
-        return f"Device({self.name!r}{', validate=True' * self.validate})"
+        option = ", validate=True" if self.validate else ""
+        return f"Device({self.name!r}{option})"
 
     def memory(self, reset_peak: bool = False) -> MemoryUsage:
         """The device memory that tensors and scratch hold."""
@@ -105,6 +113,17 @@ def default_device() -> Device:
             validate = os.environ.get("GCOPS_VALIDATE", "") not in ("", "0")
             _default = _default or Device(validate=validate)
     return _default
+
+
+@contextmanager
+def as_default(device: Device) -> Iterator[None]:
+    """Makes `device` the default one, for all threads."""
+    global _default
+    previous, _default = _default, device
+    try:
+        yield
+    finally:
+        _default = previous
 
 
 def as_device(device: object) -> Device:

@@ -26,11 +26,11 @@ class Eager(Backend):
         executable = _executable(device, op, infos, None)
         if executable.returns_a_view:
             _check_writable(op, inputs)
-        given = [
+        externals = [
             x._buffer if isinstance(x, Tensor) else _host_input(device, op, executable, x)
             for x in inputs
         ]
-        buffers = executable.allocate(device, given)
+        buffers = executable.allocate(device, externals)
         if executable.schedule.steps:
             device.scheduler._run(executable.commands, buffers, True)
         return executable.results(device, buffers)
@@ -121,7 +121,7 @@ def _host(op: Operator, array: Array) -> HostArray:
 def _host_input(device: Device, op: Operator, executable: Executable, x: Array) -> vulkan.Buffer:
     values = _host(op, x).values
     if not op.reads_values:
-        return device._dummy_buffers[0]
+        return device._dummy_buffers.read
     if values.size != 1 or executable.returns_a_view:
         return upload(device, values)
     # `x * 2` in a loop uploads its 2 once.

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from gcops_native import vulkan
 
 from gcops.core.array import HostArray
+from gcops.core.errors import host_memory
 from gcops.lowering import faults
 from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, VirtualBuffer
 from gcops.lowering.schedule import Schedule
@@ -16,7 +17,7 @@ from gcops.runtime.tensor import Tensor
 from gcops.runtime.transfers import upload
 from gcops.spirv.reflect import Binding
 
-FEWEST_STEPS_TO_SHARE = 32
+FEWEST_STEPS_FOR_THREADS = 32
 
 
 class Executable:
@@ -40,11 +41,11 @@ class Executable:
 
 
 def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:
-    """A model needs dozens, at some 100 ms each on a first run, so all cores share them out."""
-    if len(steps) >= FEWEST_STEPS_TO_SHARE and not device.validate:
+    """A model needs dozens, at some 100 ms each on a first run, so they build on all cores."""
+    if len(steps) >= FEWEST_STEPS_FOR_THREADS and not device.validate:
         launched = (x for x in steps if isinstance(x, Dispatch) and 0 not in x.groups)
         keys = {(x.shader, x.specialization, x.subgroup_size) for x in launched}
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with host_memory("building pipelines"), ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda key: device._pipelines.get(*key), keys))
 
 
@@ -69,7 +70,7 @@ class _Translator:
             return vulkan.Dispatch(step.name, None, [], b"", step.groups)
         pipeline = self.device._pipelines.get(step.shader, step.specialization, step.subgroup_size)
         operands = [
-            self._operand(bound) if bound else self._stand_in(binding)
+            self._operand(bound) if bound else self._unbound_operand(binding)
             for bound, binding in zip(step.ranges, step.shader.interface.bindings, strict=True)
         ]
         return vulkan.Dispatch(step.name, pipeline, operands, step.push, step.groups)
@@ -84,10 +85,11 @@ class _Translator:
             access = vulkan.Access.WRITE_PART
         return vulkan.Operand(source, offset + bound.begin, bound.end - bound.begin, access)
 
-    def _stand_in(self, binding: Binding) -> vulkan.Operand:
-        buffer = self.device._dummy_buffers[not binding.readonly]
+    def _unbound_operand(self, binding: Binding) -> vulkan.Operand:
         if binding.name == faults.BINDING:
-            buffer = self.device.scheduler._fault_buffer
+            return vulkan.Operand(vulkan.FaultWord(), 0, faults.WORD_BYTES, vulkan.Access.UNTRACKED)
+        dummies = self.device._dummy_buffers
+        buffer = dummies.read if binding.readonly else dummies.written
         return vulkan.Operand(buffer, 0, buffer.nbytes, vulkan.Access.UNTRACKED)
 
     def _upload(self, constant: HostArray) -> vulkan.Buffer:

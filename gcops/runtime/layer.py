@@ -22,9 +22,9 @@ class Layer:
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor] | None,
     ) -> None:
-        given = [tensor._buffer for tensor in (*inputs, *(outputs or ()))]
+        externals = [tensor._buffer for tensor in (*inputs, *(outputs or ()))]
         self._commands = executable.commands
-        self._buffers = executable.allocate(device, given)
+        self._buffers = executable.allocate(device, externals)
         self.operator, self.device, self.inputs = op, device, tuple(inputs)
         self.outputs = tuple(outputs or executable.results(device, self._buffers))
         self.workspace = executable.schedule.workspace

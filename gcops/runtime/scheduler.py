@@ -7,13 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Protocol, TypeAlias
 
-import numpy as np
 from gcops_native import vulkan
 
 from gcops.core.errors import ArgumentError, GcopsError
-from gcops.lowering.faults import fault_message
+from gcops.runtime.deferred_errors import DeferredErrors
 from gcops.runtime.events import deliver_events
-from gcops.runtime.validation.layer import raise_messages
 
 Command: TypeAlias = vulkan.Dispatch | vulkan.Transfer | vulkan.Fill | vulkan.Barrier | vulkan.Flush
 
@@ -43,8 +41,10 @@ class Recording:
         self._scheduler._replay(*self._work, [])
 
 
-class _Capture(threading.local):
-    commands: list[Command] | None = None
+class _ThreadState(threading.local):
+    def __init__(self, errors: DeferredErrors) -> None:
+        self.recorded: list[Command] | None = None  # a list while inside scheduler.record()
+        self.token = errors.register_thread()
 
 
 class Scheduler:
@@ -52,14 +52,11 @@ class Scheduler:
 
     def __init__(self, queue: vulkan.Queue, validating: bool) -> None:
         self._queue = queue
-        self._validating = validating
-        self._capture = _Capture()
+        self._errors = DeferredErrors(queue, validating)
+        self._thread = _ThreadState(self._errors)
         # One lasting thread: the device would go idle while a new one starts.
         self._timer = ThreadPoolExecutor(1, "gcops-submits")
         self._timer_running = False
-        self._fault_buffer = queue.allocate(4, on_host=True)
-        self._fault = self._fault_buffer.host_bytes().view(np.uint32)
-        self._fault[0] = 0
 
     @property
     def auto_barriers(self) -> bool:
@@ -83,40 +80,36 @@ class Scheduler:
         self._run(_BARRIER, [], flush=False)
 
     def sync(self) -> None:
-        """Submits what is recorded, waits for all work, and raises what went wrong in it."""
-        if self._capture.commands is not None:
+        """Submits what is recorded, waits for all work, and raises errors in this thread's."""
+        if self._thread.recorded is not None:
             raise ArgumentError("nothing runs inside scheduler.record(), so nothing can be read")
-        self._queue.sync()
+        self._errors.wait()
         deliver_events()
-        if self._validating:
-            raise_messages(self._queue)
-        if code := int(self._fault[0]):
-            self._fault[0] = 0
-            raise ArgumentError(fault_message(code))
+        self._errors.raise_own()
 
     @contextmanager
     def record(self) -> Iterator[Recording]:
         """Records this thread's work instead of running it, for `Recording.replay`."""
-        recording, outer = Recording(self), self._capture.commands
-        self._capture.commands = []
+        recording, outer = Recording(self), self._thread.recorded
+        self._thread.recorded = []
         try:
             yield recording
-            commands = vulkan.Commands(self._capture.commands)
+            commands = vulkan.Commands(self._thread.recorded)
             recording._work = commands, vulkan.Recording(commands)
         finally:
-            self._capture.commands = outer
+            self._thread.recorded = outer
 
     def _run(
         self, commands: vulkan.Commands, buffers: Sequence[vulkan.Buffer], flush: bool
     ) -> None:
-        if self._capture.commands is None:
+        if self._thread.recorded is None:
             if not flush:
                 self._queue.submit_deferred()  # so that the timer never submits unflushed work
             if self._queue.run(commands, buffers, flush):
                 self._submit_deferred_soon()
             deliver_events()
         else:
-            self._capture.commands += commands.bound(buffers)
+            self._thread.recorded += commands.bound(buffers)
 
     def _replay(
         self,
@@ -124,12 +117,12 @@ class Scheduler:
         recording: vulkan.Recording,
         buffers: Sequence[vulkan.Buffer],
     ) -> None:
-        if self._capture.commands is None:
+        if self._thread.recorded is None:
             if self._queue.replay(recording, buffers):
                 self._submit_deferred_soon()
             deliver_events()
         else:
-            self._capture.commands += commands.bound(buffers)
+            self._thread.recorded += commands.bound(buffers)
 
     def _submit_deferred_soon(self) -> None:
         if self._timer_running:
@@ -145,3 +138,13 @@ class Scheduler:
         self._timer_running = False
         with suppress(GcopsError):  # a lost device says so again at the next call
             self._queue.submit_deferred()
+
+
+def sync_all_threads(scheduler: Scheduler) -> None:
+    """`sync` for the end of a test, once other threads are idle: it raises their errors too."""
+    try:
+        scheduler.sync()
+    finally:
+        others = scheduler._errors.take_all()  # so that none is left for the next test
+    if others:
+        raise others[0]

@@ -1,4 +1,4 @@
-"""Tensors: a descriptor over device memory."""
+"""Tensors: a TensorInfo over device memory."""
 
 from typing import Any
 
@@ -9,12 +9,13 @@ from gcops.core.array import Array, HostArray
 from gcops.core.backend import Backend
 from gcops.core.capabilities import check_allocatable
 from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import host_memory
 from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo
 from gcops.lowering.copy import Copy
 from gcops.runtime.device import Device
 from gcops.runtime.transfers import download, upload
 
-# A view is packed on the device first if its gaps would be more than this many times its bytes.
+# A view is made contiguous on the device first if it spans more than this many times its bytes.
 MOST_DOWNLOAD_WASTE = 4
 SMALL_DOWNLOAD_BYTES = 1 << 20
 DLPACK_HOST = 1, 0
@@ -28,6 +29,7 @@ class Tensor(Array):
     def __init__(self, device: Device, buffer: vulkan.Buffer, info: TensorInfo) -> None:
         self.device, self._buffer, self.info = device, buffer, info
 
+    @host_memory("read-back")
     def numpy(self, padded: bool = False) -> NumpyArray:
         """Waits, and returns a copy of the elements; with `padded`, of their padding too."""
         info = self.info.bordered(self.padding) if padded else self.info
@@ -60,5 +62,6 @@ def to_device(array: HostArray, device: Device, padding: Border = NO_BORDER) -> 
     info = TensorInfo(array.shape, array.dtype, padding)
     check_allocatable(info)
     planes = [(padding.top, padding.bottom), (padding.left, padding.right)]
-    padded = np.pad(array.values, [(0, 0)] * (array.ndim - 2) + planes)
+    with host_memory("upload"):
+        padded = np.pad(array.values, [(0, 0)] * (array.ndim - 2) + planes)
     return Tensor(device, upload(device, padded), info)

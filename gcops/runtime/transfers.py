@@ -7,12 +7,13 @@ import numpy as np
 from gcops_native import vulkan
 
 from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import host_memory
 from gcops.runtime.device import Device
 
 CHUNK_BYTES = 8 << 20
 DOWNLOAD_CHUNK_BYTES = 64 << 20  # each costs a wait
 COPYING_THREADS = 4
-UNFLUSHED_BYTES = 64 << 10  # smaller uploads ride with the submit that uses them
+UNFLUSHED_BYTES = 64 << 10  # smaller uploads go in the submit that uses them
 
 
 @lru_cache(maxsize=256)
@@ -28,10 +29,9 @@ def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
     target = np.ndarray(array.shape, array.dtype, staging.host_bytes().data)
     if array.nbytes > CHUNK_BYTES:
         # One core copies at a fifth of the rate of the bus.
-        with ThreadPoolExecutor(COPYING_THREADS) as pool:
-            list(
-                pool.map(np.copyto, *(np.array_split(x, COPYING_THREADS) for x in (target, array)))
-            )
+        targets, sources = (np.array_split(x, COPYING_THREADS) for x in (target, array))
+        with host_memory("upload"), ThreadPoolExecutor(COPYING_THREADS) as pool:
+            list(pool.map(np.copyto, targets, sources))
     else:
         target[...] = array
     return staging
@@ -39,13 +39,15 @@ def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
 
 def upload(device: Device, array: NumpyArray) -> vulkan.Buffer:
     buffer = device._allocate(array.nbytes)
-    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    if not array.flags.c_contiguous:
+        with host_memory("upload"):
+            array = np.ascontiguousarray(array)
+    data = array.reshape(-1).view(np.uint8)
     for start in range(0, data.size, CHUNK_BYTES):
         chunk = data[start : start + CHUNK_BYTES]
         commands = _transfer(0, start, chunk.size)
-        if device._queue.run(
-            commands, [stage(device, chunk), buffer], chunk.size > UNFLUSHED_BYTES
-        ):
+        flush = chunk.size > UNFLUSHED_BYTES
+        if device._queue.run(commands, [stage(device, chunk), buffer], flush):
             device._queue.submit_deferred()  # deferred submits would pile up staging memory
     return buffer
 
@@ -59,4 +61,5 @@ def download(device: Device, buffer: vulkan.Buffer, begin: int, end: int) -> Num
         device._queue.run(_transfer(begin + start, 0, chunk.size), [buffer, staging], False)
         device.scheduler.sync()
         chunk[:] = staging.host_bytes()
+    device.scheduler._errors.note_read(buffer)
     return data

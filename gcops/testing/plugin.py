@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from gcops.core.errors import GcopsError
-from gcops.runtime import device as devices
+from gcops.runtime.device import Device, as_default
+from gcops.runtime.scheduler import sync_all_threads
 from gcops.testing.checks import LIMITS, check_shader, find_shaders, parse_defines
 from gcops.testing.inputs import SEED, seeded
 
@@ -84,27 +85,24 @@ def gcops_rng(request: pytest.FixtureRequest) -> np.random.Generator:
 
 
 @pytest.fixture(scope="session")
-def _gcops_validated() -> devices.Device:
-    return devices.Device(validate=True)
+def _gcops_validated() -> Device:
+    return Device(validate=True)
 
 
 @pytest.fixture
-def gcops_device(
-    _gcops_validated: devices.Device, request: pytest.FixtureRequest
-) -> Iterator[devices.Device]:
+def gcops_device(_gcops_validated: Device, request: pytest.FixtureRequest) -> Iterator[Device]:
     """A validating device, which is also the default one during the test.
 
-    The test fails on whatever validation finds, and if it leaves device memory in use.
+    The test fails on any thread's validation error, and if it leaves device memory in use.
     """
     device = _gcops_validated
     gc.collect()  # what a failed test left would otherwise be freed later, and cancel a leak out
     device.release_memory()
     before = device.memory()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(devices, "_default", device)
+    with as_default(device):
         yield device
     device.scheduler.auto_barriers = True
-    device.scheduler.sync()
+    sync_all_threads(device.scheduler)
     if request.node.stash.get(_FAILED, True):
         return  # the traceback holds the test's tensors
 
@@ -123,8 +121,8 @@ def gcops_device(
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """Waits as part of the test, so that a finding is its failure and not a teardown's error."""
+    """Waits as part of the test, so that a validation error fails it, and not its teardown."""
     yield
     if device := getattr(item, "funcargs", {}).get("gcops_device"):
-        device.scheduler.sync()
+        sync_all_threads(device.scheduler)
     item.stash[_FAILED] = False

@@ -1,4 +1,4 @@
-// Stands in for libvulkan.so.1: passes every call on to the real one, but for those told to fail.
+// Replaces libvulkan.so.1: passes every call on to the real one, but for those told to fail.
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-"""Failed Vulkan calls, injected beneath gcops by a stand-in for the loader."""
+"""Failed Vulkan calls, injected beneath gcops by a wrapper around the loader."""
 
 import re
 import subprocess
@@ -45,7 +45,8 @@ def faulty(python, loader):
 def test_after_running_out_of_memory_the_device_and_its_tensors_work(faulty):
     faulty("""
         x = gc.asarray(X)
-        for n, call in enumerate(["vkAllocateMemory", "vkCreateBuffer"]):
+        gc.zeros(1)  # so that staging memory for a scalar is already there
+        for call in ["vkAllocateMemory", "vkCreateBuffer"]:
             fail(call, OUT_OF_MEMORY)
             with raises(gc.OutOfMemoryError, match="4194304 bytes on"):
                 gc.zeros(1 << 20)
@@ -130,4 +131,21 @@ def test_a_wait_lets_other_threads_run_and_ctrl_c_ends_it(faulty):
             assert time.monotonic() - sent[-1] < 2
             stall(0)
             assert works(x)
+    """)
+
+
+def test_threads_that_take_turns_share_the_command_buffer_of_work_that_can_fault(faulty):
+    faulty("""
+        from concurrent.futures import ThreadPoolExecutor
+        with gc.default_device().scheduler.record() as recording:
+            gc.take(X, [5])
+
+        def replay():
+            recording.replay()
+            gc.default_device().scheduler.sync()
+
+        replay()
+        fail("vkCreateCommandPool", OUT_OF_MEMORY)  # so that no other can be recorded
+        for pool in [ThreadPoolExecutor(1) for _ in range(8)]:
+            pool.submit(replay).result()
     """)

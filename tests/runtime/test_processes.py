@@ -131,6 +131,32 @@ def test_under_a_cap_on_address_space_an_allocation_fails_and_the_rest_works(pyt
     """)
 
 
+def test_running_out_of_host_memory_is_typed_and_the_device_still_works(python):
+    python("""
+        import resource, threading
+        from pytest import raises
+        from gcops.runtime.transfers import stage
+        host, x = np.zeros((4096, 4096), np.float32), gc.zeros((4096, 4096))
+        small = gc.asarray(np.arange(8, dtype=np.int32))
+        assert (small << 1).numpy()[3] == 6
+        # The pools keep these blocks, so that what fails below is the host's own allocation.
+        gc.asarray(host).numpy()
+        threading.stack_size(64 << 20)
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + (32 << 20),) * 2)
+        for action, call in [
+            ("read-back", x.numpy),
+            ("read-back", lambda: np.asarray(x)),
+            ("upload", lambda: gc.asarray(host.T)),
+            ("upload", lambda: gc.asarray(host, padding=1)),
+            ("upload.*thread", lambda: stage(x.device, host)),
+        ]:
+            with raises(gc.OutOfMemoryError, match=action):
+                call()
+            assert (small << 1).numpy()[3] == 6
+    """)
+
+
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GCOPS_CACHE_DIR", str(tmp_path / "cache"))

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 PLUGIN = "-p", "gcops.testing.plugin"
 
 SUITE = """
-import numpy as np, pytest, gcops as gc
+import threading, numpy as np, pytest, gcops as gc
 
 KEPT = []
 
@@ -30,6 +30,11 @@ def test_clean(tensor, gcops_device, gcops_rng):
 
 def test_stray_write_never_read(tensor):
     gc.Kernel("shaders/write_past_end.comp")(tensor, gc.empty(100), groups=2, count=100)
+
+def test_stray_write_in_a_thread(tensor):
+    thread = threading.Thread(target=test_stray_write_never_read, args=[tensor])
+    thread.start()
+    thread.join()
 
 def test_leak(gcops_device):
     KEPT.append(gc.empty(100))
@@ -56,6 +61,7 @@ def test_fixtures_and_collected_shaders(tmp_path):
     assert outcomes == {
         ("PASSED", "test_it.py::test_clean"),
         ("FAILED", "test_it.py::test_stray_write_never_read"),
+        ("FAILED", "test_it.py::test_stray_write_in_a_thread"),
         ("PASSED", "test_it.py::test_leak"),
         ("ERROR", "test_it.py::test_leak"),
         ("PASSED", "test_it.py::test_after_those"),

@@ -72,7 +72,7 @@ void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, b
         }
         context_->device->updateDescriptorSets(writes, nullptr);
         dispatch_positions_.push_back(operations_);
-        dispatches_.push_back(&dispatch);
+        if (context_->instance.validating) labels_.push_back(dispatch.label());
         context_->instance.log.attribute([&] { record<OpDispatch>(dispatch, set); },
                                          [&](const auto&) { return dispatch.label(); });
     }
@@ -157,7 +157,7 @@ std::string Batch::label_in(const std::string& message) const {
     const size_t found = message.find(kCounter);
     if (found == std::string::npos) return {};
     const size_t index = std::strtoul(message.c_str() + found + kCounter.size(), nullptr, 0);
-    return index < dispatches_.size() ? dispatches_[index]->label() : std::string();
+    return index < labels_.size() ? labels_[index] : std::string();
 }
 
 // These barriers leave out the host, which would cost a GPU some 4 us. submit() includes it.
@@ -219,7 +219,7 @@ void Batch::reset() {
     by_shaders_.clear();
     by_transfers_.clear();
     dispatch_positions_.clear();
-    dispatches_.clear();
+    labels_.clear();
     exact_buffers_.clear();
     leases_.clear();
     commands_.clear();

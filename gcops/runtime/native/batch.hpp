@@ -73,7 +73,7 @@ class Batch {
     std::shared_ptr<kp::Sequence> sequence_;
     size_t operations_ = 0, flushed_operations_ = 0, flushed_events_ = 0;
     std::vector<size_t> dispatch_positions_;
-    std::vector<const Dispatch*> dispatches_;
+    std::vector<std::string> labels_;  // of each dispatch, under validation
     bool closed_ = false;
     bool only_poison_ = true;  // traces leave out a submit of nothing but validation's poison fills
     HazardTracker by_shaders_, by_transfers_;

@@ -1,6 +1,7 @@
 // Work for a device as plain values: made once per operator and shape, then run on any buffers.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <variant>
 
@@ -15,21 +16,30 @@ using Arguments = std::vector<Buffer>;
 // Two kWritePart operands may overlap in range but write disjoint elements, so need no barrier.
 enum class Access { kRead, kWrite, kWritePart, kUntracked };
 
-// Bytes of a fixed buffer, or of the argument with this index.
+// The word in which a shader reports a fault, such as a bad index. Each thread has its own, which
+// the scheduler passes as the last argument.
+struct FaultWord {};
+
+// Bytes of a fixed buffer, of the argument with this index, or of the fault word.
 struct Operand {
     const Buffer& buffer(const Arguments& arguments) const {
+        if (is_fault_word()) return arguments.back();
         const auto* index = std::get_if<uint32_t>(&source);
         return index ? arguments.at(*index) : std::get<Buffer>(source);
     }
 
-    std::variant<uint32_t, Buffer> source;
+    bool is_fault_word() const { return std::holds_alternative<FaultWord>(source); }
+
+    std::variant<uint32_t, Buffer, FaultWord> source;
     size_t offset, bytes;
     Access access;
 };
 
 struct Dispatch {
-    // Names this dispatch in validation messages. runtime/validation/messages.py parses it.
-    std::string label() const { return fmt::format("<{}#{}>", name, pipeline->shader_id); }
+    // Names this dispatch, and the thread that records it, for runtime/validation/messages.py.
+    std::string label() const {
+        return fmt::format("<{}#{}@{}>", name, pipeline->shader_id, current_thread());
+    }
 
     std::string name;
     std::shared_ptr<Pipeline> pipeline;  // null when there are no threads to launch
@@ -54,11 +64,21 @@ struct Flush {};
 
 using Command = std::variant<Dispatch, Transfer, Fill, Barrier, Flush>;
 
+inline bool binds_fault_word(const Command& command) {
+    const auto* dispatch = std::get_if<Dispatch>(&command);
+    return dispatch && std::ranges::any_of(dispatch->operands, &Operand::is_fault_word);
+}
+
 struct Commands {
+    explicit Commands(std::vector<Command> commands)
+        : list(std::make_shared<std::vector<Command>>(std::move(commands))),
+          can_fault(std::ranges::any_of(*list, binds_fault_word)) {}
+
     std::shared_ptr<const std::vector<Command>> list;
+    bool can_fault;
 };
 
-// The same commands, fixed to these buffers.
+// The same commands, fixed to these buffers. The fault word is left to the thread that runs them.
 inline std::vector<Command> bound(const Commands& commands, const Arguments& arguments) {
     std::vector<Command> fixed = *commands.list;
     for (Command& command : fixed) {
@@ -66,7 +86,8 @@ inline std::vector<Command> bound(const Commands& commands, const Arguments& arg
             [&](auto& alternative) {
                 if constexpr (requires { alternative.operands; }) {
                     for (Operand& operand : alternative.operands) {
-                        operand.source = Buffer(operand.buffer(arguments));
+                        if (!operand.is_fault_word())
+                            operand.source = Buffer(operand.buffer(arguments));
                     }
                 }
             },

@@ -8,6 +8,8 @@
 #include <vector>
 #include <vulkan/vulkan.hpp>
 
+#include "thread.hpp"
+
 namespace gcops {
 
 inline constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
@@ -23,7 +25,8 @@ class ValidationLog {
   public:
     struct Message {
         std::string id, text;
-        std::string label;  // of the dispatch at fault, where that is known
+        std::string label;                   // of the dispatch at fault, where that is known
+        ThreadId thread = current_thread();  // that reported it, which may be the layer's own
     };
 
     void add(std::string id, std::string text);

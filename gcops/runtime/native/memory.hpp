@@ -40,6 +40,7 @@ struct Lease : Block {
 
     const size_t bytes;
     const std::shared_ptr<Pool> pool;
+    const ThreadId thread = current_thread();  // that allocated it
 };
 
 struct Buffer {

@@ -42,7 +42,9 @@ struct Queue {
 template <typename Result, typename... Parameters>
 auto guarded(Result (Scheduler::*method)(Parameters...)) {
     return [method](Queue& queue, Parameters... parameters) {
-        return queue.guarded([&](Scheduler& self) { return (self.*method)(parameters...); });
+        return queue.guarded([&](Scheduler& self) {
+            return (self.*method)(std::forward<Parameters>(parameters)...);
+        });
     };
 }
 
@@ -70,6 +72,8 @@ void translate_error(const std::exception_ptr& thrown, void*) {
         raise("OutOfMemoryError", error.what());
     } catch (const vk::OutOfHostMemoryError& error) {
         raise("OutOfMemoryError", error.what());
+    } catch (const std::bad_alloc&) {
+        raise("OutOfMemoryError", "the host is out of memory");
     } catch (const vk::SystemError& error) {
         raise("DeviceError", error.what());
     }
@@ -104,6 +108,7 @@ void bind_discovery(nb::module_& module) {
 void bind_commands(nb::module_& module) {
     nb::class_<Buffer>(module, "Buffer")
         .def_prop_ro("nbytes", [](const Buffer& self) { return self.lease->bytes; })
+        .def_prop_ro("thread", [](const Buffer& self) { return self.lease->thread; })
         .def(
             "host_bytes",
             [](const Buffer& self) {
@@ -120,9 +125,10 @@ void bind_commands(nb::module_& module) {
         .value("WRITE", Access::kWrite)
         .value("WRITE_PART", Access::kWritePart)
         .value("UNTRACKED", Access::kUntracked);
+    nb::class_<FaultWord>(module, "FaultWord").def(nb::init<>());
     nb::class_<Operand>(module, "Operand")
-        .def(nb::init<std::variant<uint32_t, Buffer>, size_t, size_t, Access>(), "source"_a,
-             "offset"_a, "nbytes"_a, "access"_a);
+        .def(nb::init<decltype(Operand::source), size_t, size_t, Access>(), "source"_a, "offset"_a,
+             "nbytes"_a, "access"_a);
 
     nb::class_<Dispatch>(module, "Dispatch")
         .def(
@@ -149,12 +155,7 @@ void bind_commands(nb::module_& module) {
     nb::class_<Flush>(module, "Flush").def(nb::init<>());
 
     nb::class_<Commands>(module, "Commands")
-        .def(
-            "__init__",
-            [](Commands* self, std::vector<Command> list) {
-                new (self) Commands{std::make_shared<std::vector<Command>>(std::move(list))};
-            },
-            "commands"_a)
+        .def(nb::init<std::vector<Command>>(), "commands"_a)
         .def("bound", bound, "arguments"_a);
     nb::class_<Recording>(module, "Recording")
         .def(
@@ -180,13 +181,15 @@ PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::s
 
 void bind_queue(nb::module_& module) {
     module.attr("POISON") = kPoison;
+    module.def("current_thread", current_thread);
     nb::class_<ValidationLog::Message>(module, "ValidationMessage")
         .def_ro("id", &ValidationLog::Message::id)
         .def_prop_ro("text",  // the layer quotes shader source, which may be in any encoding
                      [](const ValidationLog::Message& self) {
                          return nb::bytes(self.text.data(), self.text.size());
                      })
-        .def_ro("label", &ValidationLog::Message::label);
+        .def_ro("label", &ValidationLog::Message::label)
+        .def_ro("thread", &ValidationLog::Message::thread);
     nb::class_<Usage>(module, "Usage")
         .def_ro("buffers", &Usage::buffers)
         .def_ro("used_bytes", &Usage::used_bytes)
@@ -210,6 +213,10 @@ void bind_queue(nb::module_& module) {
         .def("time", guarded(&Scheduler::time), "commands"_a, "arguments"_a)
         .def("submit_deferred", guarded(&Scheduler::submit_deferred))
         .def("sync", guarded(&Scheduler::sync))
+        .def(
+            "fault", [](Queue& self, ThreadId thread) { return self.scheduler->fault(thread); },
+            "thread"_a)
+        .def("take_fault", guarded(&Scheduler::take_fault), "thread"_a)
         .def("release_memory", guarded(&Scheduler::release_memory))
         .def_prop_rw(
             "auto_barriers", [](Queue& self) { return self.scheduler->auto_barriers; },

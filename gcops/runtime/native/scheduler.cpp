@@ -28,6 +28,10 @@ Error device_lost(const std::string& cause) {
     return {"DeviceError", "the device was lost (" + cause + "); open a new gcops.Device"};
 }
 
+volatile uint32_t& word_in(const Buffer& buffer) {
+    return *reinterpret_cast<uint32_t*>(buffer.lease->slab->mapped + buffer.lease->offset);
+}
+
 void report(const Batch& batch, size_t first_event) {
     if (!Scheduler::trace) return;
     for (const auto& [kind, name] : std::span(batch.events).subspan(first_event)) {
@@ -100,7 +104,7 @@ Buffer Scheduler::allocate(size_t bytes, bool on_host) {
     }
     if (context->instance.validating && !on_host && bytes > 0) {
         const Fill poison{{Operand{0u, 0, bytes, Access::kWrite}}, kPoison};
-        run({std::make_shared<std::vector<Command>>(1, poison)}, {buffer}, false);
+        run(Commands({poison}), {buffer}, false);
     }
     return buffer;
 }
@@ -109,6 +113,28 @@ void Scheduler::release_memory() {
     sync();
     device_pool->trim(0);
     host_pool->trim(0);
+}
+
+Buffer Scheduler::fault_word() {
+    const ThreadId thread = current_thread();
+    if (!fault_words_.contains(thread)) {
+        if (free_fault_words_.empty())
+            free_fault_words_.push_back(allocate(sizeof(uint32_t), true));
+        word_in(fault_words_[thread] = free_fault_words_.back()) = 0;
+        free_fault_words_.pop_back();
+    }
+    return fault_words_[thread];
+}
+
+uint32_t Scheduler::fault(ThreadId thread) const {
+    const auto held = fault_words_.find(thread);
+    return held == fault_words_.end() ? 0 : word_in(held->second);
+}
+
+uint32_t Scheduler::take_fault(ThreadId thread) {
+    const uint32_t code = fault(thread);
+    if (const auto held = fault_words_.extract(thread)) free_fault_words_.push_back(held.mapped());
+    return code;
 }
 
 Batch& Scheduler::open_batch(const Commands& commands) {
@@ -122,7 +148,8 @@ Batch& Scheduler::open_batch(const Commands& commands) {
     return *open_;
 }
 
-bool Scheduler::run(const Commands& commands, const Arguments& arguments, bool flush_at_end) {
+bool Scheduler::run(const Commands& commands, Arguments arguments, bool flush_at_end) {
+    if (commands.can_fault) arguments.push_back(fault_word());
     Batch* batch = nullptr;
     for (const Command& command : *commands.list) {
         if (!batch) batch = &open_batch(commands);
@@ -161,17 +188,19 @@ void Scheduler::record_whole(Batch& batch, const Commands& commands,
     for (const Command& command : *commands.list) batch.add(command, arguments, auto_barriers);
 }
 
-bool Scheduler::replay(Recording& recording, const Arguments& arguments) {
+bool Scheduler::replay(Recording& recording, Arguments arguments) {
     const auto& list = *recording.commands.list;
     const auto is_flush = [](const Command& command) {
         return std::holds_alternative<Flush>(command);
     };
     if (list.size() <= kMostBatchedCommands && is_busy() && std::ranges::none_of(list, is_flush)) {
         flush_or_defer();
-        return run(recording.commands, arguments, true);
+        return run(recording.commands, std::move(arguments), true);
     }
+    if (recording.commands.can_fault) arguments.push_back(fault_word());
     flush();
-    std::vector<uint64_t> key{auto_barriers};
+    // Under validation, a command buffer's labels name the thread that recorded it.
+    std::vector<uint64_t> key{auto_barriers, context->instance.validating ? current_thread() : 0};
     for (const Buffer& buffer : arguments) {
         key.insert(key.end(), {buffer.lease->slab->serial, buffer.lease->offset});
     }
@@ -205,7 +234,8 @@ bool Scheduler::replay(Recording& recording, const Arguments& arguments) {
     return false;
 }
 
-std::vector<uint64_t> Scheduler::time(const Commands& commands, const Arguments& arguments) {
+std::vector<uint64_t> Scheduler::time(const Commands& commands, Arguments arguments) {
+    if (commands.can_fault) arguments.push_back(fault_word());
     flush();
     // Each command may bring two barriers of its own, and gets a third that isolates it.
     const auto batch = make_fork_safe<Batch>(context, 4 * commands.list->size() + 1);

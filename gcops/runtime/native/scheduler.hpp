@@ -36,13 +36,19 @@ class Scheduler {
 
     // Submit batching: while the device is busy, submits are deferred and share one command buffer,
     // which saves the idle gap between them. These return whether any wait for submit_deferred().
-    bool run(const Commands& commands, const Arguments& arguments, bool flush);
-    bool replay(Recording& recording, const Arguments& arguments);
+    bool run(const Commands& commands, Arguments arguments, bool flush);
+    bool replay(Recording& recording, Arguments arguments);
     void submit_deferred();
 
-    std::vector<uint64_t> time(const Commands& commands, const Arguments& arguments);
+    std::vector<uint64_t> time(const Commands& commands, Arguments arguments);
     void sync();
     void release_memory();
+
+    // The code that shaders have so far written to a thread's fault word, or 0.
+    uint32_t fault(ThreadId thread) const;
+
+    // The same, and frees the word for any thread. That thread's work must have finished.
+    uint32_t take_fault(ThreadId thread);
 
     // Throws unless the device can take calls.
     void check_usable() const;
@@ -62,6 +68,7 @@ class Scheduler {
 
   private:
     Batch& open_batch(const Commands& commands);
+    Buffer fault_word();
     bool is_busy();
     void flush();
     void flush_or_defer();
@@ -77,6 +84,10 @@ class Scheduler {
     std::vector<std::shared_ptr<Batch>> free_batches_;
     // The validation layer crashes if a command buffer goes before a later one has finished.
     std::shared_ptr<kp::Sequence> last_finished_;
+    // A thread holds a word only from its first command that can fault to its next wait. Threads
+    // that take turns thus get the same word, and with it the same cached command buffers.
+    std::unordered_map<ThreadId, Buffer> fault_words_;
+    std::vector<Buffer> free_fault_words_;
     std::string loss_cause_;
 };
 

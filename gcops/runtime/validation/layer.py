@@ -1,4 +1,4 @@
-"""The Khronos validation layer: its settings, and what it finds."""
+"""The Khronos validation layer: its settings, and its messages."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from gcops_native import vulkan
 from gcops.core.errors import ValidationError
 from gcops.runtime.validation.instrumentation import with_checked_atomics, without_lines
 from gcops.runtime.validation.loop_guards import with_loop_guards
-from gcops.runtime.validation.messages import explain
+from gcops.runtime.validation.messages import Message, explain
 from gcops.spirv.shader import Shader
 
 # The layer's notices about its own settings. Any other message is an error.
@@ -73,16 +73,11 @@ def instrumented(shader: Shader, on_cpu: bool) -> bytes:
 @lru_cache(maxsize=256)
 def _instrumented_code(spirv: bytes, on_cpu: bool) -> bytes:
     code = with_checked_atomics(spirv)
-    # An old layer tells a stray access only by its instruction's index, which lines throw off.
+    # An old layer locates an access only by its instruction's index, which OpLine would shift.
     if _layer_is_old():
         return without_lines(code)
     return with_loop_guards(code) if on_cpu else code
 
 
-def raise_messages(queue: vulkan.Queue) -> None:
-    faults: dict[object, str] = {}
-    for message in queue.take_validation_messages():
-        if message.id not in NOTICES:
-            faults.setdefault(*explain(message, _shaders))
-    if faults:
-        raise ValidationError("\n\n".join(faults.values()))
+def take_messages(queue: vulkan.Queue) -> list[Message]:
+    return [explain(x, _shaders) for x in queue.take_validation_messages() if x.id not in NOTICES]

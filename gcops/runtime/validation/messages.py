@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from gcops_native import vulkan
 
 from gcops.runtime.validation.instrumentation import access_at, with_checked_atomics
 from gcops.spirv.shader import Shader
 
-LABEL = r"<([^<>\n]*)#(\d+)>"  # Dispatch::label(): the kernel's name, and its shader's ID
+LABEL = r"<(?P<kernel>[^<>\n]*)#(?P<shader>\d+)@(?P<thread>\d+)>"  # from Dispatch::label()
 OWN_HAZARD = "gcops-hazard"
-LABELLED_USE = re.compile(rf"{LABEL} (\w+ through) binding (\d+)")
+LABELLED_USE = re.compile(rf"{LABEL} (?P<verb>\w+ through) binding (?P<binding>\d+)")
 
-# The two generations of the layer word a stray access differently.
+# The two generations of the layer word an out-of-bounds access differently.
 BINDING = re.compile(r"binding (?:= |#)?(\d+)")
 BOUND_BYTES = re.compile(r"(\d+) bytes were bound|Descriptor size is (\d+)")
 LAST_BYTE = re.compile(r"access was at \[(\d+)\]|highest byte accessed was (\d+)")
@@ -21,27 +22,34 @@ INSTRUCTION = re.compile(r"Shader Instruction Index = (\d+)")
 PLACE = re.compile(r"error occurred at (\S+):(\d+)")
 
 
-def explain(raw: vulkan.ValidationMessage, shaders: Mapping[int, Shader]) -> tuple[object, str]:
-    """What tells this fault from others, and its message."""
+class Message(NamedTuple):
+    text: str
+    key: object  # the same for repeats of one fault, such as in many invocations
+    thread: int  # that recorded the dispatch at fault, else the one that reported it
+
+
+def explain(raw: vulkan.ValidationMessage, shaders: Mapping[int, Shader]) -> Message:
     text = raw.text.decode(errors="replace").partition("The Vulkan spec states")[0].strip()
     if raw.id == OWN_HAZARD:
 
         def use(found: re.Match[str]) -> str:
-            name, shader_id, verb, number = found.groups()
-            return f"kernel '{name}' {verb} {_binding(shaders.get(int(shader_id)), int(number))}"
+            binding = _binding(shaders.get(int(found["shader"])), int(found["binding"]))
+            return f"kernel '{found['kernel']}' {found['verb']} {binding}"
 
-        return text, LABELLED_USE.sub(use, text)
+        return Message(LABELLED_USE.sub(use, text), text, raw.thread)
 
     label = re.search(rf"Debug region: {LABEL}", text) or re.fullmatch(LABEL, raw.label)
-    text = re.sub(LABEL, r"\1", text)
+    text = re.sub(LABEL, r"\g<kernel>", text)
     if label is None:
-        return text, f"the validation layer reports [{raw.id}] {text}"
-    kernel, shader = f"kernel '{label[1]}'", shaders.get(int(label[2]))
+        return Message(f"the validation layer reports [{raw.id}] {text}", text, raw.thread)
+    kernel, shader = f"kernel '{label['kernel']}'", shaders.get(int(label["shader"]))
+    thread = int(label["thread"])
     number = _number(BINDING, text)
     last, bound = _number(LAST_BYTE, text), _number(BOUND_BYTES, text)
     if last is None or bound is None:
         at = "" if number is None else f", {_binding(shader, number)}"
-        return text, f"{kernel}{at}: the validation layer reports [{raw.id}] {text}"
+        message = f"{kernel}{at}: the validation layer reports [{raw.id}] {text}"
+        return Message(message, text, thread)
 
     place = found.groups() if (found := PLACE.search(text)) else None
     if shader and number is None and (index := _number(INSTRUCTION, text)) is not None:
@@ -52,7 +60,7 @@ def explain(raw: vulkan.ValidationMessage, shaders: Mapping[int, Shader]) -> tup
         message += f", in invocation ({', '.join(invocation.groups())})"
     if place:
         message += f", at {place[0]}:{place[1]}"
-    return (kernel, number, place), f"{message} [{raw.id}]"
+    return Message(f"{message} [{raw.id}]", (kernel, number, place), thread)
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int | None:
