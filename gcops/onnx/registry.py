@@ -38,10 +38,13 @@ class Converter:
     def annotations(self) -> dict[str, tuple[Any, ...]]:
         """The alternatives in each parameter's annotation."""
         hints = get_type_hints(self.function)
+        del hints["return"]
+        if keywords := inspect.getfullargspec(self.function).varkw:
+            (typed_dict,) = get_args(hints.pop(keywords))  # of Unpack[...]
+            hints.update(get_type_hints(typed_dict))
         return {
             name: get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-            for name in inspect.signature(self.function).parameters
-            for hint in [hints.get(name)]
+            for name, hint in hints.items()
         }
 
 

@@ -1,4 +1,4 @@
-"""What each ONNX operator means in gcops functions: one module for each family, all imported here.
+"""What each ONNX operator means in gcops functions, by the families of gcops.ops.
 
     @converter("Squeeze")
     def squeeze(x: Array, axes: Ints | None = None) -> Array: ...
@@ -11,6 +11,7 @@ The signature is the declaration:
 - Positional parameters are the node's inputs, and one that is left out is None.
 - Attributes come by name, as int, float, str, tuples of those, or a constant Array, with the
   specification's default for the model's opset. One with no default there needs one here.
+  Converters share a list of attributes as a TypedDict: `**attributes: Unpack[ConvAttributes]`.
 - An attribute that later opsets made an input reaches the positional parameter of its name.
   `ints` and `number` read either form. Reading a constant is free, but reading any other tensor
   ends a segment, so read only what decides a shape.
@@ -22,8 +23,8 @@ The signature is the declaration:
 
 A model is refused at load where a node sets an attribute that the signature lacks (see `ignores`),
 a value outside a `Literal[...]` annotation, or a dtype outside `dtypes`. Any other fault is a
-typed error, to which the runner adds the node's name. An operator without a converter runs as the
-function body that ONNX gives it, if any.
+typed error, to which the interpreter adds the node's name. An operator without a converter runs
+as the function body that ONNX gives it, if any.
 
 To run the conformance cases of some operators:
 
@@ -33,5 +34,6 @@ To run the conformance cases of some operators:
 import importlib
 import pkgutil
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+# Importing a module registers its converters.
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

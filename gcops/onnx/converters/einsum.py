@@ -78,8 +78,8 @@ def _diagonal(term: Term) -> Term:
             raise ShapeError(f"the axes {label!r} of shape {term.array.shape} differ in extent")
         extent = x.shape[-1]
         flat = gc.reshape(x, (*x.shape[:-count], extent**count))
-        step = sum(extent**power for power in range(count))
-        term = Term(flat[..., ::step], term.labels.replace(label, "") + label)
+        stride = sum(extent**power for power in range(count))
+        term = Term(flat[..., ::stride], term.labels.replace(label, "") + label)
     return term
 
 

@@ -130,7 +130,9 @@ def bit_shift(x: Array, y: Array, *, direction: Literal["LEFT", "RIGHT"]) -> Arr
 def is_inf(x: Array, *, detect_negative: bool, detect_positive: bool) -> Array:
     if detect_negative and detect_positive:
         return gc.isinf(x)
-    return x == (np.inf if detect_positive else -np.inf if detect_negative else np.nan)
+    if detect_negative or detect_positive:
+        return x == (np.inf if detect_positive else -np.inf)
+    return x == np.nan  # false everywhere
 
 
 @converter("Where")

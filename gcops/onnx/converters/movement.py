@@ -14,6 +14,45 @@ from gcops.onnx.registry import Ints, Number, converter, ints, number
 from gcops.ops.movement.views import WHOLE, slice_axis
 
 
+@converter("Identity")
+def identity(x: Array) -> Array:
+    return x
+
+
+@converter("Reshape")
+def reshape(x: Array, shape: Array, *, allowzero: bool = False) -> Array:
+    extents = ints(shape)
+    if not allowzero:
+        if 0 in extents[x.ndim :]:
+            raise ShapeError(f"a 0 in {extents} copies an extent that {x.shape} lacks")
+        extents = tuple(extent or x.shape[axis] for axis, extent in enumerate(extents))
+    return gc.reshape(x, extents)
+
+
+@converter("Flatten")
+def flatten(x: Array, *, axis: int) -> Array:
+    if abs(axis) > x.ndim:
+        raise ShapeError(f"axis {axis} is out of range for {x.ndim} dimensions")
+    return gc.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+
+
+@converter("Squeeze")
+def squeeze(x: Array, axes: Ints | None = None) -> Array:
+    ones = [axis for axis, extent in enumerate(x.shape) if extent == 1]
+    dropped = ones if axes is None else as_axes("squeeze", ints(axes), x.ndim)
+    if not set(dropped) <= set(ones):
+        raise ShapeError(f"axes {dropped} of shape {x.shape} must have one element each")
+    return gc.reshape(x, [extent for axis, extent in enumerate(x.shape) if axis not in dropped])
+
+
+@converter("Unsqueeze")
+def unsqueeze(x: Array, axes: Ints) -> Array:
+    added, extents = ints(axes), list(x.shape)
+    for axis in sorted(as_axes("unsqueeze", added, x.ndim + len(added))):
+        extents.insert(axis, 1)
+    return gc.reshape(x, extents)
+
+
 @converter("Transpose")
 def transpose(x: Array, *, perm: tuple[int, ...] | None = None) -> Array:
     return gc.permute_dims(x, range(x.ndim)[::-1] if perm is None else perm)
@@ -36,9 +75,9 @@ def slice_(
             f"needs as many starts, ends, axes and steps, got {firsts, lasts, sliced, strides}"
         )
     key = [WHOLE] * x.ndim
-    for axis, first, last, step in zip(sliced, firsts, lasts, strides, strict=True):
+    for axis, first, last, stride in zip(sliced, firsts, lasts, strides, strict=True):
         # Going backwards from before the first element, ONNX still takes that one; NumPy doesn't.
-        key[axis] = slice(max(first, -x.shape[axis]), last, step)
+        key[axis] = slice(max(first, -x.shape[axis]), last, stride)
     return gc.index(x, tuple(key))
 
 

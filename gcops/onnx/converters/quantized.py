@@ -1,4 +1,6 @@
-"""Linear quantization, and the products and convolutions of quantized tensors."""
+"""Linear quantization, and the matrix multiplications and convolutions of quantized tensors."""
+
+from typing import Unpack
 
 import numpy as np
 
@@ -6,13 +8,13 @@ import gcops as gc
 from gcops.core.array import Array
 from gcops.core.dtypes import FLOAT32, INT32, DType
 from gcops.core.errors import ShapeError
-from gcops.core.shapes import Shape, as_axis, ceil_div, replaced
-from gcops.onnx.converters.linear import AutoPad, conv
+from gcops.core.shapes import as_axis, ceil_div, replaced
+from gcops.onnx.converters.nn.conv import ConvAttributes, conv
 from gcops.onnx.registry import converter
 from gcops.ops.movement.views import slice_axis
 
 
-def _along(parameter: Array, x: Array, axis: int, block_size: int = 0) -> Array:
+def _per_axis(parameter: Array, x: Array, axis: int, block_size: int = 0) -> Array:
     """A scale or zero point of the tensor, of each slice or of each block, ready to broadcast."""
     if parameter.size == 1 and not block_size:
         return gc.reshape(parameter, ())
@@ -25,10 +27,10 @@ def _along(parameter: Array, x: Array, axis: int, block_size: int = 0) -> Array:
     if not block_size:
         return gc.reshape(parameter, (extent, *[1] * (x.ndim - axis - 1)))
     repeats = min(block_size, extent)
-    spread = gc.reshape(parameter, replaced(wanted, axis, blocks, 1))
-    spread = gc.broadcast_to(spread, replaced(wanted, axis, blocks, repeats))
-    spread = gc.reshape(spread, replaced(wanted, axis, blocks * repeats))
-    return slice_axis(spread, axis, slice(extent))
+    repeated = gc.reshape(parameter, replaced(wanted, axis, blocks, 1))
+    repeated = gc.broadcast_to(repeated, replaced(wanted, axis, blocks, repeats))
+    repeated = gc.reshape(repeated, replaced(wanted, axis, blocks * repeats))
+    return slice_axis(repeated, axis, slice(extent))
 
 
 @converter("QuantizeLinear", ignores=["saturate"])
@@ -46,8 +48,8 @@ def quantize_linear(
         precision = scale.dtype if scale.dtype.kind == "f" else FLOAT32
     return gc.quantize_linear(
         gc.astype(x, precision),
-        _along(gc.astype(scale, precision), x, axis, block_size),
-        0 if zero_point is None else _along(zero_point, x, axis, block_size),
+        _per_axis(gc.astype(scale, precision), x, axis, block_size),
+        0 if zero_point is None else _per_axis(zero_point, x, axis, block_size),
         output_dtype,
     )
 
@@ -63,8 +65,8 @@ def dequantize_linear(
     output_dtype: DType | None = None,
 ) -> Array:
     dtype = scale.dtype if output_dtype is None else output_dtype
-    scale = _along(gc.astype(scale, np.result_type(dtype, scale.dtype)), x, axis, block_size)
-    zero = 0 if zero_point is None else _along(zero_point, x, axis, block_size)
+    scale = _per_axis(gc.astype(scale, np.result_type(dtype, scale.dtype)), x, axis, block_size)
+    zero = 0 if zero_point is None else _per_axis(zero_point, x, axis, block_size)
     return gc.astype(gc.dequantize_linear(x, scale, zero), dtype)
 
 
@@ -73,29 +75,29 @@ def dynamic_quantize_linear(x: Array) -> tuple[Array, ...]:
     return gc.dynamic_quantize_linear(x)
 
 
-def _centred(x: Array, zero_point: Array | None, axis: int) -> Array:
-    wide = gc.astype(x, INT32)
-    return wide if zero_point is None else wide - gc.astype(_spread(zero_point, x, axis), INT32)
+def _minus_zero_point(x: Array, zero_point: Array | None, axis: int) -> Array:
+    x = gc.astype(x, INT32)
+    return x if zero_point is None else x - gc.astype(_per_matrix_axis(zero_point, x, axis), INT32)
 
 
-def _spread(parameter: Array, x: Array, axis: int) -> Array:
-    """Like `_along`, but those of a batch of matrices already have a shape that broadcasts."""
-    return parameter if parameter.ndim > 1 else _along(parameter, x, axis)
+def _per_matrix_axis(parameter: Array, x: Array, axis: int) -> Array:
+    """Like `_per_axis`, but the parameters of a batch of matrices broadcast as they are."""
+    return parameter if parameter.ndim > 1 else _per_axis(parameter, x, axis)
 
 
 def _requantized(
     sums: Array, a_scale: Array, b_scale: Array, y_scale: Array, y_zero_point: Array
 ) -> Array:
     a_scale, b_scale, y_scale = (gc.astype(s, FLOAT32) for s in (a_scale, b_scale, y_scale))
-    levels = gc.dequantize_linear(sums, a_scale * b_scale / _spread(y_scale, sums, -2))
-    return gc.quantize_linear(levels, 1, _spread(y_zero_point, sums, -2))
+    levels = gc.dequantize_linear(sums, a_scale * b_scale / _per_matrix_axis(y_scale, sums, -2))
+    return gc.quantize_linear(levels, 1, _per_matrix_axis(y_zero_point, sums, -2))
 
 
 @converter("MatMulInteger")
 def matmul_integer(
     a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None
 ) -> Array:
-    return _centred(a, a_zero_point, -2) @ _centred(b, b_zero_point, -1)
+    return _minus_zero_point(a, a_zero_point, -2) @ _minus_zero_point(b, b_zero_point, -1)
 
 
 @converter("QLinearMatMul")
@@ -110,7 +112,7 @@ def qlinear_matmul(
     y_zero_point: Array,
 ) -> Array:
     sums = matmul_integer(a, b, a_zero_point, b_zero_point)
-    scales = _spread(a_scale, a, -2), _spread(b_scale, b, -1)
+    scales = _per_matrix_axis(a_scale, a, -2), _per_matrix_axis(b_scale, b, -1)
     return _requantized(sums, *scales, y_scale, y_zero_point)
 
 
@@ -120,23 +122,12 @@ def conv_integer(
     weights: Array,
     x_zero_point: Array | None = None,
     w_zero_point: Array | None = None,
-    *,
-    auto_pad: AutoPad,
-    dilations: Shape = (),
-    group: int,
-    kernel_shape: Shape | None = None,
-    pads: Shape = (),
-    strides: Shape = (),
+    **attributes: Unpack[ConvAttributes],
 ) -> Array:
     return conv(
-        _centred(x, x_zero_point, 1),
-        _centred(weights, w_zero_point, 0),
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
+        _minus_zero_point(x, x_zero_point, 1),
+        _minus_zero_point(weights, w_zero_point, 0),
+        **attributes,
     )
 
 
@@ -151,23 +142,12 @@ def qlinear_conv(
     y_scale: Array,
     y_zero_point: Array,
     bias: Array | None = None,
-    *,
-    auto_pad: AutoPad,
-    dilations: Shape = (),
-    group: int,
-    kernel_shape: Shape | None = None,
-    pads: Shape = (),
-    strides: Shape = (),
+    **attributes: Unpack[ConvAttributes],
 ) -> Array:
     sums = conv(
-        _centred(x, x_zero_point, 1),
-        _centred(weights, w_zero_point, 0),
+        _minus_zero_point(x, x_zero_point, 1),
+        _minus_zero_point(weights, w_zero_point, 0),
         bias,
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
+        **attributes,
     )
-    return _requantized(sums, x_scale, _along(w_scale, sums, 1), y_scale, y_zero_point)
+    return _requantized(sums, x_scale, _per_axis(w_scale, sums, 1), y_scale, y_zero_point)

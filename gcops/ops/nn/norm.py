@@ -21,7 +21,7 @@ EPSILON = 1e-5
 
 
 class _Standardization(Normalization):
-    """The reduced axes run from `axis` to the last axis. The optional weight and bias broadcast to x."""
+    """Normalizes over the axes from `axis` on. The optional weight and bias broadcast to x."""
 
     axis: int = -1
     epsilon: float = EPSILON

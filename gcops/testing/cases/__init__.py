@@ -1,6 +1,6 @@
 """The case tables that `gcops verify` and the tests both run: one module for each family.
 
-A module has a generator `cases(rng)`. Arrays in a table are small, since all are made at once.
+A module has a generator `cases(rng)`. Its arrays are small, since all are made at once.
 """
 
 import importlib

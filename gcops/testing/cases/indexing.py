@@ -13,7 +13,6 @@ from gcops.testing.inputs import extremes, ties, values
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from _gathers(rng)
     yield from _scatters(rng)
-    yield from _resizes(rng)
 
 
 def _gathers(rng: np.random.Generator) -> Iterator[Case]:
@@ -37,29 +36,17 @@ def _gathers(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def _scatters(rng: np.random.Generator) -> Iterator[Case]:
-    places = rng.integers(-7, 7, (3, 70))
+    indices = rng.integers(-7, 7, (3, 70))
     for dtype in ALL:
-        x, updates = extremes(rng, (3, 8), dtype), extremes(rng, places.shape, dtype)
-        yield exact("put_along_axis", x, places[:, :6], updates[:, :6])
+        x, updates = extremes(rng, (3, 8), dtype), extremes(rng, indices.shape, dtype)
+        yield exact("put_along_axis", x, indices[:, :6], updates[:, :6])
         if dtype in (np.bool_, np.int8, np.uint32, np.uint64, np.float32, np.float64):
-            yield exact("put_along_axis", x, places, updates, reduction="max")
+            yield exact("put_along_axis", x, indices, updates, reduction="max")
     for dtype in (as_dtype(np.uint8), INT32, INT64, *FLOATS):
         # Floats are positive, so that no sum cancels.
-        x, updates = abs(values(rng, (3, 8), dtype)), abs(values(rng, places.shape, dtype))
-        yield Case("put_along_axis", x, places, updates, reduction="add")
+        x, updates = abs(values(rng, (3, 8), dtype)), abs(values(rng, indices.shape, dtype))
+        yield Case("put_along_axis", x, indices, updates, reduction="add")
     x, positions = values(rng, (4, 3, 8), FLOAT32), rng.integers(-3, 3, (2, 9, 2))
     for reduction in (None, "multiply", "min"):
         yield Case("scatter_nd", x, positions, ties(rng, (2, 9, 8), FLOAT32), reduction, padding=1)
     yield exact("scatter_nd", x, np.empty((2, 0), int), values(rng, (2, *x.shape), FLOAT32))
-
-
-def _resizes(rng: np.random.Generator) -> Iterator[Case]:
-    for dtype in FLOATS:
-        x = values(rng, (2, 3, 9, 14), dtype)
-        yield Case("resize", x, (20, 11), padding=1)
-        yield Case("resize", x, scales=(2, 1.5, 0.6), mode="cubic", coordinates="align_corners")
-        yield Case("resize", x, (4, 3), antialias=True)
-    for dtype in (BOOL, FLOAT32, INT64):
-        x = extremes(rng, (2, 3, 9, 14), dtype)
-        yield exact("resize", x, scales=(2, 3), mode="nearest")
-        yield exact("resize", x, (5, 17), axes=(1, 3), mode="nearest", coordinates="asymmetric")

@@ -1,11 +1,12 @@
-"""Views, and the operators that join tensors."""
+"""Views, concatenation, padding and border fill."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from gcops.core.dtypes import ALL, FLOAT32
+from gcops.core.dtypes import ALL, FLOAT16, FLOAT32
+from gcops.core.tensor_info import Border
 from gcops.testing.cases import Case
 from gcops.testing.compare import EXACT
 from gcops.testing.inputs import extremes, values
@@ -14,6 +15,11 @@ exact = partial(Case, tolerance=EXACT)
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield from _views_and_copies(rng)
+    yield from _padded_tensors(rng)
+
+
+def _views_and_copies(rng: np.random.Generator) -> Iterator[Case]:
     x = values(rng, (2, 1, 5, 7), FLOAT32)
     for padding in (None, 1):
         yield exact("permute_dims", x, (2, 0, -1, 1), padding=padding)
@@ -43,3 +49,22 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     for k in (-9, -1, 0, 2):
         yield exact("tril", extremes(rng, (2, 5, 8), FLOAT32), k)
         yield exact("triu", extremes(rng, (2, 5, 8), np.int64), k)
+
+
+def _padded_tensors(rng: np.random.Generator) -> Iterator[Case]:
+    uneven = Border(1, 2, 3, 4)
+    for dtype in ALL:
+        planes = [(2, 3, 13, 27), (2, 2, 9, 21), (2, 0, 13, 27), (2, 1, 13, 25)]
+        parts = [extremes(rng, shape, dtype) for shape in planes]
+        for padding in (None, 1, 3):
+            yield Case("depth_concat", parts, padding=padding, tolerance=EXACT)
+        x = extremes(rng, (2, 3, 5, 7), dtype)
+        for mode in ("constant", "replicate"):
+            yield Case("fill_border", x, mode, 1, uneven, padding=uneven, tolerance=EXACT)
+        for padding in (None, 2):
+            yield Case("reshape", x, (7, -1), padding=padding, tolerance=EXACT)
+
+    for dtype in (FLOAT16, FLOAT32):
+        for height, width in ((7, 7), (27, 13), (128, 64), (322, 243)):
+            shapes = [(2, height, width), (1, height, width), (3, height - 4, width - 2)]
+            yield Case("depth_concat", [values(rng, x, dtype) for x in shapes], tolerance=EXACT)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 import gcops as gc
 from gcops.core.array import operand
 from gcops.core.backend import Reference, apply
-from gcops.ops.image.grid_sample import GridSample, RoiAlign
+from gcops.ops.image.grid_sample import GridSample
+from gcops.ops.image.roi_align import RoiAlign
 from gcops.testing.compare import Tolerance, assert_same
 from gcops.testing.inputs import values
 
@@ -119,9 +120,13 @@ def test_roi_align(rng, dtype, options):
     check(RoiAlign((7, 7), 0.25, **options), *inputs, tolerance=for_rounded_positions(dtype))
 
 
-@pytest.mark.parametrize(("end", "owner"), [(2, 1), (2, -1), (1e9, 0), (np.nan, 0)])
-def test_roi_align_reports_a_bad_box(end, owner):
-    arrays = np.ones((1, 1, 4, 4), np.float32), np.float32([[0, 0, end, 2]]), np.array([owner])
+@pytest.mark.parametrize(("end", "batch_index"), [(2, 1), (2, -1), (1e9, 0), (np.nan, 0)])
+def test_roi_align_reports_a_bad_box(end, batch_index):
+    arrays = (
+        np.ones((1, 1, 4, 4), np.float32),
+        np.float32([[0, 0, end, 2]]),
+        np.array([batch_index]),
+    )
     with pytest.raises(gc.ArgumentError, match="roi_align: a batch index"):
         apply(RoiAlign(), *map(operand, arrays)).numpy()
     with pytest.raises(gc.ArgumentError, match="roi_align: a batch index"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import gcops as gc
 from gcops.core.tuning import GPU
 from gcops.ops.linalg import tiles
-from gcops.testing.cases.linear import SUMS, weights
+from gcops.testing.cases.linalg import SUMS, weights
 from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
 

@@ -9,7 +9,7 @@ import gcops as gc
 from gcops.core.capabilities import Capabilities
 from gcops.core.tuning import GPU
 from gcops.lowering.plan import Plan
-from gcops.testing.cases.reductions import terms
+from gcops.testing.cases.reduction import terms
 from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
 

@@ -1,0 +1,86 @@
+"""Operators that place elements by index."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+import gcops as gc
+from gcops.core.array import Array
+from gcops.core.backend import apply
+from gcops.core.dtypes import INT64, check_kind, compute_dtype
+from gcops.core.errors import ShapeError
+from gcops.core.shapes import as_axis, replaced
+from gcops.onnx.converters.indexing.gather import gather_elements
+from gcops.onnx.registry import converter
+
+Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
+Put: TypeAlias = Callable[[Array, Array, str | None], Array]
+
+REDUCTIONS = {"none": None, "add": "add", "mul": "multiply", "max": "max", "min": "min"}
+
+
+@converter("Scatter", "ScatterElements")
+def scatter_elements(
+    x: Array, indices: Array, updates: Array, *, axis: int, reduction: Reduction = "none"
+) -> Array:
+    def put(x: Array, values: Array, reduction: str | None) -> Array:
+        return apply(gc.ops.PutAlongAxis(reduction, axis), x, indices, values)
+
+    if reduction == "mean":
+        return _mean(x, updates, put, lambda x: gather_elements(x, indices, axis=axis))
+    return put(x, updates, REDUCTIONS[reduction])
+
+
+@converter("ScatterND")
+def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: Reduction = "none") -> Array:
+    def put(x: Array, values: Array, reduction: str | None) -> Array:
+        return gc.scatter_nd(x, indices, values, reduction)
+
+    if reduction == "mean":
+        return _mean(x, updates, put, lambda x: gc.gather_nd(x, indices))
+    return put(x, updates, REDUCTIONS[reduction])
+
+
+def _mean(x: Array, updates: Array, put: Put, pick: Callable[[Array], Array]) -> Array:
+    """Each term is divided before the sum, which then can't overflow."""
+    check_kind("mean", x.dtype, "iuf")
+    dtype = compute_dtype(x.dtype) if x.dtype.kind == "f" else np.dtype(f"{x.dtype.kind}8")
+    counts = gc.astype(put(gc.ones(x.shape, INT64), gc.ones(updates.shape, INT64), "add"), dtype)
+    first, others, divisors = gc.astype(x, dtype), gc.astype(updates, dtype), pick(counts)
+    if x.dtype.kind == "f":
+        return gc.astype(put(first / counts, others / divisors, "add"), x.dtype)
+    whole = put(first // counts, others // divisors, "add")
+    left_over = put(first % counts, others % divisors, "add")
+    return gc.astype(whole + left_over // counts, x.dtype)
+
+
+@converter("TensorScatter")
+def tensor_scatter(
+    cache: Array,
+    update: Array,
+    starts: Array | None = None,
+    *,
+    axis: int,
+    mode: Literal["linear", "circular"],
+) -> Array:
+    axis = as_axis("tensor_scatter", axis, cache.ndim)
+    if (
+        axis == 0
+        or update.ndim != cache.ndim
+        or replaced(update.shape, axis) != replaced(cache.shape, axis)
+        or update.shape[axis] > cache.shape[axis]
+        or (starts is not None and starts.shape != cache.shape[:1])
+    ):
+        raise ShapeError(
+            "needs an update that is shorter only along an axis after the first, and a start for "
+            f"each sample; got cache {cache}, update {update}, starts {starts} and axis {axis}"
+        )
+    ones, length = (1,) * cache.ndim, update.shape[axis]
+    offsets = np.arange(length, dtype=INT64).reshape(replaced(ones, axis, length))
+    if starts is None:
+        return gc.put_along_axis(cache, offsets, update, axis)
+    positions = gc.reshape(starts, replaced(ones, 0, starts.size)) + offsets
+    if mode == "circular":
+        positions = positions % cache.shape[axis]
+    return gc.put_along_axis(cache, positions, update, axis)

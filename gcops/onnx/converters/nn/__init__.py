@@ -1,0 +1,1 @@
+"""Convolutions, norms, pools and recurrent layers."""

@@ -1,0 +1,83 @@
+"""A loaded model and its compiled programs: the machinery behind an InferenceSession."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import onnx
+
+from gcops.core.array import Array, ArrayLike
+from gcops.core.cache import LruCache
+from gcops.core.errors import ArgumentError, GcopsError
+from gcops.graph.program import CompiledFunction
+from gcops.onnx.files import Model
+from gcops.onnx.interpreter import Graph
+from gcops.onnx.loader import load
+from gcops.onnx.metadata import ModelMetadata, NodeArg
+from gcops.runtime.device import Device
+
+MOST_PROGRAMS = 16  # one for each choice of feeds and outputs
+
+
+class ModelRunner:
+    """Checks feeds, and keeps a program for each choice of feeds and outputs."""
+
+    def __init__(self, model: Model, device: Device, precision: str) -> None:
+        self.model, self.device, self.precision = model, device, precision
+        proto = onnx.ModelProto.FromString(model.structure)
+        try:
+            self.graph = load(proto, model.weights, device.capabilities)
+        except GcopsError as error:
+            raise type(error)(f"{model.name}: {error}") from None
+        self.inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}
+        self.metadata = ModelMetadata.of(proto)
+        self._programs: LruCache[object, CompiledFunction] = LruCache(MOST_PROGRAMS)
+
+    @property
+    def required_inputs(self) -> list[NodeArg]:
+        return [x for x in self.inputs.values() if x.name not in self.graph.constants]
+
+    def compile(self, function: Callable[..., Any], precision: str) -> CompiledFunction:
+        """Compiles a function that runs this model's graph, or a part of it."""
+        return CompiledFunction(function, self.device, precision)
+
+    def prepare(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
+    ) -> tuple[CompiledFunction, list[Array]]:
+        """The program for these names, and its arguments."""
+        if not isinstance(input_feed, Mapping) or not isinstance(output_names, list | tuple | None):
+            raise ArgumentError("run: needs a list of output names or None, then a dict of feeds")
+        key = tuple(input_feed), tuple(output_names or ())
+        program = self._programs.get(key) or self._programs.put(key, self._program(*key))
+        return program, [self.inputs[name].as_array(x) for name, x in input_feed.items()]
+
+    def checked_feeds(self, input_feed: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        self._check_names(input_feed)
+        feeds = {name: self.inputs[name].as_array(x) for name, x in input_feed.items()}
+        for name, feed in feeds.items():
+            self.inputs[name].check(feed)
+        return feeds
+
+    def _program(self, fed: Sequence[str], wanted: Sequence[str]) -> CompiledFunction:
+        self._check_names(fed)
+        outputs = {x.name: x for x in self.graph.outputs}
+        if unknown := [name for name in wanted if name not in outputs]:
+            raise ArgumentError(f"the model has no output {unknown}; it has {list(outputs)}")
+        graph = self.graph.pruned([outputs[name] for name in wanted]) if wanted else self.graph
+        function = partial(_evaluate, graph, [self.inputs[name] for name in fed])
+        return self.compile(function, self.precision)
+
+    def _check_names(self, fed: Iterable[str]) -> None:
+        unknown = [name for name in fed if name not in self.inputs]
+        missing = [x.name for x in self.required_inputs if x.name not in fed]
+        if unknown or missing:
+            fault = f"has no input {unknown}" if unknown else f"got no feed for {missing}"
+            expected = ", ".join(map(str, self.required_inputs)) or "no feeds"
+            raise ArgumentError(f"the model {fault}; it expects {expected}")
+
+
+def _evaluate(graph: Graph, inputs: Sequence[NodeArg], *feeds: Array) -> list[Array]:
+    # This runs only while new shapes are traced, so the checks cost a repeated run nothing.
+    for expected, feed in zip(inputs, feeds, strict=True):
+        expected.check(feed)
+    return graph.run({x.name: feed for x, feed in zip(inputs, feeds, strict=True)})

@@ -1,0 +1,57 @@
+"""Matrix multiplication."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gcops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS, NUMBERS, DType, NumpyArray
+from gcops.testing.cases import Case
+from gcops.testing.compare import Tolerance
+from gcops.testing.inputs import values
+
+# A sum's error follows the size of its terms, not its own. These are for sums of about 1.
+SUMS = {
+    FLOAT16: Tolerance(2e-3, 2e-3),
+    FLOAT32: Tolerance(1e-5, 1e-5),
+    FLOAT64: Tolerance(1e-12, 1e-13),
+}
+
+
+def weights(
+    rng: np.random.Generator, shape: tuple[int, ...], dtype: DType, terms: int
+) -> NumpyArray:
+    """Scaled so that a sum of `terms` products is about 1."""
+    x = values(rng, shape, dtype)
+    return (x / np.sqrt(max(terms, 1))).astype(dtype) if dtype.kind == "f" else x
+
+
+def cases(rng: np.random.Generator) -> Iterator[Case]:
+    def matmul(a: tuple[int, ...], b: tuple[int, ...], dtype: DType, padding: int = 0) -> Case:
+        x, y = values(rng, a, dtype), weights(rng, b, dtype, a[-1])
+        return Case("matmul", x, y, tolerance=SUMS.get(dtype), padding=padding)
+
+    for dtype in NUMBERS:
+        yield matmul((2, 37, 19), (19, 35), dtype)
+    for dtype in (FLOAT16, FLOAT32):
+        yield matmul((130, 136), (136, 72), dtype)
+        yield matmul((1, 600), (600, 40), dtype)
+        yield matmul((2, 1, 9, 16), (3, 16, 8), dtype, padding=1)
+    for a, b in (
+        ((5,), (5,)),
+        ((3, 5), (5,)),
+        ((5,), (2, 5, 3)),
+        ((3, 0), (0, 4)),
+        ((0, 3), (3, 4)),
+    ):
+        yield matmul(a, b, FLOAT32)
+    yield matmul((2, 1, 2, 3, 4), (1, 3, 1, 4, 5), FLOAT32)
+
+    for dtype in FLOATS:
+        sums = SUMS[dtype]
+        x, w, bias = (
+            values(rng, (9, 20), dtype),
+            weights(rng, (6, 20), dtype, 20),
+            values(rng, 6, dtype),
+        )
+        yield Case("linear", x, w, bias, tolerance=sums)
+        yield Case("gemm", x.T.copy(), w, bias, 0.5, 0.25, True, True, tolerance=sums)

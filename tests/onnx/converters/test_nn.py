@@ -1,0 +1,83 @@
+"""Convolutions, norms, pools and recurrent layers, beyond the conformance cases."""
+
+import numpy as np
+import pytest
+from onnx_models import assert_as_onnxruntime, one_node
+
+
+@pytest.fixture
+def normal(rng):
+    return lambda *shape: rng.standard_normal(shape).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"auto_pad": "SAME_LOWER", "strides": [2, 1]},
+        {"auto_pad": "SAME_UPPER", "strides": [2, 2], "dilations": [2, 1]},
+        {"output_shape": [10, 5], "strides": [2, 1]},
+        {"output_shape": [16, 12], "strides": [3, 3]},
+        {"pads": [1, 0, 2, 1], "output_padding": [1, 0], "strides": [2, 1], "group": 2},
+    ],
+)
+def test_conv_transpose(single, normal, assert_agrees, attributes):
+    assert_agrees(*single("ConvTranspose", normal(1, 4, 5, 4), normal(4, 3, 3, 2), **attributes))
+
+
+@pytest.mark.parametrize(
+    ("operator", "direction", "with_lengths", "attributes"),
+    [
+        ("LSTM", "reverse", False, {}),
+        ("LSTM", "bidirectional", False, {}),
+        ("LSTM", "bidirectional", True, {"clip": 0.5}),
+        ("LSTM", "forward", False, {"input_forget": 1}),
+        ("GRU", "bidirectional", True, {"linear_before_reset": 1}),
+        (
+            "GRU",
+            "reverse",
+            False,
+            {
+                "activations": ["HardSigmoid", "ScaledTanh"],
+                "activation_alpha": [0.3, 0.9],
+                "activation_beta": [0.4, 1.1],
+            },
+        ),
+        ("RNN", "bidirectional", True, {"activations": ["Relu", "Softsign"]}),
+    ],
+)
+def test_recurrent(single, normal, assert_agrees, operator, direction, with_lengths, attributes):
+    directions, units = 1 + (direction == "bidirectional"), 8
+    gates = {"LSTM": 4, "GRU": 3, "RNN": 1}[operator] * units
+    weights = [
+        normal(directions, *shape) / 3 for shape in ((gates, 4), (gates, units), [2 * gates])
+    ]
+    lengths = np.int32([5, 1, 3]) if with_lengths else None
+    states = [normal(directions, 3, units) for _ in range(1 + (operator == "LSTM"))]
+    attributes = {"direction": direction, "hidden_size": units, **attributes}
+    inputs = normal(5, 3, 4), *weights, lengths, *states
+    assert_agrees(*single(operator, *inputs, outputs=1 + len(states), **attributes))
+
+
+@pytest.mark.parametrize(("operator", "gates"), [("GRU", 3), ("RNN", 1)])
+def test_recurrent_at_a_realistic_size(single, normal, assert_agrees, operator, gates):
+    weights = normal(1, gates * 128, 80) / 9, normal(1, gates * 128, 128) / 16
+    assert_agrees(*single(operator, normal(100, 2, 80), *weights, hidden_size=128))
+
+
+def test_batch_normalization_of_each_position(rng):
+    x, *statistics = rng.uniform(0.5, 2, (5, 3, 4)).astype(np.float32)
+    assert_as_onnxruntime(*one_node("BatchNormalization", 7, [x[None], *statistics], spatial=0))
+
+
+@pytest.mark.parametrize(
+    ("operator", "options"),
+    [
+        ("Softmax", {"opset": 11}),
+        ("LogSoftmax", {"opset": 11, "axis": -2}),
+        ("GlobalLpPool", {"opset": 17, "p": 3}),
+        ("MaxPool", {"kernel_shape": [2, 3], "outputs": 2}),
+        ("MaxPool", {"kernel_shape": [2, 3], "outputs": 2, "storage_order": 1}),
+    ],
+)
+def test_softmax_and_pools(single, assert_agrees, normal, operator, options):
+    assert_agrees(*single(operator, normal(2, 3, 6, 7), **options))
