@@ -32,7 +32,9 @@ def profile(
         check_folder(trace)
     session = open_model(model, precision)
     feeds = load_feeds(session, inputs) if inputs else example_feeds(session, 0)
-    times = profiling.profile(*session._prepare(None, feeds))
+    from gcops.onnx.session import runner_of  # open_model has checked that onnx is installed
+
+    times = profiling.profile(*runner_of(session).prepare(None, feeds))
 
     total = sum(time.seconds for time in times)
     groups = [[time] for time in times] if each else _by_kernel(times)

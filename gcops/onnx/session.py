@@ -1,24 +1,16 @@
 """InferenceSession: a model as a compiled program, behind onnxruntime's interface."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-import onnx
-
-from gcops.core.array import Array, ArrayLike
-from gcops.core.cache import LruCache
+from gcops.core.array import ArrayLike
 from gcops.core.dtypes import NumpyArray
-from gcops.core.errors import ArgumentError, GcopsError
-from gcops.graph.program import CompiledFunction
+from gcops.core.errors import ArgumentError
 from gcops.onnx.files import Source, read_model
-from gcops.onnx.interpreter import Graph
-from gcops.onnx.loader import load
 from gcops.onnx.metadata import ModelMetadata, NodeArg
+from gcops.onnx.runner import ModelRunner
 from gcops.runtime.device import Device, as_device
 from gcops.runtime.tensor import Tensor
-
-MOST_PROGRAMS = 16  # one for each choice of feeds and outputs
 
 
 class InferenceSession:
@@ -41,33 +33,25 @@ class InferenceSession:
     ) -> None:
         if precision not in ("fp32", "fp16"):
             raise ArgumentError(f"precision must be 'fp32' or 'fp16', got {precision!r}")
-        self._model = read_model(path_or_bytes)
-        self.device, self.precision = as_device(device), precision
-        proto = onnx.ModelProto.FromString(self._model.structure)
-        try:
-            self._graph = load(proto, self._model.weights, self.device.capabilities)
-        except GcopsError as error:
-            raise type(error)(f"{self._model.name}: {error}") from None
-        self._inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}
-        self._metadata = ModelMetadata.of(proto)
-        self._programs: LruCache[object, CompiledFunction] = LruCache(MOST_PROGRAMS)
+        self._runner = ModelRunner(read_model(path_or_bytes), as_device(device), precision)
+        self.device, self.precision = self._runner.device, precision
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return InferenceSession, (self._model, None, self.precision)
+        return InferenceSession, (self._runner.model, None, self.precision)
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that must be fed."""
-        return [x for x in self._inputs.values() if x.name not in self._graph.constants]
+        return self._runner.required_inputs
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The weights that the model lists as inputs too, so that a feed may replace them."""
-        return [x for x in self._inputs.values() if x.name in self._graph.constants]
+        return [x for x in self._runner.inputs.values() if x.name in self._runner.graph.constants]
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._graph.outputs)
+        return list(self._runner.graph.outputs)
 
     def get_modelmeta(self) -> ModelMetadata:
-        return self._metadata
+        return self._runner.metadata
 
     def run(
         self,
@@ -76,7 +60,7 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[NumpyArray]:
         """The named outputs, or with None all of them. Feeds may be NumPy arrays or Tensors."""
-        program, feeds = self._prepare(output_names, input_feed)
+        program, feeds = self._runner.prepare(output_names, input_feed)
         results: list[NumpyArray] = program.run(feeds, to_host=True)
         return results
 
@@ -84,47 +68,11 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
     ) -> list[Tensor]:
         """Like `run`, but the outputs stay on the device, and it does not wait for them."""
-        program, feeds = self._prepare(output_names, input_feed)
+        program, feeds = self._runner.prepare(output_names, input_feed)
         results: list[Tensor] = program(*feeds)
         return results
 
-    def _prepare(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
-    ) -> tuple[CompiledFunction, list[Array]]:
-        if not isinstance(input_feed, Mapping) or not isinstance(output_names, list | tuple | None):
-            raise ArgumentError("run: needs a list of output names or None, then a dict of feeds")
-        key = tuple(input_feed), tuple(output_names or ())
-        program = self._programs.get(key) or self._programs.put(key, self._program(*key))
-        return program, [self._inputs[name].as_array(x) for name, x in input_feed.items()]
 
-    def _program(self, fed: Sequence[str], wanted: Sequence[str]) -> CompiledFunction:
-        self._check_names(fed)
-        outputs = {x.name: x for x in self._graph.outputs}
-        if unknown := [name for name in wanted if name not in outputs]:
-            raise ArgumentError(f"the model has no output {unknown}; it has {list(outputs)}")
-        graph = self._graph.pruned([outputs[name] for name in wanted]) if wanted else self._graph
-        return CompiledFunction(
-            partial(_evaluate, graph, [self._inputs[x] for x in fed]), self.device, self.precision
-        )
-
-    def _checked(self, input_feed: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        self._check_names(input_feed)
-        feeds = {name: self._inputs[name].as_array(x) for name, x in input_feed.items()}
-        for name, feed in feeds.items():
-            self._inputs[name].check(feed)
-        return feeds
-
-    def _check_names(self, fed: Iterable[str]) -> None:
-        unknown = [name for name in fed if name not in self._inputs]
-        missing = [x.name for x in self.get_inputs() if x.name not in fed]
-        if unknown or missing:
-            fault = f"has no input {unknown}" if unknown else f"got no feed for {missing}"
-            expected = ", ".join(map(str, self.get_inputs())) or "no feeds"
-            raise ArgumentError(f"the model {fault}; it expects {expected}")
-
-
-def _evaluate(graph: Graph, inputs: Sequence[NodeArg], *feeds: Array) -> list[Array]:
-    # This runs only while new shapes are traced, so the checks cost a repeated run nothing.
-    for expected, feed in zip(inputs, feeds, strict=True):
-        expected.check(feed)
-    return graph.run({x.name: feed for x, feed in zip(inputs, feeds, strict=True)})
+def runner_of(session: InferenceSession) -> ModelRunner:
+    """What a session wraps, for gcops's own tools. It is no part of the public interface."""
+    return session._runner

@@ -14,7 +14,6 @@ from gcops.core.backend import Reference
 from gcops.core.dtypes import FLOAT32, NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import Operator
-from gcops.graph.program import CompiledFunction
 
 if TYPE_CHECKING:  # onnx is optional
     from gcops.onnx import InferenceSession
@@ -41,9 +40,12 @@ def verify_model(
 
     Both get the reference's inputs, so errors don't add up. Without `feeds`, some are made up.
     """
-    given = session._checked(example_feeds(session) if feeds is None else feeds)
+    from gcops.onnx.session import runner_of
+
+    runner = runner_of(session)
+    given = runner.checked_feeds(example_feeds(session) if feeds is None else feeds)
     report, fed = ModelReport(), set(given)
-    ticks = iter(progress(session._graph.nodes))
+    ticks = iter(progress(runner.graph.nodes))
 
     def step(node: Node, scope: Mapping[str, Array]) -> Mapping[str, Array]:
         next(ticks)
@@ -58,9 +60,7 @@ def verify_model(
         def alone(*inputs: Array) -> Mapping[str, Array]:
             return node.run({**scope, **dict(zip(names, inputs, strict=True))})
 
-        results = CompiledFunction(alone, session.device).run(
-            [scope[x] for x in names], to_host=True
-        )
+        results = runner.compile(alone, "fp32").run([scope[x] for x in names], to_host=True)
         report.compared += 1
         for name, got in results.items():
             error = relative_error(got, wanted[name].numpy())
@@ -73,7 +73,7 @@ def verify_model(
         return wanted
 
     with suppress(_DifferenceError):
-        session._graph.run({name: HostArray(x.numpy()) for name, x in given.items()}, step=step)
+        runner.graph.run({name: HostArray(x.numpy()) for name, x in given.items()}, step=step)
     return report
 
 

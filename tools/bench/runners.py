@@ -22,6 +22,7 @@ Runner = Callable[[Any], Any]
 
 def gcops(stem: str, precision: str) -> Runner:
     from gcops.onnx import InferenceSession
+    from gcops.onnx.session import runner_of
 
     session = InferenceSession(f"{stem}.onnx", precision=precision)
 
@@ -29,7 +30,8 @@ def gcops(stem: str, precision: str) -> Runner:
         return session.run(None, {"x": x})[0]
 
     def facts(x: Any) -> dict[str, float]:
-        (segment,) = session._prepare(None, {"x": x})[0].describe()["segments"]
+        program, _ = runner_of(session).prepare(None, {"x": x})
+        (segment,) = program.describe()["segments"]
         return {"arena": segment["arena bytes"] / segment["live bytes"]}
 
     run.facts = facts
