@@ -1,4 +1,5 @@
-// A sliding window's attributes. Vectors are (x, y, z); an absent axis has extent 1.
+// The sliding window of a convolution or a pool. A tap is one position in its kernel.
+// Vectors are (x, y, z), and an absent axis has extent 1.
 
 layout(constant_id = 30) const uint SPATIAL_AXES = 0;
 layout(constant_id = 31) const uint KERNEL_X = 1;
@@ -25,6 +26,7 @@ uvec3 window_corner(uvec3 output_position) {
     return output_position * window_strides() - window_pads();
 }
 
+// A tap's offset from the window's corner.
 uvec3 tap_shift(uint tap) {
     uint row = tap / KERNEL_X;
     uvec3 position = uvec3(tap % KERNEL_X, SPATIAL_AXES > 1 ? row % KERNEL_Y : 0,
@@ -41,7 +43,7 @@ uint pixel_number(uvec3 position, uvec3 size) {
     return (position.z * size.y + position.y) * size.x + position.x;
 }
 
-// A pixel of a batch of images, as its position and, in w, its image.
+// Splits a pixel's flat index in a batch of images into its position (xyz) and its image (w).
 uvec4 pixel_position(uint pixel, uvec3 size) {
     uvec4 position = uvec4(0);
     [[unroll]] for (uint axis = 0; axis < SPATIAL_AXES; ++axis) {

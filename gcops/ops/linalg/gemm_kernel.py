@@ -1,6 +1,5 @@
-"""The GEMM core: binds a product to the kernels of shaders/linear."""
+"""Dispatches the GEMM kernels, and the others that are built on shaders/include/gemm.glsl."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,18 +13,19 @@ from gcops.ops.linalg import tiles
 from gcops.ops.linalg.epilogue import Epilogue
 from gcops.ops.nn.window import Window, xyz
 
-ABSENT, REPEATED, CONTIGUOUS, WIDE = range(4)  # as in product.glsl
+# How a kernel reads an epilogue input along a row, as in gemm.glsl.
+ABSENT, BROADCAST, CONTIGUOUS, VECTORIZED = range(4)
 
 
 @dataclass(frozen=True)
-class Product:
-    """Every view is (outer batch, inner batch, rows, columns), the epilogue's extras too.
+class GemmOperands:
+    """`c = epilogue(a @ b)`. Every view is (outer batch, inner batch, rows, columns).
 
-    With a `window`, `a` is (image, group, pixel, channel), and the rows of `c` are the pixels of
-    all images, of extents `output_size`.
+    With a `window` it is an implicit GEMM: `a` is (image, group, pixel, channel), and the rows of
+    `c` are the pixels of all output images, which have the extents `output_size`.
     """
 
-    a: View | None
+    a: View | None  # None for the kernels that only add up rows of `b`
     b: View
     c: View
     epilogue: Epilogue
@@ -33,128 +33,133 @@ class Product:
     output_size: Shape = ()
 
 
-def is_wide(view: View | None, width: int) -> bool:
-    """Whether every row of `view` divides into aligned runs of `width` elements."""
-    if view is None or view.strides[-1] != 1:
-        return False
-    strides = (s for n, s in zip(view.shape[:-1], view.strides, strict=False) if n > 1)
-    return math.gcd(width, view.shape[-1], view.info.offset, *strides) == width
-
-
-def is_extra(view: View) -> bool:
-    """Whether an epilogue can read `view`: its batches form one axis, and its rows are simple."""
+def as_epilogue_input(plan: Plan, view: View) -> View:
+    """`view`, or a copy that the kernels can read: one batch stride, rows dense or broadcast."""
     outer, inner, rows, columns = view.shape
-    flat = view.info.reshaped((outer * inner, rows, columns))
-    return flat is not None and (columns == 1 or view.strides[-1] in (0, 1))
+    one_batch_stride = view.info.reshaped((outer * inner, rows, columns)) is not None
+    if one_batch_stride and (columns == 1 or view.strides[-1] in (0, 1)):
+        return view
+    return plan.contiguous(view)
 
 
-def multiply(plan: Plan, product: Product) -> None:
-    """Picks a kernel for `product`, and splits k where the tiles would not fill the device."""
-    a, b, c = product.a, product.b, product.c
+def dispatch_gemm(plan: Plan, gemm: GemmOperands) -> None:
+    """Picks a kernel and its tile, with split-K where the tiles would not fill the device."""
+    a, b, c = gemm.a, gemm.b, gemm.c
     assert a is not None
     outer, inner, rows, columns = c.shape
-    depth = b.shape[-2]
-    plain = product.window is None and c.dtype == FLOAT16 and all(is_wide(x, 8) for x in (a, b, c))
-    problem = tiles.Problem(outer * inner, rows, columns, depth, b.dtype, plain)
+    k = b.shape[-2]
+    aligned_float16 = (
+        gemm.window is None and c.dtype == FLOAT16 and all(x.vectorizable(8) for x in (a, b, c))
+    )
+    problem = tiles.Problem(outer * inner, rows, columns, k, b.dtype, aligned_float16)
     tile, splits = tiles.choose(problem, plan.capabilities)
-    per_split = round_up(ceil_div(max(depth, 1), splits), tile.depth)
-    splits = ceil_div(max(depth, 1), per_split)
+    k_per_split = round_up(ceil_div(max(k, 1), splits), tile.k)
+    splits = ceil_div(max(k, 1), k_per_split)
 
-    first = product
+    first_pass = gemm
     if splits > 1:
         partials = plan.empty((splits * outer, inner, rows, columns), compute_dtype(b.dtype))
-        first = replace(product, c=partials, epilogue=Epilogue())
-    dispatch(
+        first_pass = replace(gemm, c=partials, epilogue=Epilogue())
+    swizzle_rows = tiles.SWIZZLE_ROWS if b.nbytes > tiles.CACHED_BYTES else 1
+    _dispatch(
         plan,
         tile.shader,
-        first,
-        {**tile.constants, "BAND": tiles.BAND if b.nbytes > tiles.CACHED_BYTES else 1},
-        width=tile.load_width,
-        push={"k_per_split": per_split, "batches": outer * inner},
+        first_pass,
+        {**tile.constants, "SWIZZLE_ROWS": swizzle_rows},
+        load_width=tile.load_width,
+        k_per_split=k_per_split,
+        batches=outer * inner,
         groups=tile.count(problem) * splits,
         subgroup_size=tile.subgroup_size,
-        flops=2 * c.size * depth,
+        flops=2 * c.size * k,
     )
     if splits > 1:
-        # Seen from the first row of each batch; the shader moves on to its own.
-        sums = first.c.reshaped(splits, outer, inner, rows * columns).permuted((1, 2, 0, 3))
-        merge = Product(None, sums, c, product.epilogue)
-        for_each_quad(plan, "merge", merge, {"WIDE_B": columns % 4 == 0}, name=f"{plan.name}.merge")
+        # One row for each split, which holds a whole matrix of partial sums.
+        sums = first_pass.c.reshaped(splits, outer, inner, rows * columns).permuted((1, 2, 0, 3))
+        dispatch_per_vec4(
+            plan,
+            "linalg/split_k_reduce",
+            GemmOperands(None, sums, c, gemm.epilogue),
+            {"VECTORIZED_B": columns % 4 == 0},
+            name=f"{plan.name}.split_k_reduce",
+        )
 
 
-def for_each_quad(
-    plan: Plan, shader: str, product: Product, constants: Mapping[str, Any], **launch: Any
+def dispatch_per_vec4(
+    plan: Plan, shader: str, gemm: GemmOperands, constants: Mapping[str, Any], **launch: Any
 ) -> None:
     """Runs a kernel that has one thread for each four columns of `c`."""
-    *outer, columns = product.c.shape
-    threads = math.prod(outer) * ceil_div(columns, 4)
-    dispatch(plan, shader, product, constants, width=4, push={}, threads=threads, **launch)
+    outer, inner, rows, columns = gemm.c.shape
+    threads = outer * inner * rows * ceil_div(columns, 4)
+    _dispatch(plan, shader, gemm, constants, batches=outer * inner, threads=threads, **launch)
 
 
-def dispatch(
+def _dispatch(
     plan: Plan,
     shader: str,
-    product: Product,
+    gemm: GemmOperands,
     constants: Mapping[str, Any],
-    width: int,
-    push: Mapping[str, Any],
+    *,
+    batches: int,  # without the splits, which the outer axis of `c` also counts under split-K
+    load_width: int = 4,
+    k_per_split: int = 0,
     **launch: Any,
 ) -> None:
-    a, b, c, window = product.a, product.b, product.c, product.window
+    a, b, c, window = gemm.a, gemm.b, gemm.c, gemm.window
     outer, inner, rows, columns = c.shape
-    encoded = encode(product.epilogue.expression, b.dtype)
-    extras = {
+    encoded = encode(gemm.epilogue.expression, b.dtype)
+    epilogue_inputs = {
         name: view.reshaped(outer * inner, rows, columns)
-        for name, view in zip("ef", product.epilogue.inputs, strict=False)
+        for name, view in zip("ef", gemm.epilogue.inputs, strict=False)
     }
     literals = None if encoded.literals is None else plan.constant(encoded.literals)
     plan.dispatch(
-        f"linear/{shader}",
-        {"a": a, "b": b, "c": c, "literals": literals, **extras},
+        shader,
+        {"a": a, "b": b, "c": c, "literals": literals, **epilogue_inputs},
         variant={"VALUE": _variant(b.dtype)},
         constants={
             **encoded.constants,
             **(window.constants() if window else {}),
-            **{f"{name.upper()}_FORM": _form(view) for name, view in extras.items()},
+            **{f"{name.upper()}_ACCESS": _access(x) for name, x in epilogue_inputs.items()},
             "BATCHED": outer * inner > 1,
-            "WIDE_A": is_wide(a, width),
-            "WIDE_B": is_wide(b, width),
-            "WIDE_C": is_wide(c, 4),
+            "VECTORIZED_A": a is not None and a.vectorizable(load_width),
+            "VECTORIZED_B": b.vectorizable(load_width),
+            "VECTORIZED_C": c.vectorizable(4),
             **constants,
         },
         push={
             "M": rows,
             "N": columns,
             "K": b.shape[-2],
-            "a_strides": steps(a),
-            "b_strides": steps(b),
-            "c_strides": steps(c)[1:],
-            "e_strides": steps(extras.get("e"))[1:],
-            "f_strides": steps(extras.get("f"))[1:],
+            "a_strides": shader_strides(a),
+            "b_strides": shader_strides(b),
+            "c_strides": shader_strides(c)[1:],
+            "e_strides": shader_strides(epilogue_inputs.get("e"))[1:],
+            "f_strides": shader_strides(epilogue_inputs.get("f"))[1:],
             "input_size": xyz(window.extents) if window else (),
-            "output_size": xyz(product.output_size) if window else (),
-            "batches": outer * inner,
+            "output_size": xyz(gemm.output_size) if window else (),
+            "batches": batches,
             "inner_batches": inner,
-            "k_per_split": 0,
-            **push,
+            "k_per_split": k_per_split,
         },
         **launch,
     )
 
 
 def _variant(dtype: DType) -> str:
-    # Sums of products wrap alike, signed or not.
+    # Signed and unsigned sums of products wrap to the same bits, so they share a shader.
     return value_type(dtype).replace("I", "U")
 
 
-def steps(view: View | None) -> Shape:
-    """Strides from the innermost out. That of a single step may be anything, so it is dropped."""
+def shader_strides(view: View | None) -> Shape:
+    """Strides from the innermost axis out. An axis of extent 1 may have any stride, and gets 0."""
     if view is None:
         return ()
-    return tuple(s if n > 1 else 0 for n, s in zip(view.shape, view.strides, strict=True))[::-1]
+    strides = [s if n > 1 else 0 for n, s in zip(view.shape, view.strides, strict=True)]
+    return tuple(reversed(strides))
 
 
-def _form(view: View) -> int:
+def _access(view: View) -> int:
     if view.shape[-1] == 1 or view.strides[-1] == 0:
-        return REPEATED
-    return WIDE if is_wide(view, 4) else CONTIGUOUS
+        return BROADCAST
+    return VECTORIZED if view.vectorizable(4) else CONTIGUOUS

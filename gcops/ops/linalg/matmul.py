@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Matrix multiplication: matmul, gemm and linear."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,19 +17,19 @@ from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
-from gcops.ops.linalg.gemm_kernel import Product, is_extra, multiply
+from gcops.ops.linalg.gemm_kernel import GemmOperands, as_epilogue_input, dispatch_gemm
 from gcops.ops.movement.views import matrix_transpose
 
 __all__ = ["Gemm", "Linear", "MatMul", "gemm", "linear", "matmul"]
 
 # A transposed operand is repacked when each of its elements is used at least this often.
-LEAST_USES_TO_REPACK = 32
+MIN_USES_TO_REPACK = 32
 
 
-def exact_product(a: NumpyArray, b: NumpyArray) -> NumpyArray:
+def reference_matmul(a: NumpyArray, b: NumpyArray) -> NumpyArray:
     """For references: floats are summed in float64."""
-    wide = np.float64 if a.dtype.kind == "f" else a.dtype
-    return np.asarray(np.matmul(a.astype(wide), b.astype(wide)))
+    dtype = np.float64 if a.dtype.kind == "f" else a.dtype
+    return np.asarray(np.matmul(a.astype(dtype), b.astype(dtype)))
 
 
 class MatMul(EpilogueOperator):
@@ -52,7 +52,7 @@ class MatMul(EpilogueOperator):
         return dense_info(shape, dtype)
 
     def reference(self, a: NumpyArray, b: NumpyArray, bias: NumpyArray | None = None) -> NumpyArray:
-        return exact_product(a, b) + (0 if bias is None else bias)
+        return reference_matmul(a, b) + (0 if bias is None else bias)
 
     def split_axes(self, *inputs: TensorInfo, **_: Any) -> Iterator[SplitAxes]:
         a, b, *bias = inputs
@@ -70,7 +70,8 @@ class MatMul(EpilogueOperator):
         self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue
     ) -> None:
         a, b, *bias = inputs
-        expression, extras = epilogue.with_bias(*bias) if bias else epilogue
+        if bias:
+            epilogue = epilogue.with_bias(*bias)
         a = a if a.ndim > 1 else a.reshaped(1, a.size)
         b = b if b.ndim > 1 else b.reshaped(b.size, 1)
         batch = broadcast(self.name, a.shape[:-2], b.shape[:-2])
@@ -81,35 +82,36 @@ class MatMul(EpilogueOperator):
             a, b = plan.reshape(a, (rows, a.shape[-1])), b.reshaped(*b.shape[-2:])
         a, b = _with_contiguous_rows(plan, a, columns), _with_contiguous_rows(plan, b, rows)
 
+        # The kernels store contiguous rows, over two batch axes. Other outputs take a copy.
         shape = (*batch, rows, columns)
-        direct = output.info.reshaped(shape)
-        if direct is None or (columns > 1 and direct.strides[-1] != 1):
-            direct = None
-        c = output.seen_as(direct) if direct else plan.empty(shape, output.dtype)
+        info = output.info.reshaped(shape)
+        if info is not None and (columns == 1 or info.strides[-1] == 1):
+            c = output.seen_as(info)
+        else:
+            c = plan.empty(shape, output.dtype)
         operands = [x.broadcast_to((*batch, *x.shape[-2:])) for x in (a, b)]
         if len(batch_axes([*operands, c])) > 2:
-            operands, direct = [plan.contiguous(x) for x in operands], None
+            operands = [plan.contiguous(x) for x in operands]
             c = plan.empty(shape, output.dtype)
 
         batches = (1, *batch_axes([*operands, c]))[-2:]
         a, b, target = (x.reshaped(*batches, *x.shape[-2:]) for x in (*operands, c))
-        extras = tuple(as_extra(plan, x.broadcast_to(output.shape), target.shape) for x in extras)
-        multiply(plan, Product(a, b, target, Epilogue(expression, extras)))
-        if direct is None:
+        epilogue_inputs = tuple(
+            as_epilogue_input(plan, plan.reshape(x.broadcast_to(output.shape), target.shape))
+            for x in epilogue.inputs
+        )
+        dispatch_gemm(plan, GemmOperands(a, b, target, epilogue._replace(inputs=epilogue_inputs)))
+        if c.buffer is not output.buffer:
             plan.copy(c.reshaped(*output.shape), output)
 
 
-def as_extra(plan: Plan, view: View, shape: Shape) -> View:
-    seen = plan.reshape(view, shape)
-    return seen if is_extra(seen) else plan.contiguous(seen)
-
-
 def _with_contiguous_rows(plan: Plan, view: View, uses: int) -> View:
-    worthwhile = uses >= LEAST_USES_TO_REPACK or view.buffer.constant is not None
+    worthwhile = uses >= MIN_USES_TO_REPACK or view.buffer.constant is not None
     return plan.contiguous(view) if worthwhile and abs(view.strides[-1]) > 1 else view
 
 
 def batch_axes(views: Sequence[View]) -> Shape:
+    """The extents of the fewest batch axes that address all of `views`. Kernels take two."""
     return merge_axes(views[0].shape[:-2], [view.strides[:-2] for view in views])[0]
 
 
@@ -136,7 +138,7 @@ class Gemm(Composite):
         return _scaled(matmul(a, b), self.alpha) + _scaled(c, self.beta)
 
     def reference(self, a: NumpyArray, b: NumpyArray, c: NumpyArray | None = None) -> NumpyArray:
-        product = exact_product(a.T if self.transpose_a else a, b.T if self.transpose_b else b)
+        product = reference_matmul(a.T if self.transpose_a else a, b.T if self.transpose_b else b)
         alpha, beta = np.array([self.alpha, self.beta]).astype(product.dtype)
         result: NumpyArray = alpha * product + (0 if c is None or beta == 0 else beta * c)
         return result
@@ -154,15 +156,16 @@ class Linear(Composite):
             raise ShapeError(
                 f"linear: needs x of (..., I) and weights of (O, I), got {x.shape}, {weights.shape}"
             )
-        return apply(MatMul(), x, matrix_transpose(weights), *present(bias))
+        return apply(MatMul(), x, matrix_transpose(weights), *given_operands(bias))
 
     def reference(
         self, x: NumpyArray, weights: NumpyArray, bias: NumpyArray | None = None
     ) -> NumpyArray:
-        return exact_product(x, weights.T) + (0 if bias is None else bias)
+        return reference_matmul(x, weights.T) + (0 if bias is None else bias)
 
 
-def present(*inputs: ArrayLike | None) -> list[Array]:
+def given_operands(*inputs: ArrayLike | None) -> list[Array]:
+    """The inputs as operands, without the optional ones that were left out."""
     return [operand(x) for x in inputs if x is not None]
 
 
@@ -184,9 +187,9 @@ def gemm(
     transpose_b: bool = False,
 ) -> Array:
     """`alpha * a @ b + beta * c` for matrices, of which `a` and `b` may be transposed first."""
-    return apply(Gemm(alpha, beta, transpose_a, transpose_b), *present(a, b, c))
+    return apply(Gemm(alpha, beta, transpose_a, transpose_b), *given_operands(a, b, c))
 
 
 def linear(x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None) -> Array:
     """A fully connected layer: `x @ weights.T + bias`."""
-    return apply(Linear(), *present(x, weights, bias))
+    return apply(Linear(), *given_operands(x, weights, bias))

@@ -15,8 +15,8 @@ from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.cast import astype
-from gcops.ops.linalg.gemm_kernel import is_wide, steps
-from gcops.ops.linalg.matmul import batch_axes, exact_product, matmul, present
+from gcops.ops.linalg.gemm_kernel import shader_strides
+from gcops.ops.linalg.matmul import batch_axes, given_operands, matmul, reference_matmul
 from gcops.ops.movement.views import matrix_transpose
 from gcops.ops.nn.softmax import softmax
 from gcops.spirv.shader import variant_macros
@@ -59,12 +59,12 @@ class Attention(Composite):
     def reference(
         self, q: NumpyArray, k: NumpyArray, v: NumpyArray, mask: NumpyArray | None = None
     ) -> NumpyArray:
-        scores = exact_product(q, k.swapaxes(-1, -2)) * self._scale(q.shape[-1])
+        scores = reference_matmul(q, k.swapaxes(-1, -2)) * self._scale(q.shape[-1])
         scores = scores if mask is None else scores + mask
         if self.causal:
             scores = np.where(np.tril(np.ones(scores.shape[-2:], bool)), scores, -np.inf)
         weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
-        return exact_product(weights / weights.sum(-1, keepdims=True), v)
+        return reference_matmul(weights / weights.sum(-1, keepdims=True), v)
 
     def compose(self, q: Array, k: Array, v: Array, mask: Array | None = None) -> Array:
         wide = compute_dtype(q.dtype)
@@ -99,11 +99,11 @@ class Attention(Composite):
             or any(x.dtype == FLOAT64 or not plan.fits(x) for x in (*inputs, result))
             or any(size % 4 or not 0 < size <= LARGEST_HEAD for size in (key_size, value_size))
             or not 0 < keys <= MOST_KEYS
-            or not is_wide(result, 4)
+            or not result.vectorizable(4)
         ):
             super().lower(plan, inputs, outputs)
             return
-        views = [spread(x if is_wide(x, 4) else plan.contiguous(x)) for x in (q, k, v)]
+        views = [spread(x if x.vectorizable(4) else plan.contiguous(x)) for x in (q, k, v)]
         batches = (1, *batch_axes([*views, result, *masks]))
         if len(batches) > 3:
             super().lower(plan, inputs, outputs)
@@ -116,14 +116,14 @@ class Attention(Composite):
         }
         heads = math.prod(batches)
         if _suits_tensor_cores(plan, [tensors[name] for name in names[:4]]):
-            shader, block = "workgroup", (64, 64)
+            shader, block = "nn/flash_attention_coopmat2", (64, 64)
         else:
             # Two queries for each thread halve the reads of shared memory, if they fit in it.
             plenty = heads * ceil_div(queries, 32) >= plan.capabilities.compute_units
             small = max(key_size, value_size) <= LARGEST_HEAD // 2
-            shader, block = "streaming", (32 if plenty and small else 16, 32)
+            shader, block = "nn/flash_attention", (32 if plenty and small else 16, 32)
         plan.dispatch(
-            f"attention/{shader}",
+            shader,
             tensors,
             groups=heads * ceil_div(queries, block[0]),
             constants={
@@ -135,8 +135,8 @@ class Attention(Composite):
                 "CAUSAL": bool(self.causal),
             },
             push={
-                **{f"{name}_strides": steps(tensors[name])[1:] for name in names[:4]},
-                "mask_strides": steps(tensors.get("mask")),
+                **{f"{name}_strides": shader_strides(tensors[name])[1:] for name in names[:4]},
+                "mask_strides": shader_strides(tensors.get("mask")),
                 "queries": queries,
                 "keys": keys,
                 "batches": heads,
@@ -150,9 +150,9 @@ class Attention(Composite):
 def _suits_tensor_cores(plan: Plan, views: Sequence[View]) -> bool:
     return (
         "cooperative_matrix2" in plan.capabilities.features
-        and variant_macros("attention/workgroup") is not None
+        and variant_macros("nn/flash_attention_coopmat2") is not None
         and all(x.dtype == FLOAT16 and x.shape[-1] % 32 == 0 for x in views)
-        and all(is_wide(x, 8) and x.strides[-2] >= x.shape[-1] for x in views)
+        and all(x.vectorizable(8) and x.strides[-2] >= x.shape[-1] for x in views)
     )
 
 
@@ -168,4 +168,4 @@ def attention(
 
     `scale` defaults to 1 / sqrt(D). With `causal`, query i sees keys 0 to i.
     """
-    return apply(Attention(scale, causal), *present(q, k, v, mask))
+    return apply(Attention(scale, causal), *given_operands(q, k, v, mask))

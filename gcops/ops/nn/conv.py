@@ -1,8 +1,7 @@
-"""Convolution, as a GEMM that gathers its patches as it goes. It works on channels-last images."""
+"""Convolution as an implicit GEMM on channels-last images; its transpose as GEMM and col2im."""
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,19 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
-from gcops.ops.linalg.gemm_kernel import Product, for_each_quad, multiply
-from gcops.ops.linalg.matmul import as_extra, exact_product, present
+from gcops.ops.linalg.gemm_kernel import (
+    GemmOperands,
+    as_epilogue_input,
+    dispatch_gemm,
+    dispatch_per_vec4,
+)
+from gcops.ops.linalg.matmul import given_operands, reference_matmul
 from gcops.ops.nn.window import Pads, Window, frozen, per_axis
 
 __all__ = ["Conv", "ConvTranspose", "conv", "conv_transpose"]
 
-# With fewer channels in a group, as in a network's first layer, an image is read where it lies.
-FEWEST_CHANNELS_TO_REPACK = 4
+# With fewer channels in a group, as in a network's first layer, an image is read in any layout.
+MIN_CHANNELS_TO_REPACK = 4
 
 
 def channels_last(rank: int) -> Shape:
@@ -32,7 +36,7 @@ def channels_last(rank: int) -> Shape:
 
 
 class Convolution(EpilogueOperator):
-    """What the two directions share. Inputs are x of (N, C, ...), the weights, and maybe a bias."""
+    """The base of Conv and ConvTranspose. Inputs: x of (N, C, ...), weights, maybe a bias."""
 
     strides: ShapeLike = 1
     pads: Pads = 0
@@ -78,40 +82,48 @@ class Convolution(EpilogueOperator):
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         return output.stored_in_order(channels_last(output.ndim))
 
-    @contextmanager
-    def _as_rows(
-        self, plan: Plan, output: View, groups: int, bias: Sequence[View], epilogue: Epilogue
-    ) -> Iterator[tuple[View, Epilogue]]:
-        """The output and the epilogue as (1, group, pixel, channel), through a copy if need be."""
-        images, channels, *extents = output.shape
-        order = channels_last(output.ndim)
-        shape = (1, images * math.prod(extents), groups, channels // groups)
-        if bias:
-            epilogue = epilogue.with_bias(bias[0].reshaped(channels, *[1] * len(extents)))
-        extras = []
-        for extra in epilogue.inputs:
-            rows = plan.reshape(extra.broadcast_to(output.shape).permuted(order), shape)
-            rows = rows.permuted((0, 2, 1, 3))
-            extras.append(as_extra(plan, rows, rows.shape))
 
-        pixels = output.permuted(order)
-        direct = pixels.info.reshaped(shape) is not None and (
-            channels == 1 or pixels.strides[-1] == 1
-        )
-        target = pixels if direct else plan.empty(pixels.shape, output.dtype)
-        yield (
-            target.reshaped(*shape).permuted((0, 2, 1, 3)),
-            Epilogue(epilogue.expression, (*extras,)),
-        )
-        if not direct:
-            plan.copy(target, pixels)
+def _output_pixels(plan: Plan, output: View) -> View:
+    """Where the kernels store, as (image, ..., channel): in `output` if they can, else scratch."""
+    pixels = output.permuted(channels_last(output.ndim))
+    channels = output.shape[1]
+    is_matrix = pixels.info.reshaped((math.prod(pixels.shape[:-1]), channels)) is not None
+    if is_matrix and (channels == 1 or pixels.strides[-1] == 1):
+        return pixels
+    return plan.empty(pixels.shape, output.dtype)
+
+
+def _copy_to_output(plan: Plan, pixels: View, output: View) -> None:
+    """Completes `output`, if `_output_pixels` gave scratch memory."""
+    if pixels.buffer is not output.buffer:
+        plan.copy(pixels, output.permuted(channels_last(output.ndim)))
+
+
+def _as_rows(plan: Plan, pixels: View, groups: int) -> View:
+    """(image, ..., channel) as the GEMM's `c`: (1, group, pixel of any image, channel)."""
+    *outer, channels = pixels.shape
+    rows = plan.reshape(pixels, (1, math.prod(outer), groups, channels // groups))
+    return rows.permuted((0, 2, 1, 3))
+
+
+def _gemm_epilogue(
+    plan: Plan, epilogue: Epilogue, bias: Sequence[View], output: View, groups: int
+) -> Epilogue:
+    """`epilogue` with the bias added first, and its inputs in the shape of the GEMM's `c`."""
+    if bias:
+        epilogue = epilogue.with_bias(bias[0].reshaped(output.shape[1], *[1] * (output.ndim - 2)))
+    inputs = []
+    for view in epilogue.inputs:
+        pixels = view.broadcast_to(output.shape).permuted(channels_last(output.ndim))
+        inputs.append(as_epilogue_input(plan, _as_rows(plan, pixels, groups)))
+    return epilogue._replace(inputs=tuple(inputs))
 
 
 def _as_image(plan: Plan, x: View, groups: int) -> View:
     """`x` as (image, group, pixel, channel)."""
     images, channels, *extents = x.shape
     pixels = x.permuted(channels_last(x.ndim))
-    if pixels.strides[-1] != 1 and channels // groups >= FEWEST_CHANNELS_TO_REPACK:
+    if pixels.strides[-1] != 1 and channels // groups >= MIN_CHANNELS_TO_REPACK:
         pixels = plan.contiguous(pixels)
     shape = (images, math.prod(extents), groups, channels // groups)
     return plan.reshape(pixels, shape).permuted((0, 2, 1, 3))
@@ -145,10 +157,10 @@ class Conv(Convolution):
         padded = np.pad(x, [(0, 0), (0, 0), *zip(window.before, window.after, strict=True)])
         outputs, inputs = weights.shape[:2]
         sums: Any = 0
-        for tap, under in window.tap_slices(extents):
+        for tap, covered in window.tap_slices(extents):
             filters = weights[tap].reshape(self.groups, outputs // self.groups, inputs)
-            pixels = padded[under].reshape(len(x), self.groups, inputs, math.prod(extents))
-            sums = sums + exact_product(filters, pixels)
+            pixels = padded[covered].reshape(len(x), self.groups, inputs, math.prod(extents))
+            sums = sums + reference_matmul(filters, pixels)
         return _with_bias(sums.reshape(len(x), outputs, *extents), bias)
 
     def lower_with_epilogue(
@@ -156,23 +168,27 @@ class Conv(Convolution):
     ) -> None:
         x, weights, *bias = inputs
         window, extents = self.geometry(x.shape, weights.shape)
-        outputs, depth = weights.shape[:2]
-        depthwise = depth == 1 and outputs == self.groups > 1 and x.dtype.kind == "f"
+        outputs, group_inputs = weights.shape[:2]
+        depthwise = group_inputs == 1 and outputs == self.groups > 1 and x.dtype.kind == "f"
         groups = 1 if depthwise else self.groups
-        filters = plan.reshape(weights, (1, groups, outputs // groups, depth, window.taps))
+        filters = plan.reshape(weights, (1, groups, outputs // groups, group_inputs, window.taps))
         b = plan.contiguous(filters.permuted((0, 1, 4, 3, 2)))
-        b = b.reshaped(1, groups, window.taps * depth, outputs // groups)
+        b = b.reshaped(1, groups, window.taps * group_inputs, outputs // groups)
         a = _as_image(plan, x, groups)
 
-        with self._as_rows(plan, output, groups, bias, epilogue) as (c, fitted):
-            pointwise = window.taps == 1 and window.extents == window.padded == extents
-            if depthwise:
-                product = Product(a, b, c, fitted, window, extents)
-                for_each_quad(plan, "depthwise", product, {}, flops=2 * c.size * window.taps)
-            elif pointwise and (matrix := _as_matrix(a)) is not None:
-                multiply(plan, Product(matrix, b, c, fitted))
-            else:
-                multiply(plan, Product(a, b, c, fitted, window, extents))
+        epilogue = _gemm_epilogue(plan, epilogue, bias, output, groups)
+        pixels = _output_pixels(plan, output)
+        c = _as_rows(plan, pixels, groups)
+
+        gemm = GemmOperands(a, b, c, epilogue, window, extents)
+        pointwise = window.taps == 1 and window.extents == window.padded == extents
+        if depthwise:
+            dispatch_per_vec4(plan, "nn/depthwise_conv", gemm, {}, flops=2 * c.size * window.taps)
+        elif pointwise and (matrix := _as_matrix(a)) is not None:
+            dispatch_gemm(plan, GemmOperands(matrix, b, c, epilogue))
+        else:
+            dispatch_gemm(plan, gemm)
+        _copy_to_output(plan, pixels, output)
 
 
 class ConvTranspose(Convolution):
@@ -187,9 +203,9 @@ class ConvTranspose(Convolution):
         if isinstance(self.pads, str):
             raise ArgumentError(f"conv_transpose: pads takes widths, got {self.pads!r}")
         window = Window.of(self.name, x[2:], weights[2:], self.strides, self.pads, self.dilations)
-        more = per_axis(self.name, "output_padding", self.output_padding, len(x) - 2, 0)
+        extra = per_axis(self.name, "output_padding", self.output_padding, len(x) - 2, 0)
         axes = zip(
-            x[2:], window.strides, window.reach, more, window.before, window.after, strict=True
+            x[2:], window.strides, window.reach, extra, window.before, window.after, strict=True
         )
         extents = tuple((n - 1) * s + reach + m - p - q for n, s, reach, m, p, q in axes)
         if min(*extents, *x[2:]) < 1:
@@ -201,40 +217,44 @@ class ConvTranspose(Convolution):
     ) -> NumpyArray:
         window, extents = self.geometry(x.shape, weights.shape)
         inputs, outputs = weights.shape[0] // self.groups, weights.shape[1]
-        uncut = np.add(extents, window.before) + window.after
-        sums = np.zeros((len(x), self.groups * outputs, *uncut))
+        uncropped = np.add(extents, window.before) + window.after
+        sums = np.zeros((len(x), self.groups * outputs, *uncropped))
         pixels = x.reshape(len(x), self.groups, inputs, math.prod(x.shape[2:]))
-        for tap, under in window.tap_slices(x.shape[2:]):
+        for tap, covered in window.tap_slices(x.shape[2:]):
             filters = weights[tap].reshape(self.groups, inputs, outputs).swapaxes(1, 2)
-            sums[under] += exact_product(filters, pixels).reshape(sums.shape[:2] + x.shape[2:])
-        kept = (slice(start, start + n) for start, n in zip(window.before, extents, strict=True))
-        return _with_bias(sums[(slice(None), slice(None), *kept)], bias)
+            sums[covered] += reference_matmul(filters, pixels).reshape(sums.shape[:2] + x.shape[2:])
+        crop = (slice(start, start + n) for start, n in zip(window.before, extents, strict=True))
+        return _with_bias(sums[(slice(None), slice(None), *crop)], bias)
 
     def lower_with_epilogue(
         self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue
     ) -> None:
-        """A GEMM finds what each input pixel gives through each tap; a second kernel adds those."""
+        """A GEMM multiplies each input pixel by every tap, and col2im adds up the overlaps."""
         x, weights, *bias = inputs
         window, extents = self.geometry(x.shape, weights.shape)
         groups, taps = self.groups, window.taps
-        depth, outputs = weights.shape[0] // groups, weights.shape[1]
-        filters = plan.reshape(weights, (1, groups, depth, outputs, taps))
+        group_inputs, outputs = weights.shape[0] // groups, weights.shape[1]
+        filters = plan.reshape(weights, (1, groups, group_inputs, outputs, taps))
         b = plan.contiguous(filters.permuted((0, 1, 2, 4, 3))).reshaped(
-            1, groups, depth, taps * outputs
+            1, groups, group_inputs, taps * outputs
         )
         image = _as_image(plan, x, groups)
         a = _as_matrix(image)
         if a is None:
             a = plan.contiguous(image.permuted((1, 0, 2, 3)))
-            a = a.reshaped(1, groups, image.shape[0] * image.shape[2], depth)
+            a = a.reshaped(1, groups, image.shape[0] * image.shape[2], group_inputs)
 
-        pixels = a.shape[2]
-        given = plan.empty((1, groups, pixels, taps * outputs), compute_dtype(x.dtype))
-        multiply(plan, Product(a, b, given, Epilogue()))
-        given = given.reshaped(1, groups, pixels * taps, outputs)
-        with self._as_rows(plan, output, groups, bias, epilogue) as (c, fitted):
-            product = Product(None, given, c, fitted, window, extents)
-            for_each_quad(plan, "overlap", product, {}, name=f"{plan.name}.overlap")
+        rows = a.shape[2]
+        patches = plan.empty((1, groups, rows, taps * outputs), compute_dtype(x.dtype))
+        dispatch_gemm(plan, GemmOperands(a, b, patches, Epilogue()))
+        patches = patches.reshaped(1, groups, rows * taps, outputs)
+
+        epilogue = _gemm_epilogue(plan, epilogue, bias, output, groups)
+        pixels = _output_pixels(plan, output)
+        c = _as_rows(plan, pixels, groups)
+        col2im = GemmOperands(None, patches, c, epilogue, window, extents)
+        dispatch_per_vec4(plan, "nn/col2im", col2im, {}, name=f"{plan.name}.col2im")
+        _copy_to_output(plan, pixels, output)
 
 
 def conv(
@@ -251,7 +271,7 @@ def conv(
     `pads` is one width, one for each axis, all the starts and then all the ends, or "valid",
     "same_upper" or "same_lower". With `groups=C` it is depthwise.
     """
-    return apply(Conv(strides, pads, dilations, groups), *present(x, weights, bias))
+    return apply(Conv(strides, pads, dilations, groups), *given_operands(x, weights, bias))
 
 
 def conv_transpose(
@@ -266,4 +286,4 @@ def conv_transpose(
 ) -> Array:
     """Transposed convolution: x is (N, C, ...) and the weights (C, outputs / groups, ...)."""
     op = ConvTranspose(strides, pads, dilations, groups, output_padding)
-    return apply(op, *present(x, weights, bias))
+    return apply(op, *given_operands(x, weights, bias))

@@ -1,4 +1,4 @@
-"""Long short-term memory: one matrix product for all the inputs, then one dispatch a step."""
+"""Long short-term memory: one GEMM projects all the inputs, then each timestep is a dispatch."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ __all__ = ["Lstm", "lstm"]
 
 
 class Lstm(Operator):
-    """All six inputs of `lstm` are given."""
+    """Takes all six inputs of `lstm`: none is optional here."""
 
     def infer(
         self,
@@ -50,19 +50,20 @@ class Lstm(Operator):
         x, weights, recurrence, bias, hidden, cell = (y.astype(np.float64) for y in inputs)
         sequence = np.empty((len(x), *hidden.shape))
         for n in range(len(hidden)):
-            for time in range(len(x))[:: -1 if n else 1]:
+            times = range(len(x))
+            for time in reversed(times) if n == 1 else times:
                 sums = x[time] @ weights[n].T + hidden[n] @ recurrence[n].T + bias[n]
                 *gates, candidate = np.split(sums, 4, axis=1)
-                admitted, shown, kept = (1 / (1 + np.exp(-gate)) for gate in gates)
-                cell[n] = kept * cell[n] + admitted * np.tanh(candidate)
-                sequence[time, n] = hidden[n] = shown * np.tanh(cell[n])
+                input_gate, output_gate, forget_gate = (1 / (1 + np.exp(-gate)) for gate in gates)
+                cell[n] = forget_gate * cell[n] + input_gate * np.tanh(candidate)
+                sequence[time, n] = hidden[n] = output_gate * np.tanh(cell[n])
         return sequence, hidden, cell
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         x, weights, recurrence, bias, *state = inputs
         sequence, *final = outputs
-        steps, directions, batch, units = sequence.shape
-        if steps == 0:
+        timesteps, directions, batch, units = sequence.shape
+        if timesteps == 0:
             for source, target in zip(state, final, strict=True):
                 plan.copy(source, target)
             return
@@ -70,25 +71,27 @@ class Lstm(Operator):
         (projected,) = plan.call(
             Linear(), x, weights.reshaped(gates, x.shape[2]), bias.reshaped(gates)
         )
-        # Between steps the state keeps its full precision, in two buffers that take turns.
-        spares = [[plan.empty(y.shape, compute_dtype(x.dtype)) for y in state] for _ in range(2)]
+        # Between timesteps the state stays in the compute dtype, in two ping-pong buffers.
+        ping_pong = [[plan.empty(y.shape, compute_dtype(x.dtype)) for y in state] for _ in range(2)]
         lanes = plan.tuning.lstm_lanes
-        sizes = {"steps": steps, "directions": directions, "batch": batch, "units": units}
+        sizes = {"timesteps": timesteps, "directions": directions, "batch": batch, "units": units}
         shared = {"projected": projected, "recurrence": recurrence, "sequence": sequence}
-        for now in range(steps):
-            after = final if now == steps - 1 else spares[now % 2]
-            states = zip(("hidden", "cell", "next_hidden", "next_cell"), state + after, strict=True)
+        for timestep in range(timesteps):
+            next_state = final if timestep == timesteps - 1 else ping_pong[timestep % 2]
+            states = zip(
+                ("hidden", "cell", "next_hidden", "next_cell"), state + next_state, strict=True
+            )
             plan.dispatch(
-                "recurrent/lstm",
+                "nn/lstm",
                 {**shared, **dict(states)},
-                threads=after[0].size * lanes,
+                threads=next_state[0].size * lanes,
                 variant={"VALUE": value_type(x.dtype)},
-                constants={"LANES": lanes, "WIDE": units % 4 == 0},
-                push={"now": now, **sizes},
+                constants={"LANES": lanes, "VECTORIZED": units % 4 == 0},
+                push={"timestep": timestep, **sizes},
                 flops=2 * batch * recurrence.size,
             )
-            plan.barrier()  # else the schedule would compare every step with all before it
-            state = after
+            plan.barrier()  # else the schedule compares each dispatch with all earlier ones
+            state = next_state
 
 
 def _state_shape(x: TensorInfo, recurrence: TensorInfo) -> tuple[int, int, int]:

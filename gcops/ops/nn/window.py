@@ -17,6 +17,7 @@ MAX_SPATIAL_AXES = 3
 
 
 def per_axis(name: str, what: str, values: ShapeLike, axes: int, minimum: int) -> Shape:
+    """`values` with one entry for each axis. A single value is repeated."""
     numbers = as_ints(name, what, values, minimum)
     if len(numbers) not in (1, axes):
         raise ArgumentError(f"{name}: {what} needs 1 or {axes} values, got {numbers}")
@@ -24,7 +25,7 @@ def per_axis(name: str, what: str, values: ShapeLike, axes: int, minimum: int) -
 
 
 def frozen(name: str, what: str, values: Pads) -> Pads:
-    """An attribute as a value that can't change."""
+    """An attribute as a hashable value: lists become tuples."""
     return values if isinstance(values, str) else as_ints(name, what, values)
 
 
@@ -36,8 +37,8 @@ class Window:
     kernel: Shape
     strides: Shape
     dilations: Shape
-    before: Shape
-    after: Shape
+    before: Shape  # the padding at the start
+    after: Shape  # and at the end
 
     @staticmethod
     def of(
@@ -51,27 +52,28 @@ class Window:
         axes = len(extents)
         if not 1 <= axes <= MAX_SPATIAL_AXES:
             raise ShapeError(f"{name}: needs (N, C) and 1 to 3 spatial axes, got {axes} of those")
-        sizes = per_axis(name, "the kernel's extent", kernel, axes, 1)
-        steps = per_axis(name, "strides", strides, axes, 1)
-        gaps = per_axis(name, "dilations", dilations, axes, 1)
+        kernel = per_axis(name, "the kernel's extent", kernel, axes, 1)
+        strides = per_axis(name, "strides", strides, axes, 1)
+        dilations = per_axis(name, "dilations", dilations, axes, 1)
         if not isinstance(pads, str):
             widths = as_ints(name, "pads", pads, 0)
             if len(widths) != 2 * axes:
                 widths = per_axis(name, f"pads, unless it has {2 * axes},", widths, axes, 0) * 2
-            return Window(extents, sizes, steps, gaps, widths[:axes], widths[axes:])
+            return Window(extents, kernel, strides, dilations, widths[:axes], widths[axes:])
 
         if pads not in PAD_MODES:
             raise ArgumentError(f"{name}: pads takes widths or one of {PAD_MODES}, got {pads!r}")
         totals = [
             0 if pads == "valid" else max((ceil_div(n, s) - 1) * s + (k - 1) * d + 1 - n, 0)
-            for n, k, s, d in zip(extents, sizes, steps, gaps, strict=True)
+            for n, k, s, d in zip(extents, kernel, strides, dilations, strict=True)
         ]
         less, more = tuple(n // 2 for n in totals), tuple(n - n // 2 for n in totals)
         before, after = (more, less) if pads == "same_lower" else (less, more)
-        return Window(extents, sizes, steps, gaps, before, after)
+        return Window(extents, kernel, strides, dilations, before, after)
 
     @property
     def taps(self) -> int:
+        """The number of positions in the kernel."""
         return math.prod(self.kernel)
 
     @property

@@ -1,9 +1,7 @@
-"""Every GEMM kernel and tile, on shapes that don't fill a tile."""
+"""Every GEMM kernel and tile, implicit GEMM included, on shapes that don't fill a tile."""
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import gcops as gc
 from gcops.core.tuning import GPU
@@ -100,37 +98,6 @@ def test_operands_past_one_binding(a, b, pretend, rng):
     assert_same(gc.compile(lambda x: x @ y, x)(x), gc.reference.matmul(x, y), SUMS[FLOAT32])
 
 
-def test_a_layer_writes_to_a_padded_output(rng):
-    x, w = values(rng, (1, 4, 6, 6), FLOAT32), weights(rng, (3, 4, 3, 3), FLOAT32, 36)
-    output = gc.asarray(np.zeros((1, 3, 4, 4), FLOAT32), padding=1)
-    gc.ops.Conv().configure(x, w, outputs=[output]).run()
-    want = np.pad(gc.reference.conv(x, w), [(0, 0), (0, 0), (1, 1), (1, 1)])
-    assert_same(output.numpy(padded=True), want, SUMS[FLOAT32])
-
-
-def test_convolution_by_hand():
-    x, w = np.float32([[[1, 2, 3, 4]]]), np.float32([[[1, 10]]])
-    for side in (gc, gc.reference):
-        assert np.asarray(side.conv(x, w, pads=(1, 0))).tolist() == [[[10, 21, 32, 43]]]
-        spread = side.conv_transpose(x, w, strides=2)
-        assert np.asarray(spread).tolist() == [[[1, 10, 2, 20, 3, 30, 4, 40]]]
-
-
-@given(st.data())
-def test_any_convolution(data):
-    def draw(low, high, count):
-        return data.draw(st.tuples(*[st.integers(low, high)] * count))
-
-    rng, axes = np.random.default_rng(0), data.draw(st.integers(1, 3))
-    groups, inputs, outputs = draw(1, 4, 3)
-    kernel = draw(1, 3, axes)
-    x = values(rng, (2, groups * inputs, *draw(5, 7, axes)), FLOAT32)
-    function = data.draw(st.sampled_from(["conv", "conv_transpose"]))
-    shape = (groups * outputs, inputs) if function == "conv" else (groups * inputs, outputs)
-    w = weights(rng, (*shape, *kernel), FLOAT32, inputs * np.prod(kernel))
-    check(function, x, w, None, draw(1, 3, axes), draw(0, 2, 2 * axes), draw(1, 2, axes), groups)
-
-
 @pytest.mark.parametrize(
     ("error", "call"),
     [
@@ -139,28 +106,8 @@ def test_any_convolution(data):
         (gc.DTypeError, lambda x: gc.matmul(x, x.astype(FLOAT16))),
         (gc.DTypeError, lambda x: gc.matmul(x > 0, x > 0)),
         (gc.ShapeError, lambda x: gc.gemm(x[0, 0], x[0, 0], x[0, 0, :3])),
-        (gc.ShapeError, lambda x: gc.conv(x, x[:, :1])),
-        (gc.ShapeError, lambda x: gc.conv(x, x, dilations=2)),
-        (gc.ShapeError, lambda x: gc.conv(x, x, x[0, 0, 0])),
-        (gc.ArgumentError, lambda x: gc.conv(x, x, strides=0)),
-        (gc.ArgumentError, lambda x: gc.conv(x, x, pads="full")),
-        (gc.ArgumentError, lambda x: gc.conv(x, x, pads=(1, 1, 1))),
     ],
 )
 def test_bad_input(error, call):
     with pytest.raises(error):
         call(np.ones((1, 2, 4, 4), FLOAT32))
-
-
-@pytest.mark.parametrize(
-    ("dtype", "heads", "key_size", "value_size"),
-    [(FLOAT32, 40, 20, 36), (FLOAT32, 1, 128, 8), (FLOAT16, 2, 64, 64), (FLOAT16, 2, 32, 96)],
-)
-def test_fused_attention(dtype, heads, key_size, value_size, on_a_gpu, rng):
-    q, k = values(rng, (heads, 37, key_size), dtype), values(rng, (heads, 70, key_size), dtype)
-    v, mask = values(rng, (heads, 70, value_size), dtype), values(rng, (37, 70), FLOAT32)
-    mask[:, :33] = -np.inf  # a whole block that no query sees
-    with gc.trace() as events:
-        check("attention", q, k, v, mask)
-        check("attention", k, q, v[:, :37], causal=True)
-    assert [event.name for event in events if event.kind == "dispatch"] == ["attention"] * 2

@@ -7,10 +7,10 @@ from gcops.core.tuning import CPU, GPU
 from gcops.testing.compare import Tolerance, assert_same
 
 
-def layer(rng, steps, batch, inputs, units):
+def layer(rng, timesteps, batch, inputs, units):
     shapes = (2, 4 * units, inputs), (2, 4 * units, units), (2, 4 * units)
     weights = [rng.standard_normal(shape, np.float32) / shape[-1] ** 0.5 for shape in shapes]
-    return rng.standard_normal((steps, batch, inputs), np.float32), *weights
+    return rng.standard_normal((timesteps, batch, inputs), np.float32), *weights
 
 
 def test_the_gates_are_input_output_forget_and_cell():
@@ -30,10 +30,10 @@ def test_against_the_reference(rng, pretend, tuning, sizes):
         assert_same(got, want, Tolerance(1e-5, 1e-5))
 
 
-def test_a_step_is_one_dispatch(rng):
-    def dispatches(steps):
+def test_a_timestep_is_one_dispatch(rng):
+    def dispatches(timesteps):
         with gc.trace() as events:
-            gc.lstm(*layer(rng, steps, 1, 4, 4))
+            gc.lstm(*layer(rng, timesteps, 1, 4, 4))
         return sum(event.name == "lstm" for event in events)
 
     assert dispatches(300) - dispatches(100) == 200

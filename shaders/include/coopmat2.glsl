@@ -1,5 +1,5 @@
 // VK_NV_cooperative_matrix2: matrices that a whole workgroup holds, loaded straight from buffers.
-// Include it in the place of common.glsl.
+// Include it in place of common.glsl.
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_NV_cooperative_matrix2 : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -13,7 +13,7 @@
 #define Clamped tensorLayoutNV<2, gl_CooperativeMatrixClampModeConstantNV>
 
 // Offsets and pitches are multiples of 8 halves. The mask proves that to the compiler, which then
-// uses wide loads.
+// uses vector loads.
 uint aligned(uint halves) { return halves & ~7u; }
 
 #define ROW_MAJOR(blank, rows, columns, pitch) \

@@ -1,0 +1,120 @@
+// Flash attention with online softmax, for any GPU. Eight threads share a query: each scores four
+// of a block's 32 keys, and then accumulates its own columns of the weighted values.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#pragma variants NARROW 0 1
+#include "common.glsl"
+
+layout(local_size_x = 128) in;
+#include "flash_attention.glsl"
+
+const uint ACROSS = 8, DOWN = 16, THREAD_QUERIES = QUERIES / DOWN;
+
+// Sizes in shared memory count vec4s. The odd pitches avoid bank conflicts between rows.
+const uint KEY_VECTORS = KEY_SIZE / 4, VALUE_VECTORS = VALUE_SIZE / 4;
+const uint THREAD_VECTORS = (VALUE_VECTORS + ACROSS - 1) / ACROSS;
+const uint PITCH = (KEY_VECTORS > VALUE_VECTORS ? KEY_VECTORS : VALUE_VECTORS) | 1;
+shared vec4 query_rows[QUERIES * PITCH];
+shared vec4 block[KEYS * PITCH];  // the keys, and then their values
+shared vec4 scores[QUERIES * (ACROSS + 1)];
+
+// Stages `rows` rows of tensor `t`, from row `first` on. Those past `end` are zero.
+#define STAGE_ROWS(target, rows, t, vectors, first, end)                                \
+    [[unroll]] for (uint n = 0; n < (rows * vectors + 127) / 128; ++n) {                \
+        uint index = n * 128 + gl_LocalInvocationID.x, row = index / vectors;           \
+        uint vector = index % vectors;                                                  \
+        uint at = tile.t##_base + (first + row) * t##_strides.x + vector * 4;           \
+        if (row < rows)                                                                 \
+            target[row * PITCH + vector] = first + row < end ? load4_##t(at) : vec4(0); \
+    }
+
+float row_max[THREAD_QUERIES], row_sum[THREAD_QUERIES];
+vec4 sums[THREAD_QUERIES * THREAD_VECTORS];
+
+// Thread x scores keys x, x + 8, x + 16 and x + 24.
+void score_block(uint first_key, uvec2 thread_xy) {
+    vec4 qk[THREAD_QUERIES];
+    [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) qk[i] = vec4(0);
+    [[unroll]] for (uint vector = 0; vector < KEY_VECTORS; ++vector) {
+        [[unroll]] for (uint j = 0; j < 4; ++j) {
+            vec4 key = block[(thread_xy.x + j * ACROSS) * PITCH + vector];
+            [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
+                vec4 query = query_rows[(thread_xy.y + i * DOWN) * PITCH + vector];
+                [[unroll]] for (uint d = 0; d < 4; ++d) qk[i][j] += query[d] * key[d];
+            }
+        }
+    }
+    [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
+        uint row = thread_xy.y + i * DOWN;
+        [[unroll]] for (uint j = 0; j < 4; ++j) {
+            uint key = first_key + thread_xy.x + j * ACROSS;
+            qk[i][j] = score_of(qk[i][j], tile.first_query + row, key);
+        }
+        scores[row * (ACROSS + 1) + thread_xy.x] = qk[i];
+    }
+}
+
+// Raises each query's maximum to cover this block, and rescales what has been summed.
+void update_row_max(uvec2 thread_xy) {
+    [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
+        vec4 maxima = vec4(row_max[i]);
+        [[unroll]] for (uint x = 0; x < ACROSS; ++x) {
+            maxima = max(maxima, scores[(thread_xy.y + i * DOWN) * (ACROSS + 1) + x]);
+        }
+        float new_max = max(max(maxima.x, maxima.y), max(maxima.z, maxima.w));
+        float rescale = exp(row_max[i] - new_max);
+        row_max[i] = new_max;
+        row_sum[i] *= rescale;
+        [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) sums[i * THREAD_VECTORS + j] *= rescale;
+    }
+}
+
+void add_values(uvec2 thread_xy) {
+    [[unroll]] for (uint x = 0; x < ACROSS; ++x) {
+        vec4 weights[THREAD_QUERIES];
+        [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
+            weights[i] = exp(scores[(thread_xy.y + i * DOWN) * (ACROSS + 1) + x] - row_max[i]);
+            row_sum[i] += dot(weights[i], vec4(1));
+        }
+        [[unroll]] for (uint n = 0; n < 4 * THREAD_VECTORS; ++n) {
+            uint lane = n / THREAD_VECTORS, j = n % THREAD_VECTORS;
+            vec4 vector = block[(x + lane * ACROSS) * PITCH +
+                                min(thread_xy.x + j * ACROSS, VALUE_VECTORS - 1)];
+            [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
+                sums[i * THREAD_VECTORS + j] += weights[i][lane] * vector;
+            }
+        }
+    }
+}
+
+void main() {
+    if (!find_tile()) return;
+    uvec2 thread_xy = uvec2(gl_LocalInvocationID.x % ACROSS, gl_LocalInvocationID.x / ACROSS);
+    [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
+        row_max[i] = LOWEST;
+        row_sum[i] = 0;
+    }
+    [[unroll]] for (uint n = 0; n < THREAD_QUERIES * THREAD_VECTORS; ++n) sums[n] = vec4(0);
+
+    STAGE_ROWS(query_rows, QUERIES, q, KEY_VECTORS, tile.first_query, queries)
+    [[dont_unroll]] for (uint first_key = 0; first_key < tile.key_end; first_key += KEYS) {
+        STAGE_ROWS(block, KEYS, k, KEY_VECTORS, first_key, keys)
+        barrier();
+        score_block(first_key, thread_xy);
+        barrier();
+        STAGE_ROWS(block, KEYS, v, VALUE_VECTORS, first_key, keys)
+        update_row_max(thread_xy);
+        barrier();
+        add_values(thread_xy);
+        barrier();
+    }
+
+    [[unroll]] for (uint n = 0; n < THREAD_QUERIES * THREAD_VECTORS; ++n) {
+        uint i = n / THREAD_VECTORS, query = tile.first_query + thread_xy.y + i * DOWN;
+        uint vector = thread_xy.x + n % THREAD_VECTORS * ACROSS;
+        if (query < queries && vector < VALUE_VECTORS) {
+            store4_result(tile.result_base + query * result_strides.x + vector * 4,
+                          sums[n] / row_sum[i]);
+        }
+    }
+}
