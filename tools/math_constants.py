@@ -11,7 +11,7 @@ from mpmath import mp, mpf
 
 mp.dps = 60
 
-REDUCED_ANGLE_BITS = 12  # of the largest count of quarter turns that is subtracted piece by piece
+REDUCED_ANGLE_BITS = 12  # Cody-Waite reduction subtracts multiples of pi / 2 up to this many bits
 
 
 class Format(NamedTuple):
@@ -29,7 +29,7 @@ class Fit(NamedTuple):
     function: Callable[[mpf], mpf]
     interval: tuple[float, float]
     terms: dict[str, int]
-    single_interval: tuple[float, float] | None = None  # where float32 needs less
+    float32_interval: tuple[float, float] | None = None  # where float32 needs a shorter one
 
 
 def odd(function: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
@@ -78,22 +78,22 @@ FITS = {
         lambda excess: -2 * mp.log(mp.erfc(1 + excess)),
         (0, 5),
         {"F32": 9, "F64": 25},
-        single_interval=(0, 3),
+        float32_interval=(0, 3),
     ),
-    "bell": Fit(
+    "gaussian": Fit(
         "exp(-x / 2) = p(x), for |x| <= ln(2)",
         lambda x: mp.exp(-x / 2),
         (-0.694, 0.694),
         {"F32": 7, "F64": 12},
     ),
     "tail": Fit(
-        "normal_tail(x) = exp(-x^2 / 2) p((x - 4) / (x + 4)) / (x + 4), for 0 <= x <= BELL_LIMIT",
+        "normal_tail(x) = exp(-x^2 / 2) p((x - 4) / (x + 4)) / (x + 4), for 0 <= x <= GAUSS_LIMIT",
         scaled_normal_tail,
         (-1, 0.81),
         {"F32": 9, "F64": 23},
-        single_interval=(-1, 0.54),
+        float32_interval=(-1, 0.54),
     ),
-    "rough_tail": Fit(
+    "half_tail": Fit(
         "normal_tail(x) = 2^p(x), for 0 <= x <= 5.5. Beyond, p keeps falling.",
         lambda x: mp.log(mp.ncdf(-x), 2),
         (0, 5.5),
@@ -107,7 +107,7 @@ def rounded(x: mpf, bits: int) -> mpf:
         return +x
 
 
-def pieces(x: mpf, form: Format, count: int, spare_bits: int = 0) -> str:
+def split_constant(x: mpf, form: Format, count: int, spare_bits: int = 0) -> str:
     """Floats that sum to `x`. All but the last end in `spare_bits` zeros."""
     parts = []
     for _ in range(count - 1):
@@ -126,22 +126,22 @@ def two_over_pi(form: Format) -> str:
 def declarations(form: Format) -> Iterator[str]:
     yield f"const value PI = {form.literal(mp.pi)};"
     yield f"const value SQRT_HALF = {form.literal(mp.sqrt(0.5))};"
-    yield f"const value2 LOG2_E = {pieces(1 / mp.ln2, form, 2)};"
-    yield f"const value2 LOG10_E = {pieces(1 / mp.ln10, form, 2)};"
-    yield "// Pieces so short that their products with an exponent or a count of turns are exact."
-    yield f"const value2 LN_2 = {pieces(mp.ln2, form, 2, form.exponent_bits)};"
-    yield f"const value4 QUARTER_TURN = {pieces(mp.pi / 2, form, 4, REDUCED_ANGLE_BITS)};"
-    yield f"const value FEW_QUARTER_TURNS = {2**REDUCED_ANGLE_BITS};"
+    yield f"const value2 LOG2_E = {split_constant(1 / mp.ln2, form, 2)};"
+    yield f"const value2 LOG10_E = {split_constant(1 / mp.ln10, form, 2)};"
+    yield "// Split into short parts (Cody-Waite), whose products with a small integer are exact."
+    yield f"const value2 LN_2 = {split_constant(mp.ln2, form, 2, form.exponent_bits)};"
+    yield f"const value4 HALF_PI = {split_constant(mp.pi / 2, form, 4, REDUCED_ANGLE_BITS)};"
+    yield f"const value CODY_WAITE_LIMIT = {2**REDUCED_ANGLE_BITS};"
     bias = 2 ** (form.exponent_bits - 1) - 1
     yield "// Where erf(x) rounds to one, and where exp(-x^2 / 2) has the exponent of zero."
     yield f"const value ERF_LIMIT = {mp.ceil(mp.erfinv(1 - mp.ldexp(0.5, -form.bits)))};"
-    yield f"const value BELL_LIMIT = {form.literal(mp.sqrt(2 * mp.ln2 * bias))};"
+    yield f"const value GAUSS_LIMIT = {form.literal(mp.sqrt(2 * mp.ln2 * bias))};"
     yield "// The bits of 2 / pi, from 64 places before the point."
     yield f"const uint TWO_OVER_PI[] = {{{two_over_pi(form)}}};"
     for name, fit in FITS.items():
         if form.name not in fit.terms:
             continue
-        interval = (form.name == "F32" and fit.single_interval) or fit.interval
+        interval = (form.name == "F32" and fit.float32_interval) or fit.interval
         highest_first = mp.chebyfit(fit.function, interval, fit.terms[form.name])
         *outer, last = map(form.literal, reversed(highest_first))
         horner = "".join(f"{c}~+~x~*~(" for c in outer)[:-1] + last + ")" * (len(outer) - 1)

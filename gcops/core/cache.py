@@ -18,13 +18,13 @@ Value = TypeVar("Value")
 class LruCache(Generic[Key, Value]):
     """A thread-safe LRU cache, for values that `functools.lru_cache` can't compute from the key.
 
-    An OrderedDict can't serve: threads corrupt one whose keys hash or compare in Python.
+    An OrderedDict is not thread-safe when its keys hash or compare in Python.
     """
 
-    def __init__(self, most: int) -> None:
-        self._most = most
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
         self._clock = itertools.count()
-        # [last use, key, value]. Lists order in C, so `sorted` lets no other thread in.
+        # [last use, key, value]. Lists compare in C, so `sorted` never releases the GIL.
         self._entries: dict[Key, list[Any]] = {}
 
     def get(self, key: Key) -> Value | None:
@@ -37,8 +37,8 @@ class LruCache(Generic[Key, Value]):
 
     def put(self, key: Key, value: Value) -> Value:
         self._entries[key] = [next(self._clock), key, value]
-        if len(self._entries) > self._most:
-            for _, old_key, _ in sorted(self._entries.values())[: -self._most]:
+        if len(self._entries) > self._capacity:
+            for _, old_key, _ in sorted(self._entries.values())[: -self._capacity]:
                 self._entries.pop(old_key, None)
         return value
 
@@ -51,7 +51,7 @@ class LruCache(Generic[Key, Value]):
 
 
 class CacheEntry:
-    """One file in the cache. A missing, damaged or read-only cache only costs time."""
+    """One file in the disk cache. A missing, damaged or read-only cache only costs time."""
 
     def __init__(self, kind: str, *key: object) -> None:
         home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111

@@ -7,10 +7,10 @@ from gcops.core.errors import OutOfMemoryError, UnsupportedError
 from gcops.core.tensor_info import TensorInfo
 from gcops.core.tuning import GPU, Tuning
 
-# Shaders index with 32-bit integers, signed ones too, so no binding is longer than this.
+# Shaders index with 32-bit integers, some of them signed, so no binding is longer than this.
 MAX_BINDING_BYTES = 2**31 - 256
-MAX_TENSOR_BYTES = 1 << 38  # past any device; more would take long to plan, only to be refused
-MAX_BINDINGS = 1024  # what one of the native descriptor pools holds
+MAX_TENSOR_BYTES = 1 << 38  # more than any device has; refused before time is spent on a plan
+MAX_BINDINGS = 1024  # the size of one native VkDescriptorPool
 
 # The optional features, which GCOPS_DISABLE can leave off.
 FEATURES = frozenset(
@@ -40,10 +40,10 @@ class Capabilities:
     groups: tuple[int, ...] = (65535, 65535, 65535)
     push_bytes: int = 128
     bindings: int = MAX_BINDINGS
-    shader_features: frozenset[str] = frozenset()  # the rest that users' shaders may need
+    shader_features: frozenset[str] = frozenset()  # others, which users' shaders may need
     subgroup_size: int = 32
     compute_units: int = 128
-    matrix_shapes: frozenset[tuple[int, ...]] = frozenset()
+    matrix_shapes: frozenset[tuple[int, ...]] = frozenset()  # of cooperative matrices
 
     def check_dtype(self, name: str, dtype: DType) -> None:
         feature = needed_feature(dtype)

@@ -39,7 +39,7 @@ def check_kind(name: str, dtype: DType, kinds: str) -> None:
 
 
 def common_dtype(name: str, *dtypes: DType) -> DType:
-    """The one dtype that all share. Nothing is promoted in silence."""
+    """The one dtype that all share. There is no implicit promotion."""
     if len(set(dtypes)) > 1:
         distinct = " and ".join(map(str, dict.fromkeys(dtypes)))
         raise DTypeError(f"{name}: needs inputs of one dtype, got {distinct}")
@@ -47,7 +47,7 @@ def common_dtype(name: str, *dtypes: DType) -> DType:
 
 
 def storage_code(dtype: DType) -> int:
-    """The dtype as shaders/include/storage.glsl spells it: NumPy's kind letter, then the size."""
+    """The dtype code of shaders/include/storage.glsl: NumPy's kind letter, then the size."""
     return ord(dtype.kind) << 8 | dtype.itemsize
 
 
@@ -57,7 +57,7 @@ def value_type(dtype: DType) -> str:
 
 
 def compute_dtype(dtype: DType) -> DType:
-    """The dtype of that variant."""
+    """The dtype in which shaders compute on `dtype`: the same kind, and at least 32 bits."""
     return np.dtype(f"{dtype.kind.replace('b', 'u')}{max(dtype.itemsize, 4)}")
 
 

@@ -12,12 +12,12 @@ ShapeLike: TypeAlias = int | Iterable[int]
 MAX_RANK = 8
 
 
-def ceil_div(count: int, step: int) -> int:
-    return -(-count // step)
+def ceil_div(count: int, divisor: int) -> int:
+    return -(-count // divisor)
 
 
-def round_up(count: int, step: int) -> int:
-    return ceil_div(count, step) * step
+def round_up(count: int, multiple: int) -> int:
+    return ceil_div(count, multiple) * multiple
 
 
 def next_power_of_two(count: int) -> int:
@@ -26,7 +26,7 @@ def next_power_of_two(count: int) -> int:
 
 
 def halves(extent: int) -> list[tuple[int, int]]:
-    """Two (start, count) parts. A long axis is cut where both stay aligned."""
+    """Two (start, count) parts. A long axis is split at a multiple of 256, for alignment."""
     middle = extent // 2 if extent < 1024 else extent // 512 * 256
     return [(0, middle), (middle, extent - middle)]
 
@@ -80,6 +80,7 @@ def broadcast(name: str, *shapes: Shape) -> Shape:
 
 
 def dense_strides(shape: Shape) -> Shape:
+    """Row-major strides, in elements."""
     strides, stride = [], 1
     for extent in reversed(shape):
         strides.append(stride)
@@ -88,7 +89,10 @@ def dense_strides(shape: Shape) -> Shape:
 
 
 def merge_axes(shape: Shape, strides: Sequence[Shape]) -> tuple[Shape, list[Shape]]:
-    """The fewest axes, at least one, that walk several operands of one shape in the same order."""
+    """Coalesces the adjacent axes that are contiguous with each other in every operand.
+
+    Returns the new shape, which has at least one axis, and each operand's new strides.
+    """
     extents: list[int] = []
     columns: list[Shape] = []
     for extent, column in zip(shape, zip(*strides, strict=True), strict=True):

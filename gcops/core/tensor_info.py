@@ -1,4 +1,4 @@
-"""Descriptors: all that is known of a tensor apart from its data."""
+"""Tensor info: a tensor's shape, dtype and layout, without its data."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ class TensorInfo:
     ) -> TensorInfo:
         if len(strides) > MAX_RANK:
             raise LimitError(f"a tensor has at most {MAX_RANK} dimensions, got shape {shape}")
-        # Only Rank and its siblings ever see an unknown shape, and they ask `known` first.
+        # Only Rank, Shape and Size ever see an unknown shape, and they check `known` first.
         self.shape = shape  # type: ignore[assignment]
         self.known = shape is not None
         self.dtype, self.strides, self.offset, self.padding = dtype, strides, offset, padding
@@ -157,11 +157,11 @@ class TensorInfo:
         return tuple(sorted(range(self.ndim), key=lambda axis: -abs(self.strides[axis])))
 
     def dense(self, dtype: DType | None = None) -> TensorInfo:
-        """A fresh row-major tensor of this shape."""
+        """The info of a new row-major tensor of this shape."""
         return dense_info(self.shape, self.dtype if dtype is None else dtype)
 
     def stored_in_order(self, order: Sequence[int]) -> TensorInfo:
-        """A fresh tensor of this shape, whose axes lie in memory in `order`, outermost first."""
+        """The info of a new tensor of this shape, with its axes in `order`, outermost first."""
         strides = dense_strides(tuple(self.shape[axis] for axis in order))
         return self.strided(self.shape, [strides[order.index(n)] for n in range(self.ndim)], 0)
 
@@ -212,8 +212,8 @@ class TensorInfo:
         """The same elements in another shape, or None where strides can't express that."""
         if self.is_dense:
             return self.strided(shape, dense_strides(shape))
-        extents, (steps,) = merge_axes(self.shape, [self.strides])
-        runs = list(zip(extents, steps, strict=True))
+        extents, (merged_strides,) = merge_axes(self.shape, [self.strides])
+        runs = list(zip(extents, merged_strides, strict=True))
         strides, left, stride = [], 1, 1
         for extent in reversed(shape):
             if left == 1 and extent > 1:
@@ -227,5 +227,5 @@ class TensorInfo:
 
 @lru_cache(maxsize=4096)
 def dense_info(shape: Shape, dtype: DType) -> TensorInfo:
-    """`TensorInfo(shape, dtype)`, shared: the caches then compare it by identity."""
+    """`TensorInfo(shape, dtype)`, interned: the caches then compare it by identity."""
     return TensorInfo(shape, dtype)

@@ -16,7 +16,7 @@ SHORTEST_TILED_AXIS = 8
 
 
 def merged(views: list[View]) -> list[View]:
-    """Views of one shape with the fewest axes, in the order in which the last lies in memory."""
+    """Views of one shape, with their axes sorted by the last one's strides and then coalesced."""
     order = views[-1].info.memory_order
     shape, strides = merge_axes(
         tuple(views[-1].shape[axis] for axis in order),
@@ -25,8 +25,23 @@ def merged(views: list[View]) -> list[View]:
     return [v.seen_as(v.info.strided(shape, s)) for v, s in zip(views, strides, strict=True)]
 
 
+def vector_width(*views: View) -> int:
+    """The elements in the longest vector load, up to 16 bytes, that all the views' rows allow."""
+    width = MAX_VECTOR_BYTES // views[0].dtype.itemsize
+    while width > 1 and not all(view.vectorizable(width) for view in views):
+        width //= 2
+    return width
+
+
+def in_vectors(view: View, width: int) -> tuple[Shape, Shape]:
+    """The shape and strides, counted in vectors of `width` elements, innermost axis first."""
+    shape = (*view.shape[:-1], view.shape[-1] // width)
+    strides = (*(stride // width for stride in view.strides[:-1]), view.strides[-1])
+    return shape[::-1], strides[::-1]
+
+
 def contiguous(plan: PlanBuilder, view: View) -> View:
-    """`view` itself if it is contiguous, else a copy that is. A constant is repacked only once."""
+    """`view` if it is contiguous, else a copy that is. A constant is copied once, on the host."""
     if plan.is_contiguous(view):
         return view
     constant = view.buffer.constant
@@ -49,56 +64,44 @@ def strided_copy(plan: PlanBuilder, source: View, target: View, name: str = "cop
                 strided_copy(plan, source.sliced(axis, *part), target.sliced(axis, *part), name)
             return
 
-    along = source.strides.index(1) if 1 in source.strides[:-1] else None
+    source_axis = source.strides.index(1) if 1 in source.strides[:-1] else None
     if (
-        along is not None
+        source_axis is not None
         and abs(source.strides[-1]) > 1
         and target.strides[-1] == 1
-        and min(source.shape[along], source.shape[-1]) >= SHORTEST_TILED_AXIS
+        and min(source.shape[source_axis], source.shape[-1]) >= SHORTEST_TILED_AXIS
         and plan.tuning.tiled_transpose
     ):
-        _transpose(plan, source, target, along, name)
+        _transpose(plan, source, target, source_axis, name)
     else:
-        _copy_units(plan, source, target, name)
+        _copy_vectors(plan, source, target, name)
 
 
-def _copy_units(plan: PlanBuilder, source: View, target: View, name: str) -> None:
-    """Moves the widest units, of up to 16 bytes, into which both sides' rows divide."""
-    width = 1
-    if source.strides[-1] == target.strides[-1] == 1:
-        width = math.gcd(
-            MAX_VECTOR_BYTES // source.dtype.itemsize,
-            source.shape[-1],
-            source.info.offset,
-            target.info.offset,
-            *source.strides[:-1],
-            *target.strides[:-1],
-        )
-
-    def in_units(strides: Shape) -> Shape:
-        return strides[-1], *(stride // width for stride in strides[-2::-1])
-
-    units = target.size // width
+def _copy_vectors(plan: PlanBuilder, source: View, target: View, name: str) -> None:
+    width = vector_width(source, target)
+    _, source_strides = in_vectors(source, width)
+    shape, target_strides = in_vectors(target, width)
+    vectors = target.size // width
     per_thread = plan.tuning.copy_loads
     plan.dispatch(
         "movement/copy",
         {"source": source, "target": target},
         name=name,
-        threads=ceil_div(units, per_thread),
+        threads=ceil_div(vectors, per_thread),
         constants={"RANK": target.ndim, "WIDTH": width, "ITEMS": per_thread},
         push={
-            "units": units,
-            "shape": (target.shape[-1] // width, *target.shape[-2::-1]),
-            "source_strides": in_units(source.strides),
-            "target_strides": in_units(target.strides),
+            "vectors": vectors,
+            "shape": shape,
+            "source_strides": source_strides,
+            "target_strides": target_strides,
         },
     )
 
 
-def _transpose(plan: PlanBuilder, source: View, target: View, along: int, name: str) -> None:
-    """Turns tiles in shared memory, where the two sides are contiguous along different axes."""
+def _transpose(plan: PlanBuilder, source: View, target: View, source_axis: int, name: str) -> None:
+    """For a source that is contiguous along `source_axis`, and a target along the last axis."""
     last = target.ndim - 1
-    order = [last, along, *(axis for axis in reversed(range(last)) if axis != along)]
+    order = [last, source_axis, *(axis for axis in reversed(range(last)) if axis != source_axis)]
     source, target = source.permuted(order), target.permuted(order)
     columns, rows, *outer = target.shape
     plan.dispatch(
@@ -116,7 +119,7 @@ def _transpose(plan: PlanBuilder, source: View, target: View, along: int, name: 
 
 
 class Copy(Operator):
-    """A dense tensor of its own, or one with room for `padding`."""
+    """A copy in a new buffer: dense, or with room for `padding`."""
 
     padding: Border = NO_BORDER
     layout = Layout.ANY

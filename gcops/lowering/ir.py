@@ -1,4 +1,4 @@
-"""What a plan is made of: memory that is not yet allocated, views of it, and steps on those."""
+"""The IR of a plan: virtual buffers, views of them, and the steps that use those."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class VirtualBuffer:
         return not (self.external or self.on_host) and self.constant is None
 
     def resolve(self) -> tuple[VirtualBuffer, int]:
-        """The outermost buffer that holds this one, and where."""
+        """Follows `alias_of` to the root buffer. Returns it, and this one's byte offset in it."""
         buffer, offset = self, 0
         while buffer.alias_of:
             buffer, start = buffer.alias_of
@@ -72,7 +72,7 @@ class View(Array):
         return self.seen_as(self.info.broadcast_to(shape))
 
     def reshaped(self, *shape: int) -> View:
-        """For views whose strides allow it, as every dense one's do."""
+        """Needs strides that can express `shape`, as a dense view's always can."""
         info = self.info.reshaped(shape)
         assert info is not None, f"{self} can't be viewed as {shape}"
         return self.seen_as(info)
@@ -104,7 +104,7 @@ class Transfer(NamedTuple):
 
 class SyncOp(Enum):
     BARRIER = auto()
-    IDLE_BARRIER = auto()  # one that turned out to order nothing
+    REDUNDANT_BARRIER = auto()  # guards no hazard, so it is traced but not recorded
     FLUSH = auto()
 
 

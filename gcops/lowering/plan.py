@@ -1,14 +1,11 @@
-"""Plans: operators lower themselves into one, as steps on memory that does not exist yet."""
+"""Plans: operators lower themselves into one, as steps on virtual buffers."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from gcops.core.array import Array
 from gcops.core.backend import Backend
-from gcops.core.capabilities import (
-    MAX_TENSOR_BYTES,
-    Capabilities,
-)
+from gcops.core.capabilities import MAX_TENSOR_BYTES, Capabilities
 from gcops.core.errors import LimitError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape
@@ -17,7 +14,7 @@ from gcops.lowering.builder import PlanBuilder
 from gcops.lowering.copy import contiguous, strided_copy
 from gcops.lowering.ir import View
 from gcops.lowering.schedule import Schedule, schedule
-from gcops.lowering.split import lower_in_parts
+from gcops.lowering.split import lower_split
 
 
 class Plan(PlanBuilder, Backend):
@@ -71,7 +68,7 @@ class Plan(PlanBuilder, Backend):
             if op.layout is Layout.ANY:
                 op.lower(self, inputs, outputs)
             else:
-                lower_in_parts(self, op, inputs, outputs)
+                lower_split(self, op, inputs, outputs)
             self.name = outer
         return outputs
 
@@ -82,7 +79,7 @@ def lower(
     outputs: Sequence[TensorInfo] | None,
     capabilities: Capabilities,
 ) -> Schedule:
-    """The schedule of one operator. The caller brings the inputs, then the `outputs` if any."""
+    """The schedule of one operator. Its external buffers are the inputs, then any `outputs`."""
     op.validate(*inputs)
     plan = Plan(capabilities)
     views = [plan.external(info) for info in inputs]

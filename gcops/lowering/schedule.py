@@ -1,4 +1,4 @@
-"""Turns a plan's steps into a schedule: independent steps side by side, scratch in one arena."""
+"""Schedules a plan: groups independent steps between barriers, and puts scratch in one arena."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from gcops.core.tensor_info import TensorInfo
-from gcops.lowering.arena import pack
+from gcops.lowering.arena import Request, pack
 from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, View, VirtualBuffer
 
 
@@ -20,7 +20,7 @@ class Schedule:
     allocated: list[VirtualBuffer]  # the outputs, then the arena if there is one
     results: list[tuple[VirtualBuffer, TensorInfo]]
     workspace: int  # the arena's bytes
-    live_bytes: int  # the most scratch alive at once, which no arena can beat
+    live_bytes: int  # the peak of live scratch: a lower bound on `workspace`
 
 
 def schedule(
@@ -39,28 +39,28 @@ def schedule(
 
     ordered: list[Step] = []
     lifetimes: dict[VirtualBuffer, tuple[int, int]] = {}
-    for time, level in enumerate(_levels(steps)):
-        if isinstance(level, SyncOp):
-            ordered.append(level)
+    for time, group in enumerate(_barrier_groups(steps)):
+        if isinstance(group, SyncOp):
+            ordered.append(group)
             continue
         if add_barriers and ordered and not isinstance(ordered[-1], SyncOp):
             ordered.append(SyncOp.BARRIER)
-        ordered += level
-        for bound in (bound for step in level for bound in _ranges(step)):
+        ordered += group
+        for bound in (bound for step in group for bound in _ranges(step)):
             if bound.buffer.temporary and bound.buffer not in allocated:
                 lifetimes[bound.buffer] = lifetimes.get(bound.buffer, (time, time))[0], time
 
-    packing = pack([(buffer.nbytes, *lifetime) for buffer, lifetime in lifetimes.items()])
+    packing = pack([Request(buffer.nbytes, *life) for buffer, life in lifetimes.items()])
     arena = VirtualBuffer(packing.nbytes)
     for buffer, offset in zip(lifetimes, packing.offsets, strict=True):
         buffer.alias_of = arena, offset
-    _mark_idle_barriers(ordered)
+    _mark_redundant_barriers(ordered)
     buffers = [*allocated, arena] if lifetimes else [*allocated]
     return Schedule(ordered, externals, buffers, results, packing.nbytes, packing.live_bytes)
 
 
-def _mark_idle_barriers(steps: list[Step]) -> None:
-    """Finds the barriers between a dispatch of no threads and a step that needs no barrier."""
+def _mark_redundant_barriers(steps: list[Step]) -> None:
+    """Marks each barrier that follows an empty dispatch and guards no hazard."""
     if not any(isinstance(step, Dispatch) and 0 in step.groups for step in steps):
         return
     # Whole buffers stand for their ranges, which errs on the side of a real barrier.
@@ -78,17 +78,22 @@ def _mark_idle_barriers(steps: list[Step]) -> None:
             and isinstance(before, Dispatch)
             and 0 in before.groups
             and not any(
-                (buffer in written and not (is_write and buffer.written_once))
-                or (is_write and buffer in read)
+                _is_hazard(bound, read, written)
                 for later in following
                 if not isinstance(later, SyncOp)
-                for buffer, _, _, is_write in _ranges(later)
+                for bound in _ranges(later)
             )
         ):
-            steps[n] = SyncOp.IDLE_BARRIER
+            steps[n] = SyncOp.REDUNDANT_BARRIER
         else:
             read.clear()
             written.clear()
+
+
+def _is_hazard(access: Range, read: set[VirtualBuffer], written: set[VirtualBuffer]) -> bool:
+    if not access.written:
+        return access.buffer in written
+    return access.buffer in read or (access.buffer in written and not access.buffer.written_once)
 
 
 def _ranges(step: Dispatch | Transfer) -> Iterator[Range]:
@@ -98,54 +103,55 @@ def _ranges(step: Dispatch | Transfer) -> Iterator[Range]:
             yield Range(buffer, offset + bound.begin, offset + bound.end, bound.written)
 
 
-class _Uses:
-    """One buffer's reads, or its writes: for each stretch of bytes, the level after its last."""
+class _AccessMap:
+    """One buffer's reads, or its writes: maps each byte interval to the group after its last."""
 
     def __init__(self) -> None:
-        self._starts, self._levels = [0], [0]
+        self._starts, self._groups = [0], [0]
 
-    def _stretches(self, begin: int, end: int) -> slice:
+    def _intervals(self, begin: int, end: int) -> slice:
         return slice(bisect_right(self._starts, begin) - 1, bisect_left(self._starts, end))
 
-    def first_level_after(self, begin: int, end: int) -> int:
-        return max(self._levels[self._stretches(begin, end)], default=0)
+    def first_group_after(self, begin: int, end: int) -> int:
+        return max(self._groups[self._intervals(begin, end)], default=0)
 
-    def add(self, begin: int, end: int, level: int) -> None:
+    def add(self, begin: int, end: int, group: int) -> None:
         for edge in (begin, end):
             if self._starts[(n := bisect_right(self._starts, edge)) - 1] != edge:
                 self._starts.insert(n, edge)
-                self._levels.insert(n, self._levels[n - 1])
-        touched = self._stretches(begin, end)
+                self._groups.insert(n, self._groups[n - 1])
+        touched = self._intervals(begin, end)
         starts: list[int] = []
-        levels: list[int] = []
-        for start, old in zip(self._starts[touched], self._levels[touched], strict=True):
-            if levels[-1:] != [new := max(old, level + 1)]:
+        groups: list[int] = []
+        for start, old in zip(self._starts[touched], self._groups[touched], strict=True):
+            new = max(old, group + 1)
+            if not groups or groups[-1] != new:
                 starts.append(start)
-                levels.append(new)
-        self._starts[touched], self._levels[touched] = starts, levels
+                groups.append(new)
+        self._starts[touched], self._groups[touched] = starts, groups
 
 
-def _levels(steps: Iterable[Step]) -> Iterator[list[Dispatch | Transfer] | SyncOp]:
-    """Groups of steps that need no barrier among them, each as early as its inputs allow."""
-    levels: list[list[Dispatch | Transfer]] = []
-    uses: dict[tuple[VirtualBuffer, bool], _Uses] = defaultdict(_Uses)
+def _barrier_groups(steps: Iterable[Step]) -> Iterator[list[Dispatch | Transfer] | SyncOp]:
+    """Groups of steps with no hazard among them. Each step joins the earliest that it can."""
+    groups: list[list[Dispatch | Transfer]] = []
+    accesses: dict[tuple[VirtualBuffer, bool], _AccessMap] = defaultdict(_AccessMap)
     for step in steps:
         if isinstance(step, SyncOp):
-            yield from levels
+            yield from groups
             yield step
-            levels = []
-            uses.clear()
+            groups = []
+            accesses.clear()
             continue
         ranges = list(_ranges(step))
-        level = 0
+        group = 0
         for buffer, begin, end, written in ranges:
             if not (written and buffer.written_once):
-                level = max(level, uses[buffer, True].first_level_after(begin, end))
+                group = max(group, accesses[buffer, True].first_group_after(begin, end))
             if written:
-                level = max(level, uses[buffer, False].first_level_after(begin, end))
+                group = max(group, accesses[buffer, False].first_group_after(begin, end))
         for buffer, begin, end, written in ranges:
-            uses[buffer, written].add(begin, end, level)
-        if level == len(levels):
-            levels.append([])
-        levels[level].append(step)
-    yield from levels
+            accesses[buffer, written].add(begin, end, group)
+        if group == len(groups):
+            groups.append([])
+        groups[group].append(step)
+    yield from groups

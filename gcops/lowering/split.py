@@ -10,8 +10,8 @@ from gcops.lowering.copy import contiguous, strided_copy
 from gcops.lowering.ir import View
 
 
-def pieces(plan: PlanBuilder, view: View, axis: int) -> list[tuple[int, int]]:
-    """(start, count) parts along `axis` that each fit a binding, or are one step long.
+def split_to_fit(plan: PlanBuilder, view: View, axis: int) -> list[tuple[int, int]]:
+    """(start, count) parts along `axis` that each fit a binding, or have a count of 1.
 
     For operators that must combine their parts themselves, as a reduction or a gather does.
     """
@@ -25,39 +25,39 @@ def pieces(plan: PlanBuilder, view: View, axis: int) -> list[tuple[int, int]]:
     return done
 
 
-def lower_in_parts(
+def lower_split(
     plan: PlanBuilder, op: Operator, inputs: Sequence[View], outputs: Sequence[View]
 ) -> None:
     views = [*inputs, *outputs]
-    cut = _best_cut(plan, op, inputs, views)
-    if cut is None:
+    split = _best_split(plan, op, inputs, views)
+    if split is None:
         _lower_whole(plan, op, inputs, outputs)
         return
-    extent = max(view.shape[n] for view, n in zip(views, cut, strict=True) if n is not None)
+    extent = max(view.shape[n] for view, n in zip(views, split, strict=True) if n is not None)
     for start, count in halves(extent):
-        # An operand that broadcasts along the cut is used whole.
+        # An operand that broadcasts along the split axis is used whole.
         parts = [
             view if axis is None or view.shape[axis] == 1 else view.sliced(axis, start, count)
-            for view, axis in zip(views, cut, strict=True)
+            for view, axis in zip(views, split, strict=True)
         ]
-        lower_in_parts(plan, op, parts[: len(inputs)], parts[len(inputs) :])
+        lower_split(plan, op, parts[: len(inputs)], parts[len(inputs) :])
 
 
-def _best_cut(
+def _best_split(
     plan: PlanBuilder, op: Operator, inputs: Sequence[View], views: list[View]
 ) -> SplitAxes | None:
-    """The outermost cut through an operand that is too large, and that cuts can make fit."""
+    """The outermost split of an operand that is too large, if splitting can make it fit."""
     limit = plan.capabilities.binding_bytes
     for n, view in enumerate(views):
         if view.nbytes <= limit or (op.layout is Layout.STRIDED and plan.fits(view)):
             continue
-        cuts = {
-            axis: cut
-            for cut in op.split_axes(*(x.info for x in inputs))
-            if (axis := cut[n]) is not None and view.shape[axis] > 1
+        splits = {
+            axis: split
+            for split in op.split_axes(*(x.info for x in inputs))
+            if (axis := split[n]) is not None and view.shape[axis] > 1
         }
-        if cuts and view.nbytes // math.prod(view.shape[axis] for axis in cuts) <= limit:
-            return cuts[max(cuts, key=lambda axis: abs(view.strides[axis]))]
+        if splits and view.nbytes // math.prod(view.shape[axis] for axis in splits) <= limit:
+            return splits[max(splits, key=lambda axis: abs(view.strides[axis]))]
     return None
 
 

@@ -46,7 +46,7 @@ __all__ = [
 
 
 class Empty(Operator):
-    """Memory that nothing has written."""
+    """An uninitialized tensor."""
 
     shape: Shape
     dtype: DType
@@ -117,10 +117,10 @@ class Arange(Operator):
             number = np.array(x) if dtype.kind == "f" else np.array(int(x) % 2**64, np.uint64)
             return bit_words(number.astype(compute_dtype(dtype)))
 
-        for first, part in generated_parts(plan, outputs[0]):
+        for first, part in output_chunks(plan, outputs[0]):
             start = self.start + first * self.step
             plan.dispatch(
-                "elementwise/arange",
+                "creation/arange",
                 {"result": part},
                 threads=part.size,
                 variant={"VALUE": value_type(dtype)},
@@ -128,13 +128,17 @@ class Arange(Operator):
             )
 
 
-def generated_parts(plan: Plan, target: View) -> Iterator[tuple[int, View]]:
-    """Packed rows that each fit a binding and together fill `target`, with their first indices."""
+def output_chunks(plan: Plan, target: View) -> Iterator[tuple[int, View]]:
+    """(first index, view) for flat chunks that each fit a binding and together fill `target`.
+
+    If `target` is not contiguous they are scratch, which is copied to it after the last chunk.
+    """
     dense = target if plan.is_contiguous(target) else plan.allocate(target.info.dense())
     alignment = max(plan.capabilities.alignment, 4 * target.dtype.itemsize)
-    most = plan.capabilities.binding_bytes // alignment * alignment // target.dtype.itemsize
-    for first in range(0, target.size, most):
-        yield first, dense.reshaped(target.size).sliced(0, first, min(most, target.size - first))
+    chunk_size = plan.capabilities.binding_bytes // alignment * alignment // target.dtype.itemsize
+    for first in range(0, target.size, chunk_size):
+        count = min(chunk_size, target.size - first)
+        yield first, dense.reshaped(target.size).sliced(0, first, count)
     if dense is not target:
         plan.copy(dense, target)
 
@@ -153,21 +157,21 @@ def arange(
     """
     start, stop = (0, start) if stop is None else (start, stop)
     count = range_count(start, stop, step)
-    whole = all(isinstance(x, Integral) for x in (start, stop, step))
-    number, default = (int, INT64) if whole else (float, FLOAT32)
+    integral = all(isinstance(x, Integral) for x in (start, stop, step))
+    number, default = (int, INT64) if integral else (float, FLOAT32)
     op = Arange(number(start), number(step), count, default if dtype is None else as_dtype(dtype))
     return apply(op, device=device)
 
 
 def range_count(start: float, stop: float, step: float) -> int:
-    given = start, stop, step
-    if all(isinstance(x, Integral) for x in given) and step != 0:
+    arguments = start, stop, step
+    if all(isinstance(x, Integral) for x in arguments) and step != 0:
         return max(ceil_div(int(stop) - int(start), int(step)), 0)
-    if all(isinstance(x, Real) and math.isfinite(x) for x in given) and step != 0:
-        steps = (float(stop) - float(start)) / float(step)
-        if math.isfinite(steps):
-            return max(math.ceil(steps), 0)
-    raise ArgumentError(f"arange: needs a finite range and a step other than 0, got {given}")
+    if all(isinstance(x, Real) and math.isfinite(x) for x in arguments) and step != 0:
+        count = (float(stop) - float(start)) / float(step)
+        if math.isfinite(count):
+            return max(math.ceil(count), 0)
+    raise ArgumentError(f"arange: needs a finite range and a step other than 0, got {arguments}")
 
 
 def asarray(
@@ -175,7 +179,7 @@ def asarray(
 ) -> Array:
     """A Tensor of the array's values, with `padding` around each plane.
 
-    A Tensor that already suits is returned as it is.
+    A Tensor that is already on that device, with that padding, is returned as it is.
     """
     x = operand(array)
     border = x.padding if padding is None else Border.of(padding)

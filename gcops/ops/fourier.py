@@ -21,14 +21,14 @@ from gcops.ops.reduction.reduce import as_64_bit
 
 __all__ = ["stft"]
 
-USUAL_RADIX = 20  # small factors are joined up to this; a pass costs a trip through memory
-LARGEST_RADIX = 32768  # the terms that one thread sums
+PREFERRED_RADIX = 20  # small factors are combined up to this: each pass costs memory traffic
+MAX_RADIX = 32768  # the terms that one thread sums
 
 
 class Dft(Operator):
     """Along the second to last axis of (..., n, 1), which is real, or (..., n, 2).
 
-    With `onesided`, only the first n // 2 + 1 results are made.
+    With `onesided`, only the first n // 2 + 1 bins are computed.
     """
 
     inverse: bool = False
@@ -52,32 +52,32 @@ class Dft(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (source,), (output,) = inputs, outputs
-        points, wide = source.shape[-2], compute_dtype(output.dtype)
+        points, dtype = source.shape[-2], compute_dtype(output.dtype)
         radices = _radices(points)
-        whole = dense_info((*source.shape[:-1], 2), wide)
+        scratch = dense_info((*source.shape[:-1], 2), dtype)
         signals = source.size // math.prod(source.shape[-2:])
-        if len(radices) > 1 and signals > 1 and whole.nbytes > plan.capabilities.binding_bytes:
-            # The passes' own results are complex, two-sided and wide, so larger than both operands.
+        if len(radices) > 1 and signals > 1 and scratch.nbytes > plan.capabilities.binding_bytes:
+            # Scratch is complex, two-sided and in the compute dtype, so larger than both operands.
             axis = next(axis for axis, extent in enumerate(source.shape) if extent > 1)
             for half in halves(source.shape[axis]):
                 plan.call(self, source.sliced(axis, *half), outputs=[output.sliced(axis, *half)])
             return
 
-        roots, residues = plan.constant(_roots(points, self.inverse, wide)), points
+        twiddles, stride = plan.constant(_twiddles(points, self.inverse, dtype)), points
         for radix in radices:
-            residues //= radix
-            target = output if residues == 1 else plan.allocate(whole)
+            stride //= radix
+            target = output if stride == 1 else plan.allocate(scratch)
             plan.dispatch(
-                "signal/fourier",
-                {"x": source, "roots": roots, "result": target},
+                "fourier/fft_pass",
+                {"x": source, "twiddles": twiddles, "result": target},
                 threads=target.size // 2,
-                variant={"VALUE": value_type(wide)},
+                variant={"VALUE": value_type(dtype)},
                 constants={"REAL": source.shape[-1] == 1},
                 push={
                     "points": points,
                     "radix": radix,
-                    "residues": residues,
-                    "kept": target.shape[-2],
+                    "stride": stride,
+                    "bins": target.shape[-2],
                     "divisor": radix if self.inverse else 1,
                     "threads": target.size // 2,
                 },
@@ -86,14 +86,14 @@ class Dft(Operator):
 
 
 def _radices(points: int) -> list[int]:
-    """Factors of `points`: the largest up to USUAL_RADIX, or where there is none, a prime."""
+    """Factors of `points`: the largest up to PREFERRED_RADIX, or where there is none, a prime."""
     radices = []
-    while points > USUAL_RADIX:
-        candidates = *range(USUAL_RADIX, 1, -1), *range(USUAL_RADIX + 1, LARGEST_RADIX + 1)
+    while points > PREFERRED_RADIX:
+        candidates = *range(PREFERRED_RADIX, 1, -1), *range(PREFERRED_RADIX + 1, MAX_RADIX + 1)
         radix = next((n for n in candidates if points % n == 0), None)
         if radix is None:
             raise LimitError(
-                f"dft: the length's prime factors may reach {LARGEST_RADIX:,}, "
+                f"dft: the length's prime factors may reach {MAX_RADIX:,}, "
                 f"but {points:,} divides it and has none that small"
             )
         radices.append(radix)
@@ -102,8 +102,8 @@ def _radices(points: int) -> list[int]:
 
 
 @lru_cache(maxsize=8)
-def _roots(points: int, inverse: bool, dtype: DType) -> HostArray:
-    """The roots of unity. Those on the axes keep their error of 1e-16.
+def _twiddles(points: int, inverse: bool, dtype: DType) -> HostArray:
+    """The roots of unity. Parts that should be 0 keep their rounding error of 1e-16 on purpose.
 
     Exported models find a phase as atan(imaginary / real), and an exact 0 / 0 makes that NaN.
     """

@@ -1,4 +1,4 @@
-"""Rank, Shape and Size: operators that read a descriptor and never the data."""
+"""Rank, Shape and Size: operators that read the tensor info and never the data."""
 
 from collections.abc import Sequence
 

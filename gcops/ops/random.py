@@ -1,12 +1,12 @@
 """Random tensors and dropout, from the counter-based generator Philox 4x32-10.
 
-Its state is four uint32: a key, and a count of draws. These operators take it as an input.
+Its state is four uint32: a 64-bit key and a 64-bit draw counter. It is an input of each operator.
 """
 
 import math
 import secrets
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -30,7 +30,7 @@ from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.creation import generated_parts
+from gcops.ops.creation import output_chunks
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import as_float, fn, in_float64
@@ -39,7 +39,7 @@ from gcops.runtime.device import Device
 __all__ = ["Dropout", "RandomNormal", "RandomUniform", "dropout", "random_normal", "random_uniform"]
 
 STATE = TensorInfo(4, np.uint32)
-MOST_ELEMENTS = 4 * 2**32  # a word of the counter tells the quads apart
+MAX_ELEMENTS = 4 * 2**32  # one 32-bit word of the counter numbers the vec4s
 
 
 def philox(counter: Sequence[ArrayLike], key: Sequence[int]) -> NumpyArray:
@@ -54,6 +54,14 @@ def philox(counter: Sequence[ArrayLike], key: Sequence[int]) -> NumpyArray:
     return np.stack([a, b, c, d], axis=-1)
 
 
+class Parameters(NamedTuple):
+    """A sample x of the standard distribution becomes min(offset + scale * x, limit)."""
+
+    offset: float
+    scale: float
+    limit: float
+
+
 class Random(Operator):
     shape: Shape
     dtype: DType
@@ -62,8 +70,7 @@ class Random(Operator):
     layout = Layout.ANY
     foldable = False
 
-    def parameters(self) -> tuple[float, float, float]:
-        """The offset and scale of the standard distribution, and the most that a result may be."""
+    def parameters(self) -> Parameters:
         raise NotImplementedError
 
     def infer(self, state: TensorInfo) -> TensorInfo:
@@ -71,22 +78,22 @@ class Random(Operator):
             raise ArgumentError(f"{self.name}: needs a state like {STATE}, got {state}")
         info = TensorInfo(self.shape, self.dtype)
         check_kind(self.name, info.dtype, "f")
-        if info.size > MOST_ELEMENTS:
-            raise LimitError(f"{self.name}: draws {MOST_ELEMENTS:,} at most, got {info.shape}")
+        if info.size > MAX_ELEMENTS:
+            raise LimitError(f"{self.name}: draws {MAX_ELEMENTS:,} at most, got {info.shape}")
         self.parameters()
         return info
 
     def reference(self, state: NumpyArray) -> NumpyArray:
         info, (*key, low, high) = self.infer(STATE), state.tolist()
-        quads = np.arange(ceil_div(info.size, 4))
-        u = (philox([quads, 0, low, high], key) >> 8) / 2**24
+        vectors = np.arange(ceil_div(info.size, 4))
+        u = (philox([vectors, 0, low, high], key) >> 8) / 2**24
         if info.dtype == FLOAT64:
-            u += (philox([quads, 1, low, high], key) >> 3) / 2**53
+            u += (philox([vectors, 1, low, high], key) >> 3) / 2**53
         if self.normal:
             pairs = np.sqrt(-2 * np.log1p(-u[:, ::2])) * np.exp(2j * np.pi * u[:, 1::2])
             u = np.ascontiguousarray(pairs).view(float)
-        offset, scale, most = self.parameters()
-        drawn: NumpyArray = np.minimum(offset + scale * u.ravel()[: info.size], most)
+        offset, scale, limit = self.parameters()
+        drawn: NumpyArray = np.minimum(offset + scale * u.ravel()[: info.size], limit)
         return drawn.reshape(info.shape)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
@@ -94,14 +101,14 @@ class Random(Operator):
         plan.capabilities.check_dtype(self.name, dtype)
         state = plan.contiguous(inputs[0])
         parameters = plan.constant(np.array(self.parameters(), compute_dtype(dtype)))
-        for first, part in generated_parts(plan, outputs[0]):
+        for first, part in output_chunks(plan, outputs[0]):
             plan.dispatch(
-                "elementwise/random",
+                "random/philox",
                 {"state": state, "parameters": parameters, "result": part},
                 threads=ceil_div(part.size, 4),
                 variant={"VALUE": value_type(dtype)},
                 constants={"NORMAL": self.normal},
-                push={"first_quad": first // 4, "count": part.size},
+                push={"first_vector": first // 4, "count": part.size},
             )
 
 
@@ -110,7 +117,7 @@ class RandomUniform(Random):
     high: float = 1.0
     normal = False
 
-    def parameters(self) -> tuple[float, float, float]:
+    def parameters(self) -> Parameters:
         dtype = as_dtype(self.dtype)
         width, largest = self.high - self.low, float(np.finfo(dtype).max)
         if not (-largest <= self.low <= self.high <= largest and width <= largest):
@@ -119,7 +126,8 @@ class RandomUniform(Random):
                 f"got {self.low} and {self.high}"
             )
         low, high = np.array([self.low, self.high], dtype)
-        return self.low, width, float(np.nextafter(high, low))  # rounding must not reach `high`
+        limit = float(np.nextafter(high, low))  # rounding must not reach `high`
+        return Parameters(self.low, width, limit)
 
 
 class RandomNormal(Random):
@@ -127,18 +135,18 @@ class RandomNormal(Random):
     std: float = 1.0
     normal = True
 
-    def parameters(self) -> tuple[float, float, float]:
+    def parameters(self) -> Parameters:
         largest = float(np.finfo(as_dtype(self.dtype)).max)
         if not (abs(self.mean) <= largest and 0 <= self.std <= largest):
             raise ArgumentError(
                 f"{self.name}: needs a finite mean and a finite std of 0 or more, "
                 f"got {self.mean} and {self.std}"
             )
-        return self.mean, self.std, math.inf
+        return Parameters(self.mean, self.std, math.inf)
 
 
 class NextDraw(Operator):
-    """Advances a state in place."""
+    """Increments a state's draw counter in place."""
 
     layout = Layout.ANY
     foldable = False
@@ -154,7 +162,7 @@ class NextDraw(Operator):
         return (state.view(np.uint64) + np.array([0, 1], np.uint64)).view(np.uint32)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        plan.dispatch("elementwise/next_draw", {"state": outputs[0]}, threads=1)
+        plan.dispatch("random/next_draw", {"state": outputs[0]}, threads=1)
 
 
 class Drop(Elementwise):
@@ -193,7 +201,7 @@ class Dropout(Composite):
 
 
 def state_of(name: str, seed: int | None) -> Array:
-    """With no seed, a fresh state, which a compiled program keeps and advances on every run."""
+    """The state for a seed. With none it is random, and a program advances it on every run."""
     bits = secrets.randbits(128) if seed is None else as_int(name, "seed", seed, minimum=0)
     if bits >> 128:
         raise ArgumentError(f"{name}: seed must be below 2**128, got {seed}")

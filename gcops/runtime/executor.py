@@ -59,7 +59,7 @@ class _Translator:
             return (
                 vulkan.Flush()
                 if step is SyncOp.FLUSH
-                else vulkan.Barrier(step is SyncOp.IDLE_BARRIER)
+                else vulkan.Barrier(step is SyncOp.REDUNDANT_BARRIER)
             )
         if isinstance(step, Transfer):
             return vulkan.Transfer(*map(self._operand, step.ranges))

@@ -1,12 +1,12 @@
-// A count of workgroups past 65,535 is folded into rows. The last row may overshoot the count, so a
-// shader checks these against its own bound.
+// Linear workgroup and thread indices. More than 65,535 workgroups are dispatched as a 2-D grid,
+// whose last row may overshoot, so every shader checks these indices against its own count.
 
 uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
 
 // A macro, since gl_WorkGroupSize exists only after the shader's own layout line.
 #define thread_index() (group_index() * gl_WorkGroupSize.x + gl_LocalInvocationID.x)
 
-uint ceil_div(uint count, uint step) { return (count + step - 1) / step; }
+uint ceil_div(uint count, uint divisor) { return (count + divisor - 1) / divisor; }
 
 uint offset_of(uvec4 position, ivec4 strides) {
     uvec4 terms = position * uvec4(strides);

@@ -1,5 +1,5 @@
-// Elements as they lie in memory. A dtype is NumPy's kind letter, shifted, with its size in bytes.
-// Dtypes are specialization constants, so every branch on one is gone from the pipeline.
+// How elements are stored. A dtype code is NumPy's kind letter << 8 | the size in bytes. Dtypes are
+// specialization constants, so the driver removes every branch on one.
 
 const uint KIND_BOOL = 98;
 const uint KIND_FLOAT = 102;
@@ -37,14 +37,14 @@ int sign_extended(uint dtype, uint word) {
     return bitfieldExtract(int(word), 0, int(min(size_of(dtype), 4u) * 8));
 }
 
-// An integer of any dtype as an index. One that an int can't hold saturates, and so stays out of
-// every range. Needs no 64-bit arithmetic.
+// An integer of any dtype as an index. One that an int can't hold saturates, so it still fails the
+// bounds check. Needs no 64-bit arithmetic.
 int index_from_bits(uint dtype, uvec2 bits) {
-    const int most = 0x7FFFFFFF;
-    if (kind_of(dtype) != KIND_SIGNED) return bits.y != 0 || int(bits.x) < 0 ? most : int(bits.x);
+    const int limit = 0x7FFFFFFF;
+    if (kind_of(dtype) != KIND_SIGNED) return bits.y != 0 || int(bits.x) < 0 ? limit : int(bits.x);
     int low = sign_extended(dtype, bits.x);
     if (size_of(dtype) < 8 || int(bits.y) == low >> 31) return low;
-    return int(bits.y) < 0 ? -most : most;
+    return int(bits.y) < 0 ? -limit : limit;
 }
 
 // Rounds to the nearest float16, ties to even. packHalf2x16 may truncate.

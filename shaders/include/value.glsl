@@ -44,17 +44,18 @@
 #if VALUE == F64
 const double WORD = 4294967296.0;
 
-double from_long(uint dtype, uvec2 bits) {
+double from_int64_bits(uint dtype, uvec2 bits) {
     return (kind_of(dtype) == KIND_SIGNED ? double(int(bits.y)) : double(bits.y)) * WORD + bits.x;
 }
 
-uvec2 long_bits(double x) {
+uvec2 to_int64_bits(double x) {
     double whole = x < 0 ? ceil(x) : floor(x);
     precise double high = floor(whole / WORD), low = whole - high * WORD;
     return uvec2(uint(low), high < 0 ? uint(int(high)) : uint(high));
 }
 
-// Rounds toward zero, and sets the last bit if any was lost. A second rounding is then right.
+// Round to odd: truncates, and sets the last bit if any was lost. This avoids the double-rounding
+// error on the way from float64 to float16.
 float rounded_to_odd(double x) {
     uvec2 bits = unpackDouble2x32(x);
     const uint lost = (1u << 29) - 1;
@@ -64,7 +65,7 @@ float rounded_to_odd(double x) {
 
 value from_bits(uint dtype, uvec2 bits) {
 #if VALUE == F64
-    if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return from_long(dtype, bits);
+    if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return from_int64_bits(dtype, bits);
     if (size_of(dtype) == 8) return packDouble2x32(bits);
 #elif VALUE_IS_64_BIT
     if (size_of(dtype) == 8) return value(packUint2x32(bits));
@@ -76,7 +77,7 @@ value from_bits(uint dtype, uvec2 bits) {
 
 uvec2 to_bits(uint dtype, value x) {
 #if VALUE == F64
-    if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return long_bits(x);
+    if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return to_int64_bits(x);
     if (size_of(dtype) == 8) return unpackDouble2x32(x);
     if (dtype == (KIND_FLOAT << 8 | 2)) return uvec2(half_bits(rounded_to_odd(x)), 0);
 #elif VALUE_IS_64_BIT

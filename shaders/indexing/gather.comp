@@ -1,5 +1,5 @@
-// Copies between layouts, in units of WIDTH elements, with an index choosing the source's position
-// along one more axis.
+// Gather: a strided copy in which an index picks the table's row. It uses vector loads and stores
+// of WIDTH elements.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants NARROW 0 1
@@ -8,32 +8,32 @@
 layout(local_size_x = 256) in;
 layout(constant_id = 0) const uint RANK = 1;
 layout(constant_id = 1) const uint WIDTH = 1;
-layout(constant_id = 2) const uint ITEMS = 1;       // units for each thread
-layout(constant_id = 3) const bool SPARSE = false;  // -1 then leaves the target as it is
+layout(constant_id = 2) const uint ITEMS = 1;  // vectors for each thread
+layout(constant_id = 3) const bool SKIP_NEGATIVE = false;  // an index of -1 writes nothing
 
 INPUT(0, table)
 INPUT(1, indices)
 OUTPUT(2, target)
 FAULTS(3)
 
-// Axes run from the innermost outwards. Extents and strides count units; offsets count elements.
+// Axes run from the innermost outwards. Extents and strides count vectors; offsets, elements.
 // Of the indexed axis's `rows`, the binding holds `bound_rows` from `first_row` on.
 layout(push_constant) uniform Arguments {
-    uint units, table_offset, indices_offset, target_offset;
+    uint vectors, table_offset, indices_offset, target_offset;
     uint rows, first_row, bound_rows;
     int row_stride;
     uint shape[5];
     int table_strides[5], indices_strides[5], target_strides[5];
 };
 
-// Where a unit lies in the table's first bound row, in the indices and in the target.
-uvec3 locate(uint unit) {
+// The offsets of a vector in the table's first bound row, in the indices and in the target.
+uvec3 locate(uint n) {
     uvec3 position = uvec3(table_offset / WIDTH, indices_offset, target_offset / WIDTH);
     [[unroll]] for (uint axis = 0; axis < RANK; ++axis) {
-        uint outer = axis == RANK - 1 ? 0 : unit / shape[axis];
+        uint outer = axis == RANK - 1 ? 0 : n / shape[axis];
         uvec3 strides = uvec3(table_strides[axis], indices_strides[axis], target_strides[axis]);
-        position += (unit - outer * shape[axis]) * strides;
-        unit = outer;
+        position += (n - outer * shape[axis]) * strides;
+        n = outer;
     }
     return position;
 }
@@ -47,18 +47,18 @@ void main() {
     uint destination[ITEMS];
     bool bound[ITEMS], faulty = false;
     [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
-        uint unit = first + item * gl_WorkGroupSize.x;
-        uvec3 position = locate(min(unit, units - 1));
+        uint n = first + item * gl_WorkGroupSize.x;
+        uvec3 position = locate(min(n, vectors - 1));
         int index = index_from_bits(indices_DTYPE, load_bits_indices(position.y));
-        uint row = index < 0 && !SPARSE ? index + rows : index;
+        uint row = index < 0 && !SKIP_NEGATIVE ? index + rows : index;
         faulty = faulty || row >= rows;
         row -= first_row;
-        bound[item] = unit < units && row < bound_rows;
+        bound[item] = n < vectors && row < bound_rows;
         data[item] = load_vector_table(bytes, position.x + (bound[item] ? row : 0) * row_stride);
         destination[item] = position.z;
     }
     [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
         if (bound[item]) store_vector_target(bytes, destination[item], data[item]);
     }
-    if (faulty && !SPARSE) report_fault();
+    if (faulty && !SKIP_NEGATIVE) report_fault();
 }

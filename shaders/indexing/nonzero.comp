@@ -1,4 +1,5 @@
-// Writes the coordinates of each element at which a running count steps up.
+// Stream compaction: writes the coordinates of each nonzero element, given the inclusive prefix sum
+// of the nonzero flags.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
@@ -6,7 +7,7 @@
 layout(local_size_x = 256) in;
 layout(constant_id = 0) const uint RANK = 1;
 
-BLOCK(0, readonly, uint, ranks)
+BLOCK(0, readonly, uint, prefix_sums)
 BLOCK(1, writeonly, uvec2, coordinates)  // int64, in (RANK, found)
 FAULTS(2)
 
@@ -18,7 +19,7 @@ layout(push_constant) uniform Arguments {
 void main() {
     uint element = thread_index();
     if (element >= size) return;
-    uint before = element == 0 ? 0 : ranks[element - 1], through = ranks[element];
+    uint before = element == 0 ? 0 : prefix_sums[element - 1], through = prefix_sums[element];
     if (element == size - 1 && through != found) report_fault();
     if (before == through || before >= found) return;
 

@@ -1,4 +1,4 @@
-"""Descriptors and their views, beside NumPy's own strides."""
+"""Tensor infos and their views, beside NumPy's own strides."""
 
 import json
 import math
@@ -25,7 +25,7 @@ def addresses(info):
 
 @st.composite
 def views(draw):
-    """A descriptor, and the addresses that NumPy gives for the same slices and transposes."""
+    """A tensor info, and the addresses that NumPy gives for the same slices and transposes."""
     shape = draw(array_shapes(min_dims=1, max_dims=4, max_side=6))
     info, want = gc.TensorInfo(shape, np.int32), np.arange(math.prod(shape)).reshape(shape)
     for axis, extent in enumerate(shape):
@@ -67,7 +67,7 @@ def test_padding_lies_around_every_plane():
     assert (info.nbytes, info.storage_bytes) == (48, 280)
 
 
-def test_descriptors_are_values():
+def test_tensor_infos_are_values():
     assert {gc.TensorInfo([2, 3], ">f4"), gc.TensorInfo((2, 3), np.float32)} == {
         gc.TensorInfo(np.array([2, 3]), "float32")
     }
@@ -87,7 +87,7 @@ def test_descriptors_are_values():
         (gc.LimitError, ((1,) * 9, "f4")),
     ],
 )
-def test_a_bad_descriptor_is_refused(error, arguments):
+def test_a_bad_tensor_info_is_refused(error, arguments):
     with pytest.raises(error):
         gc.TensorInfo(*arguments)
 
@@ -120,14 +120,14 @@ def test_describe_gives_a_numpy_number_as_a_number():
     assert op.describe(gc.TensorInfo((1, 1, 1, 4), np.int8))["attributes"]["top_k"] == 2
 
 
-def test_describe_and_workspace_refuse_bad_descriptors():
+def test_describe_and_workspace_refuse_bad_tensor_infos():
     with pytest.raises(gc.ArgumentError, match="rank: needs TensorInfo"):
         gc.ops.Rank().describe(np.ones(3))
     with pytest.raises(gc.ShapeError, match="rank: needs known shapes"):
         gc.ops.Rank().workspace(gc.TensorInfo(None, np.int8))
 
 
-def test_describe_and_workspace_need_only_descriptors():
+def test_describe_and_workspace_need_only_tensor_infos():
     op, info = gc.ops.Reshape((3, -1)), gc.TensorInfo((2, 6), np.uint8)
     assert op.workspace(info) == 0
     assert json.loads(json.dumps(op.describe(info))) == {

@@ -1,7 +1,6 @@
 """Copies, schedules and the arena."""
 
 import itertools
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,10 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import gcops as gc
-from gcops.core.cache import LruCache
 from gcops.core.capabilities import Capabilities
 from gcops.core.tuning import CPU, GPU
-from gcops.lowering.arena import ALIGNMENT, pack
+from gcops.lowering.arena import ALIGNMENT, Request, pack
 from gcops.lowering.builder import MAX_GROUPS
 from gcops.lowering.ir import Range, SyncOp, Transfer, VirtualBuffer
 from gcops.lowering.plan import lower
@@ -26,7 +24,7 @@ small = st.integers(0, 8)
 @settings(max_examples=100)
 @given(st.lists(st.tuples(st.integers(1, 2000), small, small), max_size=30))
 def test_buffers_that_live_together_share_no_bytes(drawn):
-    buffers = [(nbytes, first, first + length) for nbytes, first, length in drawn]
+    buffers = [Request(nbytes, first, first + length) for nbytes, first, length in drawn]
     packing = pack(buffers)
     placed = [
         (range(offset, offset + nbytes), range(first, last + 1))
@@ -40,7 +38,7 @@ def test_buffers_that_live_together_share_no_bytes(drawn):
 
 
 def test_a_chain_needs_two_buffers():
-    assert pack([(1024, n, n + 1) for n in range(50)]).nbytes == 2048
+    assert pack([Request(1024, n, n + 1) for n in range(50)]).nbytes == 2048
 
 
 @settings(max_examples=200)
@@ -62,10 +60,10 @@ def test_a_step_follows_just_those_that_it_conflicts_with(drawn):
         )
 
     ordered = schedule(steps, buffers, []).steps
-    level = {id(step): ordered[:n].count(SyncOp.BARRIER) for n, step in enumerate(ordered)}
+    group = {id(step): ordered[:n].count(SyncOp.BARRIER) for n, step in enumerate(ordered)}
     for n, step in enumerate(steps):
-        before = [level[id(other)] for other in steps[:n] if conflict(other, step)]
-        assert level[id(step)] == max(before, default=-1) + 1
+        before = [group[id(other)] for other in steps[:n] if conflict(other, step)]
+        assert group[id(step)] == max(before, default=-1) + 1
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2", "i4", "f8"])
@@ -88,7 +86,7 @@ def test_the_copies_that_a_gpu_takes(shape, axes, shader, dtype, pretend, device
 
 
 @pytest.mark.parametrize("tuning", [CPU, GPU], ids=["cpu", "gpu"])
-def test_a_copy_past_one_binding_is_cut(tuning, pretend, rng):
+def test_a_copy_past_one_binding_is_split(tuning, pretend, rng):
     pretend(tuning=tuning, binding_bytes=4096)
     x = values(rng, (3, 41, 50), np.int32)
     view = gc.permute_dims(gc.asarray(x, padding=1), (0, 2, 1))
@@ -101,26 +99,3 @@ def test_more_workgroups_than_one_axis_holds(device, rng):
     (step,) = lower(gc.ops.Copy(), [every_other.info], None, Capabilities(tuning=CPU)).steps
     assert np.prod(step.groups) > MAX_GROUPS >= max(step.groups)
     assert np.array_equal(gc.copy(every_other), x[::2])
-
-
-def test_the_least_recently_used_entry_goes():
-    recent = LruCache(2)
-    recent.put("a", 1)
-    recent.put("b", 2)
-    assert recent.get("a") == 1
-    recent.put("c", 3)
-    assert (recent.get("b"), recent.values()) == (None, [1, 3])
-
-
-def test_threads_share_a_cache_whose_keys_compare_in_python(eager_switching):
-    recent = LruCache(8)
-
-    def work(seed):
-        for n in np.random.default_rng(seed).integers(0, 12, 2000).tolist():
-            key = gc.TensorInfo((n,), np.int8)
-            assert (recent.get(key) or recent.put(key, [n])) == [n]
-            assert len(recent.values()) <= 8 + 4
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, range(4)))
-    assert len(recent.values()) <= 8

@@ -203,6 +203,6 @@ class TestDepthConcat:
 
     @pytest.mark.parametrize(("padding", "words"), [(2, "got 9.0"), (None, "144 are poison")])
     def test_without_its_border_fill(self, monkeypatch, padding, words):
-        monkeypatch.setattr("gcops.ops.movement.depth_concat.fill_frames", lambda *_: None)
+        monkeypatch.setattr("gcops.ops.movement.depth_concat.fill_plane_borders", lambda *_: None)
         with pytest.raises(AssertionError, match=words):
             self.concat(padding)

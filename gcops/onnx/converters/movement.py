@@ -11,7 +11,7 @@ from gcops.core.array import Array
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import as_axes, as_axis, as_int, broadcast, ceil_div
 from gcops.onnx.registry import Ints, Number, converter, ints, number
-from gcops.ops.movement.views import WHOLE, slice_axis
+from gcops.ops.movement.views import FULL_SLICE, slice_axis
 
 
 @converter("Identity")
@@ -74,7 +74,7 @@ def slice_(
         raise ShapeError(
             f"needs as many starts, ends, axes and steps, got {firsts, lasts, sliced, strides}"
         )
-    key = [WHOLE] * x.ndim
+    key = [FULL_SLICE] * x.ndim
     for axis, first, last, stride in zip(sliced, firsts, lasts, strides, strict=True):
         # Going backwards from before the first element, ONNX still takes that one; NumPy doesn't.
         key[axis] = slice(max(first, -x.shape[axis]), last, stride)

@@ -19,50 +19,51 @@ def evaluate(
     """Computes `expression` in `dtype`'s VALUE variant. Every view must fit a binding."""
     views = merged([*(x.broadcast_to(result.shape) for x in inputs), result])
     if views[0].ndim > MAX_MERGED_RANK:
-        # Rare, and dense operands have a single axis.
-        packed = [plan.contiguous(x.broadcast_to(result.shape)) for x in inputs]
+        # Rare enough to pay for copies: contiguous operands merge into one axis.
+        copies = [plan.contiguous(x.broadcast_to(result.shape)) for x in inputs]
         dense = plan.allocate(result.info.dense())
-        evaluate(plan, expression, dtype, packed, dense)
+        evaluate(plan, expression, dtype, copies, dense)
         plan.move(dense, result)
         return
 
     *outer, row = views[0].shape
-    quads = math.prod(outer) * ceil_div(row, 4)
-    widest = max(view.dtype.itemsize for view in views)
-    items = ceil_div(plan.tuning.elementwise_bytes, 4 * widest)
+    vectors = math.prod(outer) * ceil_div(row, 4)
+    itemsize = max(view.dtype.itemsize for view in views)
+    items = ceil_div(plan.tuning.elementwise_bytes, 4 * itemsize)
+    access_16_bytes = items > 1 and all(_takes_16_byte_accesses(x, itemsize) for x in views)
     encoded = encode(expression, dtype)
     tensors = dict(zip([*"abcd"[: len(inputs)], "result"], views, strict=True))
     literals = None if encoded.literals is None else plan.constant(encoded.literals)
     plan.dispatch(
         "elementwise/elementwise",
         {**tensors, "literals": literals},
-        threads=ceil_div(quads, items),
+        threads=ceil_div(vectors, items),
         variant={"VALUE": value_type(dtype)},
         constants={
             **encoded.constants,
             "INPUTS": len(inputs),
             "RANK": views[0].ndim,
             "ITEMS": items,
-            "WHOLE_UNITS": items > 1 and all(_is_whole_units(view, widest) for view in views),
+            "ACCESS_16_BYTES": access_16_bytes,
             "RAGGED": row % 4 != 0,
-            "WIDE": _mask([view.rows_aligned(4) for view in views]),
-            "REPEATED": _mask([view.strides[-1] == 0 for view in views]),
+            "VECTORIZED": _mask([view.rows_aligned(4) for view in views]),
+            "BROADCAST": _mask([view.strides[-1] == 0 for view in views]),
         },
         push={
             **{f"{name}_strides": () for name in "abcd"},
             **{f"{name}_strides": view.strides[::-1] for name, view in tensors.items()},
             "shape": views[0].shape[::-1],
-            "quads": quads,
+            "vectors": vectors,
         },
     )
 
 
-def _is_whole_units(view: View, itemsize: int) -> bool:
+def _takes_16_byte_accesses(view: View, itemsize: int) -> bool:
+    """Whether `view` is one broadcast element, or a flat row of 16-byte vectors of `itemsize`."""
     if view.strides == (0,):
         return True
-    begin, end = view.info.span
-    aligned = math.gcd(begin, end, MAX_VECTOR_BYTES) == MAX_VECTOR_BYTES
-    return view.strides == (1,) and view.dtype.itemsize == itemsize and aligned
+    is_flat = view.ndim == 1 and view.dtype.itemsize == itemsize
+    return is_flat and view.vectorizable(MAX_VECTOR_BYTES // itemsize)
 
 
 def _mask(flags: Sequence[bool]) -> int:

@@ -16,8 +16,8 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.ufunc import as_float
-from gcops.ops.image.resize_kernel import filter_axes, pick_axes
-from gcops.ops.image.resize_taps import COORDINATES, ROUNDINGS, Stretch, Taps, cubic
+from gcops.ops.image.resize_kernel import resize_filtered, resize_nearest
+from gcops.ops.image.resize_taps import COORDINATES, ROUNDINGS, AxisScale, Taps, cubic
 from gcops.ops.movement.pad import check_tables, fill_outside
 
 __all__ = ["Resize", "resize"]
@@ -58,22 +58,24 @@ class Resize(Operator):
             if (choice := getattr(self, option)) not in choices:
                 raise ArgumentError(f"resize: {option} is one of {choices}, got {choice!r}")
         scalar_of(self.name, self.fill, x.dtype)
-        stretches = self._stretches(x.shape)
-        shape = tuple(stretches[n].after if n in stretches else k for n, k in enumerate(x.shape))
+        axis_scales = self._axis_scales(x.shape)
+        shape = tuple(
+            axis_scales[n].output_size if n in axis_scales else k for n, k in enumerate(x.shape)
+        )
         if all(shape) and not x.size:
             raise ShapeError(f"resize: needs elements to make {shape} from, got shape {x.shape}")
-        check_tables(self.name, [stretch.after for stretch in stretches.values()])
+        check_tables(self.name, [scale.output_size for scale in axis_scales.values()])
         if self.mode != "nearest":
             check_kind(self.name, x.dtype, "f")
-            for stretch in stretches.values() if all(shape) else ():
-                if (taps := stretch.tap_count(self.mode, self.antialias)) > MAX_TAPS:
+            for scale in axis_scales.values() if all(shape) else ():
+                if (taps := scale.tap_count(self.mode, self.antialias)) > MAX_TAPS:
                     raise LimitError(
                         f"resize: a filter has {MAX_TAPS:,} taps at most, got {taps:,}"
                     )
         return dense_info(shape, x.dtype)
 
-    def _stretches(self, shape: Shape) -> dict[int, Stretch]:
-        """By axis, for those that change."""
+    def _axis_scales(self, shape: Shape) -> dict[int, AxisScale]:
+        """The axes that change, each with its scale."""
         targets = self.scales if self.sizes is None else self.sizes
         if targets is None or None not in (self.sizes, self.scales):
             raise ArgumentError("resize: needs either sizes or scales")
@@ -89,67 +91,72 @@ class Resize(Operator):
             raise ArgumentError(f"resize: needs a finite region, got {self.region}")
 
         extents = [shape[axis] for axis in axes]
-        stretches = self._by_scales(extents) if self.sizes is None else self._by_sizes(extents)
+        axis_scales = self._by_scales(extents) if self.sizes is None else self._by_sizes(extents)
         return {
-            axis: stretch._replace(region=region)
-            for axis, stretch, region in zip(axes, stretches, regions, strict=True)
-            if stretch.over != stretch.under or tuple(region) != (0, 1)
+            axis: scale._replace(region=region)
+            for axis, scale, region in zip(axes, axis_scales, regions, strict=True)
+            if scale.numerator != scale.denominator or tuple(region) != (0, 1)
         }
 
-    def _by_scales(self, extents: list[int]) -> list[Stretch]:
-        stretches: list[Stretch] = []
-        for extent, given in zip(extents, self.scales or (), strict=True):
-            if not 0 < (scale := as_float(self.name, "each scale", given)) < math.inf:
+    def _by_scales(self, extents: list[int]) -> list[AxisScale]:
+        axis_scales: list[AxisScale] = []
+        for extent, number in zip(extents, self.scales or (), strict=True):
+            if not 0 < (scale := as_float(self.name, "each scale", number)) < math.inf:
                 raise ArgumentError(f"resize: scales must be positive numbers, got {self.scales}")
-            # Scales are often float32, in which 0.7 is a little less, yet takes 10 elements to 7.
+            # Scales are often float32, where 0.7 rounds down. It must still take 10 elements to 7.
             exact = extent * scale
-            whole = math.isclose(exact, round(exact), rel_tol=SCALE_PRECISION)
-            stretches.append(Stretch(extent, round(exact) if whole else int(exact), scale, 1))
-        return stretches
+            is_integer = math.isclose(exact, round(exact), rel_tol=SCALE_PRECISION)
+            axis_scales.append(
+                AxisScale(extent, round(exact) if is_integer else int(exact), scale, 1)
+            )
+        return axis_scales
 
-    def _by_sizes(self, extents: list[int]) -> list[Stretch]:
+    def _by_sizes(self, extents: list[int]) -> list[AxisScale]:
         sizes = as_ints(self.name, "each size", self.sizes, minimum=0)
         scales = list(zip(sizes, extents, strict=True))
         if self.aspect == "stretch" or not all(extents):
-            return [Stretch(extent, size, size, extent) for size, extent in scales]
+            return [AxisScale(extent, size, size, extent) for size, extent in scales]
         choose = min if self.aspect == "not_larger" else max
-        over, under = choose(scales, key=lambda scale: scale[0] / scale[1], default=(1, 1))
-        return [Stretch(n, (2 * n * over + under) // (2 * under), over, under) for n in extents]
+        size, extent = choose(scales, key=lambda scale: scale[0] / scale[1], default=(1, 1))
+        return [
+            AxisScale(n, (2 * n * size + extent) // (2 * extent), size, extent) for n in extents
+        ]
 
-    def _taps(self, stretch: Stretch) -> Taps:
-        count = stretch.tap_count(self.mode, self.antialias)
-        positions = stretch.positions(self.coordinates).clip(-1, stretch.before)[:, None]
-        places = np.floor(positions) + np.arange(1 - count // 2, 1 + count // 2)
-        weights = self._kernel(abs(places - positions) * stretch.squeeze(self.antialias))
+    def _taps(self, scale: AxisScale) -> Taps:
+        count = scale.tap_count(self.mode, self.antialias)
+        positions = scale.positions(self.coordinates).clip(-1, scale.input_size)[:, None]
+        sources = np.floor(positions) + np.arange(1 - count // 2, 1 + count // 2)
+        weights = self._kernel(abs(sources - positions) * scale.filter_scale(self.antialias))
         if self.exclude_outside:
-            weights *= (places >= 0) & (places < stretch.before)
+            weights *= (sources >= 0) & (sources < scale.input_size)
         totals = weights.sum(axis=1, keepdims=True)
-        return Taps(places[:, 0].astype(int), weights / np.where(totals, totals, 1))
+        return Taps(sources[:, 0].astype(int), weights / np.where(totals, totals, 1))
 
     def _kernel(self, distance: NumpyArray) -> NumpyArray:
         if self.mode == "cubic":
             return cubic(distance, self.cubic_coefficient)
         return np.asarray(np.maximum(1 - distance, 0))
 
-    def _inside(self, stretch: Stretch) -> NumpyArray:
-        positions = stretch.positions(self.coordinates)
+    def _inside(self, scale: AxisScale) -> NumpyArray:
+        positions = scale.positions(self.coordinates)
         crops = self.coordinates == "tf_crop_and_resize"
-        return (positions >= 0) & (positions <= stretch.before - 1) | (not crops)
+        return (positions >= 0) & (positions <= scale.input_size - 1) | (not crops)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        shape, stretches = self.infer(dense_info(x.shape, x.dtype)).shape, self._stretches(x.shape)
+        shape = self.infer(dense_info(x.shape, x.dtype)).shape
+        axis_scales = self._axis_scales(x.shape)
         if not all(shape):
             return np.empty(shape)
-        for axis, stretch in stretches.items():
+        for axis, scale in axis_scales.items():
             if self.mode == "nearest":
-                x = np.take(x, stretch.nearest(self.coordinates, self.rounding), axis)
+                x = np.take(x, scale.nearest(self.coordinates, self.rounding), axis)
                 continue
-            starts, weights = self._taps(stretch)
-            lines = np.moveaxis(x, axis, -1).astype(np.float64)
-            taken = np.take(lines, starts[:, None] + np.arange(weights.shape[1]), -1, mode="clip")
+            starts, weights = self._taps(scale)
+            rows = np.moveaxis(x, axis, -1).astype(np.float64)
+            taken = np.take(rows, starts[:, None] + np.arange(weights.shape[1]), -1, mode="clip")
             x = np.moveaxis((taken * weights).sum(-1), -1, axis)
-        for axis, stretch in stretches.items():
-            np.moveaxis(x, axis, 0)[~self._inside(stretch)] = self.fill
+        for axis, scale in axis_scales.items():
+            np.moveaxis(x, axis, 0)[~self._inside(scale)] = self.fill
         return x
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
@@ -158,14 +165,14 @@ class Resize(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs
-        stretches = self._stretches(x.shape)
-        if self.mode == "nearest" or not stretches:
-            tables = {n: s.nearest(self.coordinates, self.rounding) for n, s in stretches.items()}
-            pick_axes(plan, x, tables, output)
+        axis_scales = self._axis_scales(x.shape)
+        if self.mode == "nearest" or not axis_scales:
+            tables = {n: s.nearest(self.coordinates, self.rounding) for n, s in axis_scales.items()}
+            resize_nearest(plan, x, tables, output)
         else:
-            filter_axes(plan, x, {n: self._taps(s) for n, s in stretches.items()}, output)
-        for axis, stretch in stretches.items():
-            inside, fill = self._inside(stretch), scalar_of(self.name, self.fill, x.dtype)
+            resize_filtered(plan, x, {n: self._taps(s) for n, s in axis_scales.items()}, output)
+        for axis, scale in axis_scales.items():
+            inside, fill = self._inside(scale), scalar_of(self.name, self.fill, x.dtype)
             fill_outside(plan, output, axis, int(inside.argmax()), int(inside.sum()), fill)
 
 

@@ -1,4 +1,4 @@
-"""Applies tables of taps along axes."""
+"""Lowers a resize: nearest as a gather, linear and cubic through resample.comp."""
 
 import math
 from collections.abc import Mapping
@@ -9,15 +9,15 @@ from gcops.core.dtypes import INT32, NumpyArray, compute_dtype, value_type
 from gcops.core.shapes import MAX_RANK, replaced
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.lowering.split import pieces
+from gcops.lowering.split import split_to_fit
 from gcops.ops.image.resize_taps import Taps
 from gcops.ops.movement.pad import gather_axes
 
-MOST_UNROLLED_TAPS = 4
+MAX_UNROLLED_TAPS = 4
 
 
-def pick_axes(plan: Plan, x: View, tables: Mapping[int, NumpyArray], output: View) -> None:
-    """Like `gather_axes`, but one copy does where each element is repeated equally often."""
+def resize_nearest(plan: Plan, x: View, tables: Mapping[int, NumpyArray], output: View) -> None:
+    """Gathers by index tables. Upsampling by integer factors is a single broadcast copy."""
     factors = {axis: output.shape[axis] // x.shape[axis] for axis in tables}
     if x.ndim + len(tables) > MAX_RANK or not all(
         np.array_equal(table, np.arange(x.shape[axis]).repeat(factors[axis]))
@@ -31,8 +31,8 @@ def pick_axes(plan: Plan, x: View, tables: Mapping[int, NumpyArray], output: Vie
     plan.copy(x.broadcast_to(output.shape), output, plan.name)
 
 
-def filter_axes(plan: Plan, x: View, tables: Mapping[int, Taps], output: View) -> None:
-    """Neighbours in memory with short filters share a pass. Other axes take one each."""
+def resize_filtered(plan: Plan, x: View, tables: Mapping[int, Taps], output: View) -> None:
+    """One pass for each axis. Two axes share a pass if they are adjacent and have short filters."""
     order = output.info.memory_order
     x, output = plan.contiguous(x.permuted(order)), output.permuted(order)
     pending = {order.index(axis): taps for axis, taps in tables.items()}
@@ -51,7 +51,7 @@ def filter_axes(plan: Plan, x: View, tables: Mapping[int, Taps], output: View) -
 
 
 def _is_short(taps: Taps) -> bool:
-    return bool(taps.weights.shape[1] <= MOST_UNROLLED_TAPS)
+    return bool(taps.weights.shape[1] <= MAX_UNROLLED_TAPS)
 
 
 def _planes(x: View, first: int, last: int) -> View:
@@ -67,16 +67,16 @@ def _resample(plan: Plan, source: View, rows: Taps, columns: Taps, target: View)
     )
     tables = {"starts": starts, "weights": plan.constant(weights)}
     column_taps, row_taps = columns.weights.shape[1], rows.weights.shape[1]
-    for part in pieces(plan, max(source, target, key=lambda x: x.nbytes), 0):
+    for part in split_to_fit(plan, max(source, target, key=lambda x: x.nbytes), 0):
         written = target.sliced(0, *part)
         plan.dispatch(
-            "indexing/resample",
+            "image/resample",
             {"source": source.sliced(0, *part), **tables, "target": written},
             threads=written.size,
             variant={"VALUE": value_type(source.dtype)},
             constants={
-                "COLUMN_TAPS": column_taps * _is_short(columns),
-                "ROW_TAPS": row_taps * _is_short(rows),
+                "COLUMN_TAPS": column_taps if _is_short(columns) else 0,
+                "ROW_TAPS": row_taps if _is_short(rows) else 0,
             },
             push={
                 "source_size": (source.shape[2], source.shape[1]),

@@ -21,51 +21,51 @@ ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "floor_
 RADII = {"linear": 1, "cubic": 2}
 
 
-class Stretch(NamedTuple):
-    """An axis goes from `before` elements to `after`, at a scale of `over` / `under`.
+class AxisScale(NamedTuple):
+    """The resize of one axis, at a scale of `numerator` / `denominator`.
 
     The scale stays a fraction, so that a position which is a whole number comes out as one.
     """
 
-    before: int
-    after: int
-    over: float
-    under: float
+    input_size: int
+    output_size: int
+    numerator: float
+    denominator: float
     region: tuple[float, float] = (0, 1)
 
     def positions(self, coordinates: str) -> NumpyArray:
-        """Where each output lies among the inputs."""
-        steps, last = np.arange(self.after, dtype=np.float64), self.before - 1
+        """Each output's coordinate in the input."""
+        outputs, last = np.arange(self.output_size, dtype=np.float64), self.input_size - 1
         if coordinates == "tf_crop_and_resize":
             start, end = self.region
-            if self.after == 1:
-                return steps + (start + end) * last / 2
-            return start * last + steps * (end - start) * last / (self.after - 1)
-        if self.after == 1 and coordinates in ("align_corners", "pytorch_half_pixel"):
-            return steps
+            if self.output_size == 1:
+                return outputs + (start + end) * last / 2
+            return start * last + outputs * (end - start) * last / (self.output_size - 1)
+        if self.output_size == 1 and coordinates in ("align_corners", "pytorch_half_pixel"):
+            return outputs
         if coordinates == "align_corners":
-            return steps * last / (self.after - 1)
+            return outputs * last / (self.output_size - 1)
         if coordinates == "asymmetric":
-            return steps * self.under / self.over
-        centres = (steps + 0.5) * self.under / self.over
+            return outputs * self.denominator / self.numerator
+        centres = (outputs + 0.5) * self.denominator / self.numerator
         if coordinates == "half_pixel_symmetric":
-            centres += (self.before - self.after * self.under / self.over) / 2
+            centres += (self.input_size - self.output_size * self.denominator / self.numerator) / 2
         return centres if coordinates == "tf_half_pixel_for_nn" else centres - 0.5
 
     def nearest(self, coordinates: str, rounding: str) -> NumpyArray:
         positions = self.positions(coordinates)
         if rounding == "floor_if_larger":
-            rounding = "floor" if self.over >= self.under else "ceil"
+            rounding = "floor" if self.numerator >= self.denominator else "ceil"
         shift = {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rounding, 0)
         rounded = np.floor if rounding in ("floor", "round_prefer_ceil") else np.ceil
-        return np.asarray(rounded(positions + shift).clip(0, self.before - 1), np.intp)
+        return np.asarray(rounded(positions + shift).clip(0, self.input_size - 1), np.intp)
 
-    def squeeze(self, antialias: bool) -> float:
-        """How much slower than the input a filter runs."""
-        return min(self.over / self.under, 1) if antialias else 1
+    def filter_scale(self, antialias: bool) -> float:
+        """Multiplies distances. Below 1 it stretches the filter, which antialiases a downscale."""
+        return min(self.numerator / self.denominator, 1) if antialias else 1
 
     def tap_count(self, mode: str, antialias: bool) -> int:
-        return 2 * math.ceil(RADII[mode] / self.squeeze(antialias))
+        return 2 * math.ceil(RADII[mode] / self.filter_scale(antialias))
 
 
 class Taps(NamedTuple):

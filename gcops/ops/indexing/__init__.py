@@ -1,1 +1,1 @@
-"""Gather, scatter, nonzero, and a tensor's square brackets."""
+"""Gather, scatter, nonzero, and `x[key]`."""

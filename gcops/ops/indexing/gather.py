@@ -1,4 +1,4 @@
-"""Operators that pick elements by index. Negative indices count from the end.
+"""Gather operators. Negative indices count from the end.
 
 An index out of range reads nothing, and the next wait raises an ArgumentError.
 """
@@ -18,12 +18,12 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.indexing.kernels import (
-    along,
     check_indices,
-    checked,
+    checked_indices,
     gather,
-    single_indices,
-    written_as,
+    reshapable,
+    row_indices,
+    vector_on_axis,
 )
 from gcops.ops.movement.reshape import reshape
 
@@ -46,14 +46,17 @@ class Take(Operator):
         shape = replaced(x.shape, self.axis % x.ndim, *indices.shape)
         if not all(shape):
             return np.empty(shape)
-        return np.take(x, checked(self.name, indices, x.shape[self.axis]), self.axis)
+        return np.take(x, checked_indices(self.name, indices, x.shape[self.axis]), self.axis)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x, indices), (output,) = inputs, outputs
         axis = self.axis % x.ndim
-        vector = along(plan.reshape(indices, (indices.size,)), axis, x.ndim)
-        with written_as(plan, output, *replaced(x.shape, axis, indices.size)) as target:
-            gather(plan, x, axis, vector, target)
+        vector = vector_on_axis(plan.reshape(indices, (indices.size,)), axis, x.ndim)
+        shape = replaced(x.shape, axis, indices.size)
+        target = reshapable(plan, output, shape)
+        gather(plan, x, axis, vector, target.reshaped(*shape))
+        if target is not output:
+            plan.copy(target, output)
 
 
 class TakeAlongAxis(Operator):
@@ -74,7 +77,7 @@ class TakeAlongAxis(Operator):
 
     def reference(self, x: NumpyArray, indices: NumpyArray) -> NumpyArray:
         shape = np.broadcast_shapes(replaced(x.shape, self.axis % x.ndim, 1), indices.shape)
-        indices = checked(self.name, np.broadcast_to(indices, shape), x.shape[self.axis])
+        indices = checked_indices(self.name, np.broadcast_to(indices, shape), x.shape[self.axis])
         return np.take_along_axis(x, indices, self.axis)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
@@ -102,7 +105,7 @@ class GatherNd(Operator):
             return np.empty(shape)
         samples = np.indices(indices.shape[:-1], sparse=True)[:batch]
         columns = zip(np.moveaxis(indices, -1, 0), x.shape[batch:], strict=False)
-        key = (*samples, *(checked(self.name, *column) for column in columns))
+        key = (*samples, *(checked_indices(self.name, *column) for column in columns))
         return np.broadcast_to(x[key], shape)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
@@ -111,9 +114,11 @@ class GatherNd(Operator):
         samples, inner = math.prod(x.shape[: self.batch_dims]), math.prod(rest)
         tuples = math.prod(indices.shape[self.batch_dims : -1])
         table = plan.reshape(x, (samples, math.prod(extents), inner))
-        rows = single_indices(plan, indices, extents, (samples, tuples, 1))
-        with written_as(plan, output, samples, tuples, inner) as target:
-            gather(plan, table, 1, rows, target)
+        rows = row_indices(plan, indices, extents, (samples, tuples, 1))
+        target = reshapable(plan, output, (samples, tuples, inner))
+        gather(plan, table, 1, rows, target.reshaped(samples, tuples, inner))
+        if target is not output:
+            plan.copy(target, output)
 
 
 def indexed_axes(name: str, x: TensorInfo, indices: TensorInfo, batch: int) -> tuple[Shape, Shape]:

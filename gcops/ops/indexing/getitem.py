@@ -1,4 +1,4 @@
-"""What stands behind a tensor's square brackets."""
+"""`x[key]`: NumPy's basic indexing, and its advanced indexing with one array."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.errors import ArgumentError
 from gcops.ops.indexing.gather import take
-from gcops.ops.movement.views import WHOLE, Slice, permute_dims, spelled_out
+from gcops.ops.movement.views import FULL_SLICE, Slice, expand_ellipsis, permute_dims
 
 __all__ = ["index"]
 
@@ -23,17 +23,18 @@ def index(x: ArrayLike, key: Any) -> Array:
     if len(arrays) > 1:
         raise ArgumentError(f"index: takes one array at most, got {len(arrays)}; see gather_nd")
 
-    chosen = parts[arrays[0]]
-    indices = operand(np.empty(0, int) if isinstance(chosen, list) and not chosen else chosen)
-    basic = spelled_out(parts, x.shape)
-    place = next(n for n, part in enumerate(basic) if part is chosen)
-    axis = sum(map(_keeps_axis, basic[:place]))
-    basic[place] = WHOLE
+    array = parts[arrays[0]]
+    indices = operand(np.empty(0, int) if isinstance(array, list) and not array else array)
+    basic = expand_ellipsis(parts, x.shape)
+    position = next(n for n, part in enumerate(basic) if part is array)
+    axis = sum(map(_keeps_axis, basic[:position]))
+    basic[position] = FULL_SLICE
     result = take(apply(Slice(tuple(basic)), x), indices, axis)
 
-    # To NumPy, integers are arrays here too, and the axes of arrays that stand apart go first.
-    picking = [n for n, part in enumerate(parts) if not _keeps_axis(part)]
-    if picking[-1] - picking[0] < len(picking):
+    # NumPy counts integers as advanced indices here. If a slice separates two advanced indices,
+    # the array's axes go first.
+    advanced = [n for n, part in enumerate(parts) if not _keeps_axis(part)]
+    if advanced[-1] - advanced[0] < len(advanced):
         return result
     end = axis + indices.ndim
     return permute_dims(result, [*range(axis, end), *range(axis), *range(end, result.ndim)])

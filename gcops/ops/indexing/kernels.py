@@ -1,8 +1,7 @@
-"""The two shaders that read indices, on operands of any layout and size."""
+"""Launches gather.comp and linearize_indices.comp, on operands of any layout and size."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from gcops.core.dtypes import INT32, NumpyArray
 from gcops.core.errors import ArgumentError, DTypeError, LimitError, ShapeError
 from gcops.core.shapes import Shape, ceil_div, replaced
 from gcops.core.tensor_info import TensorInfo
-from gcops.lowering.copy import MAX_VECTOR_BYTES, merged
+from gcops.lowering.copy import in_vectors, merged, vector_width
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.lowering.split import pieces
+from gcops.lowering.split import split_to_fit
 from gcops.ops.creation import fill
 
 MAX_MERGED_RANK = 5
@@ -22,7 +21,7 @@ OUT_OF_RANGE = "an index is out of range"
 
 
 def check_indices(name: str, indices: TensorInfo, extents: Shape, used: bool) -> None:
-    """What descriptors alone can tell of indices into axes of these `extents`."""
+    """The checks of indices into axes of these `extents` that need no values."""
     if indices.dtype.kind not in "iu":
         raise DTypeError(f"{name}: needs integer indices, got {indices.dtype}")
     if used and 0 in extents:
@@ -40,48 +39,44 @@ def check_corner(name: str, shape: Shape, indices: Shape, axis: int) -> None:
         )
 
 
-def checked(name: str, indices: NumpyArray, extent: int) -> NumpyArray:
+def checked_indices(name: str, indices: NumpyArray, extent: int) -> NumpyArray:
     """For references: indices that NumPy takes, or the error that the shaders report."""
     if indices.size and not -extent <= int(indices.min()) <= int(indices.max()) < extent:
         raise ArgumentError(f"{name}: {OUT_OF_RANGE}")
     return indices.astype(np.intp)
 
 
-@contextmanager
-def written_as(plan: Plan, output: View, *shape: int) -> Iterator[View]:
-    """`output` in another shape, or where strides can't express that, scratch that reaches it."""
-    target = output if output.info.reshaped(shape) else plan.allocate(output.info.dense())
-    yield target.reshaped(*shape)
-    if target is not output:
-        plan.copy(target, output)
+def reshapable(plan: Plan, output: View, shape: Shape) -> View:
+    """`output` if it can be viewed as `shape`, else dense scratch for the caller to copy to it."""
+    return output if output.info.reshaped(shape) else plan.allocate(output.info.dense())
 
 
-def along(indices: View, axis: int, rank: int) -> View:
-    """A vector as one of `rank` axes."""
+def vector_on_axis(indices: View, axis: int, rank: int) -> View:
+    """A vector as a view of `rank` axes, all of extent 1 but `axis`."""
     return indices.reshaped(*replaced((1,) * rank, axis, indices.size))
 
 
 def gather(
-    plan: Plan, table: View, axis: int, indices: View, target: View, sparse: bool = False
+    plan: Plan, table: View, axis: int, indices: View, target: View, skip_negative: bool = False
 ) -> None:
     """`target = take_along_axis(table, indices, axis)`. Both inputs broadcast on the other axes.
 
-    With `sparse`, an index of -1 leaves the target's element as it is.
+    With `skip_negative`, an index of -1 leaves the target's element as it is.
     """
     rows = table.shape[axis]
 
     def in_parts(table: View, indices: View, target: View, first_row: int) -> None:
         large = next((x for x in (target, indices, table) if not plan.fits(x)), None)
         if large is None:
-            _gather_bound(plan, table, axis, indices, target, rows, first_row, sparse)
+            _dispatch_gather(plan, table, axis, indices, target, rows, first_row, skip_negative)
             return
-        cut = next(n for n in large.info.memory_order if large.shape[n] > 1)
-        for start, count in pieces(plan, large, cut):
-            if cut == axis and large is table:
-                in_parts(table.sliced(cut, start, count), indices, target, first_row + start)
+        split = next(n for n in large.info.memory_order if large.shape[n] > 1)
+        for start, count in split_to_fit(plan, large, split):
+            if split == axis and large is table:
+                in_parts(table.sliced(split, start, count), indices, target, first_row + start)
             else:
-                part = table if cut == axis else table.sliced(cut, start, count)
-                chosen, written = (x.sliced(cut, start, count) for x in (indices, target))
+                part = table if split == axis else table.sliced(split, start, count)
+                chosen, written = (x.sliced(split, start, count) for x in (indices, target))
                 in_parts(part, chosen, written, first_row)
 
     if target.size:
@@ -89,7 +84,7 @@ def gather(
         in_parts(table, indices.broadcast_to(target.shape), target, 0)
 
 
-def _gather_bound(
+def _dispatch_gather(
     plan: Plan,
     table: View,
     axis: int,
@@ -97,116 +92,112 @@ def _gather_bound(
     target: View,
     rows: int,
     first_row: int,
-    sparse: bool,
+    skip_negative: bool,
 ) -> None:
-    *walked, walked_target = views = merged(
-        [table.sliced(axis, 0, 1).broadcast_to(target.shape), indices, target]
-    )
-    if walked_target.ndim > MAX_MERGED_RANK:
-        # Rare, and each step along an axis then has one axis fewer.
+    first_rows = table.sliced(axis, 0, 1).broadcast_to(target.shape)
+    merged_table, merged_indices, merged_target = merged([first_rows, indices, target])
+    if merged_target.ndim > MAX_MERGED_RANK:
+        # Rare. Dispatch once for each slice of the shortest axis, which lowers the rank.
         others = (n for n, extent in enumerate(target.shape) if extent > 1 and n != axis)
-        cut = min(others, key=target.shape.__getitem__)
-        for step in range(target.shape[cut]):
-            a, b, c = (x.sliced(cut, step, 1) for x in (table, indices, target))
-            _gather_bound(plan, a, axis, b, c, rows, first_row, sparse)
+        split = min(others, key=target.shape.__getitem__)
+        for start in range(target.shape[split]):
+            a, b, c = (x.sliced(split, start, 1) for x in (table, indices, target))
+            _dispatch_gather(plan, a, axis, b, c, rows, first_row, skip_negative)
         return
 
     width = 1
-    if [x.strides[-1] for x in views] == [1, 0, 1]:
-        width = math.gcd(
-            MAX_VECTOR_BYTES // table.dtype.itemsize,
-            walked_target.shape[-1],
-            table.strides[axis],
-            *(n for x in (walked[0], walked_target) for n in (x.info.offset, *x.strides[:-1])),
-        )
-
-    def in_units(view: View) -> Shape:
-        return view.strides[-1], *(stride // width for stride in view.strides[-2::-1])
-
-    units = target.size // width
+    if merged_indices.strides[-1] == 0:  # the elements of a vector share one index
+        width = math.gcd(vector_width(merged_table, merged_target), table.strides[axis])
+    _, table_strides = in_vectors(merged_table, width)
+    shape, target_strides = in_vectors(merged_target, width)
+    vectors = target.size // width
     per_thread = plan.tuning.copy_loads
     plan.dispatch(
         "indexing/gather",
         {"table": table, "indices": indices, "target": target},
-        threads=ceil_div(units, per_thread),
+        threads=ceil_div(vectors, per_thread),
         constants={
-            "RANK": walked_target.ndim,
+            "RANK": merged_target.ndim,
             "WIDTH": width,
             "ITEMS": per_thread,
-            "SPARSE": sparse,
+            "SKIP_NEGATIVE": skip_negative,
         },
         push={
-            "units": units,
+            "vectors": vectors,
             "rows": rows,
             "first_row": first_row,
             "bound_rows": table.shape[axis],
             "row_stride": table.strides[axis] // width if table.shape[axis] > 1 else 0,
-            "shape": (walked_target.shape[-1] // width, *walked_target.shape[-2::-1]),
-            "table_strides": in_units(walked[0]),
-            "indices_strides": walked[1].strides[::-1],
-            "target_strides": in_units(walked_target),
+            "shape": shape,
+            "table_strides": table_strides,
+            "indices_strides": merged_indices.strides[::-1],
+            "target_strides": target_strides,
         },
         fault=OUT_OF_RANGE,
     )
 
 
-def row_numbers(plan: Plan, indices: View, extents: Shape, shape: Shape) -> View:
-    """The row-major number, in int32 and in `shape`, of each tuple of indices into `extents`."""
+def linear_indices(plan: Plan, indices: View, extents: Shape, shape: Shape) -> View:
+    """The row-major int32 index of each tuple of indices into `extents`, viewed as `shape`."""
     count = math.prod(shape)
-    tuples, rows = (
-        plan.contiguous(indices).reshaped(count, len(extents)),
-        plan.empty((count,), INT32),
-    )
-    for part in pieces(plan, max(tuples, rows, key=lambda x: x.nbytes), 0):
-        _resolve(plan, tuples.sliced(0, *part), extents, rows.sliced(0, *part))
+    tuples = plan.contiguous(indices).reshaped(count, len(extents))
+    rows = plan.empty((count,), INT32)
+    for part in split_to_fit(plan, max(tuples, rows, key=lambda x: x.nbytes), 0):
+        _linearize(plan, tuples.sliced(0, *part), extents, rows.sliced(0, *part))
     return rows.reshaped(*shape)
 
 
-def single_indices(plan: Plan, indices: View, extents: Shape, shape: Shape) -> View:
-    """Like `row_numbers`, but tuples of one index are left for their reader to check."""
+def row_indices(plan: Plan, indices: View, extents: Shape, shape: Shape) -> View:
+    """Like `linear_indices`, but tuples of one index pass through: their consumer checks them."""
     if len(extents) == 1:
         return plan.reshape(indices, shape)
-    return row_numbers(plan, indices, extents, shape)
+    return linear_indices(plan, indices, extents, shape)
 
 
-def last_claims(plan: Plan, indices: View, axis: int, rows: int) -> View:
-    """For each of `rows` along `axis`, the last place of `indices` that names it, or -1."""
-    claims = plan.empty(replaced(indices.shape, axis, rows), INT32)
-    if max(claims.size, indices.size) > MAX_ROWS:
+def last_writers(plan: Plan, indices: View, axis: int, rows: int) -> View:
+    """For each of `rows` along `axis`, the last position in `indices` that points to it, or -1."""
+    writers = plan.empty(replaced(indices.shape, axis, rows), INT32)
+    if max(writers.size, indices.size) > MAX_ROWS:
         raise LimitError(
             f"{plan.name}: takes {MAX_ROWS:,} separate indices and places at most, "
-            f"got {indices.size:,} and {claims.size:,}"
+            f"got {indices.size:,} and {writers.size:,}"
         )
-    fill(plan, claims, np.array(-1, INT32))
-    tuples, places = (
-        plan.contiguous(indices).reshaped(indices.size, 1),
-        claims.reshaped(claims.size),
-    )
-    for part in pieces(plan, tuples, 0):
-        for window in pieces(plan, places, 0):
-            _resolve(
-                plan,
-                tuples.sliced(0, *part),
-                (rows,),
-                places.sliced(0, *window),
+    fill(plan, writers, np.array(-1, INT32))
+    tuples = plan.contiguous(indices).reshaped(indices.size, 1)
+    slots = writers.reshaped(writers.size)
+    for part in split_to_fit(plan, tuples, 0):
+        for window in split_to_fit(plan, slots, 0):
+            scatter = _ScatterPart(
                 first_tuple=part[0],
-                first_place=window[0],
-                steps=indices.shape[axis],
+                first_slot=window[0],
+                updates=indices.shape[axis],
                 inner=math.prod(indices.shape[axis + 1 :]),
             )
-    return claims
+            _linearize(plan, tuples.sliced(0, *part), (rows,), slots.sliced(0, *window), scatter)
+    return writers
 
 
-def _resolve(plan: Plan, tuples: View, extents: Shape, target: View, **claim: int) -> None:
+class _ScatterPart(NamedTuple):
+    """The push constants that linearize_indices.comp reads only with LAST_WRITER."""
+
+    first_tuple: int = 0
+    first_slot: int = 0
+    updates: int = 0
+    inner: int = 0
+
+
+def _linearize(
+    plan: Plan, tuples: View, extents: Shape, target: View, scatter: _ScatterPart | None = None
+) -> None:
     plan.dispatch(
-        "indexing/resolve",
+        "indexing/linearize_indices",
         {"indices": tuples, "target": target},
         threads=tuples.shape[0],
-        constants={"COMPONENTS": len(extents), "CLAIM": bool(claim)},
+        constants={"COMPONENTS": len(extents), "LAST_WRITER": scatter is not None},
         push={
-            **(claim or dict.fromkeys(("first_tuple", "first_place", "steps", "inner"), 0)),
+            **(scatter or _ScatterPart())._asdict(),
             "tuples": tuples.shape[0],
-            "places": target.size,
+            "slots": target.size,
             "rows": math.prod(extents),
             "extents": extents,
         },

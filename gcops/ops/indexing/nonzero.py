@@ -1,4 +1,4 @@
-"""Where a tensor is not zero."""
+"""Nonzero, by stream compaction: a prefix sum of flags gives each coordinate its position."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.movement.reshape import reshape
-from gcops.ops.reduction import reduce as reductions
+from gcops.ops.reduction import reduce
 from gcops.ops.reduction.scan import cumulative_sum
 
 __all__ = ["Nonzero", "nonzero"]
@@ -44,10 +44,10 @@ class Nonzero(Operator):
         (x,), (output,) = inputs, outputs
         plan.capabilities.check_dtype(self.name, output.dtype)
         with plan.active():
-            ranks = plan.view_of(cumulative_sum(reshape(_flags(x), -1)))
+            prefix_sums = plan.view_of(cumulative_sum(reshape(_flags(x), -1)))
         plan.dispatch(
             "indexing/nonzero",
-            {"ranks": ranks, "coordinates": output},
+            {"prefix_sums": prefix_sums, "coordinates": output},
             threads=x.size,
             constants={"RANK": x.ndim},
             push={"size": x.size, "found": self.count, "shape": x.shape},
@@ -61,7 +61,7 @@ def _flags(x: Array) -> Array:
 
 def coordinates(x: Array) -> Array:
     """`nonzero` as one tensor."""
-    return apply(Nonzero(int(reductions.sum(_flags(x)))), x)
+    return apply(Nonzero(int(reduce.sum(_flags(x)))), x)
 
 
 def nonzero(x: ArrayLike) -> tuple[Array, ...]:

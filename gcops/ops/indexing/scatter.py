@@ -1,6 +1,6 @@
-"""Operators that place values by index, into a copy of their input.
+"""Scatter operators. They write into a copy of their input.
 
-Where indices repeat, the last value wins, or a reduction takes in all of them. Either way every run
+Where indices repeat, the last value wins, or a reduction combines all of them. Either way every run
 gives the same result: nothing depends on the order in which threads arrive.
 """
 
@@ -29,7 +29,7 @@ from gcops.ops.sorting.top_k import top_k
 
 __all__ = ["PutAlongAxis", "ScatterNd", "put_along_axis", "scatter_nd"]
 
-# In the order of fold_runs.comp.
+# In the order of segmented_reduce.comp.
 REDUCTIONS = {"add": add, "multiply": multiply, "max": maximum, "min": minimum}
 UFUNCS: dict[str, Any] = {
     "add": np.add,
@@ -37,10 +37,10 @@ UFUNCS: dict[str, Any] = {
     "max": np.maximum,
     "min": np.minimum,
 }
-FAN_IN = 32
+FAN_IN = 32  # of the segmented reduction's tree
 
 
-class Scattering(Operator):
+class Scatter(Operator):
     reduction: str | None = None
     layout = Layout.ANY
 
@@ -54,7 +54,7 @@ class Scattering(Operator):
             raise ShapeError(f"{self.name}: needs values of shape {wanted}, got {values.shape}")
         return x.dense(common_dtype(self.name, x.dtype, values.dtype))
 
-    def placed(self, x: NumpyArray, key: tuple[Any, ...], values: NumpyArray) -> NumpyArray:
+    def scattered(self, x: NumpyArray, key: tuple[Any, ...], values: NumpyArray) -> NumpyArray:
         """The reference, once the indices are a key that NumPy takes."""
         if self.reduction is None:
             # NumPy leaves the order of assignments open, but not that of a maximum.
@@ -66,7 +66,7 @@ class Scattering(Operator):
         return result
 
 
-class PutAlongAxis(Scattering):
+class PutAlongAxis(Scatter):
     """`indices` and `values` share a shape. On the other axes, `x` may be larger."""
 
     axis: int = -1
@@ -79,8 +79,8 @@ class PutAlongAxis(Scattering):
 
     def reference(self, x: NumpyArray, indices: NumpyArray, values: NumpyArray) -> NumpyArray:
         key: list[NumpyArray] = list(np.indices(indices.shape, sparse=True))
-        key[self.axis] = kernels.checked(self.name, indices, x.shape[self.axis])
-        return self.placed(x, tuple(key), values) if values.size else x
+        key[self.axis] = kernels.checked_indices(self.name, indices, x.shape[self.axis])
+        return self.scattered(x, tuple(key), values) if values.size else x
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x, indices, values), (output,) = inputs, outputs
@@ -89,13 +89,13 @@ class PutAlongAxis(Scattering):
         for n, extent in enumerate(values.shape):
             if n != axis:
                 x, output = x.sliced(n, 0, extent), output.sliced(n, 0, extent)
-                # An index that is repeated along an axis is looked at once.
+                # Indices that are broadcast along an axis are processed only once.
                 indices = indices if indices.strides[n] else indices.sliced(n, 0, 1)
         if values.size:
             _scatter(plan, self.reduction, x, axis, indices, values, output)
 
 
-class ScatterNd(Scattering):
+class ScatterNd(Scatter):
     """The last axis of `indices` holds positions along the first axes of `x`."""
 
     def infer(self, x: TensorInfo, indices: TensorInfo, values: TensorInfo) -> TensorInfo:
@@ -108,55 +108,59 @@ class ScatterNd(Scattering):
             return x
         columns = zip(np.moveaxis(indices, -1, 0), x.shape, strict=False)
         # One more axis keeps the key an array where the tuples are empty.
-        key = np.zeros(indices.shape[:-1], int), *(kernels.checked(self.name, *c) for c in columns)
-        return np.asarray(self.placed(x[None], key, values)[0])
+        key = (
+            np.zeros(indices.shape[:-1], int),
+            *(kernels.checked_indices(self.name, *c) for c in columns),
+        )
+        return np.asarray(self.scattered(x[None], key, values)[0])
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x, indices, values), (output,) = inputs, outputs
         extents, rest = indexed_axes(self.name, x.info, indices.info, 0)
         rows, tuples, inner = map(math.prod, (extents, indices.shape[:-1], rest))
         x = plan.reshape(x, (rows, inner))
-        with kernels.written_as(plan, output, rows, inner) as target:
-            plan.copy(x, target, self.name)
-            if values.size:
-                indices = kernels.single_indices(plan, indices, extents, (tuples, 1))
-                values = plan.reshape(values, (tuples, inner))
-                _scatter(plan, self.reduction, x, 0, indices, values, target)
+        target = kernels.reshapable(plan, output, (rows, inner))
+        matrix = target.reshaped(rows, inner)
+        plan.copy(x, matrix, self.name)
+        if values.size:
+            indices = kernels.row_indices(plan, indices, extents, (tuples, 1))
+            values = plan.reshape(values, (tuples, inner))
+            _scatter(plan, self.reduction, x, 0, indices, values, matrix)
+        if target is not output:
+            plan.copy(target, output)
 
 
 def _scatter(
     plan: Plan, reduction: str | None, x: View, axis: int, indices: View, values: View, target: View
 ) -> None:
-    """Each place of `target`, a copy of `x`, fetches the last value that names it.
+    """Scatter as a gather: each element of `target`, a copy of `x`, reads its last writer.
 
-    To reduce, the values are first sorted by place, and the last of each run gets the run's total.
+    A reduction first sorts the values by index, and leaves each segment's total in its last one.
     """
     rows = x.shape[axis]
     if reduction is not None:
-        keys, wide = (
-            kernels.row_numbers(plan, indices, (rows,), indices.shape),
-            compute_dtype(x.dtype),
-        )
+        keys = kernels.linear_indices(plan, indices, (rows,), indices.shape)
+        dtype = compute_dtype(x.dtype)
         with plan.active():
             keys, order = map(plan.view_of, top_k(keys, keys.shape[axis], axis, largest=False))
-            totals = plan.view_of(astype(take_along_axis(values, order, axis), wide))
-            _fold_runs(plan, reduction, keys, axis, totals)
-            before = astype(take_along_axis(x, keys, axis), wide)
+            totals = plan.view_of(astype(take_along_axis(values, order, axis), dtype))
+            _segmented_reduce(plan, reduction, keys, axis, totals)
+            before = astype(take_along_axis(x, keys, axis), dtype)
             after = astype(REDUCTIONS[reduction](before, totals), x.dtype)
         indices, values = keys, plan.view_of(after)
-    claims = kernels.last_claims(plan, indices, axis, rows)
-    kernels.gather(plan, values, axis, claims, target, sparse=True)
+    writers = kernels.last_writers(plan, indices, axis, rows)
+    kernels.gather(plan, values, axis, writers, target, skip_negative=True)
 
 
-def _fold_runs(plan: Plan, reduction: str, keys: View, axis: int, totals: View) -> None:
-    steps, inner = totals.shape[axis], math.prod(totals.shape[axis + 1 :])
+def _segmented_reduce(plan: Plan, reduction: str, keys: View, axis: int, totals: View) -> None:
+    extent, inner = totals.shape[axis], math.prod(totals.shape[axis + 1 :])
     keys = plan.reshape(
-        keys.broadcast_to(totals.shape), (math.prod(totals.shape[:axis]), steps, inner)
+        keys.broadcast_to(totals.shape), (math.prod(totals.shape[:axis]), extent, inner)
     )
     span = 1
-    while span < steps:
+    while span < extent:
         plan.dispatch(
-            "indexing/fold_runs",
+            "indexing/segmented_reduce",
             {"keys": keys, "totals": totals},
             threads=totals.size,
             variant={"VALUE": value_type(totals.dtype)},
@@ -164,7 +168,7 @@ def _fold_runs(plan: Plan, reduction: str, keys: View, axis: int, totals: View) 
             push={
                 "key_strides": keys.strides,
                 "count": totals.size,
-                "steps": steps,
+                "extent": extent,
                 "inner": inner,
                 "span": span,
             },
@@ -189,10 +193,10 @@ def put_along_axis(
     axis = as_axis(op.name, axis, x.ndim)
     kernels.check_corner(op.name, tuple(max(n, 1) for n in x.shape), indices.shape, axis)
     shape = replaced(x.shape, axis, indices.shape[axis])
-    return apply(op, x, _spread(indices, shape), _spread(values, shape))
+    return apply(op, x, _broadcast(indices, shape), _broadcast(values, shape))
 
 
-def _spread(x: Array, shape: tuple[int, ...]) -> Array:
+def _broadcast(x: Array, shape: tuple[int, ...]) -> Array:
     return x if x.shape == shape else broadcast_to(x, shape)
 
 

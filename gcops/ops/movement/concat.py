@@ -1,4 +1,4 @@
-"""Operators that lay tensors side by side."""
+"""Concat, stack and tile."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -44,16 +44,16 @@ class Concat(Operator):
         return np.concatenate(inputs, self.axis)
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
-        # The stride of an axis of extent 1, or of a broadcast one, says nothing of an order.
-        telling = [n for n, extent in enumerate(output.shape) if extent > 1]
+        # The stride of an axis of extent 1, or of a broadcast one, implies no memory order.
+        ordered_axes = [n for n, extent in enumerate(output.shape) if extent > 1]
         orders = {
-            tuple(n for n in x.memory_order if n in telling)
+            tuple(n for n in x.memory_order if n in ordered_axes)
             for x in inputs
-            if all(x.shape[n] > 1 and x.strides[n] for n in telling)
+            if all(x.shape[n] > 1 and x.strides[n] for n in ordered_axes)
         }
         if len(orders) != 1:
             return output
-        rest = [n for n in range(output.ndim) if n not in telling]
+        rest = [n for n in range(output.ndim) if n not in ordered_axes]
         return output.stored_in_order([*rest, *orders.pop()])
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
@@ -65,7 +65,7 @@ class Concat(Operator):
 
 
 class Tile(Composite):
-    """The shorter of the shape and `repetitions` is filled up with leading ones."""
+    """The shorter of the shape and `repetitions` is extended with leading ones."""
 
     repetitions: Shape
 

@@ -1,4 +1,4 @@
-"""Depth concat: stacks planes of different sizes, each centred on zeros."""
+"""Depth concat: stacks planes of different sizes, each centred and padded with zeros."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from gcops.core.tensor_info import Border, TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.movement.concat import operand_list
-from gcops.ops.movement.fill_border import fill_frames
+from gcops.ops.movement.fill_border import fill_plane_borders
 
 __all__ = ["DepthConcatenate", "depth_concat"]
 
@@ -66,38 +66,40 @@ class DepthConcatenate(Operator):
             border = Border(top, left, top, left)
             inside = target.sliced(rows, top, x.shape[rows])
             if x.padding.covers(border):
-                x = framed = x.seen_as(x.info.bordered(border))
-            elif left and target.rows_aligned(4) and _can_centre(plan, x, target):
-                framed, target, border = target, inside, Border(top=top, bottom=top)
+                # Zero the input's own padding, and copy whole planes.
+                x = with_border = x.seen_as(x.info.bordered(border))
+            elif left and _can_pad_rows(plan, x, target):
+                # The copy writes the side margins, so only the top and bottom need a fill.
+                with_border, target, border = target, inside, Border(top=top, bottom=top)
             else:
-                framed, target = target, inside.sliced(columns, left, x.shape[columns])
+                with_border, target = target, inside.sliced(columns, left, x.shape[columns])
 
-            fill_frames(plan, framed, border, zero)
+            fill_plane_borders(plan, with_border, border, zero)
             plan.barrier()
             if x.shape == target.shape:
                 plan.copy(x, target, self.name)
             else:
-                _centre_rows(plan, x, target)
+                _pad_rows(plan, x, target)
             plan.flush()
 
 
-def _can_centre(plan: Plan, source: View, target: View) -> bool:
-    return target.shape[-1] % 4 == 0 and plan.fits(source) and plan.fits(target)
+def _can_pad_rows(plan: Plan, source: View, target: View) -> bool:
+    return target.vectorizable(4) and plan.fits(source) and plan.fits(target)
 
 
-def _centre_rows(plan: Plan, source: View, target: View) -> None:
-    """Copies into wider rows, and zeroes their margins on the way."""
-    quads, per_thread = target.size // 4, plan.tuning.depth_concat_loads
+def _pad_rows(plan: Plan, source: View, target: View) -> None:
+    """Copies each row to the middle of a longer one, and zeroes the margins in the same pass."""
+    vectors, per_thread = target.size // 4, plan.tuning.depth_concat_loads
     plan.dispatch(
-        "movement/centre",
+        "movement/pad_rows",
         {"source": source, "target": target},
-        threads=ceil_div(quads, per_thread),
+        threads=ceil_div(vectors, per_thread),
         constants={"ITEMS": per_thread},
         push={
-            "shape": (target.shape[-1] // 4, *target.shape[-2::-1]),
+            "shape": (*target.shape[:-1], target.shape[-1] // 4)[::-1],
             "source_strides": source.strides[::-1],
             "target_strides": target.strides[::-1],
-            "quads": quads,
+            "vectors": vectors,
             "source_width": source.shape[-1],
             "margin": (target.shape[-1] - source.shape[-1]) // 2,
         },
@@ -108,5 +110,5 @@ _DEPTH_CONCATENATE = DepthConcatenate()
 
 
 def depth_concat(inputs: Iterable[ArrayLike]) -> Array:
-    """Joins (C, H, W) or (N, C, H, W) inputs along C. Smaller planes stand centred on zeros."""
+    """Joins (C, H, W) or (N, C, H, W) inputs along C. Smaller planes are centred on zeros."""
     return apply(_DEPTH_CONCATENATE, *operand_list("depth_concat", inputs))

@@ -69,10 +69,10 @@ class FillBorder(Operator):
         border = self._border(x.padding)
         if border and self.mode != "undefined":
             value = scalar_of(self.name, self.value, x.dtype) if self.mode == "constant" else None
-            fill_frames(plan, x.seen_as(x.info.bordered(border)), border, value)
+            fill_plane_borders(plan, x.seen_as(x.info.bordered(border)), border, value)
 
 
-def fill_frames(plan: Plan, planes: View, border: Border, value: NumpyArray | None) -> None:
+def fill_plane_borders(plan: Plan, planes: View, border: Border, value: NumpyArray | None) -> None:
     """Sets the outer `border` of `planes` to `value`, or with None, to the nearest element."""
     *leading, height, width = planes.shape
     if border and not plan.fits(planes):
@@ -81,7 +81,7 @@ def fill_frames(plan: Plan, planes: View, border: Border, value: NumpyArray | No
             _fill_by_copies(plan, planes, border, value)
             return
         for part in halves(leading[axis]):
-            fill_frames(plan, planes.sliced(axis, *part), border, value)
+            fill_plane_borders(plan, planes.sliced(axis, *part), border, value)
         return
 
     inner = width - border.left - border.right, height - border.top - border.bottom
@@ -98,7 +98,7 @@ def fill_frames(plan: Plan, planes: View, border: Border, value: NumpyArray | No
             "inner_corner": (border.left, border.top),
             "inner_size": inner,
             "fill_bits": () if value is None else bit_words(value),
-            "strides": planes.strides[:-3:-1] if count else (),
+            "strides": (planes.strides[-1], planes.strides[-2]) if count else (),
             "plane_strides": plane_strides[::-1] if count else (),
             "inner_planes": counts[-1],
             "count": count,
@@ -107,7 +107,7 @@ def fill_frames(plan: Plan, planes: View, border: Border, value: NumpyArray | No
 
 
 def _fill_by_copies(plan: Plan, planes: View, border: Border, value: NumpyArray | None) -> None:
-    """For a plane past one binding. The sides come first, so the rows then carry the corners."""
+    """For a plane past one binding. The sides come first, so that the rows include the corners."""
     rows, columns = planes.ndim - 2, planes.ndim - 1
     middle = planes.sliced(rows, border.top, planes.shape[rows] - border.top - border.bottom)
     for view, axis, before, after in (

@@ -15,12 +15,12 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.creation import fill
-from gcops.ops.indexing.kernels import along, gather
+from gcops.ops.indexing.kernels import gather, vector_on_axis
 
 __all__ = ["Pad", "pad"]
 
 MODES = ("constant", "edge", "reflect", "wrap")
-MAX_TABLE = 1 << 26  # the longest axis for which the host makes a table
+MAX_TABLE = 1 << 26  # the longest axis for which the host builds an index table
 
 
 class Pad(Operator):
@@ -79,7 +79,9 @@ class Pad(Operator):
         }
         if self.mode != "constant":
             tables = {
-                axis: _sources(self.mode, np.arange(output.shape[axis]) - start, x.shape[axis])
+                axis: _source_indices(
+                    self.mode, np.arange(output.shape[axis]) - start, x.shape[axis]
+                )
                 for axis, start in starts.items()
             }
             gather_axes(plan, x, tables, output)
@@ -102,7 +104,7 @@ def check_tables(name: str, extents: Sequence[int]) -> None:
         raise LimitError(f"{name}: makes axes of {MAX_TABLE:,} elements at most, got {extents}")
 
 
-def _sources(mode: str, positions: NumpyArray, extent: int) -> NumpyArray:
+def _source_indices(mode: str, positions: NumpyArray, extent: int) -> NumpyArray:
     """The element that each position repeats."""
     if mode == "wrap":
         return positions % extent
@@ -115,24 +117,24 @@ def _sources(mode: str, positions: NumpyArray, extent: int) -> NumpyArray:
 def fill_outside(
     plan: Plan, target: View, axis: int, start: int, count: int, value: NumpyArray
 ) -> None:
-    """Fills what lies before and after `count` steps from `start` along an axis."""
+    """Fills what lies before and after `count` elements from `start` along an axis."""
     end = start + count
     fill(plan, target.sliced(axis, 0, start), value)
     fill(plan, target.sliced(axis, end, target.shape[axis] - end), value)
 
 
 def gather_axes(plan: Plan, x: View, tables: Mapping[int, NumpyArray], output: View) -> None:
-    """Picks along each of some axes by a table, beginning with those that shrink the most."""
+    """Gathers along several axes, each by its index table. Those that shrink most go first."""
     if not tables:
         plan.copy(x, output, plan.name)
     axes = sorted(tables, key=lambda axis: output.shape[axis] / x.shape[axis])
     for axis in axes:
-        step = dense_info(replaced(x.shape, axis, output.shape[axis]), x.dtype)
+        info = dense_info(replaced(x.shape, axis, output.shape[axis]), x.dtype)
         target = output
         if axis != axes[-1]:
-            target = plan.allocate(step.stored_in_order(output.info.memory_order))
+            target = plan.allocate(info.stored_in_order(output.info.memory_order))
         indices = plan.constant(tables[axis].astype(INT32))
-        gather(plan, x, axis, along(indices, axis, x.ndim), target)
+        gather(plan, x, axis, vector_on_axis(indices, axis, x.ndim), target)
         x = target
 
 

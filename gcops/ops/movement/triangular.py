@@ -1,4 +1,4 @@
-"""The triangles of matrices."""
+"""Tril and triu: the lower and upper triangles of matrices."""
 
 from typing import Any, ClassVar
 

@@ -1,4 +1,4 @@
-"""Operators that only look at the same memory another way, and so run no shader."""
+"""View operators: they change only the shape, strides and offset, and so run no shader."""
 
 import itertools
 from collections.abc import Sequence
@@ -29,11 +29,11 @@ __all__ = [
 ]
 
 Subscript: TypeAlias = int | slice | EllipsisType | None
-WHOLE = slice(None)
+FULL_SLICE = slice(None)
 
 
 class Viewing(Operator):
-    """Gives a view of its input. It copies only into outputs that the caller brings."""
+    """Gives a view of its input. It copies only when the caller provides the output."""
 
     layout = Layout.ANY
 
@@ -95,7 +95,7 @@ class Slice(Viewing):
     def view(self, x: TensorInfo) -> TensorInfo:
         shape, strides, offset = [], [], x.offset
         axes = enumerate(zip(x.shape, x.strides, strict=True))
-        for part in spelled_out(self.key, x.shape):
+        for part in expand_ellipsis(self.key, x.shape):
             axis, (extent, stride) = (0, (1, 1)) if part is None else next(axes)
             if isinstance(part, int):
                 if not -extent <= part < extent:
@@ -104,9 +104,9 @@ class Slice(Viewing):
                     )
                 offset += part % extent * stride
                 continue
-            kept = range(extent)[part or WHOLE]
+            kept = range(extent)[part or FULL_SLICE]
             shape.append(len(kept))
-            # A lone element's step may be any number, which a stride could not hold.
+            # With one element the step is unused, and may be too large for a stride.
             strides.append(stride * kept.step if len(kept) > 1 else stride)
             offset += kept.start * stride
         return x.strided(shape, strides, offset if all(shape) else 0)
@@ -131,8 +131,8 @@ def _subscript(part: Any) -> Subscript:
     return slice(start, stop, step)
 
 
-def spelled_out(key: Sequence[Any], shape: Shape) -> list[Any]:
-    """`key` with one part for each axis, and no Ellipsis."""
+def expand_ellipsis(key: Sequence[Any], shape: Shape) -> list[Any]:
+    """`key` with full slices for its Ellipsis, and for the axes that it leaves out."""
     ellipses = [n for n, part in enumerate(key) if part is Ellipsis]
     if len(ellipses) > 1:
         raise ArgumentError(f"slice: takes one Ellipsis at most, got {len(ellipses)}")
@@ -140,12 +140,12 @@ def spelled_out(key: Sequence[Any], shape: Shape) -> list[Any]:
     if named > len(shape):
         raise ShapeError(f"slice: {named} indices are too many for shape {shape}")
     place = ellipses[0] if ellipses else len(key)
-    return [*key[:place], *[WHOLE] * (len(shape) - named), *key[place + 1 :]]
+    return [*key[:place], *[FULL_SLICE] * (len(shape) - named), *key[place + 1 :]]
 
 
 def slice_axis(x: Array, axis: int, part: int | slice) -> Array:
     """`x[:, :, part]`, for an axis counted from the front."""
-    return apply(Slice((*[WHOLE] * axis, part)), x)
+    return apply(Slice((*[FULL_SLICE] * axis, part)), x)
 
 
 def permute_dims(x: ArrayLike, axes: Sequence[int]) -> Array:

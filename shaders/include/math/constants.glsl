@@ -6,13 +6,13 @@ const value PI = 3.14159274;
 const value SQRT_HALF = 0.707106769;
 const value2 LOG2_E = value2(1.44269502, 1.92596303e-8);
 const value2 LOG10_E = value2(0.434294492, -1.010305e-8);
-// Pieces so short that their products with an exponent or a count of turns are exact.
+// Split into short parts (Cody-Waite), whose products with a small integer are exact.
 const value2 LN_2 = value2(0.693145752, 1.42860677e-6);
-const value4 QUARTER_TURN = value4(1.57080078, -4.45358455e-6, -8.70613803e-10, 6.22337197e-14);
-const value FEW_QUARTER_TURNS = 4096;
+const value4 HALF_PI = value4(1.57080078, -4.45358455e-6, -8.70613803e-10, 6.22337197e-14);
+const value CODY_WAITE_LIMIT = 4096;
 // Where erf(x) rounds to one, and where exp(-x^2 / 2) has the exponent of zero.
 const value ERF_LIMIT = 4.0;
-const value BELL_LIMIT = 13.2687368;
+const value GAUSS_LIMIT = 13.2687368;
 // The bits of 2 / pi, from 64 places before the point.
 const uint TWO_OVER_PI[] = {0x00000000u, 0x00000000u, 0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u,
         0xF534DDC0u, 0xDB629599u, 0x3C439041u, 0xFE5163ABu};
@@ -59,12 +59,12 @@ value erfc_polynomial(value x) {
 }
 
 // exp(-x / 2) = p(x), for |x| <= ln(2)
-value bell_polynomial(value x) {
+value gaussian_polynomial(value x) {
     return 1.0 + x * (-0.5 + x * (0.125 + x * (-0.0208330173 + x * (0.00260414695 + x *
         (-0.000261725916 + x * 2.17831839e-5)))));
 }
 
-// normal_tail(x) = exp(-x^2 / 2) p((x - 4) / (x + 4)) / (x + 4), for 0 <= x <= BELL_LIMIT
+// normal_tail(x) = exp(-x^2 / 2) p((x - 4) / (x + 4)) / (x + 4), for 0 <= x <= GAUSS_LIMIT
 value tail_polynomial(value x) {
     return 0.755285144 + x * (-0.607897162 + x * (0.387135625 + x * (-0.186509579 + x *
         (0.0604272932 + x * (-0.00760236336 + x * (-0.00365845812 + x *
@@ -72,7 +72,7 @@ value tail_polynomial(value x) {
 }
 
 // normal_tail(x) = 2^p(x), for 0 <= x <= 5.5. Beyond, p keeps falling.
-value rough_tail_polynomial(value x) {
+value half_tail_polynomial(value x) {
     return -0.999990225 + x * (-1.15133691 + x * (-0.458222598 + x * (-0.0542171374 + x *
         (0.00863847882 + x * (-0.000964630744 + x * (6.60177684e-5 + x * -2.05981132e-6))))));
 }
@@ -83,14 +83,14 @@ const value PI = 3.1415926535897931LF;
 const value SQRT_HALF = 0.70710678118654757LF;
 const value2 LOG2_E = value2(1.4426950408889634LF, 2.0355273740931033e-17LF);
 const value2 LOG10_E = value2(0.43429448190325182LF, 1.0983196502167651e-17LF);
-// Pieces so short that their products with an exponent or a count of turns are exact.
+// Split into short parts (Cody-Waite), whose products with a small integer are exact.
 const value2 LN_2 = value2(0.69314718055989033LF, 5.4979230187083712e-14LF);
-const value4 QUARTER_TURN = value4(1.5707963267950618LF, -1.6513995372428237e-13LF,
+const value4 HALF_PI = value4(1.5707963267950618LF, -1.6513995372428237e-13LF,
         1.6446256936329194e-26LF, -4.9359512152810447e-39LF);
-const value FEW_QUARTER_TURNS = 4096;
+const value CODY_WAITE_LIMIT = 4096;
 // Where erf(x) rounds to one, and where exp(-x^2 / 2) has the exponent of zero.
 const value ERF_LIMIT = 6.0;
-const value BELL_LIMIT = 37.658719195236159LF;
+const value GAUSS_LIMIT = 37.658719195236159LF;
 // The bits of 2 / pi, from 64 places before the point.
 const uint TWO_OVER_PI[] = {0x00000000u, 0x00000000u, 0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u,
         0xF534DDC0u, 0xDB629599u, 0x3C439041u, 0xFE5163ABu, 0xDEBBC561u, 0xB7246E3Au, 0x424DD2E0u,
@@ -169,7 +169,7 @@ value erfc_polynomial(value x) {
 }
 
 // exp(-x / 2) = p(x), for |x| <= ln(2)
-value bell_polynomial(value x) {
+value gaussian_polynomial(value x) {
     return 1.0LF + x * (-0.5LF + x * (0.12500000000000047LF + x * (-0.02083333333333335LF + x *
         (0.0026041666666553956LF + x * (-0.00026041666666623325LF + x *
         (2.1701388988726132e-5LF + x * (-1.5500992101881638e-6LF + x * (9.688080070270942e-8LF + x *
@@ -177,7 +177,7 @@ value bell_polynomial(value x) {
         (2.6985180981821171e-10LF + x * -1.2260830270724651e-11LF))))))))));
 }
 
-// normal_tail(x) = exp(-x^2 / 2) p((x - 4) / (x + 4)) / (x + 4), for 0 <= x <= BELL_LIMIT
+// normal_tail(x) = exp(-x^2 / 2) p((x - 4) / (x + 4)) / (x + 4), for 0 <= x <= GAUSS_LIMIT
 value tail_polynomial(value x) {
     return 0.75528513041575152LF + x * (-0.60789664197189175LF + x * (0.38713740074221847LF + x *
         (-0.18652185795969464LF + x * (0.060396574890720478LF + x * (-0.0075401889655700117LF + x *

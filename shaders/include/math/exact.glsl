@@ -1,16 +1,17 @@
-// A float's fields, and arithmetic that keeps its rounding errors. A `value2` stands for the sum of
-// its two parts. Nothing here counts on fma(), which a driver may split into two roundings.
-// A driver reorders whatever is not `precise`, and that does not reach into a called function.
+// The bit fields of a float, and double-float arithmetic: a `value2` is the unevaluated sum of a
+// high and a low part. Nothing here relies on fma(), which a driver may split into two roundings.
+// A driver may reorder whatever is not `precise`, and `precise` does not extend into a callee.
 
 #if VALUE == F32
 #define value2 vec2
 const int FRACTION_BITS = 23, EXPONENT_BIAS = 127;
 
-// The top word holds the sign and the exponent.
+// The top word holds the sign and the exponent. high_part() keeps half of the significand's bits,
+// so that a product of two such parts is exact.
 uint top_word(value x) { return floatBitsToUint(x); }
 uint low_word(value x) { return floatBitsToUint(x); }
 value with_top_word(value x, uint word) { return uintBitsToFloat(word); }
-value leading_half(value x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
+value high_part(value x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
 #else
 #define value2 dvec2
 const int FRACTION_BITS = 52, EXPONENT_BIAS = 1023;
@@ -18,15 +19,15 @@ const int FRACTION_BITS = 52, EXPONENT_BIAS = 1023;
 uint top_word(value x) { return unpackDouble2x32(x).y; }
 uint low_word(value x) { return unpackDouble2x32(x).x; }
 value with_top_word(value x, uint word) { return packDouble2x32(uvec2(low_word(x), word)); }
-value leading_half(value x) { return packDouble2x32(uvec2(low_word(x) >> 27 << 27, top_word(x))); }
+value high_part(value x) { return packDouble2x32(uvec2(low_word(x) >> 27 << 27, top_word(x))); }
 #endif
 
 const int EXPONENT_SHIFT = FRACTION_BITS % 32;
 const uint SIGN_BIT = 0x80000000u;
 
-value next_power_of_two(int n) { return with_top_word(0, uint(n + EXPONENT_BIAS) << EXPONENT_SHIFT); }
+value power_of_two(int n) { return with_top_word(0, uint(n + EXPONENT_BIAS) << EXPONENT_SHIFT); }
 
-#define INFINITY next_power_of_two(EXPONENT_BIAS + 1)
+#define INFINITY power_of_two(EXPONENT_BIAS + 1)
 #define NAN with_top_word(0, ~SIGN_BIT)
 
 int exponent_of(value x) { return int(top_word(x) << 1 >> EXPONENT_SHIFT + 1) - EXPONENT_BIAS; }
@@ -42,54 +43,55 @@ value copysign(value size, value sign) {
 // In float64, lavapipe's trunc() and roundEven() are wrong.
 value toward_zero(value x) { return copysign(floor(abs(x)), x); }
 
-value nearest_whole(value x) {
-    value no_fraction = next_power_of_two(FRACTION_BITS);
+value round_to_even(value x) {
+    value no_fraction = power_of_two(FRACTION_BITS);
     precise value whole = abs(x) + no_fraction - no_fraction;
     return abs(x) < no_fraction ? copysign(whole, x) : x;
 }
 
-// x * 2^n, in two steps, so that n may lie outside the range of exponents.
+// x * 2^n, by two multiplications, so that n may lie outside the range of exponents.
 value scaled(value x, int n) {
-    precise value result = x * next_power_of_two(n >> 1) * next_power_of_two(n - (n >> 1));
+    precise value result = x * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
     return result;
 }
 
-value2 exact_sum(value a, value b) {
+// Knuth's TwoSum: the rounded sum, and its rounding error.
+value2 two_sum(value a, value b) {
     precise value sum = a + b, b_kept = sum - a;
     precise value lost = (a - (sum - b_kept)) + (b - b_kept);
     return value2(sum, lost);
 }
 
-// total - a * b, where the two nearly cancel. Each product of halves is exact.
+// total - a * b, where the two nearly cancel. Each partial product is exact (Dekker).
 value residual(value total, value a, value b) {
-    value a_high = leading_half(a), b_high = leading_half(b);
+    value a_high = high_part(a), b_high = high_part(b);
     precise value a_low = a - a_high, b_low = b - b_high;
     precise value rest = fma(-a_high, b_low, fma(-a_high, b_high, total));
     rest = fma(-a_low, b_low, fma(-a_low, b_high, rest));
     return rest;
 }
 
-value2 wide_product(value2 a, value2 b) {
+value2 extended_product(value2 a, value2 b) {
     precise value high = a.x * b.x, low = a.x * b.y + a.y * b.x - residual(high, a.x, b.x);
     return value2(high, low);
 }
 
-// A GPU's quotients and roots may be two units off, so that 21 / 7 would round down to 2, and it
-// divides by a reciprocal, which is zero for the largest numbers. So operands are scaled to near
-// one, where nothing underflows, and a step of Newton's method mends the result.
+// A GPU's division and square root may be 2 ULP off, so that floor(21 / 7) would give 2. It also
+// divides by way of the reciprocal, which is zero for the largest numbers. So operands are scaled
+// to near one, where nothing underflows, and one Newton iteration corrects the result.
 
 // An n for which 2^-n is a normal number, and brings x near one.
 int scale_of(value x) { return clamp(exponent_of(x), 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1); }
 
-// Steps a little too short and a little too long. They round alike except near a tie, where the
-// smaller residual decides. Zeros and infinities stay.
-value2 candidates(value estimate, value step) {
-    precise value2 moved = fma(value2(step), value2(0.99999, 1.00001), value2(estimate));
-    return abs(step) < abs(estimate) ? moved : value2(estimate);
+// The estimate after a slightly smaller and a slightly larger correction. They round alike except
+// near a tie, where the caller takes the one with the smaller residual. Zeros and infinities stay.
+value2 candidates(value estimate, value correction) {
+    precise value2 moved = fma(value2(correction), value2(0.99999, 1.00001), value2(estimate));
+    return abs(correction) < abs(estimate) ? moved : value2(estimate);
 }
 
 value quotient(value a, value b) {
-    precise value x = a * next_power_of_two(-scale_of(a)), y = b * next_power_of_two(-scale_of(b));
+    precise value x = a * power_of_two(-scale_of(a)), y = b * power_of_two(-scale_of(b));
     precise value estimate = x / y;
     value2 q = candidates(estimate, residual(x, estimate, y) / y);
     if (q[0] != q[1] && abs(residual(x, q[1], y)) < abs(residual(x, q[0], y))) q[0] = q[1];
@@ -98,9 +100,9 @@ value quotient(value a, value b) {
 
 value square_root(value a) {
     int exponent = scale_of(a) >> 1;
-    precise value x = a * next_power_of_two(-2 * exponent), estimate = sqrt(x);
+    precise value x = a * power_of_two(-2 * exponent), estimate = sqrt(x);
     value2 r = candidates(estimate, residual(x, estimate, estimate) / (2 * estimate));
     if (r[0] != r[1] && abs(residual(x, r[1], r[1])) < abs(residual(x, r[0], r[0]))) r[0] = r[1];
-    precise value root = r[0] * next_power_of_two(exponent);
+    precise value root = r[0] * power_of_two(exponent);
     return a < 0 ? NAN : root;
 }

@@ -1,5 +1,5 @@
-// The functions of floats. GLSL's own are loose or undefined for many arguments, and mostly lack
-// float64, so these rest on arithmetic alone.
+// Floating-point math functions. GLSL's built-ins are inaccurate or undefined for many arguments,
+// and mostly lack float64, so these use basic arithmetic alone.
 #include "exact.glsl"
 #include "constants.glsl"
 #include "exponential.glsl"
@@ -14,11 +14,11 @@ value magnitude(value x) { return abs(x); }
 // C's fmod, by long division, in which every subtraction is exact.
 value truncated_remainder(value a, value b) {
     if (!is_finite(a) || !(abs(b) > 0)) return NAN;
-    precise value rest = abs(a), step = abs(b);
+    precise value rest = abs(a), divisor = abs(b);
     int doublings = 0;
-    for (; step <= 0.5 * rest && doublings < 3 * EXPONENT_BIAS; ++doublings) step *= 2;
-    for (; doublings >= 0; --doublings, step *= 0.5) {
-        if (rest >= step) rest -= step;
+    for (; divisor <= 0.5 * rest && doublings < 3 * EXPONENT_BIAS; ++doublings) divisor *= 2;
+    for (; doublings >= 0; --doublings, divisor *= 0.5) {
+        if (rest >= divisor) rest -= divisor;
     }
     return copysign(rest, a);
 }
@@ -28,7 +28,7 @@ value division(uint function, value a, value b) {
     if (function == FN_FMOD) return rest;
     bool rounded_up = abs(rest) > 0 && has_sign(rest) != has_sign(b);
     if (function == FN_REMAINDER) return copysign(rounded_up ? rest + b : rest, b);
-    value whole = nearest_whole(quotient(a - rest, b)) - value(rounded_up);
+    value whole = round_to_even(quotient(a - rest, b)) - value(rounded_up);
     return b == 0 ? a / b : copysign(whole, with_top_word(0, top_word(a) ^ top_word(b)));
 }
 
@@ -53,7 +53,7 @@ value next_after(uint dtype, value from, value to) {
 value rounded(uint function, value x) {
     if (function == FN_FLOOR) return floor(x);
     if (function == FN_CEIL) return ceil(x);
-    return function == FN_TRUNC ? toward_zero(x) : nearest_whole(x);
+    return function == FN_TRUNC ? toward_zero(x) : round_to_even(x);
 }
 
 value call_for_kind(uint function, uint dtype, value a, value b) {

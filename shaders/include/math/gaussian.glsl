@@ -1,25 +1,25 @@
-// erf and gelu. A matrix product may end in gelu, so every instruction here counts.
+// erf and gelu. gelu is a common GEMM epilogue, so every instruction here counts.
 
-// exp(-(high + low) / 2), for a sum from zero to BELL_LIMIT^2, where the result is exactly zero.
-value bell(value high, value low) {
-    // Adding this leaves a whole number in the last bits, with no conversion.
-    value rounder = 1.5 * next_power_of_two(FRACTION_BITS);
+// exp(-(high + low) / 2), for a sum from zero to GAUSS_LIMIT^2, where the result is exactly zero.
+value gaussian(value high, value low) {
+    // Adding this rounds to an integer in the low bits, with no float-to-int conversion.
+    value rounder = 1.5 * power_of_two(FRACTION_BITS);
     precise value shifted = fma(high + low, -0.5 * LOG2_E.x, rounder), count = shifted - rounder;
     precise value rest = fma(count, 2 * LN_2.x, high) + fma(count, 2 * LN_2.y, low);
-    precise value result = bell_polynomial(rest) * next_power_of_two(int(low_word(shifted)));
+    precise value result = gaussian_polynomial(rest) * power_of_two(int(low_word(shifted)));
     return result;
 }
 
-// The share of the normal distribution that lies above x, which is not negative.
+// The upper tail probability of the standard normal distribution, for x >= 0.
 value normal_tail(uint dtype, value x) {
 #if VALUE == F32
-    if (size_of(dtype) == 2) return exp2(rough_tail_polynomial(x));
+    if (size_of(dtype) == 2) return exp2(half_tail_polynomial(x));
 #endif
-    x = min(x, BELL_LIMIT);
+    x = min(x, GAUSS_LIMIT);
     // The exponential magnifies an error in its argument, so x^2 is not rounded.
-    value high = leading_half(x), inverse = 1 / (x + 4);
+    value high = high_part(x), inverse = 1 / (x + 4);
     precise value2 square = value2(high * high, (x - high) * (x + high));
-    return tail_polynomial((x - 4) * inverse) * inverse * bell(square.x, square.y);
+    return tail_polynomial((x - 4) * inverse) * inverse * gaussian(square.x, square.y);
 }
 
 value gelu(uint dtype, value x) {
@@ -31,7 +31,7 @@ value gelu(uint dtype, value x) {
 value error_function(uint dtype, value x) {
     value near = fma(x, erf_polynomial(x * x), x);
     value rest = size_of(dtype) == 2 ? 2 * normal_tail(dtype, abs(x) * (2 * SQRT_HALF))
-                                     : bell(erfc_polynomial(min(abs(x), ERF_LIMIT) - 1), 0);
+                                     : gaussian(erfc_polynomial(min(abs(x), ERF_LIMIT) - 1), 0);
     // min() may drop a NaN, and `near` keeps it.
     return abs(x) >= 1 && !isnan(x) ? copysign(1 - rest, x) : near;
 }

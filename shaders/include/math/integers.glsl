@@ -1,11 +1,11 @@
-// The functions of integers. GLSL leaves a zero divisor, a negative remainder and a shift past the
-// width undefined, so none of them reaches its operators.
+// Integer math functions. GLSL leaves division by zero, `%` of negative numbers and shifts past the
+// bit width undefined, so these cases are handled before its operators see them.
 
 bool is_nan(value x) { return false; }
 bool is_infinite(value x) { return false; }
 value magnitude(value x) { return x < 0 ? -x : x; }
 
-// Rounds toward zero. The lowest integer over -1 wraps around, where a CPU would trap.
+// Rounds toward zero. The minimum integer divided by -1 wraps around, where a CPU would trap.
 value quotient(value a, value b) {
     bool by_minus_one = b < 0 && b == value(-1);
     value result = a / (b == 0 || by_minus_one ? value(1) : b);

@@ -1,7 +1,7 @@
 // Logarithms and powers.
 
-// The natural logarithm, with the spare bits that a power needs.
-value2 wide_logarithm(value x) {
+// The natural logarithm as a double-float. power() needs the extra precision.
+value2 extended_log(value x) {
     int exponent = 0;
     if (exponent_of(x) == -EXPONENT_BIAS) {
         // Scales a subnormal up with no arithmetic on it, which a device may flush to zero.
@@ -20,30 +20,30 @@ value2 wide_logarithm(value x) {
     precise value s = above / below, square = s * s;
     precise value s_lost = (residual(above, s, below) - s * below_lost) / below;
     precise value rest = s * square * atanh_polynomial(square) + s_lost * (1 + square);
-    precise value2 sum = exact_sum(exponent * LN_2.x, 2 * s);
-    sum = exact_sum(sum.x, sum.y + 2 * rest + exponent * LN_2.y);
+    precise value2 sum = two_sum(exponent * LN_2.x, 2 * s);
+    sum = two_sum(sum.x, sum.y + 2 * rest + exponent * LN_2.y);
     return sum;
 }
 
-// Each of these functions is the logarithm of a sum, which it forms without cancelling.
+// Each of these functions is the logarithm of a sum, which is formed without cancellation.
 value logarithm_family(uint function, value x) {
-    bool is_area = function == FN_ASINH || function == FN_ACOSH;
-    bool is_far = is_area && abs(x) > 1e9;  // there the area functions are log(2 |x|)
+    bool is_inverse_hyperbolic = function == FN_ASINH || function == FN_ACOSH;
+    bool is_large = is_inverse_hyperbolic && abs(x) > 1e9;  // both are then log(2 |x|)
     value term = function == FN_ASINH ? abs(x) : x;
-    if (function == FN_ASINH && !is_far) term += x * x / (1 + sqrt(1 + x * x));
-    if (function == FN_ACOSH && !is_far) {
+    if (function == FN_ASINH && !is_large) term += x * x / (1 + sqrt(1 + x * x));
+    if (function == FN_ACOSH && !is_large) {
         precise value excess = x - 1;
         term = x < 1 ? NAN : excess + sqrt(excess * (x + 1));
     }
-    bool adds_one = function == FN_LOG1P || is_area && !is_far;
-    value2 sum = adds_one ? exact_sum(1, term) : value2(term, 0);
+    bool adds_one = function == FN_LOG1P || is_inverse_hyperbolic && !is_large;
+    value2 sum = adds_one ? two_sum(1, term) : value2(term, 0);
 
-    value2 result = wide_logarithm(sum.x);
+    value2 result = extended_log(sum.x);
     if (!is_finite(result.x)) return function == FN_ASINH ? x : result.x;
     if (adds_one) result.y += sum.y / sum.x;
-    if (is_far) result.y += LN_2.x + LN_2.y;
+    if (is_large) result.y += LN_2.x + LN_2.y;
     if (function == FN_LOG2 || function == FN_LOG10) {
-        result = wide_product(result, function == FN_LOG2 ? LOG2_E : LOG10_E);
+        result = extended_product(result, function == FN_LOG2 ? LOG2_E : LOG10_E);
     }
     precise value total = result.x + result.y;
     return function == FN_ASINH || function == FN_LOG1P ? copysign(total, x) : total;
@@ -51,10 +51,10 @@ value logarithm_family(uint function, value x) {
 
 // C's pow, with all its special cases.
 value power(value base, value exponent) {
-    value size = exponential(wide_product(wide_logarithm(abs(base)), value2(exponent, 0)));
+    value size = exponential(extended_product(extended_log(abs(base)), value2(exponent, 0)));
     if (exponent == 0 || base == 1 || base == -1 && isinf(exponent)) return 1;
-    bool is_whole = floor(exponent) == exponent;
-    if (!is_whole && base < 0 && is_finite(base)) return NAN;
-    bool is_odd = is_whole && floor(0.5 * exponent) != 0.5 * exponent;
+    bool is_integer = floor(exponent) == exponent;
+    if (!is_integer && base < 0 && is_finite(base)) return NAN;
+    bool is_odd = is_integer && floor(0.5 * exponent) != 0.5 * exponent;
     return is_odd ? copysign(size, base) : size;
 }

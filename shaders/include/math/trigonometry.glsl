@@ -1,7 +1,7 @@
-// The circular functions, accurate for angles of any size.
+// Trigonometric functions, accurate for angles of any size.
 
-// Payne and Hanek's reduction of a large angle. Its significand is multiplied, as an integer, by
-// just those bits of 2 / pi that give the last two bits of the whole part, and the fraction.
+// Payne-Hanek range reduction. The angle's significand is multiplied, as an integer, by just those
+// bits of 2 / pi that give the last two bits of the integer part, and the fraction.
 value reduced_large_angle(value x, out uint quadrant) {
     const int WORDS = (3 * FRACTION_BITS + 42) / 32;
     uint top = bitfieldInsert(top_word(x), 1, EXPONENT_SHIFT, 32 - EXPONENT_SHIFT);
@@ -31,13 +31,13 @@ value reduced_large_angle(value x, out uint quadrant) {
     return fraction * (PI / 2147483648.0);
 }
 
-// x is `quadrant` quarter turns, modulo four, plus the result. x is not negative.
+// Cody-Waite range reduction, for x >= 0: x is quadrant * pi / 2 plus the result, modulo 2 pi.
 value reduced_angle(value x, out uint quadrant) {
-    if (x > FEW_QUARTER_TURNS) return reduced_large_angle(x, quadrant);
+    if (x > CODY_WAITE_LIMIT) return reduced_large_angle(x, quadrant);
     value count = floor(x * (2 / PI) + 0.5);
     quadrant = uint(count);
-    precise value rest = fma(-count, QUARTER_TURN.y, fma(-count, QUARTER_TURN.x, x));
-    rest = fma(-count, QUARTER_TURN.w, fma(-count, QUARTER_TURN.z, rest));
+    precise value rest = fma(-count, HALF_PI.y, fma(-count, HALF_PI.x, x));
+    rest = fma(-count, HALF_PI.w, fma(-count, HALF_PI.z, rest));
     return rest;
 }
 
@@ -59,7 +59,8 @@ value sine_family(uint function, value x) {
 value arc_tangent(value y, value x) {
     bool is_steep = abs(y) > abs(x);
     value small = abs(is_steep ? x : y), large = abs(is_steep ? y : x);
-    value slope = small == large ? value(large != 0) : quotient(small, large), square = slope * slope;
+    value slope = small == large ? value(large != 0) : quotient(small, large);
+    value square = slope * slope;
     value angle = slope + slope * square * atan_polynomial(square);
     if (is_steep) angle = PI / 2 - angle;
     return copysign(has_sign(x) ? PI - angle : angle, y);

@@ -17,8 +17,8 @@ def convertible(rng, source, target):
         with np.errstate(over="ignore"):
             x = np.append(x, np.ldexp(x, rng.integers(0, 66, x.size))).astype(source)
         if target.kind in "iu":
-            limits, wide = np.iinfo(target), x.astype(float)
-            x[~((wide >= limits.min) & (wide < limits.max + 1))] = 0
+            limits, as_float64 = np.iinfo(target), x.astype(float)
+            x[~((as_float64 >= limits.min) & (as_float64 < limits.max + 1))] = 0
     return x
 
 

@@ -1,4 +1,4 @@
-"""The float functions, in units in the last place, from the smallest arguments to the largest."""
+"""The float functions, in ULPs, from the smallest arguments to the largest."""
 
 import numpy as np
 import pytest
@@ -68,7 +68,7 @@ def arguments(rng, dtype):
     return (np.concatenate(sizes) * rng.choice([-1, 1], COUNT * len(sizes))).astype(dtype)
 
 
-def assert_within(units, got, want, *inputs):
+def assert_within(ulps, got, want, *inputs):
     """A device may flush subnormals, so errors below the smallest normal number don't count."""
     got, limits = np.asarray(got), np.finfo(want.dtype)
     with np.errstate(all="ignore"):
@@ -77,13 +77,13 @@ def assert_within(units, got, want, *inputs):
     errors[(got == want) | (gap <= limits.tiny) | (np.isnan(got) & np.isnan(want))] = 0
     errors[np.isnan(errors)] = np.inf
     n = errors.argmax()
-    assert errors[n] <= units, f"{[x[n] for x in inputs]} gave {got[n]}, not {want[n]}"
+    assert errors[n] <= ulps, f"{[x[n] for x in inputs]} gave {got[n]}, not {want[n]}"
     zeros = (want == 0) & (got == 0)
     np.testing.assert_array_equal(np.signbit(got[zeros]), np.signbit(want[zeros]))
 
 
-def check(name, units, *inputs):
-    assert_within(units, getattr(gc, name)(*inputs), getattr(gc.reference, name)(*inputs), *inputs)
+def check(name, ulps, *inputs):
+    assert_within(ulps, getattr(gc, name)(*inputs), getattr(gc.reference, name)(*inputs), *inputs)
 
 
 def with_pairs_of_landmarks(x1, x2):
@@ -139,17 +139,17 @@ def test_every_float16_is_all_but_correctly_rounded(name):
     x = np.arange(2**16, dtype=np.uint16).view(np.float16)
     x = x[np.isfinite(x)]
     got, want = getattr(gc, name)(x).numpy(), getattr(gc.reference, name)(x.astype(float))
-    unit = np.ldexp(1.0, np.frexp(np.maximum(np.abs(want), 2.0**-14))[1] - 11)
-    assert np.max(np.abs(got - want) / unit) < 0.52
+    ulp = np.ldexp(1.0, np.frexp(np.maximum(np.abs(want), 2.0**-14))[1] - 11)
+    assert np.max(np.abs(got - want) / ulp) < 0.52
 
 
-@pytest.mark.parametrize(("dtype", "units"), [(np.float32, 3), (np.float64, 16)])
-def test_pow_over_the_whole_range_of_results(dtype, units, rng):
+@pytest.mark.parametrize(("dtype", "ulps"), [(np.float32, 3), (np.float64, 16)])
+def test_pow_over_the_whole_range_of_results(dtype, ulps, rng):
     base = np.abs(arguments(rng, dtype))
     base = base[(base != 1) & (base != 0)][: 5 * COUNT]
     limit = np.log(np.finfo(dtype).max)
     exponent = (rng.uniform(-limit, limit, base.size) / np.log(base)).astype(dtype)
-    check("pow", units, *with_pairs_of_landmarks(base, exponent))
+    check("pow", ulps, *with_pairs_of_landmarks(base, exponent))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -150,8 +150,8 @@ def test_an_index_out_of_range_writes_nothing(device):
 def test_nonzero_in_a_program_follows_its_input(rng):
     x = values(rng, (300, 501), np.float32)
     program = gc.compile(lambda x: gc.nonzero(x > 1), x)
-    for given_now in (x, x - 1, x - 9):
-        for got, want in zip(program(given_now), np.nonzero(given_now > 1), strict=True):
+    for data in (x, x - 1, x - 9):
+        for got, want in zip(program(data), np.nonzero(data > 1), strict=True):
             assert_same(got, want)
 
 

@@ -1,4 +1,4 @@
-"""Views, square brackets, and the operators that join and pad."""
+"""Views, `x[key]`, and the operators that join and pad."""
 
 import numpy as np
 import pytest

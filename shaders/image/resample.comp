@@ -1,5 +1,5 @@
-// Filters the two middle axes of (outer, rows, columns, inner), with a row of weights for each
-// output row and each output column.
+// Separable resampling (bilinear, bicubic, antialiased) of the two middle axes of (outer, rows,
+// columns, inner). The host computes the filter taps of each output row and each output column.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64
@@ -7,7 +7,7 @@
 #include "common.glsl"
 
 layout(local_size_x = 256) in;
-// The short filters unroll. For the rest these are 0.
+// The lengths of short filters, so that their loops unroll. 0 means that `taps` has the length.
 layout(constant_id = 0) const uint COLUMN_TAPS = 0;
 layout(constant_id = 1) const uint ROW_TAPS = 0;
 
@@ -25,8 +25,8 @@ layout(push_constant) uniform Arguments {
 void main() {
     uint n = thread_index();
     if (n >= count) return;
-    uint pixel = n / inner, line = pixel / target_size.x, plane = line / target_size.y;
-    uvec2 at = uvec2(pixel - line * target_size.x, line - plane * target_size.y);
+    uint pixel = n / inner, out_row = pixel / target_size.x, plane = out_row / target_size.y;
+    uvec2 at = uvec2(pixel - out_row * target_size.x, out_row - plane * target_size.y);
 
     uvec2 lengths = uvec2(COLUMN_TAPS > 0 ? COLUMN_TAPS : taps.x, ROW_TAPS > 0 ? ROW_TAPS : taps.y);
     uvec2 first_weight = at * lengths + uvec2(0, target_size.x * lengths.x);
@@ -36,12 +36,12 @@ void main() {
     value total = 0;
     for (int y = 0; y < lengths.y; ++y) {
         uint row = (plane * source_size.y + clamp(start.y + y, 0, last.y)) * source_size.x;
-        value across = 0;
+        value row_total = 0;
         for (int x = 0; x < lengths.x; ++x) {
             uint element = base + (row + clamp(start.x + x, 0, last.x)) * inner;
-            across += weights[first_weight.x + x] * load_source(element);
+            row_total += weights[first_weight.x + x] * load_source(element);
         }
-        total += weights[first_weight.y + y] * across;
+        total += weights[first_weight.y + y] * row_total;
     }
     store_target(target_offset + n, total);
 }

@@ -1,4 +1,4 @@
-// Moves the state of random.comp on to its next draw.
+// Increments the 64-bit draw counter in the state of philox.comp.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"

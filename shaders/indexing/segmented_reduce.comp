@@ -1,7 +1,8 @@
-// One level of a tree that reduces each run of equal keys along the middle axis, in place.
+// One pass of a segmented tree reduction (reduce by key) along the middle axis, in place. A segment
+// is a run of equal keys.
 //
-// Before it, the last step of a run within each block of `span` steps holds the total of the run's
-// steps in that block. After it, the same is true of blocks FAN_IN times as long.
+// Before the pass, the last element of a segment within each block of `span` elements holds the
+// segment's total over that block. After it, the same is true of blocks FAN_IN times as long.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64 I32 U32 I64 U64
@@ -16,10 +17,10 @@ const uint ADD = 0, MULTIPLY = 1, MAX = 2, MIN = 3;
 BLOCK(0, readonly, int, keys)
 INOUT(1, totals)
 
-// The totals are dense, in (outer, steps, inner), and `key_strides` has that order too.
+// The totals are dense, in (outer, extent, inner), and `key_strides` has that order too.
 layout(push_constant) uniform Arguments {
     uvec3 key_strides;
-    uint count, steps, inner, span;
+    uint count, extent, inner, span;
 };
 
 value combined(value a, value b) {
@@ -34,15 +35,15 @@ value combined(value a, value b) {
 void main() {
     uint n = thread_index();
     if (n >= count) return;
-    uint line = n / inner, step = line % steps;
-    uint first_key = line / steps * key_strides.x + n % inner * key_strides.z;
-    int key = keys[first_key + step * key_strides.y];
+    uint row = n / inner, position = row % extent;
+    uint first_key = row / extent * key_strides.x + n % inner * key_strides.z;
+    int key = keys[first_key + position * key_strides.y];
 
-    uint block = span * FAN_IN, next = step + 1;
-    if (next < steps && next % block != 0 && keys[first_key + next * key_strides.y] == key) return;
+    uint block = span * FAN_IN, next = position + 1;
+    if (next < extent && next % block != 0 && keys[first_key + next * key_strides.y] == key) return;
 
     value total = load_totals(n);
-    for (uint end = step - step % span; end % block != 0; end -= span) {
+    for (uint end = position - position % span; end % block != 0; end -= span) {
         if (keys[first_key + (end - 1) * key_strides.y] != key) break;
         total = combined(load_totals(n - (next - end) * inner), total);
     }

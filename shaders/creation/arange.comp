@@ -1,4 +1,4 @@
-// Evenly spaced values.
+// arange (iota): result[n] = start + n * step.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64 I32 U32 I64 U64

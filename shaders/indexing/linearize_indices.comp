@@ -1,5 +1,7 @@
-// Checks tuples of indices and turns each into one row number. It either writes that down, or has
-// the tuple CLAIM the row, which the last of the tuples that name it wins.
+// Bounds-checks tuples of indices, and turns each into a linear row index, which it stores.
+//
+// With LAST_WRITER it builds the inverse map instead, for a deterministic scatter: an atomic max
+// leaves in each row the position of the last tuple that points to it.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants NARROW 0 1
@@ -7,17 +9,17 @@
 
 layout(local_size_x = 256) in;
 layout(constant_id = 0) const uint COMPONENTS = 1;
-layout(constant_id = 1) const bool CLAIM = false;
+layout(constant_id = 1) const bool LAST_WRITER = false;
 
 INPUT(0, indices)
 BLOCK(1, READ_WRITE, int, target)
 FAULTS(2)
 
-// To claim, the tuples form (outer, steps, inner) and the target (outer, rows, inner). The bindings
-// hold `tuples` from `first_tuple` on, and `places` from `first_place` on.
+// With LAST_WRITER, the tuples form (outer, updates, inner) and the target (outer, rows, inner).
+// The bindings hold `tuples` from `first_tuple` on, and `slots` from `first_slot` on.
 layout(push_constant) uniform Arguments {
-    uint tuples, first_tuple, places, first_place, indices_offset, target_offset;
-    uint steps, rows, inner;
+    uint tuples, first_tuple, slots, first_slot, indices_offset, target_offset;
+    uint updates, rows, inner;
     uint extents[8];
 };
 
@@ -36,10 +38,10 @@ void main() {
     }
     if (!valid) report_fault();
 
-    if (CLAIM) {
-        uint line = (first_tuple + tuple) / inner, column = (first_tuple + tuple) % inner;
-        uint place = (line / steps * rows + row) * inner + column - first_place;
-        if (valid && place < places) atomicMax(target[target_offset + place], int(line % steps));
+    if (LAST_WRITER) {
+        uint update = (first_tuple + tuple) / inner, column = (first_tuple + tuple) % inner;
+        uint slot = (update / updates * rows + row) * inner + column - first_slot;
+        if (valid && slot < slots) atomicMax(target[target_offset + slot], int(update % updates));
     } else {
         target[target_offset + tuple] = valid ? int(row) : 0;
     }
