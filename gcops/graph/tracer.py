@@ -124,7 +124,11 @@ class Tracer(Backend):
 
         infos = [value.info for value in values]
         results = op.validate(*infos)
-        if isinstance(op, Composite) and type(op).lower is Composite.lower:
+        if (
+            isinstance(op, Composite)
+            and type(op).lower is Composite.lower
+            and type(op).has_kernel is Composite.has_kernel
+        ):
             return op.composed(*inputs)  # so that its parts fold and fuse
         alias = op.view(*infos)
         outputs = [Value(info) for info in (results if alias is None else [alias])]

@@ -1,13 +1,14 @@
 """The base of softmax and the norms, and its lowering onto shaders/nn/normalize.comp."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gcops.core.array import Array
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import FLOAT64, compute_dtype
-from gcops.core.shapes import Shape, ceil_div, halves, next_power_of_two, round_up
-from gcops.core.tensor_info import TensorInfo
+from gcops.core.shapes import Shape, ceil_div, halves, merge_axes, next_power_of_two, round_up
+from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
@@ -32,8 +33,9 @@ MOST_ELEMENTS = 32  # that a thread holds
 class Normalization(Composite):
     """Rescales each row by its own statistics. Inputs after the first are a weight and a bias.
 
-    A row that a workgroup's registers can hold takes one dispatch. Longer ones, float64 and
-    scattered layouts run as `normalized`, on reductions and element-wise functions.
+    The fused kernel takes rows that fit a workgroup's registers. Longer rows, float64, and a weight
+    or bias that broadcasts along only some of a row's axes are composed of other operators.
+    Both forms compute float16 in float32.
     """
 
     def axes(self, rank: int) -> Shape:
@@ -65,18 +67,69 @@ class Normalization(Composite):
         x = inputs[0]
         return output.stored_in_order(x.memory_order) if all(x.strides) else output
 
-    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        x, *parameters = inputs
-        spread = [
+    def has_kernel(
+        self, device: Capabilities, x: TensorInfo, *parameters: TensorInfo, **_: Any
+    ) -> bool:
+        if x.size == 0:
+            return True  # there is nothing to run, whereas `compose` may refuse an empty row
+        axes = self.axes(x.ndim)
+        length = math.prod(x.shape[axis] for axis in axes)
+        shapes = [self.parameter_shape(p.shape, x.ndim) for p in parameters]
+        infos = [x.dense(), *(dense_info(shape, x.dtype).broadcast_to(x.shape) for shape in shapes)]
+        return (
+            x.dtype != FLOAT64
+            and length <= _most_threads(device) * MOST_ELEMENTS
+            and length * x.dtype.itemsize + device.alignment <= device.binding_bytes
+            and _merged_rank(infos, axes) == 1
+            and _merged_rank(infos, _outer_axes(axes, x.ndim)) <= MAX_MERGED_RANK
+        )
+
+    def lower_kernel(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (x, *parameters), (output,) = inputs, outputs
+        if x.size == 0 or self._lower_in_layout(plan, x, parameters, output):
+            return
+        # Copy to the layout that `has_kernel` judged: contiguous rows, one after another.
+        axes = self.axes(x.ndim)
+        order = (*_outer_axes(axes, x.ndim), *axes)
+        restore = [order.index(axis) for axis in range(x.ndim)]
+        x = plan.contiguous(x.permuted(order)).permuted(restore)
+        result = output
+        if not output.permuted(order).info.is_dense:
+            result = plan.allocate(output.info.stored_in_order(order))
+        lowered = self._lower_in_layout(plan, x, [plan.contiguous(p) for p in parameters], result)
+        assert lowered, f"{self.name} has no kernel for {inputs}"
+        if result is not output:
+            plan.copy(result, output)
+
+    def _lower_in_layout(
+        self, plan: Plan, x: View, parameters: Sequence[View], result: View
+    ) -> bool:
+        """Dispatches on the operands as they lie, if the shader can take them. Says if it did."""
+        broadcast = [
             plan.reshape(p, self.parameter_shape(p.shape, x.ndim)).broadcast_to(x.shape)
             for p in parameters
         ]
-        parts = list(_parts(plan, [*spread, outputs[0], x], self.axes(x.ndim)))
-        if x.dtype == FLOAT64 or None in parts:
-            super().lower(plan, inputs, outputs)
-            return
+        parts = list(_parts(plan, [*broadcast, result, x], self.axes(x.ndim)))
+        if None in parts:
+            return False
         for part in filter(None, parts):
             _dispatch(plan, part, *self.shader_arguments())
+        return True
+
+
+def _outer_axes(axes: Shape, rank: int) -> Shape:
+    return tuple(axis for axis in range(rank) if axis not in axes)
+
+
+def _merged_rank(infos: Sequence[TensorInfo], axes: Shape) -> int:
+    """How many of `axes` remain when they are merged in operands of one shape."""
+    parts = [info.permuted(axes) for info in infos]
+    return len(merge_axes(parts[0].shape, [part.strides for part in parts])[0])
+
+
+def _most_threads(device: Capabilities) -> int:
+    """The largest power of two that a workgroup can have."""
+    return 1 << (device.invocations.bit_length() - 1)
 
 
 class _Operands(NamedTuple):
@@ -150,7 +203,7 @@ def _dispatch(plan: Plan, operands: _Operands, function: dict[str, bool], epsilo
 
 def _launch(device: Capabilities, x: Rows, width: int) -> RowLaunch:
     """The fewest threads per row that hold the usual number of vectors each, or else more each."""
-    vectors, most_threads = x.reduced.size // width, 1 << device.invocations.bit_length() - 1
+    vectors, most_threads = x.reduced.size // width, _most_threads(device)
     size = next_power_of_two(ceil_div(vectors, USUAL_ITEMS[width]))
     smallest = next_power_of_two(ceil_div(vectors * width, MOST_ELEMENTS))
     interleaved = 1

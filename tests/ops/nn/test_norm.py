@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import gcops as gc
 from gcops.core.backend import apply
+from gcops.core.capabilities import Capabilities
 from gcops.core.tuning import GPU
 from gcops.ops.nn.norm import InstanceNorm
 from gcops.testing.compare import Tolerance, assert_same
@@ -44,6 +45,75 @@ def test_the_log_probability_of_a_near_certainty_is_not_zero(dtype):
 @pytest.mark.parametrize("length", [768, 40000])
 def test_layer_norm_far_from_zero(rng, length):
     check("layer_norm", values(rng, (2, length), np.float32) + 1e6)
+
+
+@pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
+@pytest.mark.parametrize("length", [768, 40000], ids=["kernel", "composed"])
+@pytest.mark.parametrize("function", ["layer_norm", "rms_norm"])
+def test_float16_norms_compute_in_float32_by_a_stable_formula(rng, function, length, compiled):
+    x = np.empty((4, length), np.float16)
+    x[0] = 1000 + rng.standard_normal(length)
+    x[1] = rng.choice([-60000, 60000], length)  # sums, deviations and squares overflow float16
+    x[2] = 60000
+    x[2, 0] = 60032  # the mean square minus the squared mean loses this variance even in float32
+    x[3] = rng.standard_normal(length)
+    x[3, 0] = 60000
+    norm = getattr(gc, function)
+    got = gc.compile(norm, x)(x) if compiled else norm(x)
+    assert_same(got, getattr(gc.reference, function)(x))
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "dtype", "expected"),
+    [
+        (gc.ops.Softmax(0), [(32768, 8)], np.float16, True),
+        (gc.ops.Softmax(0), [(32769, 8)], np.float16, False),
+        (gc.ops.Softmax(), [(2, 8)], np.float64, False),
+        (gc.ops.Softmax(), [(2, 0)], np.float64, True),
+        (gc.ops.LayerNorm(1), [(2, 3, 4), (3, 4), (2, 1, 1)], np.float32, True),
+        (gc.ops.LayerNorm(1), [(2, 3, 4), (3, 1)], np.float32, False),
+        (gc.ops.LayerNorm(), [(2,) * 6, (2, 1, 2, 1, 2, 2)], np.float32, False),
+        (InstanceNorm(), [(2, 3, 4, 5), 3, 3], np.float32, True),
+    ],
+)
+def test_shapes_and_dtypes_decide_whether_there_is_a_kernel(op, shapes, dtype, expected):
+    infos = [gc.TensorInfo(shape, dtype) for shape in shapes]
+    transposed = [info.stored_in_order(range(info.ndim)[::-1]) for info in infos]
+    assert op.has_kernel(Capabilities(), *infos) == expected
+    assert op.has_kernel(Capabilities(), *transposed) == expected
+
+
+def test_operands_that_the_kernel_cannot_take_are_copied(pretend, rng):
+    def array(*shape):
+        return gc.asarray(values(rng, shape, np.float32))
+
+    def kernels(function, *inputs, **options):
+        return [name for name in check(function, *inputs, **options) if name != "copy"]
+
+    pretend(tuning=GPU)
+    assert kernels("softmax", array(4100, 8), axis=0) == ["softmax"]  # too long for strided rows
+    assert kernels("softmax", array(*(3,) * 7)[(slice(2),) * 7]) == ["softmax"]
+    assert kernels("rms_norm", array(*(3,) * 8)[(slice(2),) * 8], axis=0) == ["rms_norm"]
+    assert kernels("layer_norm", array(2, 4, 6)[..., :5], array(4, 5), axis=1) == ["layer_norm"]
+    for weight in (gc.matrix_transpose(array(5, 4)), gc.broadcast_to(array(4, 1), (4, 5))):
+        assert kernels("layer_norm", array(2, 4, 5), weight, axis=1) == ["layer_norm"]
+
+
+def test_a_padded_output_keeps_its_border(rng):
+    x = values(rng, (2, 4, 5), np.float32)
+    output = gc.fill_border(gc.asarray(np.zeros_like(x), padding=1), value=9)
+    gc.ops.LayerNorm(1).configure(x, outputs=[output]).run()
+    want = np.pad(gc.reference.layer_norm(x, axis=1), [(0, 0), (1, 1), (1, 1)], constant_values=9)
+    assert_same(output.numpy(padded=True), want)
+
+
+def test_a_program_keeps_the_fused_kernel(rng):
+    x = gc.asarray(values(rng, (3, 16), np.float32))
+    program = gc.compile(lambda x: gc.softmax(gc.layer_norm(x)), x)
+    with gc.trace() as events:
+        program(x)
+    names = [event.name for event in events if event.kind == "dispatch" and event.name != "copy"]
+    assert names == ["layer_norm", "softmax"]
 
 
 @pytest.mark.parametrize(
@@ -103,3 +173,4 @@ def test_past_one_binding(pretend, rng):
     pretend(binding_bytes=4096)
     assert check("layer_norm", x, weight) == ["layer_norm"] * 4
     check("softmax", x, axis=0)
+    check("layer_norm", x, axis=0)  # one row is larger than a binding
