@@ -5,9 +5,9 @@
 # compiled for Vulkan 1.3. The rest are compiled for Vulkan 1.1.
 
 function(glslang_has extension result)
-  set(probe "${CMAKE_BINARY_DIR}/probe.comp")
-  file(WRITE "${probe}" "#version 450\n#extension ${extension} : require\nvoid main() {}\n")
-  execute_process(COMMAND "${GLSLANG}" --target-env vulkan1.3 "${probe}" -o "${probe}.spv"
+  set(trial "${CMAKE_BINARY_DIR}/extension_check.comp")
+  file(WRITE "${trial}" "#version 450\n#extension ${extension} : require\nvoid main() {}\n")
+  execute_process(COMMAND "${GLSLANG}" --target-env vulkan1.3 "${trial}" -o "${trial}.spv"
                   RESULT_VARIABLE failed OUTPUT_QUIET)
   string(COMPARE EQUAL "${failed}" 0 found)
   set(${result} ${found} PARENT_SCOPE)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import hypothesis
 import numpy as np
@@ -83,6 +84,23 @@ def device():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def shaders():
+    """The folder of sample shaders."""
+    return Path(__file__).parent / "shaders"
+
+
+@pytest.fixture
+def fault_line():
+    """The line of a broken shader that is marked as its fault."""
+
+    def find(path):
+        lines = path.read_text().splitlines()
+        return next(n for n, line in enumerate(lines, 1) if line.endswith("// fault"))
+
+    return find
 
 
 @pytest.fixture

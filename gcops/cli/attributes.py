@@ -50,7 +50,7 @@ def parse_call(name: str, words: Sequence[str]) -> inspect.BoundArguments:
         except (TypeError, ValueError):
             raise ArgumentError(f"{name}: {flag} can't be '{text}'") from None
 
-    given = len(arrays)
+    array_count = len(arrays)
     for key, parameter in parameters.items():
         if key in call.arguments:
             continue
@@ -62,7 +62,9 @@ def parse_call(name: str, words: Sequence[str]) -> inspect.BoundArguments:
             needed = f"a file for {key}" if _is_tensor(parameter.annotation) else _flag(key)
             raise ArgumentError(f"{name}: needs {needed}")
     if arrays:
-        raise ArgumentError(f"{name}: takes {given - len(arrays)} array(s), got {given}")
+        raise ArgumentError(
+            f"{name}: takes {array_count - len(arrays)} array(s), got {array_count}"
+        )
     return call
 
 

@@ -11,7 +11,7 @@ import typer
 from gcops.cli.terminal import complain, say, with_progress
 from gcops.core.errors import ArgumentError, ShaderError, UnsupportedError
 from gcops.runtime.discovery import choose
-from gcops.spirv.requirements import Demands
+from gcops.spirv.requirements import Requirements
 from gcops.spirv.sources import Diagnostic
 from gcops.testing.checks import (
     OWN_SHADERS,
@@ -45,7 +45,7 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     github: Annotated[bool, typer.Option("--github", help="Print GitHub annotations.")] = False,
 ) -> None:
-    """Compile and validate shaders, and hold them against limits. Needs no device."""
+    """Compile and validate shaders, and compare their requirements with limits. Needs no device."""
     if as_json and github:
         raise ArgumentError("check: --json and --github exclude each other")
     if not paths and (defines or include_dirs):
@@ -95,12 +95,12 @@ def _check_all(files: list[Path], **options: Any) -> tuple[list[ShaderReport], d
     return reports, refusals
 
 
-def _summary(demands: Demands) -> str:
+def _summary(needs: Requirements) -> str:
     return (
-        f"workgroup {'x'.join(map(str, demands.workgroup))}, "
-        f"{demands.shared_bytes:,} bytes shared, {demands.push_bytes} bytes pushed, "
-        f"{demands.bindings} buffer(s); "
-        f"needs {', '.join(sorted(demands.features)) or 'no optional feature'}"
+        f"workgroup {'x'.join(map(str, needs.workgroup))}, "
+        f"{needs.shared_bytes:,} bytes shared, {needs.push_bytes} bytes pushed, "
+        f"{needs.bindings} buffer(s); "
+        f"needs {', '.join(sorted(needs.features)) or 'no optional feature'}"
     )
 
 

@@ -20,6 +20,7 @@ def devices() -> None:
             "features on": ", ".join(sorted(usable.features)) or "none",
             "features off": ", ".join(sorted(FEATURES - usable.features)) or "none",
         }
-        say(f"{info.index}: {info.name}{' (default)' * (info == default)}")
+        mark = " (default)" if info == default else ""
+        say(f"{info.index}: {info.name}{mark}")
         for name, fact in facts.items():
             say(f"   {name:16}{fact}")

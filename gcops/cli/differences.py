@@ -35,8 +35,8 @@ def check_outputs(
     for (name, got), want in zip(results.items(), references, strict=True):
         allowed = None
         if want.dtype.kind == "f":
-            share = TOLERANCES[want.dtype.name].relative if tolerance is None else tolerance
-            allowed = Tolerance(0, share * float(abs(want[np.isfinite(want)]).max(initial=0)))
+            fraction = TOLERANCES[want.dtype.name].relative if tolerance is None else tolerance
+            allowed = Tolerance(0, fraction * float(abs(want[np.isfinite(want)]).max(initial=0)))
         verdict = "DIFFERS" if mismatch(got, want, allowed) else "ok"
         rows.append((name, got.dtype, got.shape, f"{largest_difference(got, want):.2g}", verdict))
     show_table(("output", "dtype", "shape", "largest difference", "result"), rows)

@@ -21,7 +21,7 @@ KINDS = {
 }
 VULKAN_1_1 = 1 << 22 | 1 << 12
 VULKAN_1_3 = 1 << 22 | 3 << 12
-WIDEST_LOAD = 16
+VECTOR_LOAD_BYTES = 16
 
 # For drivers that don't say how many compute units they have.
 USUAL_COMPUTE_UNITS = {"discrete GPU": 48, "CPU": os.cpu_count() or 1}
@@ -106,7 +106,7 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
         features=frozenset(features),
         tuning=tuning.CPU if info.kind == "CPU" else tuning.GPU,
         binding_bytes=min(limits["binding_bytes"], MAX_BINDING_BYTES),
-        alignment=max(limits["binding_alignment"], WIDEST_LOAD),
+        alignment=max(limits["binding_alignment"], VECTOR_LOAD_BYTES),
         shared_bytes=limits["shared_bytes"],
         invocations=limits["invocations"],
         workgroup=tuple(limits[f"size_{axis}"] for axis in "xyz"),

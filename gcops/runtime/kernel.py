@@ -17,13 +17,13 @@ from gcops.core.shapes import ShapeLike, as_ints
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.runtime.discovery import WIDEST_LOAD
+from gcops.runtime.discovery import VECTOR_LOAD_BYTES
 from gcops.runtime.layer import Layer
 from gcops.runtime.tensor import Tensor
 from gcops.spirv import glslang
 from gcops.spirv.module import reading
 from gcops.spirv.reflect import Binding
-from gcops.spirv.requirements import Demands, demands_of
+from gcops.spirv.requirements import Requirements, requirements_of
 from gcops.spirv.shader import Shader, Specialization
 
 # Kernels of the same code share a Shader, and so their pipelines.
@@ -60,7 +60,7 @@ class Kernel:
                 f"so not {', '.join(unbindable)}"
             )
         self._specialization = specialization(self.name, self._shader, constants or {})
-        self._demands = demands_of(self._shader, self._specialization, features)
+        self._requirements = requirements_of(self._shader, self._specialization, features)
 
     def __repr__(self) -> str:
         return f"Kernel({self.name!r})"
@@ -77,7 +77,7 @@ class Kernel:
     @property
     def workgroup(self) -> tuple[int, ...]:
         """The workgroup's size in x, y and z."""
-        return self._demands.workgroup
+        return self._requirements.workgroup
 
     def __call__(
         self,
@@ -113,7 +113,7 @@ class Kernel:
         x, y, z, *_ = *counts, 1, 1
         block = self._push_block({**(push or {}), **named})
         return Launch(
-            self.name, self._shader, self._specialization, self._demands, block, (x, y, z)
+            self.name, self._shader, self._specialization, self._requirements, block, (x, y, z)
         )
 
     def _push_block(self, values: Mapping[str, Any]) -> bytes:
@@ -148,7 +148,7 @@ class Kernel:
         if not any(_can_hold(x.dtype, element) for element in binding.elements or [x.dtype]):
             wanted = " or ".join(sorted(map(str, binding.elements)))
             raise DTypeError(f"{what} holds {wanted}, got a tensor of {x.dtype}")
-        alignment = x.device.capabilities.alignment if isinstance(x, Tensor) else WIDEST_LOAD
+        alignment = x.device.capabilities.alignment if isinstance(x, Tensor) else VECTOR_LOAD_BYTES
         if not x.info.is_dense or x.info.span[0] % alignment:
             raise ArgumentError(
                 f"{what} needs a dense tensor that starts at a multiple of {alignment} bytes, "
@@ -163,7 +163,7 @@ class Launch(Operator):
     kernel: str
     shader: Shader
     specialization: Specialization
-    demands: Demands
+    requirements: Requirements
     push: bytes
     groups: tuple[int, int, int]
 
@@ -192,10 +192,10 @@ class Launch(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         device = plan.capabilities
-        if lacking := self.demands.lacking(device):
+        if lacking := self.requirements.lacking(device):
             raise UnsupportedError(f"{self.name}: {lacking}")
-        for _, excess in self.demands.excesses(device):
-            raise LimitError(f"{self.name}: {excess}")
+        for excess in self.requirements.excesses(device):
+            raise LimitError(f"{self.name}: {excess.message}")
         if any(map(int.__gt__, self.groups, device.groups)):
             raise LimitError(
                 f"{self.name}: {self.groups} workgroups pass the limit, {device.groups}"

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 from gcops.core.cache import CacheEntry
 from gcops.core.errors import ArgumentError, ShaderError
-from gcops.spirv import module as spirv
+from gcops.spirv.module import MAGIC, check_complete, reading, vulkan_version
 from gcops.spirv.sources import Diagnostic, Sources, read_file, source_file
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -81,12 +81,12 @@ def load(
     else:
         raise ArgumentError(f"a shader is GLSL text, SPIR-V bytes or a Path, got {source!r}")
 
-    if file.endswith(".spv") or data.startswith(spirv.MAGIC.to_bytes(4, "little")):
-        with spirv.reading(file):
-            spirv.check_complete(data)
+    if file.endswith(".spv") or data.startswith(MAGIC.to_bytes(4, "little")):
+        with reading(file):
+            check_complete(data)
         return Compiled(file, data)
-    given = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
-    sources = Sources(source_file(file, data), folder, [Path(x) for x in given])
+    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
+    sources = Sources(source_file(file, data), folder, [Path(x) for x in folders])
     return _compile(sources, _flags(defines or {}))
 
 
@@ -106,13 +106,13 @@ def _compile(sources: Sources, flags: list[str]) -> Compiled:
     matrices = any(sources.find(r"GL_\w+_cooperative_matrix"))
     glslang, target = GLSLANG.path(), "vulkan1.3" if matrices else "vulkan1.1"
     arguments = ["-g", "--target-env", target, *flags, "-o", "shader.out.spv", sources.entry]
-    entry = CacheEntry("spirv", sources.staged, arguments, _version(glslang))
+    entry = CacheEntry("spirv", sources.flattened, arguments, _version(glslang))
     if cached := entry.read():
         log, digits = json.loads(cached)
         code = bytes.fromhex(digits)
     else:
         with tempfile.TemporaryDirectory() as folder:
-            for name, text in sources.staged.items():
+            for name, text in sources.flattened.items():
                 Path(folder, name).write_bytes(text.encode())
             passed, log = _run([glslang, *arguments], folder=folder)
             if not passed:
@@ -138,9 +138,9 @@ def _diagnostics(log: str, sources: Sources) -> tuple[Diagnostic, ...]:
 
 
 def validate(compiled: Compiled) -> frozenset[str]:
-    """Runs spirv-val. Returns the device features that only it can tell the need of."""
+    """Runs spirv-val. Returns the required features that no SPIR-V capability declares."""
     program = SPIRV_VAL.path()
-    command = [program, "--target-env", spirv.vulkan_version(compiled.spirv)]
+    command = [program, "--target-env", vulkan_version(compiled.spirv)]
     digest = hashlib.sha256(compiled.spirv).digest()
     entry = CacheEntry("valid", digest, _version(program))
     if (cached := entry.read()) is not None:

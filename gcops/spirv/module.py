@@ -2,76 +2,15 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import IntEnum
 from typing import NamedTuple
 
 from gcops.core.errors import ShaderError
+from gcops.spirv.opcodes import CONSTANTS, TYPES, Op
 
 MAGIC = 0x07230203
 HEADER_WORDS = 5
-
-
-class Op(IntEnum):
-    NAME = 5
-    MEMBER_NAME = 6
-    STRING = 7
-    LINE = 8
-    ENTRY_POINT = 15
-    EXECUTION_MODE = 16
-    CAPABILITY = 17
-    TYPE_BOOL = 20
-    TYPE_INT = 21
-    TYPE_FLOAT = 22
-    TYPE_VECTOR = 23
-    TYPE_MATRIX = 24
-    TYPE_ARRAY = 28
-    TYPE_RUNTIME_ARRAY = 29
-    TYPE_STRUCT = 30
-    TYPE_POINTER = 32
-    CONSTANT_TRUE = 41
-    CONSTANT = 43
-    CONSTANT_COMPOSITE = 44
-    SPEC_CONSTANT_TRUE = 48
-    SPEC_CONSTANT = 50
-    SPEC_CONSTANT_COMPOSITE = 51
-    SPEC_CONSTANT_OP = 52
-    FUNCTION = 54
-    FUNCTION_END = 56
-    VARIABLE = 59
-    LOAD = 61
-    STORE = 62
-    ACCESS_CHAIN = 65
-    IN_BOUNDS_ACCESS_CHAIN = 66
-    DECORATE = 71
-    MEMBER_DECORATE = 72
-    CONTROL_BARRIER = 224
-    MEMORY_BARRIER = 225
-    ATOMIC_STORE = 228
-    NO_LINE = 317
-    EXECUTION_MODE_ID = 331
-
-
-class Decoration(IntEnum):
-    RELAXED_PRECISION = 0
-    SPEC_ID = 1
-    BUFFER_BLOCK = 3
-    ROW_MAJOR = 4
-    ARRAY_STRIDE = 6
-    MATRIX_STRIDE = 7
-    BUILT_IN = 11
-    NON_WRITABLE = 24
-    BINDING = 33
-    DESCRIPTOR_SET = 34
-    OFFSET = 35
-
-
-class Storage(IntEnum):
-    UNIFORM = 2
-    WORKGROUP = 4
-    PUSH_CONSTANT = 9
-    STORAGE_BUFFER = 12
 
 
 class Instruction(NamedTuple):
@@ -105,7 +44,7 @@ def reading(file: str) -> Iterator[None]:
         ValueError,
         struct.error,
     ) as error:
-        raise ShaderError(f"{file}: damaged SPIR-V: it doesn't add up ({error!r})") from None
+        raise ShaderError(f"{file}: damaged SPIR-V: it is inconsistent ({error!r})") from None
 
 
 def instructions(spirv: bytes) -> Iterator[Instruction]:
@@ -125,17 +64,6 @@ def instructions(spirv: bytes) -> Iterator[Instruction]:
         position += count
 
 
-def id_bound(spirv: bytes) -> int:
-    """The first ID that is free."""
-    return int.from_bytes(spirv[12:16], "little")
-
-
-def rewritten(spirv: bytes, code: Iterable[Instruction], free_id: int) -> bytes:
-    """`code` under the header of `spirv`."""
-    flat = [word for op, words in code for word in (len(words) + 1 << 16 | op, *words)]
-    return spirv[:12] + struct.pack(f"<{len(flat) + 2}I", free_id, 0, *flat)
-
-
 def check_complete(spirv: bytes) -> None:
     ops = [op for op, _ in instructions(spirv) if op in (Op.FUNCTION, Op.FUNCTION_END)]
     if ops[-1:] != [Op.FUNCTION_END]:
@@ -143,12 +71,12 @@ def check_complete(spirv: bytes) -> None:
 
 
 def vulkan_version(spirv: bytes) -> str:
-    """The first that takes this version of SPIR-V, but no older than gcops's own need."""
+    """The oldest Vulkan that takes this version of SPIR-V, and at least 1.1, which gcops needs."""
     minor = spirv[5]
     return "vulkan1.1" if minor <= 3 else "vulkan1.2" if minor <= 5 else "vulkan1.3"
 
 
-def text(words: tuple[int, ...]) -> str:
+def literal_string(words: tuple[int, ...]) -> str:
     return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
 
 
@@ -159,7 +87,7 @@ def located(spirv: bytes) -> Iterator[tuple[Instruction, Place | None]]:
     for instruction in instructions(spirv):
         op, words = instruction
         if op == Op.STRING:
-            files[words[0]] = text(words[1:])
+            files[words[0]] = literal_string(words[1:])
         if op == Op.LINE:
             place = Place(files[words[0]], words[1])
         elif op == Op.NO_LINE:
@@ -184,16 +112,16 @@ class Module:
 
     def _read(self, op: int, words: tuple[int, ...]) -> None:
         if op == Op.NAME:
-            self.names[words[0]] = text(words[1:])
+            self.names[words[0]] = literal_string(words[1:])
         elif op == Op.MEMBER_NAME:
-            self.names[words[0], words[1]] = text(words[2:])
+            self.names[words[0], words[1]] = literal_string(words[2:])
         elif op == Op.DECORATE:
             self.decorations[words[0]][words[1]] = words[-1]
         elif op == Op.MEMBER_DECORATE:
             self.decorations[words[0], words[1]][words[2]] = words[-1]
-        elif Op.TYPE_BOOL <= op <= Op.TYPE_POINTER:
+        elif op in TYPES:
             self.definitions[words[0]] = Definition(op, 0, words[1:])
-        elif Op.CONSTANT_TRUE <= op <= Op.SPEC_CONSTANT_OP or op == Op.VARIABLE:
+        elif op in CONSTANTS or op == Op.VARIABLE:
             self.definitions[words[1]] = Definition(op, words[0], words[2:])
         else:
             self.others[op].append(words)

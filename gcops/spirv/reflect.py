@@ -1,4 +1,4 @@
-"""A shader's interface, read from its SPIR-V, so that no layout is written down twice."""
+"""A shader's interface, read from its SPIR-V, so that no layout is written row_stride twice."""
 
 import struct
 from collections.abc import Iterator, Mapping
@@ -9,11 +9,9 @@ import numpy as np
 
 from gcops.core.dtypes import DType
 from gcops.core.errors import ShaderError
-from gcops.spirv.module import Decoration, Module, Op, Storage, text
+from gcops.spirv.module import Module, literal_string
+from gcops.spirv.opcodes import BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, Storage
 
-GL_COMPUTE = 5
-LOCAL_SIZE, LOCAL_SIZE_ID = 17, 38
-WORKGROUP_SIZE = 25
 MAX_PUSH_SCALARS = 4096
 
 _INTEGER_FORMATS = {8: "b", 16: "h", 32: "i", 64: "q"}
@@ -57,13 +55,13 @@ class Interface:
 
 
 def reflect(spirv: bytes) -> Interface:
-    """For code that may be damaged, call it under `spirv.reading`."""
+    """For code that may be damaged, call it under `module.reading`."""
     module = Module(spirv)
     push = dict(_push_fields(module))
     ends = (max(field.offsets) + struct.calcsize(field.format) for field in push.values())
     bindings, unbindable = _bindings(module)
     return Interface(
-        entry_point=text(_entry_point(module)[2:]),
+        entry_point=literal_string(_entry_point(module)[2:]),
         bindings=bindings,
         unbindable=unbindable,
         push=push,
@@ -76,8 +74,8 @@ def reflect(spirv: bytes) -> Interface:
 
 def _entry_point(module: Module) -> tuple[int, ...]:
     for words in module.others[Op.ENTRY_POINT]:
-        if words[0] == GL_COMPUTE:
-            if "\N{REPLACEMENT CHARACTER}" in text(words[2:]):
+        if words[0] == ExecutionModel.GL_COMPUTE:
+            if "\N{REPLACEMENT CHARACTER}" in literal_string(words[2:]):
                 raise ShaderError("damaged SPIR-V: its entry point's name is not UTF-8")
             return words
     raise ShaderError("not a compute shader")
@@ -88,20 +86,20 @@ def _bindings(module: Module) -> tuple[tuple[Binding, ...], tuple[str, ...]]:
     found: dict[int, Binding] = {}
     unbindable = []
     for variable, storage, block in module.variables():
-        marks = module.decorations[variable]
-        if Decoration.BINDING not in marks:
+        decorations = module.decorations[variable]
+        if Decoration.BINDING not in decorations:
             continue
-        number = marks[Decoration.BINDING]
+        number = decorations[Decoration.BINDING]
         name = module.names.get(variable) or module.names.get((block, 0)) or ""
         is_buffer = (
             storage == Storage.STORAGE_BUFFER
             or Decoration.BUFFER_BLOCK in module.decorations[block]
         ) and module.definitions[block].op == Op.TYPE_STRUCT
-        if not is_buffer or marks.get(Decoration.DESCRIPTOR_SET):
+        if not is_buffer or decorations.get(Decoration.DESCRIPTOR_SET):
             unbindable.append(str(Binding(number, name, False)))
             continue
         members = range(len(module.definitions[block].words))
-        readonly = Decoration.NON_WRITABLE in marks or all(
+        readonly = Decoration.NON_WRITABLE in decorations or all(
             Decoration.NON_WRITABLE in module.decorations[block, member] for member in members
         )
         alias = found.get(number, Binding(number, name, readonly))
@@ -154,9 +152,9 @@ def _push_fields(module: Module) -> Iterator[tuple[str, PushField]]:
 
 
 def _fields(
-    module: Module, name: str, type_id: int, starts: list[int], marks: Mapping[int, int]
+    module: Module, name: str, type_id: int, starts: list[int], decorations: Mapping[int, int]
 ) -> Iterator[tuple[str, PushField]]:
-    """The fields in a value that stands at each of `starts`. Structs give dotted names."""
+    """The fields in a value that occurs at each offset in `starts`. Structs give dotted names."""
     op, _, words = module.definitions[type_id]
 
     def repeated(starts: list[int], count: int, stride: int) -> list[int]:
@@ -168,21 +166,26 @@ def _fields(
         if not words:
             raise ShaderError(f"push constant '{name}' is an empty struct")
         for member, member_type in enumerate(words):
-            marks = module.decorations[type_id, member]
+            decorations = module.decorations[type_id, member]
             inner = f"{name}.{module.names.get((type_id, member), member)}".lstrip(".")
-            moved = [start + marks[Decoration.OFFSET] for start in starts]
-            yield from _fields(module, inner, member_type, moved, marks)
+            moved = [start + decorations[Decoration.OFFSET] for start in starts]
+            yield from _fields(module, inner, member_type, moved, decorations)
     elif op == Op.TYPE_ARRAY:
         stride = module.decorations[type_id][Decoration.ARRAY_STRIDE]
         elements = repeated(starts, module.definitions[words[1]].words[0], stride)
-        yield from _fields(module, name, words[0], elements, marks)
+        yield from _fields(module, name, words[0], elements, decorations)
     elif op == Op.TYPE_MATRIX:
         scalar, rows = module.definitions[words[0]].words
         code = _scalar_format(module, scalar)
-        across, down = marks[Decoration.MATRIX_STRIDE], struct.calcsize(code)
-        if Decoration.ROW_MAJOR in marks:
-            across, down = down, across
-        yield name, PushField(code, tuple(repeated(repeated(starts, words[1], across), rows, down)))
+        column_stride, row_stride = decorations[Decoration.MATRIX_STRIDE], struct.calcsize(code)
+        if Decoration.ROW_MAJOR in decorations:
+            column_stride, row_stride = row_stride, column_stride
+        yield (
+            name,
+            PushField(
+                code, tuple(repeated(repeated(starts, words[1], column_stride), rows, row_stride))
+            ),
+        )
     elif op == Op.TYPE_VECTOR:
         code = _scalar_format(module, words[0])
         yield name, PushField(code, tuple(repeated(starts, words[1], struct.calcsize(code))))
@@ -216,14 +219,15 @@ def local_size_operands(module: Module) -> tuple[tuple[int, ...], bool]:
     """The workgroup's size in x, y and z, and whether those are numbers and not constants' IDs."""
     for constant, (op, _, words) in module.definitions.items():
         built_in = module.decorations[constant].get(Decoration.BUILT_IN)
-        if built_in == WORKGROUP_SIZE and op != Op.VARIABLE:
+        if built_in == BuiltIn.WORKGROUP_SIZE and op != Op.VARIABLE:
             x, y, z = words
             return (x, y, z), False
     modes = module.others[Op.EXECUTION_MODE] + module.others[Op.EXECUTION_MODE_ID]
+    size_modes = ExecutionMode.LOCAL_SIZE, ExecutionMode.LOCAL_SIZE_ID
     for function, mode, *sizes in modes:
-        if function == _entry_point(module)[1] and mode in (LOCAL_SIZE, LOCAL_SIZE_ID):
+        if function == _entry_point(module)[1] and mode in size_modes:
             x, y, z = sizes
-            return (x, y, z), mode == LOCAL_SIZE
+            return (x, y, z), mode == ExecutionMode.LOCAL_SIZE
     raise ShaderError("the shader declares no workgroup size")
 
 

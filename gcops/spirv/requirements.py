@@ -1,4 +1,4 @@
-"""What a shader asks of a device, held against what the device offers."""
+"""What a shader requires of a device, and the comparison with the device's limits."""
 
 import math
 from collections.abc import Iterator
@@ -9,66 +9,109 @@ from typing import NamedTuple
 from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ShaderError, UnsupportedError
 from gcops.core.shapes import round_up
-from gcops.spirv.module import Module, Op, Storage, reading, vulkan_version
+from gcops.spirv.module import Module, reading, vulkan_version
+from gcops.spirv.opcodes import Capability, Op, Storage
 from gcops.spirv.reflect import local_size_operands
 from gcops.spirv.shader import Shader, Specialization
 from gcops.spirv.spec_constants import Constants
 
-# SPIR-V capabilities, by number. Vulkan 1.1 guarantees the first set to compute shaders.
-GUARANTEED = frozenset({0, 1, 40, 43, 44, 46, 47, 49, 50, 51, 61, 4437})
+# Vulkan 1.1 guarantees these to compute shaders.
+GUARANTEED = frozenset(
+    {
+        Capability.MATRIX,
+        Capability.SHADER,
+        Capability.INPUT_ATTACHMENT,
+        Capability.SAMPLED_1D,
+        Capability.IMAGE_1D,
+        Capability.SAMPLED_BUFFER,
+        Capability.IMAGE_BUFFER,
+        Capability.STORAGE_IMAGE_EXTENDED_FORMATS,
+        Capability.IMAGE_QUERY,
+        Capability.DERIVATIVE_CONTROL,
+        Capability.GROUP_NON_UNIFORM,
+        Capability.DEVICE_GROUP,
+    }
+)
 FEATURE_CAPABILITIES = {
-    "buffer_device_address": (5347,),
-    "cooperative_matrix": (6022,),
-    "cooperative_matrix2": (5430, 5431, 5432, 5433, 5439),
-    "float16": (9,),
-    "float64": (10,),
-    "float_atomics": (6033,),
-    "int8": (39,),
-    "int16": (22,),
-    "int64": (11,),
-    "int64_atomics": (12,),
-    "integer_dot_product": (6016, 6017, 6018, 6019),
-    "memory_model": (5345, 5346),
-    "push8": (4450,),
-    "push16": (4435,),
-    "storage8": (4448,),
-    "storage16": (4433,),
-    "subgroup_clustered": (67,),
-    "subgroup_quad": (68,),
-    "subgroup_shuffle_relative": (66,),
-    "subgroups": (62, 63, 64, 65),
-    "uniform8": (4449,),
-    "uniform16": (4434,),
-    "variable_pointers": (4441, 4442),
+    "buffer_device_address": (Capability.PHYSICAL_STORAGE_BUFFER_ADDRESSES,),
+    "cooperative_matrix": (Capability.COOPERATIVE_MATRIX,),
+    "cooperative_matrix2": (
+        Capability.COOPERATIVE_MATRIX_REDUCTIONS,
+        Capability.COOPERATIVE_MATRIX_CONVERSIONS,
+        Capability.COOPERATIVE_MATRIX_PER_ELEMENT_OPERATIONS,
+        Capability.COOPERATIVE_MATRIX_TENSOR_ADDRESSING,
+        Capability.TENSOR_ADDRESSING,
+    ),
+    "float16": (Capability.FLOAT16,),
+    "float64": (Capability.FLOAT64,),
+    "float_atomics": (Capability.ATOMIC_FLOAT32_ADD,),
+    "int8": (Capability.INT8,),
+    "int16": (Capability.INT16,),
+    "int64": (Capability.INT64,),
+    "int64_atomics": (Capability.INT64_ATOMICS,),
+    "integer_dot_product": (
+        Capability.DOT_PRODUCT_INPUT_ALL,
+        Capability.DOT_PRODUCT_INPUT_4X8_BIT,
+        Capability.DOT_PRODUCT_INPUT_4X8_BIT_PACKED,
+        Capability.DOT_PRODUCT,
+    ),
+    "memory_model": (Capability.VULKAN_MEMORY_MODEL, Capability.VULKAN_MEMORY_MODEL_DEVICE_SCOPE),
+    "push8": (Capability.STORAGE_PUSH_CONSTANT_8,),
+    "push16": (Capability.STORAGE_PUSH_CONSTANT_16,),
+    "storage8": (Capability.STORAGE_BUFFER_8_BIT_ACCESS,),
+    "storage16": (Capability.STORAGE_BUFFER_16_BIT_ACCESS,),
+    "subgroup_clustered": (Capability.GROUP_NON_UNIFORM_CLUSTERED,),
+    "subgroup_quad": (Capability.GROUP_NON_UNIFORM_QUAD,),
+    "subgroup_shuffle_relative": (Capability.GROUP_NON_UNIFORM_SHUFFLE_RELATIVE,),
+    "subgroups": (
+        Capability.GROUP_NON_UNIFORM_VOTE,
+        Capability.GROUP_NON_UNIFORM_ARITHMETIC,
+        Capability.GROUP_NON_UNIFORM_BALLOT,
+        Capability.GROUP_NON_UNIFORM_SHUFFLE,
+    ),
+    "uniform8": (Capability.UNIFORM_AND_STORAGE_BUFFER_8_BIT_ACCESS,),
+    "uniform16": (Capability.UNIFORM_AND_STORAGE_BUFFER_16_BIT_ACCESS,),
+    "variable_pointers": (
+        Capability.VARIABLE_POINTERS_STORAGE_BUFFER,
+        Capability.VARIABLE_POINTERS,
+    ),
 }
-_FEATURES = {n: name for name, numbers in FEATURE_CAPABILITIES.items() for n in numbers}
+_FEATURES: dict[int, str] = {
+    n: name for name, numbers in FEATURE_CAPABILITIES.items() for n in numbers
+}
 
 
-class Demands(NamedTuple):
+class ExceededLimit(NamedTuple):
+    keyword: str  # the GLSL word that asks for the resource
+    message: str
+
+
+class Requirements(NamedTuple):
     workgroup: tuple[int, ...]
     shared_bytes: int
     push_bytes: int
     bindings: int
     features: frozenset[str]
 
-    def excesses(self, limits: Capabilities) -> Iterator[tuple[str, str]]:
-        """The limits that are passed: the GLSL word that asks for each, and a message."""
+    def excesses(self, limits: Capabilities) -> Iterator[ExceededLimit]:
         size, invocations = "x".join(map(str, self.workgroup)), math.prod(self.workgroup)
         if min(self.workgroup) < 1:
-            yield "local_size", f"a workgroup of {size} is empty"
+            yield ExceededLimit("local_size", f"a workgroup of {size} is empty")
         elif invocations > limits.invocations:
             message = f"a workgroup of {size} has {invocations:,} invocations"
-            yield "local_size", f"{message}, and the limit is {limits.invocations:,}"
+            yield ExceededLimit("local_size", f"{message}, and the limit is {limits.invocations:,}")
         elif any(map(int.__gt__, self.workgroup, limits.workgroup)):
             most = "x".join(map(str, limits.workgroup))
-            yield "local_size", f"a workgroup of {size} passes the limit of {most} on an axis"
+            yield ExceededLimit(
+                "local_size", f"a workgroup of {size} passes the limit of {most} on an axis"
+            )
         for word, used, limit, what in (
             ("shared", self.shared_bytes, limits.shared_bytes, "bytes of shared memory"),
             ("push_constant", self.push_bytes, limits.push_bytes, "bytes of push constants"),
             ("buffer", self.bindings, limits.bindings, "storage buffers"),
         ):
             if used > limit:
-                yield word, f"it has {used:,} {what}, and the limit is {limit:,}"
+                yield ExceededLimit(word, f"it has {used:,} {what}, and the limit is {limit:,}")
 
     def lacking(self, device: Capabilities) -> str | None:
         """A message on the features that it needs and `device` lacks."""
@@ -77,10 +120,10 @@ class Demands(NamedTuple):
         return None
 
 
-def demands_of(
+def requirements_of(
     shader: Shader, specialization: Specialization = (), features: frozenset[str] = frozenset()
-) -> Demands:
-    """`features` are needs that are already known."""
+) -> Requirements:
+    """`features` are those that the caller already knows it to need."""
     interface = shader.interface
     needed = {
         _FEATURES.get(n, f"SPIR-V capability {n}") for n in interface.capabilities - GUARANTEED
@@ -97,7 +140,7 @@ def demands_of(
         except ZeroDivisionError:
             raise ShaderError("with these specialization constants, a size divides by 0") from None
     bindings = len(interface.bindings)
-    return Demands(workgroup, shared_bytes, interface.push_bytes, bindings, features | needed)
+    return Requirements(workgroup, shared_bytes, interface.push_bytes, bindings, features | needed)
 
 
 def _check_array_lengths(module: Module, constants: Constants) -> None:
@@ -111,10 +154,10 @@ def _shared_bytes(module: Module, constants: Constants) -> int:
     """Vulkan bounds the need by laying the variables out in order, as in a std430 block."""
 
     def laid_out(members: list[int]) -> tuple[int, int]:
-        end, widest = 0, 1
+        end, largest = 0, 1
         for size, alignment in map(measure, members):
-            end, widest = round_up(end, alignment) + size, max(widest, alignment)
-        return end, widest
+            end, largest = round_up(end, alignment) + size, max(largest, alignment)
+        return end, largest
 
     @cache
     def measure(type_id: int) -> tuple[int, int]:

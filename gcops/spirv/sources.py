@@ -56,8 +56,8 @@ def read_file(path: Path) -> bytes:
 
 def source_file(name: str, data: bytes) -> SourceFile:
     """With no byte order mark, and with Unix line ends, the last line's too."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
     if "\0" in text:
         raise ShaderError(f"{name}: binary data, neither GLSL nor SPIR-V")
     return SourceFile(name, re.sub(r"\r\n?", "\n", text).removesuffix("\n") + "\n")
@@ -71,7 +71,7 @@ def _without_comments(text: str) -> str:
 class Sources:
     """A shader and all that it may include, under plain names in one flat folder.
 
-    `staged` is thus everything that the compiler sees, wherever the files lie and however they are
+    `flattened` is everything that the compiler sees, wherever the files are and however they are
     encoded. An include is looked for beside its includer, beside the shader, then in `folders`.
     """
 
@@ -82,7 +82,7 @@ class Sources:
         if version is None:
             raise ShaderError(f"{main.name}: not a GLSL shader: it has no #version line")
         self.main = main
-        self.staged: dict[str, str] = {}
+        self.flattened: dict[str, str] = {}
         self.originals: dict[str, SourceFile] = {}
         self._folders = [folder, *folders] if folder else list(folders)
         self._included: dict[tuple[Path, int], str] = {}
@@ -92,7 +92,7 @@ class Sources:
         if INCLUDE.search(body):
             next_line = head.count("\n") + 1
             head += f"#extension GL_GOOGLE_include_directive : enable\n#line {next_line}\n"
-        self.staged[self.entry] = head + self._linked(body, folder, 0)
+        self.flattened[self.entry] = head + self._resolve_includes(body, folder, 0)
 
     def find(self, pattern: str) -> Iterator[tuple[SourceFile, int]]:
         """The files and lines where `pattern` stands outside comments."""
@@ -107,10 +107,10 @@ class Sources:
         self.originals[name] = file
         return name
 
-    def _linked(self, text: str, folder: Path | None, depth: int) -> str:
+    def _resolve_includes(self, text: str, folder: Path | None, depth: int) -> str:
         """A bad include becomes an #error, which counts only if the preprocessor gets there."""
 
-        def link(include: re.Match[str]) -> str:
+        def resolve(include: re.Match[str]) -> str:
             if depth == MOST_INCLUDE_DEPTH:
                 return "#error includes nest too deep or form a cycle\n#define GCOPS_TOO_DEEP"
             places = [folder, *self._folders] if folder else self._folders
@@ -118,16 +118,16 @@ class Sources:
             path = next(filter(os.path.isfile, candidates), None)
             if path is None:
                 return "#error the included file is not in any include folder"
-            return f'#include "{self._stage(path, depth + 1)}"'
+            return f'#include "{self._add_include(path, depth + 1)}"'
 
-        return INCLUDE.sub(link, text)
+        return INCLUDE.sub(resolve, text)
 
-    def _stage(self, path: Path, depth: int) -> str:
+    def _add_include(self, path: Path, depth: int) -> str:
         key = path.resolve(), depth
         if key not in self._included:
             file = source_file(str(path), read_file(path))
             name = self._included[key] = self._name(path.name, file)
             # glslang reads on after an #error, which in a cycle that branches would take for ever.
-            text = self._linked(file.text, path.parent, depth)
-            self.staged[name] = f"#ifndef GCOPS_TOO_DEEP\n#line 1\n{text}#endif\n"
+            text = self._resolve_includes(file.text, path.parent, depth)
+            self.flattened[name] = f"#ifndef GCOPS_TOO_DEEP\n#line 1\n{text}#endif\n"
         return self._included[key]

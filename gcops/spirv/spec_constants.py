@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gcops.core.errors import UnsupportedError
-from gcops.spirv.module import Decoration, Module, Op
-
-SHUFFLE, EXTRACT = 79, 81
+from gcops.spirv.module import Module
+from gcops.spirv.opcodes import Decoration, Op
 
 
 def _quotient(a: int, b: int) -> int:
@@ -16,50 +15,50 @@ def _quotient(a: int, b: int) -> int:
 
 # By opcode: those that read their operands as unsigned, and those that read them as signed.
 UNSIGNED: dict[int, Callable[..., Any]] = {
-    113: operator.pos,
-    126: operator.neg,
-    128: operator.add,
-    130: operator.sub,
-    132: operator.mul,
-    134: operator.floordiv,
-    137: operator.mod,
-    164: operator.eq,
-    165: operator.ne,
-    166: operator.or_,
-    167: operator.and_,
-    168: operator.not_,
-    169: lambda condition, a, b: a if condition else b,
-    170: operator.eq,
-    171: operator.ne,
-    172: operator.gt,
-    174: operator.ge,
-    176: operator.lt,
-    178: operator.le,
-    194: operator.rshift,
-    196: lambda a, b: a << min(b, 64),
-    197: operator.or_,
-    198: operator.xor,
-    199: operator.and_,
-    200: operator.invert,
+    Op.U_CONVERT: operator.pos,
+    Op.S_NEGATE: operator.neg,
+    Op.I_ADD: operator.add,
+    Op.I_SUB: operator.sub,
+    Op.I_MUL: operator.mul,
+    Op.U_DIV: operator.floordiv,
+    Op.U_MOD: operator.mod,
+    Op.LOGICAL_EQUAL: operator.eq,
+    Op.LOGICAL_NOT_EQUAL: operator.ne,
+    Op.LOGICAL_OR: operator.or_,
+    Op.LOGICAL_AND: operator.and_,
+    Op.LOGICAL_NOT: operator.not_,
+    Op.SELECT: lambda condition, a, b: a if condition else b,
+    Op.I_EQUAL: operator.eq,
+    Op.I_NOT_EQUAL: operator.ne,
+    Op.U_GREATER_THAN: operator.gt,
+    Op.U_GREATER_THAN_EQUAL: operator.ge,
+    Op.U_LESS_THAN: operator.lt,
+    Op.U_LESS_THAN_EQUAL: operator.le,
+    Op.SHIFT_RIGHT_LOGICAL: operator.rshift,
+    Op.SHIFT_LEFT_LOGICAL: lambda a, b: a << min(b, 64),
+    Op.BITWISE_OR: operator.or_,
+    Op.BITWISE_XOR: operator.xor,
+    Op.BITWISE_AND: operator.and_,
+    Op.NOT: operator.invert,
 }
 SIGNED: dict[int, Callable[..., Any]] = {
-    114: operator.pos,
-    135: _quotient,
-    138: lambda a, b: a - b * _quotient(a, b),
-    139: operator.mod,
-    173: operator.gt,
-    175: operator.ge,
-    177: operator.lt,
-    179: operator.le,
-    195: operator.rshift,
+    Op.S_CONVERT: operator.pos,
+    Op.S_DIV: _quotient,
+    Op.S_REM: lambda a, b: a - b * _quotient(a, b),
+    Op.S_MOD: operator.mod,
+    Op.S_GREATER_THAN: operator.gt,
+    Op.S_GREATER_THAN_EQUAL: operator.ge,
+    Op.S_LESS_THAN: operator.lt,
+    Op.S_LESS_THAN_EQUAL: operator.le,
+    Op.SHIFT_RIGHT_ARITHMETIC: operator.rshift,
 }
 
 
 class Constants:
-    """`given` maps specialization IDs to bytes. Values are kept as unsigned bits, or tuples."""
+    """`specialization` maps constant IDs to bytes. Values are kept as unsigned bits, or tuples."""
 
-    def __init__(self, module: Module, given: Mapping[int, bytes]) -> None:
-        self._module, self._given = module, given
+    def __init__(self, module: Module, specialization: Mapping[int, bytes]) -> None:
+        self._module, self._specialization = module, specialization
         self._known: dict[int, Any] = {}
 
     def integer(self, constant: int) -> int:
@@ -76,8 +75,8 @@ class Constants:
     def _evaluate(self, constant: int) -> Any:
         op, _, words = self._module.definitions[constant]
         spec_id = self._module.decorations[constant].get(Decoration.SPEC_ID)
-        if spec_id is not None and spec_id in self._given:
-            return int.from_bytes(self._given[spec_id], "little")
+        if spec_id is not None and spec_id in self._specialization:
+            return int.from_bytes(self._specialization[spec_id], "little")
         if op in (Op.CONSTANT_COMPOSITE, Op.SPEC_CONSTANT_COMPOSITE):
             return tuple(map(self._bits, words))
         if op == Op.SPEC_CONSTANT_OP:
@@ -88,12 +87,12 @@ class Constants:
         return int(op in (Op.CONSTANT_TRUE, Op.SPEC_CONSTANT_TRUE))
 
     def _operate(self, result: int, opcode: int, operands: tuple[int, ...]) -> Any:
-        if opcode == EXTRACT:
+        if opcode == Op.COMPOSITE_EXTRACT:
             value = self._bits(operands[0])
             for index in operands[1:]:
                 value = value[index]
             return value
-        if opcode == SHUFFLE:
+        if opcode == Op.VECTOR_SHUFFLE:
             both = (*self._bits(operands[0]), *self._bits(operands[1]))
             return tuple(both[index] for index in operands[2:])
         function = UNSIGNED.get(opcode) or SIGNED.get(opcode)
@@ -105,10 +104,12 @@ class Constants:
             return int(function(*numbers)) % self._range(result)
 
         values = [self._bits(operand) for operand in operands]
-        lanes = max((len(x) for x in values if isinstance(x, tuple)), default=0)
-        if not lanes:
+        components = max((len(x) for x in values if isinstance(x, tuple)), default=0)
+        if not components:
             return scalar(*values)
-        return tuple(map(scalar, *(x if isinstance(x, tuple) else (x,) * lanes for x in values)))
+        return tuple(
+            map(scalar, *(x if isinstance(x, tuple) else (x,) * components for x in values))
+        )
 
     def _range(self, constant: int) -> int:
         """How many values each of its scalars can take."""

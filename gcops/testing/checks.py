@@ -13,10 +13,10 @@ from gcops.runtime.kernel import specialization
 from gcops.spirv import glslang
 from gcops.spirv.glslang import Compiled, PathLike, RejectedError
 from gcops.spirv.module import Place, reading
-from gcops.spirv.requirements import Demands, demands_of
+from gcops.spirv.requirements import Requirements, requirements_of
 from gcops.spirv.shader import INSTALLED, Shader
 from gcops.spirv.sources import Diagnostic
-from gcops.testing.portability import concerns
+from gcops.testing.portability import Problem, portability_problems
 
 OWN_SHADERS = INSTALLED / "spirv"
 LIMITS = {
@@ -28,11 +28,11 @@ LIMITS = {
 
 
 class ShaderReport(NamedTuple):
-    """`demands` is None for a shader that does not compile."""
+    """`demands` holds the shader's requirements, or None if it does not compile."""
 
     file: str
     diagnostics: tuple[Diagnostic, ...]
-    demands: Demands | None = None
+    demands: Requirements | None = None
 
     @property
     def ok(self) -> bool:
@@ -63,20 +63,24 @@ def check_shader(
         return ShaderReport(error.file, error.diagnostics)
     with reading(compiled.file):
         shader = Shader(compiled.file, compiled.spirv)
-    demands = demands_of(shader, specialization(compiled.file, shader, constants or {}), features)
+    requirements = requirements_of(
+        shader, specialization(compiled.file, shader, constants or {}), features
+    )
 
-    errors: list[tuple[str, Place | str | None]]
-    errors = [(text, rf"\b{word}(\b|_[xyz])") for word, text in demands.excesses(capabilities)]
-    if not isinstance(limits, str) and (lacking := demands.lacking(capabilities)):
-        errors.append((lacking, None))
-    with reading(compiled.file):
-        warnings = list(concerns(compiled.spirv, math.prod(demands.workgroup)))
-    found = [
-        *(_diagnostic(compiled, "error", *error) for error in errors),
-        *compiled.warnings,
-        *(_diagnostic(compiled, "warning", *warning) for warning in warnings),
+    errors = [
+        Problem(x.message, rf"\b{x.keyword}(\b|_[xyz])")
+        for x in requirements.excesses(capabilities)
     ]
-    return ShaderReport(compiled.file, tuple(dict.fromkeys(found)), demands)
+    if not isinstance(limits, str) and (lacking := requirements.lacking(capabilities)):
+        errors.append(Problem(lacking, None))
+    with reading(compiled.file):
+        warnings = list(portability_problems(compiled.spirv, math.prod(requirements.workgroup)))
+    found = [
+        *(_diagnostic(compiled, "error", error) for error in errors),
+        *compiled.warnings,
+        *(_diagnostic(compiled, "warning", warning) for warning in warnings),
+    ]
+    return ShaderReport(compiled.file, tuple(dict.fromkeys(found)), requirements)
 
 
 def find_shaders(path: Path) -> list[Path]:
@@ -112,10 +116,8 @@ def _capabilities(limits: str | Device | DeviceInfo) -> Capabilities:
     return LIMITS[limits]
 
 
-def _diagnostic(
-    compiled: Compiled, severity: str, message: str, where: Place | str | None
-) -> Diagnostic:
-    """At a place that the SPIR-V gives, or at the first line that matches a pattern."""
+def _diagnostic(compiled: Compiled, severity: str, problem: Problem) -> Diagnostic:
+    message, where = problem
     sources = compiled.sources
     if sources is None or where is None:
         return Diagnostic(compiled.file, None, severity, message)

@@ -30,7 +30,7 @@ TOLERANCES = {
 def assert_same(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None) -> None:
     """Dtype, shape and values: integers exactly, floats by their dtype's tolerance.
 
-    NaN and infinities must stand in the same places.
+    NaN and infinities must be in the same places.
     """
     __tracebackhide__ = True
     if report := mismatch(got, want, tolerance):
@@ -80,12 +80,14 @@ def _ranks(x: NumpyArray) -> NumpyArray:
 def _report(got: NumpyArray, want: NumpyArray, wrong: NumpyArray, rule: str) -> str:
     ours, theirs = got[wrong], want[wrong]
     ranks = _ranks(ours), _ranks(theirs)
-    steps = np.maximum(*ranks) - np.minimum(*ranks)
+    distances = np.maximum(*ranks) - np.minimum(*ranks)
     unbounded = ~(np.isfinite(ours) & np.isfinite(theirs))
-    worst = int(np.argmax(unbounded if unbounded.any() else steps))
+    worst = int(np.argmax(unbounded if unbounded.any() else distances))
     index = tuple(map(int, np.unravel_index(np.flatnonzero(wrong)[worst], wrong.shape)))
     unit = " ULP" if want.dtype.kind == "f" else ""
-    distance = "no finite distance" if unbounded[worst] else f"{int(steps[worst]):,}{unit} apart"
+    distance = (
+        "no finite distance" if unbounded[worst] else f"{int(distances[worst]):,}{unit} apart"
+    )
     lines = [
         f"{ours.size:,} of {want.size:,} elements differ{rule} ({want.dtype}, shape {want.shape})",
         f"  worst at {index}: got {ours[worst]!s}, want {theirs[worst]!s} ({distance})",

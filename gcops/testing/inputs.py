@@ -18,7 +18,7 @@ def seeded(seed: int = SEED) -> np.random.Generator:
 def edge_sizes(workgroup: int = 64, vector: int = 4) -> list[int]:
     """0, and sizes at and beside the end of a vector, a workgroup, and a workgroup of vectors."""
     edges = (1, vector, workgroup, 2 * workgroup, workgroup * vector)
-    return sorted({edge + step for edge in edges for step in (-1, 0, 1)})
+    return sorted({edge + offset for edge in edges for offset in (-1, 0, 1)})
 
 
 def edge_shapes(rank: int, workgroup: int = 64, vector: int = 4) -> list[Shape]:

@@ -1,27 +1,39 @@
 """What may work on lavapipe and fail on a GPU, as far as SPIR-V shows it."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from gcops.spirv.module import Decoration, Instruction, Module, Op, Place, Storage, located
+from gcops.spirv.module import Instruction, Module, Place, located
+from gcops.spirv.opcodes import (
+    ACCESS_CHAINS,
+    SUBGROUP_REDUCTIONS,
+    SUBGROUP_SHUFFLES,
+    BuiltIn,
+    Decoration,
+    GroupOperation,
+    Op,
+    Storage,
+)
 
 Code: TypeAlias = list[tuple[Instruction, Place | None]]
-Concern: TypeAlias = tuple[str, Place | str | None]  # a message; its place, or a GLSL pattern
 
-SUBGROUP_SIZE = 36  # the built-in
 SMALLEST_SUBGROUP = 4  # of GPUs in use
-NAMES_A_LANE = {337, 345, 346, 347, 348}  # broadcast, and the four shuffles
-REDUCTIONS, CLUSTERED = range(349, 365), 3
+NAMES_A_LANE = SUBGROUP_SHUFFLES | {Op.GROUP_NON_UNIFORM_BROADCAST}
 
 
-def concerns(spirv: bytes, invocations: int) -> Iterator[Concern]:
+class Problem(NamedTuple):
+    message: str
+    where: Place | str | None  # a place from the SPIR-V, or a pattern to look for in the GLSL
+
+
+def portability_problems(spirv: bytes, invocations: int) -> Iterator[Problem]:
     module, code = Module(spirv), list(located(spirv))
     if _has_relaxed_floats(module, code):
         message = "mediump and lowp are 32 bits wide on some devices, and 16 or fewer on others"
-        yield message, r"\b(mediump|lowp)\b"
+        yield Problem(message, r"\b(mediump|lowp)\b")
     yield from _fixed_lanes(module, code)
     if invocations > 1:
-        yield from _unfenced_shared_memory(module, code)
+        yield from _shared_memory_without_barrier(module, code)
 
 
 def _has_relaxed_floats(module: Module, code: Code) -> bool:
@@ -31,36 +43,36 @@ def _has_relaxed_floats(module: Module, code: Code) -> bool:
         if op == Op.TYPE_FLOAT or (op in (Op.TYPE_VECTOR, Op.TYPE_MATRIX) and words[0] in floats):
             floats.add(type_id)
     relaxed = {
-        x for x, marks in module.decorations.items() if Decoration.RELAXED_PRECISION in marks
+        x
+        for x, decorations in module.decorations.items()
+        if Decoration.RELAXED_PRECISION in decorations
     }
     return any(
         op == Op.LOAD and words[0] in floats and words[1] in relaxed for (op, words), _ in code
     )
 
 
-def _fixed_lanes(module: Module, code: Code) -> Iterator[Concern]:
-    if any(x.get(Decoration.BUILT_IN) == SUBGROUP_SIZE for x in module.decorations.values()):
+def _fixed_lanes(module: Module, code: Code) -> Iterator[Problem]:
+    if BuiltIn.SUBGROUP_SIZE in (x.get(Decoration.BUILT_IN) for x in module.decorations.values()):
         return
     for (op, words), place in code:
-        is_cluster = op in REDUCTIONS and words[3] == CLUSTERED
+        is_cluster = op in SUBGROUP_REDUCTIONS and words[3] == GroupOperation.CLUSTERED_REDUCE
         operand = module.definitions.get(words[-1]) if is_cluster or op in NAMES_A_LANE else None
         if operand and operand.op == Op.CONSTANT:
-            lanes = operand.words[0] + (not is_cluster)
+            lanes = operand.words[0] if is_cluster else operand.words[0] + 1
             if lanes > SMALLEST_SUBGROUP:
                 message = f"assumes subgroups of at least {lanes}, and never reads gl_SubgroupSize"
-                yield message, place
+                yield Problem(message, place)
 
 
-def _unfenced_shared_memory(module: Module, code: Code) -> Iterator[Concern]:
+def _shared_memory_without_barrier(module: Module, code: Code) -> Iterator[Problem]:
     if any(op in (Op.CONTROL_BARRIER, Op.MEMORY_BARRIER) for (op, _), _ in code):
         return
     shared = {x for x, storage, _ in module.variables() if storage == Storage.WORKGROUP}
     for (op, words), place in code:
-        if op in (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN) and words[2] in shared:
+        if op in ACCESS_CHAINS and words[2] in shared:
             shared.add(words[1])
         elif op == Op.LOAD and words[2] in shared:
-            yield (
-                "reads shared memory with no barrier(), so may miss other invocations' writes",
-                place,
-            )
+            message = "reads shared memory with no barrier(), so may miss other invocations' writes"
+            yield Problem(message, place)
             return

@@ -56,7 +56,10 @@ def _ordered(shape: Shape, order: str) -> list[NumpyArray]:
     if order == "all equal":
         return [np.ones(shape, np.float32)]
     (x,) = _floats(shape)
-    return [x if order == "random" else np.sort(x)[..., :: 1 if order == "rising" else -1].copy()]
+    if order == "random":
+        return [x]
+    rising = np.sort(x)
+    return [rising if order == "rising" else np.flip(rising, -1).copy()]
 
 
 def _shift_inputs(shape: Shape, dtype: Any) -> list[NumpyArray]:
@@ -67,7 +70,7 @@ def _shift_inputs(shape: Shape, dtype: Any) -> list[NumpyArray]:
 def workloads(shrink: int = 1) -> Iterator[Workload]:
     """With `shrink`, a power of two up to 64, each has that many times fewer elements."""
 
-    def cut(*shape: int) -> Shape:
+    def shrunk(*shape: int) -> Shape:
         longest = shape.index(max(shape))
         return tuple(n // shrink if axis == longest else n for axis, n in enumerate(shape))
 
@@ -76,7 +79,7 @@ def workloads(shrink: int = 1) -> Iterator[Workload]:
     ) -> Workload:
         return Workload(operator, f"{shapes[0]}{how}", partial(_floats, *shapes), call)
 
-    flat = cut(1 << 26)
+    flat = shrunk(1 << 26)
     yield on_floats("copy", gc.copy, flat)
 
     for detail, sides in (("equal planes", (56,) * 4), ("centred", (56, 52, 48, 54))):
@@ -93,7 +96,7 @@ def workloads(shrink: int = 1) -> Iterator[Workload]:
             "shift_left", f"{flat} {dtype}", partial(_shift_inputs, flat, dtype), gc.shift_left
         )
 
-    for shape in (cut(4096, 16384), cut(1, 1 << 26), cut(8, 21, 512, 512)):
+    for shape in (shrunk(4096, 16384), shrunk(1, 1 << 26), shrunk(8, 21, 512, 512)):
         yield on_floats("argmax", partial(gc.argmax, axis=1), shape)
 
     for shape, k in (
@@ -103,10 +106,10 @@ def workloads(shrink: int = 1) -> Iterator[Workload]:
         ((1, 1 << 26), 1024),
     ):
         for order in ("random", "rising", "falling", "all equal"):
-            make = partial(_ordered, cut(*shape), order)
-            yield Workload("top_k", f"{cut(*shape)} k={k} {order}", make, partial(gc.top_k, k=k))
+            make = partial(_ordered, shrunk(*shape), order)
+            yield Workload("top_k", f"{shrunk(*shape)} k={k} {order}", make, partial(gc.top_k, k=k))
 
-    matrix = cut(16384, 4096)
+    matrix = shrunk(16384, 4096)
     yield on_floats("add", gc.add, flat, flat)
     yield on_floats("gelu", gc.gelu, flat)
     yield on_floats("transpose", lambda x: gc.copy(gc.matrix_transpose(x)), matrix)

@@ -2,7 +2,6 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ import gcops as gc
 from gcops.runtime.scheduler import sync_all_threads
 
 X = np.int32([10, 20, 30])
-STRAY_WRITE = Path(__file__).parents[1] / "shaders/broken/write_past_end.comp"
 
 
 @pytest.fixture
@@ -67,8 +65,8 @@ def test_a_bad_index_is_raised_by_the_thread_that_ran_it(way, device, other):
 
 @pytest.mark.needs_tools
 @pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
-def test_a_validation_error_is_raised_by_the_thread_that_ran_it(way, device, other):
-    kernel, sync = gc.Kernel(STRAY_WRITE), device.scheduler.sync
+def test_a_validation_error_is_raised_by_the_thread_that_ran_it(way, device, other, shaders):
+    kernel, sync = gc.Kernel(shaders / "broken/write_past_end.comp"), device.scheduler.sync
 
     def stray(source, target):
         kernel(source, target, groups=2, count=100)

@@ -177,10 +177,10 @@ def test_pipelines_are_saved_when_a_device_closes_and_loaded_by_the_next(
         device.info._adapter.cache_uuid
     )  # the header that Vulkan lays down
 
-    given, queue = [], gc.runtime.device.vulkan.Queue
-    monkeypatch.setattr("gcops_native.vulkan.Queue", lambda *x: given.append(x[2]) or queue(*x))
+    loaded, queue = [], gc.runtime.device.vulkan.Queue
+    monkeypatch.setattr("gcops_native.vulkan.Queue", lambda *x: loaded.append(x[2]) or queue(*x))
     use_and_close_a_device()
-    assert given == [saved]
+    assert loaded == [saved]
 
 
 @pytest.mark.parametrize(

@@ -92,10 +92,10 @@ def test_a_recording_replays_on_present_values_with_one_submit(device, steps):
 
 
 def test_recordings_nest_and_replay_many_times_without_a_wait(device):
-    total, spare = gc.zeros(4, np.int32), gc.empty(4, np.int32)
+    total, scratch = gc.zeros(4, np.int32), gc.empty(4, np.int32)
     with device.scheduler.record() as once:
-        gc.ops.Add().configure(total, np.int32(1), outputs=[spare]).run()
-        copier(spare, total).run()
+        gc.ops.Add().configure(total, np.int32(1), outputs=[scratch]).run()
+        copier(scratch, total).run()
     with device.scheduler.record() as twice:
         once.replay()
         once.replay()

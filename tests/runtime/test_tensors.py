@@ -73,7 +73,7 @@ def test_neither_side_of_a_transfer_stays_shared():
         np.asarray(tensor, copy=False)
 
 
-def test_a_sparse_view_is_packed_before_it_travels(steps, rng):
+def test_a_sparse_view_is_made_contiguous_before_it_is_read(steps, rng):
     x = values(rng, (2048, 256), np.int32)
     column = gc.asarray(x)[:, 3]
     assert "copy" in steps(column.numpy)

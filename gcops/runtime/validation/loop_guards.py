@@ -6,88 +6,87 @@ lavapipe does skip a branch that no lane takes, so each such access goes in a br
 on a condition that is always true and that no compiler can fold.
 """
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator
 
-from gcops.spirv.module import (
+from gcops.spirv.editor import Editor
+from gcops.spirv.module import Instruction, Module
+from gcops.spirv.opcodes import (
+    ACCESS_CHAINS,
+    LOADS,
+    STORES,
+    BuiltIn,
+    Capability,
     Decoration,
-    Instruction,
-    Module,
     Op,
+    SelectionControl,
     Storage,
-    id_bound,
-    instructions,
-    rewritten,
 )
 
-UNDEF, FUNCTION_CALL, LOAD, NOT_EQUAL = 1, 57, 61, 171
-PHI, LOOP_MERGE, SELECTION_MERGE, LABEL, BRANCH, BRANCH_CONDITIONAL = range(245, 251)
-STORES = (Op.STORE, Op.ATOMIC_STORE)
-LOADS = (LOAD, 227, *range(229, 243), 6035)  # with the atomics that give a result
-INPUT, LOCAL_INVOCATION_INDEX, DONT_FLATTEN = 1, 29, 2
-# A narrow value may pass through a branch only with Int8, Int16 or Float16, which lavapipe has.
-NARROW_ARITHMETIC = ((4448, 39), (4433, 22), (4433, 9))
+# An 8- or 16-bit value may pass through an OpPhi only with its arithmetic capability, which
+# lavapipe has.
+ARITHMETIC_FOR_STORAGE = {
+    Capability.STORAGE_BUFFER_8_BIT_ACCESS: (Capability.INT8,),
+    Capability.STORAGE_BUFFER_16_BIT_ACCESS: (Capability.INT16, Capability.FLOAT16),
+}
+IN_A_LOOP = 0  # in place of a function's ID, which is never 0
 
 
 def with_loop_guards(spirv: bytes) -> bytes:
-    code = list(instructions(spirv))
-    exposed = _accesses_in_loops(code)
-    if not exposed:
+    editor, module = Editor(spirv), Module(spirv)
+    unguarded = _accesses_in_loops(module, editor.functions)
+    if not unguarded:
         return spirv
-    ids = itertools.count(id_bound(spirv))
-    start = next(n for n, (op, _) in enumerate(code) if op == Op.FUNCTION)
-    guard = _Guard(Module(spirv), code[:start], ids)
+    guard = _Guard(module, editor)
 
     body: list[Instruction] = []
-    last_block: dict[int, int] = {}  # what each original block now ends as
+    last_block: dict[int, int] = {}  # guards split blocks: the last part of each original one
     original, line = 0, []
-    for n, instruction in enumerate(code[start:], start):
-        if instruction.op == LABEL:
+    for n, instruction in enumerate(editor.functions):
+        if instruction.op == Op.LABEL:
             original = last_block[instruction.words[0]] = instruction.words[0]
         if instruction.op == Op.LINE:
             line = [instruction]
-        if n in exposed:
-            after = next(ids)
+        if n in unguarded:
+            after = editor.new_id()
             body += guard.around(instruction, line, last_block[original], after)
             last_block[original] = after
         else:
             body.append(instruction)
 
     for n, (op, words) in enumerate(body):
-        if op == PHI and words[1] not in guard.results:
+        if op == Op.PHI and words[1] not in guard.results:
             body[n] = Instruction(op, tuple(last_block.get(word, word) for word in words))
-    return rewritten(spirv, guard.declarations + body, next(ids))
+    editor.functions = body
+    return editor.assemble()
 
 
-def _accesses_in_loops(code: list[Instruction]) -> set[int]:
-    """The positions of buffer accesses that stand in a loop, or in a function that one calls."""
-    pointers: set[int] = set()
-    accesses: dict[int, set[int]] = defaultdict(set)  # by function, with 0 for loop bodies
+def _accesses_in_loops(module: Module, code: list[Instruction]) -> set[int]:
+    """The positions of buffer accesses inside a loop, or in a function that a loop calls."""
+    buffers = Storage.UNIFORM, Storage.STORAGE_BUFFER
+    pointers = {variable for variable, storage, _ in module.variables() if storage in buffers}
+    accesses: dict[int, set[int]] = defaultdict(set)  # by function, or IN_A_LOOP
     calls: dict[int, set[int]] = defaultdict(set)
     open_loops: set[int] = set()
     function, block_accesses = 0, set[int]()
     for n, (op, words) in enumerate(code):
-        scope = 0 if open_loops else function
-        if (op == Op.VARIABLE and words[2] in (Storage.UNIFORM, Storage.STORAGE_BUFFER)) or (
-            op in (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN) and words[2] in pointers
-        ):
+        scope = IN_A_LOOP if open_loops else function
+        if op in ACCESS_CHAINS and words[2] in pointers:
             pointers.add(words[1])
         elif op == Op.FUNCTION:
             function = words[1]
-        elif op == FUNCTION_CALL:
+        elif op == Op.FUNCTION_CALL:
             calls[scope].add(words[2])
-        elif op == LABEL:
+        elif op == Op.LABEL:
             open_loops.discard(words[0])
             block_accesses = set()
-        elif op == LOOP_MERGE:
+        elif op == Op.LOOP_MERGE:
             accesses[scope] -= block_accesses  # a loop's header can't be split
             open_loops.add(words[0])
         elif (op in STORES and words[0] in pointers) or (op in LOADS and words[2] in pointers):
             accesses[scope].add(n)
             block_accesses.add(n)
 
-    reached, pending = set(), {0}
+    reached, pending = set(), {IN_A_LOOP}
     while pending:
         reached |= pending
         pending = {callee for caller in pending for callee in calls[caller]} - reached
@@ -97,62 +96,51 @@ def _accesses_in_loops(code: list[Instruction]) -> set[int]:
 class _Guard:
     """The branch on `gl_LocalInvocationIndex != ~0u`, and the declarations that it needs."""
 
-    def __init__(self, module: Module, declarations: list[Instruction], ids: Iterator[int]) -> None:
-        self.declarations, self.results, self._ids = declarations, set[int](), ids
-        for storage, arithmetic in NARROW_ARITHMETIC:
+    def __init__(self, module: Module, editor: Editor) -> None:
+        self._editor, self.results = editor, set[int]()
+        for storage, arithmetic in ARITHMETIC_FOR_STORAGE.items():
             if (storage,) in module.others[Op.CAPABILITY]:
-                declarations.insert(0, Instruction(Op.CAPABILITY, (arithmetic,)))
-        self._bool = self._type(Op.TYPE_BOOL)
-        self._uint = self._type(Op.TYPE_INT, 32, 0)
-        self._never = next(ids)
-        declarations.append(Instruction(Op.CONSTANT, (self._uint, self._never, 0xFFFFFFFF)))
-        existing = (
-            variable
-            for variable, _, _ in module.variables()
-            if module.decorations[variable].get(Decoration.BUILT_IN) == LOCAL_INVOCATION_INDEX
-        )
-        self._index = next(existing, None) or self._declare_index()
-        for n, (op, words) in enumerate(declarations):
-            if op == Op.ENTRY_POINT and self._index not in words[3:]:
-                declarations[n] = Instruction(op, (*words, self._index))
+                for capability in arithmetic:
+                    editor.add_capability(capability)
+        self._bool = editor.type_id(Op.TYPE_BOOL)
+        self._uint = editor.type_id(Op.TYPE_INT, 32, 0)
+        self._never = editor.declare(Op.CONSTANT, self._uint, 0xFFFFFFFF)
+        self._index = self._invocation_index(module)
+        editor.add_to_interface(self._index)
 
-    def _type(self, op: int, *operands: int) -> int:
-        for other, words in self.declarations:
-            if other == op and words[1:] == operands:
-                return words[0]
-        self.declarations.append(Instruction(op, (next(self._ids), *operands)))
-        return self.declarations[-1].words[0]
-
-    def _declare_index(self) -> int:
-        pointer, index = self._type(Op.TYPE_POINTER, INPUT, self._uint), next(self._ids)
-        self.declarations.append(Instruction(Op.VARIABLE, (pointer, index, INPUT)))
-        first = next(n for n, (op, _) in enumerate(self.declarations) if op == Op.DECORATE)
-        mark = (index, Decoration.BUILT_IN, LOCAL_INVOCATION_INDEX)
-        self.declarations.insert(first, Instruction(Op.DECORATE, mark))
-        return index
+    def _invocation_index(self, module: Module) -> int:
+        built_in = BuiltIn.LOCAL_INVOCATION_INDEX
+        for variable, _, _ in module.variables():
+            if module.decorations[variable].get(Decoration.BUILT_IN) == built_in:
+                return variable
+        pointer = self._editor.type_id(Op.TYPE_POINTER, Storage.INPUT, self._uint)
+        variable = self._editor.declare(Op.VARIABLE, pointer, Storage.INPUT)
+        self._editor.decorate(variable, Decoration.BUILT_IN, built_in)
+        return variable
 
     def around(
         self, access: Instruction, line: list[Instruction], before: int, after: int
     ) -> list[Instruction]:
-        index, always, inside, loaded, nothing = itertools.islice(self._ids, 5)
+        """`access` in a block of its own, between the blocks labelled `before` and `after`."""
+        index, always, inside, loaded = (self._editor.new_id() for _ in range(4))
         op, words = access
         joined = []
-        if op not in STORES:
+        if op in LOADS:
             result_type, result = words[:2]
             self.results.add(result)
-            self.declarations.append(Instruction(UNDEF, (result_type, nothing)))
+            undefined = self._editor.declare(Op.UNDEF, result_type)
             access = Instruction(op, (result_type, loaded, *words[2:]))
-            joined = [Instruction(PHI, (result_type, result, loaded, inside, nothing, before))]
+            joined = [Instruction(Op.PHI, (result_type, result, loaded, inside, undefined, before))]
         return [
-            Instruction(LOAD, (self._uint, index, self._index)),
-            Instruction(NOT_EQUAL, (self._bool, always, index, self._never)),
-            Instruction(SELECTION_MERGE, (after, DONT_FLATTEN)),
-            Instruction(BRANCH_CONDITIONAL, (always, inside, after)),
-            Instruction(LABEL, (inside,)),
+            Instruction(Op.LOAD, (self._uint, index, self._index)),
+            Instruction(Op.I_NOT_EQUAL, (self._bool, always, index, self._never)),
+            Instruction(Op.SELECTION_MERGE, (after, SelectionControl.DONT_FLATTEN)),
+            Instruction(Op.BRANCH_CONDITIONAL, (always, inside, after)),
+            Instruction(Op.LABEL, (inside,)),
             *line,
             access,
-            Instruction(BRANCH, (after,)),
-            Instruction(LABEL, (after,)),
+            Instruction(Op.BRANCH, (after,)),
+            Instruction(Op.LABEL, (after,)),
             *joined,
             *line,
         ]

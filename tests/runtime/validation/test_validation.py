@@ -19,15 +19,15 @@ X = np.arange(1, 102, dtype=np.float32)
 
 @pytest.fixture
 def by_hand(device):
-    """Runs steps in one submit, with no barriers but those that None stands for."""
+    """Runs kernels in one submit, with no barriers but those that None stands for."""
 
-    def run(*steps):
+    def run(*kernels):
         device.scheduler.sync()
-        for step in steps:
-            if step is None:
+        for kernel in kernels:
+            if kernel is None:
                 device.scheduler.memory_barrier()
             else:
-                device.scheduler.dispatch(step, flush=False)
+                device.scheduler.dispatch(kernel, flush=False)
         device.scheduler.sync()
 
     device.scheduler.sync()
@@ -55,10 +55,10 @@ def scale(shaders):
 )
 def test_missing_barrier(by_hand, scale, hazard, second, words, layer_sees_it):
     t = {name: gc.asarray(X) for name in "abc"}
-    steps = scale("first", t["a"], t["b"]), scale("second", *map(t.get, second))
-    by_hand(steps[0], None, steps[1])
+    kernels = scale("first", t["a"], t["b"]), scale("second", *map(t.get, second))
+    by_hand(kernels[0], None, kernels[1])
     with pytest.raises(gc.ValidationError, match=rf"{hazard}\): kernel 'second' {words}") as caught:
-        by_hand(*steps)
+        by_hand(*kernels)
     assert "what kernel 'first'" in str(caught.value)
     if layer_sees_it:
         caught.match(r"kernel 'second', binding \d \('\w+'\): the validation layer .*SYNC-HAZARD")
@@ -95,7 +95,7 @@ def test_the_scheduler_adds_the_barrier_by_default(device, scale):
         ("write_past_end", r"binding 2 \('target'\)", "407"),
         ("atomic_past_end", r"binding 2 \('target'\)", "407"),
         ("read_past_end", r"binding 0 \('source'\)", "407"),
-        ("wide_load_past_end", r"binding 0 \('source'\)", "415"),
+        ("vector_load_past_end", r"binding 0 \('source'\)", "415"),
     ],
 )
 def test_out_of_bounds(device, shaders, fault_line, name, binding, last_byte):

@@ -8,19 +8,20 @@ import pytest
 
 import gcops as gc
 from gcops.runtime.validation import instrumentation
-from gcops.spirv import module as spirv
-from gcops.spirv.requirements import demands_of
+from gcops.spirv.module import HEADER_WORDS, check_complete, instructions, reading
+from gcops.spirv.opcodes import Op
+from gcops.spirv.requirements import requirements_of
 from gcops.spirv.shader import Shader
 from gcops.testing.checks import OWN_SHADERS
-from gcops.testing.portability import concerns
+from gcops.testing.portability import portability_problems
 
 
 def read(code):
-    with spirv.reading("fuzz"):
-        spirv.check_complete(code)
+    with reading("fuzz"):
+        check_complete(code)
         shader = Shader("fuzz", code)
-        demands = demands_of(shader)
-        list(concerns(code, math.prod(demands.workgroup)))
+        requirements = requirements_of(shader)
+        list(portability_problems(code, math.prod(requirements.workgroup)))
         instrumentation.access_at(
             instrumentation.without_lines(instrumentation.with_checked_atomics(code)), 400
         )
@@ -28,9 +29,9 @@ def read(code):
 
 def mutated(rng, code):
     words = np.frombuffer(code, np.uint32).copy()
-    ops = list(spirv.instructions(code))
-    first_function = next(n for n, x in enumerate(ops) if x.op == spirv.Op.FUNCTION)
-    declarations = spirv.HEADER_WORDS + sum(len(x.words) + 1 for x in ops[:first_function])
+    ops = list(instructions(code))
+    first_function = next(n for n, x in enumerate(ops) if x.op == Op.FUNCTION)
+    declarations = HEADER_WORDS + sum(len(x.words) + 1 for x in ops[:first_function])
     for _ in range(rng.integers(1, 9)):
         at, other = rng.integers(declarations if rng.random() < 0.9 else words.size, size=2)
         ids, flipped = rng.integers(words[3] % 4096 + 1), words[at] ^ 1 << int(rng.integers(32))

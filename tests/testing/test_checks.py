@@ -20,7 +20,7 @@ def shader(*lines, body=""):
         ("large_shared", "error", "1,048,576 bytes of shared memory, and the limit is 32,768"),
         ("large_push", "error", "8,192 bytes of push constants, and the limit is 128"),
         ("fixed_subgroup", "warning", "assumes subgroups of at least 17"),
-        ("unfenced_shared", "warning", "no barrier()"),
+        ("shared_without_barrier", "warning", "no barrier()"),
         ("low_precision", "warning", "mediump"),
     ],
 )
@@ -39,7 +39,7 @@ def test_a_broken_shader_is_caught_at_its_line(shaders, fault_line, name, severi
         ("large_shared", "65536]", "2048]"),
         ("large_push", "2048", "32"),
         ("fixed_subgroup", "16);", "gl_SubgroupSize / 2);"),
-        ("unfenced_shared", "= data[i];", "= data[i]; barrier();"),
+        ("shared_without_barrier", "= data[i];", "= data[i]; barrier();"),
         ("low_precision", "mediump", "highp"),
     ],
 )
