@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gcops as gc
-from gcops.testing.cases.linear import SUMS, weights
+from gcops.testing.cases.linalg import SUMS, weights
 from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
 
