@@ -19,7 +19,7 @@ def check(function, *arguments, **options):
 
 
 def smallest(offered, count):
-    return sorted(offered, key=lambda tile: tile.rows * tile.columns * tile.depth)[:count]
+    return sorted(offered, key=lambda tile: tile.rows * tile.columns * tile.k)[:count]
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def on_a_gpu(pretend, device):
     """Plans as for a GPU, and returns the tiles on offer for a dtype."""
     pretend(tuning=GPU, compute_units=64)
     return lambda dtype: tiles.candidates(
-        tiles.Problem(1, 999, 999, 999, dtype, plain=True), device.capabilities
+        tiles.Problem(1, 999, 999, 999, dtype, aligned_float16=True), device.capabilities
     )
 
 
