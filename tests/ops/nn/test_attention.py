@@ -4,8 +4,13 @@ import numpy as np
 import pytest
 
 import gcops as gc
-from gcops.core.tuning import GPU
-from gcops.testing.cases.linear import SUMS
+from gcops.core.capabilities import Capabilities
+from gcops.core.tensor_info import dense_info
+from gcops.core.tuning import CPU, GPU
+from gcops.lowering.ir import Dispatch
+from gcops.lowering.plan import lower
+from gcops.ops.nn.attention import Attention
+from gcops.testing.cases.linalg import SUMS
 from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
 
@@ -30,3 +35,89 @@ def test_flash_attention(dtype, heads, key_size, value_size, pretend, rng):
         check("attention", q, k, v, mask)
         check("attention", k, q, v[:, :37], causal=True)
     assert [event.name for event in events if event.kind == "dispatch"] == ["attention"] * 2
+
+
+@pytest.fixture(params=[CPU, GPU], ids=["composed", "flash"])
+def either_form(request, pretend):
+    pretend(tuning=request.param, compute_units=64)
+
+
+@pytest.mark.parametrize("garbage", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16], ids=str)  # float16 reaches coopmat2
+def test_causal_attention_ignores_what_a_query_does_not_see(dtype, garbage, either_form, rng):
+    queries, keys, bad_key = 70, 150, 66  # the last two lie inside a block of every kernel
+    q, k, v = (values(rng, (2, n, 32), dtype) for n in (queries, keys, keys))
+    mask = values(rng, (queries, keys), FLOAT32)
+    want = gc.reference.attention(q, k, v, mask, causal=True)
+
+    def results():
+        yield gc.reference.attention(q, k, v, mask, causal=True)
+        yield gc.attention(q, k, v, mask, causal=True).numpy()
+
+    mask[np.triu_indices(queries, 1, keys)] = garbage
+    k[:, queries:] = v[:, queries:] = garbage  # a cache that is not yet full
+    for got in results():
+        assert_same(got, want, SUMS[dtype])
+
+    k[:, bad_key] = garbage
+    for got in results():
+        assert_same(got[:, :bad_key], want[:, :bad_key], SUMS[dtype])
+        assert np.isnan(got[:, bad_key:]).all()
+
+
+def test_compiled_causal_attention_ignores_later_keys(either_form):
+    q, k = np.ones((2, 4), FLOAT32), np.float32([[1] * 4, [np.nan] * 4, [np.inf] * 4])
+    v = np.float32([[3] * 4, [5] * 4, [np.nan] * 4])
+    got = gc.compile(lambda *inputs: gc.attention(*inputs, causal=True), q, k, v)(q, k, v)
+    assert_same(got, np.float32([[3] * 4, [np.nan] * 4]))
+
+
+@pytest.mark.parametrize("mask_shape", [(), (9,), (5, 1), (3, 1, 9)])
+def test_a_causal_mask_that_broadcasts(mask_shape, either_form, rng):
+    q, k = values(rng, (3, 5, 8), FLOAT32), values(rng, (9, 8), FLOAT32)
+    check("attention", q, k, k, values(rng, mask_shape, FLOAT32), causal=True)
+
+
+@pytest.mark.parametrize("axes", [(2, 1, 0, 3, 4), (0, 1, 2, 4, 3)], ids=["batches", "rows"])
+def test_flash_attention_takes_any_layout(axes, pretend, steps, rng):
+    pretend(tuning=GPU, compute_units=64)
+    x = values(rng, (3, 2, 3, 8, 8), FLOAT32)
+    q = gc.permute_dims(gc.asarray(x), axes)
+    assert "attention" in steps(gc.attention, q, x, x)
+    want = gc.reference.attention(x.transpose(axes), x, x)
+    assert_same(gc.attention(q, x, x), want, SUMS[FLOAT32])
+
+    output = gc.asarray(np.zeros_like(x), padding=1)
+    Attention().configure(q, x, x, outputs=[output]).run()
+    assert_same(output, want, SUMS[FLOAT32])
+
+
+def test_a_compiled_program_keeps_the_kernel(pretend, steps, rng):
+    pretend(tuning=GPU, compute_units=64)
+    x = values(rng, (5, 8), FLOAT32)
+    assert "attention" in steps(gc.compile(lambda x: gc.attention(x, x, x), x), x)
+
+
+def test_a_mask_broadcast_to_more_scores_than_a_binding_holds():
+    x, mask = dense_info((64, 8192, 64), FLOAT32), dense_info((8192,), FLOAT32)
+    steps = lower(Attention(), [x, x, x, mask], None, Capabilities()).steps
+    assert [step.name for step in steps if isinstance(step, Dispatch)] == ["attention"]
+
+
+@pytest.mark.parametrize(
+    ("q", "k", "dtype", "expected"),
+    [
+        ((2, 4, 3, 9, 64), (2, 4, 1, 9, 64), FLOAT16, True),  # grouped queries
+        ((2, 4, 3, 9, 64), (2, 1, 3, 9, 64), FLOAT16, False),  # three batch axes
+        ((9, 128), (9, 128), FLOAT32, True),
+        ((9, 132), (9, 132), FLOAT32, False),
+        ((9, 6), (9, 6), FLOAT32, False),
+        ((9, 8), (0, 8), FLOAT32, False),
+        ((9, 8), (9, 8), np.dtype(np.float64), False),
+        ((1 << 26, 8), (9, 8), FLOAT32, False),  # past one binding
+    ],
+)
+def test_which_shapes_have_a_kernel(q, k, dtype, expected):
+    inputs = dense_info(q, dtype), dense_info(k, dtype), dense_info(k, dtype)
+    assert Attention().has_kernel(Capabilities(), *inputs) == expected
+    assert not Attention().has_kernel(Capabilities(tuning=CPU), *inputs)
