@@ -55,6 +55,7 @@ from gcops.ops import (
     attention,
     average_pool,
     batch_norm,
+    bitcast,
     bitwise_and,
     bitwise_invert,
     bitwise_left_shift,
@@ -78,6 +79,7 @@ from gcops.ops import (
     divide,
     dropout,
     dynamic_quantize_linear,
+    einsum,
     elu,
     empty,
     equal,
@@ -97,8 +99,11 @@ from gcops.ops import (
     gemm,
     greater,
     greater_equal,
+    grid_sample,
+    group_norm,
     hypot,
     index,
+    instance_norm,
     isfinite,
     isinf,
     isnan,
@@ -150,6 +155,7 @@ from gcops.ops import (
     reshape,
     resize,
     rms_norm,
+    roi_align,
     round,
     scatter_nd,
     shape,
@@ -206,24 +212,24 @@ __all__ = [
     "arange", "asarray", "copy", "empty", "full", "ones", "zeros",
     # elementwise
     "abs", "absolute_difference", "acos", "acosh", "add", "asin", "asinh", "astype", "atan",
-    "atan2", "atanh", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "ceil", "clip", "copysign", "cos", "cosh",
-    "dequantize_linear", "divide", "dynamic_quantize_linear", "elu", "equal", "erf", "exp",
-    "expm1", "floor", "floor_divide", "fmod", "gelu", "greater", "greater_equal", "hypot",
-    "isfinite", "isinf", "isnan", "leaky_relu", "less", "less_equal", "log", "log10", "log1p",
-    "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum",
-    "minimum", "multiply", "negative", "nextafter", "not_equal", "positive", "pow",
+    "atan2", "atanh", "bitcast", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "ceil", "clip", "copysign", "cos",
+    "cosh", "dequantize_linear", "divide", "dynamic_quantize_linear", "elu", "equal", "erf",
+    "exp", "expm1", "floor", "floor_divide", "fmod", "gelu", "greater", "greater_equal",
+    "hypot", "isfinite", "isinf", "isnan", "leaky_relu", "less", "less_equal", "log", "log10",
+    "log1p", "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "maximum", "minimum", "multiply", "negative", "nextafter", "not_equal", "positive", "pow",
     "quantize_linear", "reciprocal", "relu", "remainder", "round", "shift_left", "sigmoid",
     "sign", "signbit", "sin", "sinh", "softplus", "sqrt", "square", "subtract", "tan", "tanh",
     "trunc", "where",
     # fourier
     "stft",
     # image
-    "resize",
+    "grid_sample", "resize", "roi_align",
     # indexing
     "gather_nd", "index", "nonzero", "put_along_axis", "scatter_nd", "take", "take_along_axis",
     # linalg
-    "gemm", "linear", "matmul",
+    "einsum", "gemm", "linear", "matmul",
     # metadata
     "rank", "shape", "size",
     # movement
@@ -231,9 +237,9 @@ __all__ = [
     "matrix_transpose", "pad", "permute_dims", "reshape", "split", "squeeze", "stack", "tile",
     "tril", "triu",
     # nn
-    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "layer_norm",
-    "local_response_norm", "log_softmax", "lstm", "max_pool", "normalize_planar_yuv",
-    "rms_norm", "softmax",
+    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "group_norm",
+    "instance_norm", "layer_norm", "local_response_norm", "log_softmax", "lstm", "max_pool",
+    "normalize_planar_yuv", "rms_norm", "softmax",
     # random
     "dropout", "random_normal", "random_uniform",
     # reduction

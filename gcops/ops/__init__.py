@@ -11,11 +11,14 @@ from gcops.ops.elementwise.quantize import *
 from gcops.ops.elementwise.rounding import *
 from gcops.ops.elementwise.transcendental import *
 from gcops.ops.fourier import *
+from gcops.ops.image.grid_sample import *
 from gcops.ops.image.resize import *
+from gcops.ops.image.roi_align import *
 from gcops.ops.indexing.gather import *
 from gcops.ops.indexing.getitem import *
 from gcops.ops.indexing.nonzero import *
 from gcops.ops.indexing.scatter import *
+from gcops.ops.linalg.einsum import *
 from gcops.ops.linalg.matmul import *
 from gcops.ops.metadata import *
 from gcops.ops.movement.concat import *
@@ -46,38 +49,38 @@ __all__ = [
     "arange", "asarray", "copy", "empty", "full", "ones", "zeros",
     # elementwise
     "Abs", "AbsoluteDifference", "Acos", "Acosh", "Add", "Asin", "Asinh", "Astype", "Atan",
-    "Atan2", "Atanh", "BitwiseAnd", "BitwiseInvert", "BitwiseOr", "BitwiseRightShift",
-    "BitwiseXor", "Ceil", "Clip", "Copysign", "Cos", "Cosh", "DequantizeLinear", "Divide",
-    "DynamicQuantizeLinear", "Elu", "Equal", "Erf", "Exp", "Expm1", "Floor", "FloorDivide",
-    "Fmod", "Gelu", "Greater", "GreaterEqual", "Hypot", "Isfinite", "Isinf", "Isnan",
-    "LeakyRelu", "Less", "LessEqual", "Log", "Log10", "Log1p", "Log2", "Logaddexp",
-    "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "Maximum", "Minimum", "Multiply",
-    "Negative", "Nextafter", "NotEqual", "Positive", "Pow", "QuantizeLinear", "Reciprocal",
-    "Relu", "Remainder", "Round", "ShiftLeft", "Sigmoid", "Sign", "Signbit", "Sin", "Sinh",
-    "Softplus", "Sqrt", "Square", "Subtract", "Tan", "Tanh", "Trunc", "Where",
+    "Atan2", "Atanh", "Bitcast", "BitwiseAnd", "BitwiseInvert", "BitwiseOr",
+    "BitwiseRightShift", "BitwiseXor", "Ceil", "Clip", "Copysign", "Cos", "Cosh",
+    "DequantizeLinear", "Divide", "DynamicQuantizeLinear", "Elu", "Equal", "Erf", "Exp",
+    "Expm1", "Floor", "FloorDivide", "Fmod", "Gelu", "Greater", "GreaterEqual", "Hypot",
+    "Isfinite", "Isinf", "Isnan", "LeakyRelu", "Less", "LessEqual", "Log", "Log10", "Log1p",
+    "Log2", "Logaddexp", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "Maximum",
+    "Minimum", "Multiply", "Negative", "Nextafter", "NotEqual", "Positive", "Pow",
+    "QuantizeLinear", "Reciprocal", "Relu", "Remainder", "Round", "ShiftLeft", "Sigmoid",
+    "Sign", "Signbit", "Sin", "Sinh", "Softplus", "Sqrt", "Square", "Subtract", "Tan", "Tanh",
+    "Trunc", "Where",
     "abs", "absolute_difference", "acos", "acosh", "add", "asin", "asinh", "astype", "atan",
-    "atan2", "atanh", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "ceil", "clip", "copysign", "cos", "cosh",
-    "dequantize_linear", "divide", "dynamic_quantize_linear", "elu", "equal", "erf", "exp",
-    "expm1", "floor", "floor_divide", "fmod", "gelu", "greater", "greater_equal", "hypot",
-    "isfinite", "isinf", "isnan", "leaky_relu", "less", "less_equal", "log", "log10", "log1p",
-    "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum",
-    "minimum", "multiply", "negative", "nextafter", "not_equal", "positive", "pow",
+    "atan2", "atanh", "bitcast", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "ceil", "clip", "copysign", "cos",
+    "cosh", "dequantize_linear", "divide", "dynamic_quantize_linear", "elu", "equal", "erf",
+    "exp", "expm1", "floor", "floor_divide", "fmod", "gelu", "greater", "greater_equal",
+    "hypot", "isfinite", "isinf", "isnan", "leaky_relu", "less", "less_equal", "log", "log10",
+    "log1p", "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "maximum", "minimum", "multiply", "negative", "nextafter", "not_equal", "positive", "pow",
     "quantize_linear", "reciprocal", "relu", "remainder", "round", "shift_left", "sigmoid",
     "sign", "signbit", "sin", "sinh", "softplus", "sqrt", "square", "subtract", "tan", "tanh",
     "trunc", "where",
     # fourier
-
     "stft",
     # image
-    "Resize",
-    "resize",
+    "GridSample", "Resize", "RoiAlign",
+    "grid_sample", "resize", "roi_align",
     # indexing
     "GatherNd", "Nonzero", "PutAlongAxis", "ScatterNd", "Take", "TakeAlongAxis",
     "gather_nd", "index", "nonzero", "put_along_axis", "scatter_nd", "take", "take_along_axis",
     # linalg
-    "Gemm", "Linear", "MatMul",
-    "gemm", "linear", "matmul",
+    "Einsum", "Gemm", "Linear", "MatMul",
+    "einsum", "gemm", "linear", "matmul",
     # metadata
     "Rank", "Shape", "Size",
     "rank", "shape", "size",
@@ -88,12 +91,12 @@ __all__ = [
     "matrix_transpose", "pad", "permute_dims", "reshape", "split", "squeeze", "stack", "tile",
     "tril", "triu",
     # nn
-    "Attention", "AveragePool", "BatchNorm", "Conv", "ConvTranspose", "LayerNorm",
-    "LocalResponseNorm", "LogSoftmax", "Lstm", "MaxPool", "NormalizePlanarYuv", "RmsNorm",
-    "Softmax",
-    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "layer_norm",
-    "local_response_norm", "log_softmax", "lstm", "max_pool", "normalize_planar_yuv",
-    "rms_norm", "softmax",
+    "Attention", "AveragePool", "BatchNorm", "Conv", "ConvTranspose", "GroupNorm",
+    "InstanceNorm", "LayerNorm", "LocalResponseNorm", "LogSoftmax", "Lstm", "MaxPool",
+    "NormalizePlanarYuv", "RmsNorm", "Softmax",
+    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "group_norm",
+    "instance_norm", "layer_norm", "local_response_norm", "log_softmax", "lstm", "max_pool",
+    "normalize_planar_yuv", "rms_norm", "softmax",
     # random
     "Dropout", "RandomNormal", "RandomUniform",
     "dropout", "random_normal", "random_uniform",

@@ -8,7 +8,7 @@
 
 layout(local_size_x = 256) in;
 layout(constant_id = 0) const bool TAKE_MAX = false;
-layout(constant_id = 1) const bool HALF_PIXEL = true;
+layout(constant_id = 1) const bool ALIGNED = true;  // pixel centres lie at half coordinates
 layout(constant_id = 2) const uint MAX_SAMPLES = 1;  // along one side of a bin
 
 INPUT(0, images)
@@ -44,7 +44,7 @@ value4 terms_at(uint base, value2 point) {
 }
 
 value2 corner(uint n) {
-    return value2(load_boxes(2 * n), load_boxes(2 * n + 1)) * scale - (HALF_PIXEL ? 0.5 : 0);
+    return value2(load_boxes(2 * n), load_boxes(2 * n + 1)) * scale - (ALIGNED ? 0.5 : 0);
 }
 
 void main() {
@@ -54,7 +54,7 @@ void main() {
     uint image = index_from_bits(batch_indices_DTYPE, load_bits_batch_indices(box));
 
     value2 start = corner(2 * box), extent = corner(2 * box + 1) - start;
-    if (!HALF_PIXEL) extent = max(extent, 1);
+    if (!ALIGNED) extent = max(extent, 1);
     value2 bin = extent / value2(bins), wanted = value2(sampling_ratio);
     if (sampling_ratio == 0) {
         // Division is not exact, so a box of whole bins is recognised by multiplying.

@@ -20,6 +20,8 @@ def words_for(case):
     signature = inspect.signature(FUNCTIONS[case.function])
     words = []
     for name, value in signature.bind(*case.arguments, **case.options).arguments.items():
+        if signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL:
+            value = list(value)
         listed = value if isinstance(value, list) else [value]
         if isinstance(listed[0], np.ndarray):
             for n, array in enumerate(listed):

@@ -8,11 +8,9 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array, HostArray
-from gcops.core.backend import apply
 from gcops.core.dtypes import FLOAT64, DType, compute_dtype
 from gcops.onnx.registry import Number, converter
 from gcops.ops.elementwise.arithmetic import TruncateDivide
-from gcops.ops.elementwise.cast import Bitcast
 
 UNARY: dict[str, Callable[[Array], Array]] = {
     "Abs": gc.abs,
@@ -157,7 +155,7 @@ def cast_like(x: Array, like: Array) -> Array:
 
 @converter("BitCast")
 def bit_cast(x: Array, *, to: DType) -> Array:
-    return apply(Bitcast(to), x)
+    return gc.bitcast(x, to)
 
 
 @converter("Gelu")

@@ -11,10 +11,8 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import ALL, FLOAT32, FLOAT64
 from gcops.core.errors import ShapeError, UnsupportedError
 from gcops.onnx.registry import converter, ints
-from gcops.ops.image.grid_sample import GridSample
 from gcops.ops.image.resize import Resize
 from gcops.ops.image.resize_taps import Coordinates
-from gcops.ops.image.roi_align import RoiAlign
 
 BoxCoordinates: TypeAlias = Literal["half_pixel", "output_half_pixel"]
 
@@ -105,7 +103,7 @@ def grid_sample(
     mode: Literal["nearest", "linear", "cubic", "bilinear", "bicubic"],
     padding_mode: Literal["zeros", "border", "reflection"],
 ) -> Array:
-    return apply(GridSample(mode.removeprefix("bi"), padding_mode, align_corners), x, grid)
+    return gc.grid_sample(x, grid, mode, padding_mode, align_corners)
 
 
 @converter("RoiAlign")
@@ -121,11 +119,5 @@ def roi_align(
     sampling_ratio: int,
     spatial_scale: float,
 ) -> Array:
-    op = RoiAlign(
-        bins=(output_height, output_width),
-        scale=spatial_scale,
-        sampling_ratio=sampling_ratio,
-        half_pixel=coordinate_transformation_mode == "half_pixel",
-        take_max=mode == "max",
-    )
-    return apply(op, x, rois, batch_indices)
+    size, aligned = (output_height, output_width), coordinate_transformation_mode == "half_pixel"
+    return gc.roi_align(x, rois, batch_indices, size, spatial_scale, sampling_ratio, aligned, mode)

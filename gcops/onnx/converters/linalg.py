@@ -1,4 +1,4 @@
-"""Matrix multiplication."""
+"""Matrix multiplication and Einsum."""
 
 import math
 
@@ -35,3 +35,8 @@ def gemm(
 
 def _as_rows(x: Array) -> Array:
     return gc.reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))
+
+
+@converter("Einsum")
+def einsum(*inputs: Array, equation: str) -> Array:
+    return gc.einsum(equation, *inputs)

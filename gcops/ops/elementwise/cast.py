@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import FLOAT64, DType, NumpyArray, as_dtype
+from gcops.core.dtypes import BOOL, FLOAT64, DType, NumpyArray, as_dtype
 from gcops.core.errors import DTypeError
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
@@ -16,7 +16,7 @@ from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.movement.views import Viewing
 
-__all__ = ["Astype", "astype"]
+__all__ = ["Astype", "Bitcast", "astype", "bitcast"]
 
 
 class Astype(Elementwise):
@@ -54,6 +54,8 @@ class Bitcast(Viewing):
         dtype = as_dtype(self.dtype)
         if dtype.itemsize != x.dtype.itemsize:
             raise DTypeError(f"{self.name}: needs dtypes of one size, got {x.dtype} and {dtype}")
+        if dtype == BOOL != x.dtype:
+            raise DTypeError(f"{self.name}: a bool holds only 0 or 1, so {x.dtype} needs astype")
         return x.reinterpreted(dtype)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
@@ -69,3 +71,14 @@ def astype(x: ArrayLike, dtype: DTypeLike, /) -> Array:
     if isinstance(x, Array) and x.dtype == as_dtype(dtype):
         return x
     return apply(Astype(as_dtype(dtype)), operand(x))
+
+
+def bitcast(x: ArrayLike, dtype: DTypeLike, /) -> Array:
+    """A view of the same bits as another dtype of the same size.
+
+    A bool holds only 0 or 1, so bytes are converted to it instead: any but 0 becomes True.
+    """
+    array, target = operand(x), as_dtype(dtype)
+    if target == BOOL and array.dtype.itemsize == 1:
+        return astype(array, BOOL)
+    return apply(Bitcast(target), array)

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.backend import apply
 from gcops.core.dtypes import FLOAT32, NumpyArray, check_kind, value_type
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator, SplitAxes
@@ -14,9 +16,11 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.image.resize_taps import cubic
 
+__all__ = ["GridSample", "grid_sample"]
+
 # In the order of grid_sample.comp.
 MODES = ("nearest", "linear", "cubic")
-PADDINGS = ("zeros", "border", "reflection")
+PADDING_MODES = ("zeros", "border", "reflection")
 
 
 class GridSample(Operator):
@@ -26,14 +30,14 @@ class GridSample(Operator):
     """
 
     mode: str = "linear"
-    padding: str = "zeros"
+    padding_mode: str = "zeros"
     align_corners: bool = False
 
     def infer(self, x: TensorInfo, grid: TensorInfo) -> TensorInfo:
-        if self.mode not in MODES or self.padding not in PADDINGS:
+        if self.mode not in MODES or self.padding_mode not in PADDING_MODES:
             raise ArgumentError(
-                f"grid_sample: mode is one of {MODES} and padding one of {PADDINGS}, "
-                f"got {self.mode!r} and {self.padding!r}"
+                f"grid_sample: mode is one of {MODES} and padding_mode one of {PADDING_MODES}, "
+                f"got {self.mode!r} and {self.padding_mode!r}"
             )
         check_kind(self.name, grid.dtype, "f")
         if x.dtype.kind != "f" and x.dtype.itemsize > 2:
@@ -74,9 +78,9 @@ class GridSample(Operator):
 
     def _padded(self, pixel: NumpyArray, extent: int) -> NumpyArray:
         pixel, forward = np.nan_to_num(pixel).astype(int), np.arange(extent)
-        if self.padding == "zeros":
+        if self.padding_mode == "zeros":
             return np.where((pixel >= 0) & (pixel < extent), pixel, -1)
-        if self.padding == "border":
+        if self.padding_mode == "border":
             return pixel.clip(0, extent - 1)
         backward = forward[-2:0:-1] if self.align_corners else forward[::-1]
         cycle = np.concatenate([forward, backward])
@@ -95,8 +99,8 @@ class GridSample(Operator):
             constants={
                 "RANK": x.ndim - 2,
                 "TAPS_LOG2": MODES.index(self.mode),
-                "PADDING": PADDINGS.index(self.padding),
-                "ALIGN_CORNERS": self.align_corners,
+                "PADDING": PADDING_MODES.index(self.padding_mode),
+                "ALIGN_CORNERS": bool(self.align_corners),
             },
             push={
                 "count": output.size,
@@ -106,3 +110,22 @@ class GridSample(Operator):
                 "extents": tuple(reversed(x.shape[2:])),
             },
         )
+
+
+def grid_sample(
+    x: ArrayLike,
+    grid: ArrayLike,
+    mode: str = "linear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+) -> Array:
+    """Interpolates images (N, C, H, W) at the (x, y) points of a grid (N, rows, columns, 2).
+
+    Other numbers of spatial axes work alike. Coordinates run from -1 to 1: between the image's
+    edges, or with `align_corners`, between the centres of its outermost pixels. `mode` is
+    "nearest", "linear" ("bilinear") or "cubic" ("bicubic"). Outside the image, `padding_mode`
+    gives "zeros", repeats the "border" or mirrors it by "reflection".
+    """
+    if mode in ("bilinear", "bicubic"):
+        mode = mode.removeprefix("bi")
+    return apply(GridSample(mode, padding_mode, bool(align_corners)), operand(x), operand(grid))

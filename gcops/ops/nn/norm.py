@@ -1,23 +1,41 @@
-"""Layer, RMS and instance normalization."""
+"""Layer, RMS, instance and group normalization."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operands
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
 from gcops.core.errors import ArgumentError, ShapeError
-from gcops.core.shapes import Shape, as_axis, broadcast
+from gcops.core.shapes import Shape, as_axis, as_int, broadcast
 from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.arithmetic import sqrt
+from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.ufunc import as_float
+from gcops.ops.movement.reshape import reshape
 from gcops.ops.nn.norm_kernel import Normalization
 from gcops.ops.reduction.reduce import as_64_bit, mean
 
-__all__ = ["LayerNorm", "RmsNorm", "layer_norm", "rms_norm"]
+__all__ = [
+    "GroupNorm",
+    "InstanceNorm",
+    "LayerNorm",
+    "RmsNorm",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "rms_norm",
+]
 
 EPSILON = 1e-5
+
+
+def _check_epsilon(name: str, epsilon: float) -> None:
+    if not 0 <= as_float(name, "epsilon", epsilon) <= float(np.finfo(np.float32).max):
+        raise ArgumentError(f"{name}: epsilon must be finite and >= 0, got {epsilon}")
 
 
 class _Standardization(Normalization):
@@ -37,8 +55,7 @@ class _Standardization(Normalization):
         parameters = [p for p in (weight, bias) if p is not None]
         check_kind(self.name, common_dtype(self.name, *(v.dtype for v in (x, *parameters))), "f")
         self.axes(x.ndim)
-        if not 0 <= as_float(self.name, "epsilon", self.epsilon) <= np.finfo(np.float32).max:
-            raise ArgumentError(f"{self.name}: epsilon must be finite and >= 0, got {self.epsilon}")
+        _check_epsilon(self.name, self.epsilon)
         for what, p in zip(("weight", "bias"), parameters, strict=False):
             if broadcast(self.name, x.shape, self.parameter_shape(p.shape, x.ndim)) != x.shape:
                 raise ShapeError(f"{self.name}: the {what} must fit x, {x.shape}; got {p.shape}")
@@ -58,7 +75,7 @@ class _Standardization(Normalization):
     def normalized(self, x: Array) -> Array:
         axes = self.axes(x.ndim)
         if self.centred:
-            # The second time removes the first mean's rounding error, which counts far from zero.
+            # The second pass removes the first mean's rounding error, which matters far from zero.
             x = x - mean(x, axes, keepdims=True)
             x = x - mean(x, axes, keepdims=True)
         return x / sqrt(mean(x * x, axes, keepdims=True) + float(self.epsilon))
@@ -72,7 +89,7 @@ class LayerNorm(_Standardization):
 
 
 class RmsNorm(_Standardization):
-    """Like LayerNorm, but the mean stays in."""
+    """Like LayerNorm, but it does not subtract the mean."""
 
     centred = False
 
@@ -82,8 +99,76 @@ class InstanceNorm(_Standardization):
 
     axis: int = 2
 
+    def axes(self, rank: int) -> Shape:
+        if rank < 3:
+            raise ShapeError(f"{self.name}: needs (N, C, ...) with 3 axes or more, got {rank}")
+        return super().axes(rank)
+
     def parameter_shape(self, shape: Shape, rank: int) -> Shape:
         return (*shape, *(1,) * (rank - 2))
+
+
+class GroupNorm(Composite):
+    """Normalizes each group of channels of (N, C, ...). The weight and bias are of shape (C,).
+
+    It is a layer norm over each group, so the variance is that of the centred values.
+    """
+
+    num_groups: int
+    epsilon: float = EPSILON
+
+    def infer(
+        self, x: TensorInfo, weight: TensorInfo | None = None, bias: TensorInfo | None = None
+    ) -> TensorInfo:
+        parameters = [p for p in (weight, bias) if p is not None]
+        check_kind(self.name, common_dtype(self.name, *(v.dtype for v in (x, *parameters))), "f")
+        _check_epsilon(self.name, self.epsilon)
+        groups = as_int(self.name, "num_groups", self.num_groups, minimum=1)
+        if x.ndim < 2 or x.shape[1] % groups:
+            raise ShapeError(
+                f"{self.name}: needs (N, C, ...) with C a multiple of {groups}, got {x.shape}"
+            )
+        for what, p in zip(("weight", "bias"), parameters, strict=False):
+            if p.shape not in ((), x.shape[1:2]):
+                raise ShapeError(
+                    f"{self.name}: the {what} must be a scalar or of shape {x.shape[1:2]}, "
+                    f"got {p.shape}"
+                )
+        return x.dense()
+
+    def reference(self, x: NumpyArray, *parameters: NumpyArray) -> NumpyArray:
+        if x.size == 0:
+            return x
+        groups = as_64_bit(x).reshape(len(x), self.num_groups, -1)
+        deviation = np.sqrt(groups.var(2, keepdims=True) + self.epsilon)
+        y: NumpyArray = ((groups - groups.mean(2, keepdims=True)) / deviation).reshape(x.shape)
+        for ufunc, p in zip((np.multiply, np.add), parameters, strict=False):
+            y = ufunc(y.swapaxes(1, -1), p).swapaxes(1, -1)
+        return y
+
+    def compose(self, x: Array, weight: Array | None = None, bias: Array | None = None) -> Array:
+        dtype = compute_dtype(x.dtype)
+
+        def per_channel(parameter: Array) -> Array:
+            return reshape(astype(parameter, dtype), (parameter.size, *(1,) * (x.ndim - 2)))
+
+        group_size = math.prod(x.shape[1:]) // self.num_groups
+        groups = reshape(astype(x, dtype), (x.shape[0], self.num_groups, group_size))
+        y = reshape(layer_norm(groups, epsilon=self.epsilon), x.shape)
+        if weight is not None:
+            y = y * per_channel(weight)
+        if bias is not None:
+            y = y + per_channel(bias)
+        return astype(y, x.dtype)
+
+
+def _affine_operands(
+    name: str, x: ArrayLike, weight: ArrayLike | None, bias: ArrayLike | None
+) -> list[Array]:
+    """An operator takes a bias only after a weight, so a missing weight becomes 1."""
+    if bias is not None:
+        return operands(name, x, 1 if weight is None else weight, bias)
+    return operands(name, x) if weight is None else operands(name, x, weight)
 
 
 def layer_norm(
@@ -94,15 +179,33 @@ def layer_norm(
     epsilon: float = EPSILON,
 ) -> Array:
     """Mean 0 and variance 1 over the axes from `axis` on, then times `weight` plus `bias`."""
-    if weight is None and bias is not None:
-        weight = 1
-    inputs = operands("layer_norm", *(v for v in (x, weight, bias) if v is not None))
-    return apply(LayerNorm(axis, epsilon), *inputs)
+    return apply(LayerNorm(axis, epsilon), *_affine_operands("layer_norm", x, weight, bias))
 
 
 def rms_norm(
     x: ArrayLike, weight: ArrayLike | None = None, axis: int = -1, epsilon: float = EPSILON
 ) -> Array:
     """`x` over the root of its mean square on the axes from `axis` on, times `weight`."""
-    inputs = operands("rms_norm", *(v for v in (x, weight) if v is not None))
-    return apply(RmsNorm(axis, epsilon), *inputs)
+    return apply(RmsNorm(axis, epsilon), *_affine_operands("rms_norm", x, weight, None))
+
+
+def instance_norm(
+    x: ArrayLike,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    epsilon: float = EPSILON,
+) -> Array:
+    """Mean 0 and variance 1 in each plane of (N, C, ...), then each channel's weight and bias."""
+    return apply(InstanceNorm(epsilon=epsilon), *_affine_operands("instance_norm", x, weight, bias))
+
+
+def group_norm(
+    x: ArrayLike,
+    num_groups: int,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    epsilon: float = EPSILON,
+) -> Array:
+    """Like `instance_norm`, but over each of `num_groups` groups of neighbouring channels."""
+    op = GroupNorm(as_int("group_norm", "num_groups", num_groups), epsilon)
+    return apply(op, *_affine_operands(op.name, x, weight, bias))

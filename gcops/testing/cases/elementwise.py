@@ -91,6 +91,8 @@ def _functions(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("where", p, *choices, padding=1, tolerance=EXACT)
     for source, target in ((FLOAT32, FLOAT16), (INT64, FLOAT32), (FLOAT64, BOOL), (INT32, INT64)):
         yield Case("astype", _mixed(rng, source.name), target, tolerance=EXACT)
+    for source, target in ((FLOAT32, INT32), (FLOAT64, INT64), (FLOAT16, np.dtype("u2"))):
+        yield Case("bitcast", extremes(rng, (5, 7), source), target, padding=1, tolerance=EXACT)
 
 
 def _shifts(rng: np.random.Generator) -> Iterator[Case]:

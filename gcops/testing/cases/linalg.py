@@ -1,12 +1,12 @@
-"""Matrix multiplication."""
+"""Matrix multiplication and einsum."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from gcops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS, NUMBERS, DType, NumpyArray
+from gcops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS, INT32, NUMBERS, DType, NumpyArray
 from gcops.testing.cases import Case
-from gcops.testing.compare import Tolerance
+from gcops.testing.compare import EXACT, Tolerance
 from gcops.testing.inputs import values
 
 # A sum's error follows the size of its terms, not its own. These are for sums of about 1.
@@ -55,3 +55,10 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         )
         yield Case("linear", x, w, bias, tolerance=sums)
         yield Case("gemm", x.T.copy(), w, bias, 0.5, 0.25, True, True, tolerance=sums)
+
+    for dtype in (*FLOATS, INT32):
+        q, k = values(rng, (2, 3, 9, 16), dtype), weights(rng, (2, 3, 7, 16), dtype, 16)
+        yield Case("einsum", "bhqd,bhkd->bhqk", q, k, tolerance=SUMS.get(dtype))
+    square, row = values(rng, (3, 6, 6), FLOAT32), weights(rng, (6,), FLOAT32, 6)
+    yield Case("einsum", "...ii,i", square, row, padding=1, tolerance=SUMS[FLOAT32])
+    yield Case("einsum", "bij->jbi", square, tolerance=EXACT)

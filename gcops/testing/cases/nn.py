@@ -23,6 +23,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from _convolutions(rng)
     yield from _attention(rng)
     yield from _softmax_and_norms(rng)
+    yield from _channel_norms(rng)
     yield from _batch_norms(rng)
     yield from _pools(rng)
     yield from _lstm(rng)
@@ -81,6 +82,18 @@ def _softmax_and_norms(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("layer_norm", values(rng, (3, 4, 6), FLOAT32), bias=2, axis=1, padding=1)
     for function in ("softmax", "layer_norm"):
         yield Case(function, values(rng, (3, 0), FLOAT32))
+
+
+def _channel_norms(rng: np.random.Generator) -> Iterator[Case]:
+    for dtype in FLOATS:
+        x, weight, bias = (values(rng, shape, dtype) for shape in ((2, 6, 5, 4), 6, 6))
+        yield Case("instance_norm", x, weight, bias)
+        yield Case("group_norm", x, 3, weight, bias)
+    far_from_zero = values(rng, (2, 4, 33), FLOAT32) + 1e4
+    yield Case("instance_norm", far_from_zero, padding=1)
+    yield Case("group_norm", far_from_zero, 2, bias=2, padding=1)
+    yield Case("group_norm", values(rng, (3, 8), FLOAT32), 2)
+    yield Case("group_norm", values(rng, (2, 4, 0), FLOAT32), 4)
 
 
 def _batch_norms(rng: np.random.Generator) -> Iterator[Case]:

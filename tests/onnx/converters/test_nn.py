@@ -2,7 +2,11 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from onnx_models import assert_as_onnxruntime, one_node
+
+import gcops as gc
+from gcops.onnx import InferenceSession
 
 
 @pytest.fixture
@@ -81,3 +85,35 @@ def test_batch_normalization_of_each_position(rng):
 )
 def test_softmax_and_pools(single, assert_agrees, normal, operator, options):
     assert_agrees(*single(operator, normal(2, 3, 6, 7), **options))
+
+
+def standardized(x, axes):
+    centred = x.astype(float) - x.astype(float).mean(axes, keepdims=True)
+    return centred / centred.std(axes, keepdims=True)
+
+
+@pytest.mark.parametrize(("opset", "count"), [(18, 2), (21, 6)])
+def test_group_normalization_far_from_zero(single, normal, opset, count):
+    """Opset 18 has a scale and a bias for each group, and opset 21 for each channel."""
+    x, scale, bias = normal(3, 6, 20) + 1000, normal(count), normal(count)
+    model, feeds = single("GroupNormalization", x, scale, bias, opset=opset, num_groups=2)
+    (got,) = InferenceSession(model).run(None, feeds)
+    scale, bias = (np.repeat(p, 6 // count)[:, None] for p in (scale, bias))
+    want = standardized(x.reshape(3, 2, -1), 2).reshape(x.shape) * scale + bias
+    assert_allclose(got, want, atol=1e-4)
+
+
+@pytest.mark.parametrize(("opset", "count"), [(18, 6), (21, 2)])
+def test_group_normalization_refuses_the_other_opsets_scale(single, normal, opset, count):
+    inputs = normal(1, 6, 4), normal(count), normal(count)
+    model, feeds = single("GroupNormalization", *inputs, opset=opset, num_groups=2)
+    with pytest.raises(gc.ShapeError, match="GroupNormalization node"):
+        InferenceSession(model).run(None, feeds)
+
+
+@pytest.mark.parametrize(("dtype", "within"), [(np.float32, 1e-5), (np.float16, 2e-3)])
+def test_mean_variance_normalization_far_from_zero(single, normal, dtype, within):
+    x = (normal(2, 3, 4, 5) * 4 + 1000).astype(dtype)
+    model, feeds = single("MeanVarianceNormalization", x, opset=13)
+    (got,) = InferenceSession(model).run(None, feeds)
+    assert_allclose(got, standardized(x, (0, 2, 3)), atol=within)

@@ -5,11 +5,13 @@ from typing import Literal
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.backend import apply
 from gcops.core.dtypes import DType, compute_dtype
+from gcops.core.errors import ShapeError
+from gcops.core.shapes import Shape
 from gcops.onnx.converters.reduction import in_float, lp_norm
 from gcops.onnx.registry import converter
-from gcops.ops.nn.norm import InstanceNorm
+
+FIRST_WITH_A_SCALE_FOR_EACH_CHANNEL = 21  # before that opset, GroupNormalization has one a group
 
 
 @converter("LayerNormalization")
@@ -41,7 +43,37 @@ def rms_normalization(x: Array, scale: Array, *, axis: int, epsilon: float) -> A
 
 @converter("InstanceNormalization")
 def instance_normalization(x: Array, scale: Array, bias: Array, *, epsilon: float) -> Array:
-    return apply(InstanceNorm(epsilon=epsilon), x, scale, bias)
+    return gc.instance_norm(x, scale, bias, epsilon)
+
+
+@converter("GroupNormalization", ignores=["stash_type"])
+def group_normalization(
+    x: Array, scale: Array, bias: Array, *, epsilon: float, num_groups: int, opset: int
+) -> Array:
+    if opset < FIRST_WITH_A_SCALE_FOR_EACH_CHANNEL:
+        scale, bias = (_for_each_channel(p, num_groups, x) for p in (scale, bias))
+    return gc.group_norm(x, num_groups, scale, bias, epsilon)
+
+
+def _for_each_channel(parameter: Array, groups: int, x: Array) -> Array:
+    if parameter.shape != (groups,):
+        raise ShapeError(f"needs a scale and a bias for each of {groups} groups, got {parameter}")
+    return gc.flatten(gc.broadcast_to(parameter[:, None], (groups, x.shape[1] // groups)))
+
+
+@converter("MeanVarianceNormalization")
+def mean_variance_normalization(x: Array, *, axes: Shape, epsilon: float = 1e-9) -> Array:
+    """Before opset 29 its function body is E[x^2] - E[x]^2, which cancels far from zero."""
+
+    def mean(y: Array) -> Array:
+        return gc.mean(y, axes or None, keepdims=True)
+
+    def normalized(y: Array) -> Array:
+        y = y - mean(y)
+        y = y - mean(y)  # removes the first mean's rounding error
+        return y / (gc.sqrt(mean(y * y)) + epsilon)
+
+    return in_float(normalized, x)
 
 
 @converter("LpNormalization")

@@ -1,5 +1,3 @@
-"""Resize, and the operators that sample at given points."""
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,24 +6,15 @@ from hypothesis import strategies as st
 import gcops as gc
 from gcops.core.array import operand
 from gcops.core.backend import Reference, apply
-from gcops.ops.image.grid_sample import GridSample
-from gcops.ops.image.roi_align import RoiAlign
-from gcops.testing.compare import Tolerance, assert_same
+from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
 
 RAMP = np.float32([0, 4, 8, 12])
 
 
-def for_rounded_positions(dtype):
-    """Positions of up to 64 pixels are off by a unit in the last place, and slopes reach 8."""
-    if dtype == np.float16:
-        return None  # its positions are float32
-    return Tolerance(0, 8 * float(np.spacing(dtype(64))))
-
-
-def check(op, *inputs, tolerance=None):
+def check(op, *inputs):
     arrays = [operand(x) for x in inputs]
-    assert_same(apply(op, *arrays), Reference().apply(op, arrays, None)[0], tolerance)
+    assert_same(apply(op, *arrays), Reference().apply(op, arrays, None)[0])
 
 
 @pytest.mark.parametrize(
@@ -85,52 +74,6 @@ def test_a_photograph_past_one_binding(rng, pretend):
     pretend(binding_bytes=2 << 20)
     photograph = values(rng, (3, 480, 640), np.float32)
     check(gc.ops.Resize((224, 224), mode="cubic", antialias=True), photograph)
-
-
-@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
-@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
-def test_grid_sample(rng, pretend, mode, padding):
-    pretend(binding_bytes=1 << 17)
-    x, grid = values(rng, (2, 16, 48, 64), np.float32), rng.uniform(-2, 2, (2, 40, 50, 2))
-    grid[0, 0, :2, 0] = 1e30, -np.inf
-    op = GridSample(mode, padding, align_corners=len(mode) % 2 != len(padding) % 2)
-    check(op, x, grid.astype(np.float32), tolerance=for_rounded_positions(np.float32))
-
-
-@pytest.mark.parametrize(("dtype", "rank"), [(np.float16, 1), (np.float64, 3)])
-def test_grid_sample_in_other_ranks_and_dtypes(rng, dtype, rank):
-    x, grid = values(rng, (2, 3, *[5] * rank), dtype), values(rng, (2, *[4] * rank, rank), dtype)
-    check(GridSample("cubic", "reflection"), x, grid)
-
-
-@pytest.mark.parametrize(
-    ("dtype", "options"),
-    [
-        (np.float32, {}),
-        (np.float32, {"sampling_ratio": 2, "take_max": True}),
-        (np.float16, {"half_pixel": False}),
-        (np.float64, {"sampling_ratio": 3}),
-    ],
-    ids=str,
-)
-def test_roi_align(rng, dtype, options):
-    x, boxes = values(rng, (2, 32, 38, 50), dtype), np.sort(rng.uniform(-9, 210, (60, 2, 2)), 1)
-    boxes[:2] = [[0, 0], [84, 140]], [[8, 8], [8, 8]]  # whole bins, and no area
-    inputs = x, boxes.reshape(-1, 4).astype(dtype), rng.integers(0, 2, 60)
-    check(RoiAlign((7, 7), 0.25, **options), *inputs, tolerance=for_rounded_positions(dtype))
-
-
-@pytest.mark.parametrize(("end", "batch_index"), [(2, 1), (2, -1), (1e9, 0), (np.nan, 0)])
-def test_roi_align_reports_a_bad_box(end, batch_index):
-    arrays = (
-        np.ones((1, 1, 4, 4), np.float32),
-        np.float32([[0, 0, end, 2]]),
-        np.array([batch_index]),
-    )
-    with pytest.raises(gc.ArgumentError, match="roi_align: a batch index"):
-        apply(RoiAlign(), *map(operand, arrays)).numpy()
-    with pytest.raises(gc.ArgumentError, match="roi_align: a batch index"):
-        RoiAlign().reference(*arrays)
 
 
 @pytest.mark.parametrize(
