@@ -9,7 +9,7 @@ import numpy as np
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, common_dtype
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ArgumentError, GcopsError, ShapeError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape, ShapeLike, as_axis, as_int, as_ints, replaced
 from gcops.core.tensor_info import TensorInfo, dense_info
@@ -87,7 +87,13 @@ class Tile(Composite):
 def operand_list(name: str, arrays: Iterable[ArrayLike]) -> list[Array]:
     if not isinstance(arrays, Iterable) or isinstance(arrays, Array | np.ndarray):
         raise ArgumentError(f"{name}: needs a list of tensors, got {type(arrays).__name__}")
-    return [operand(x) for x in arrays]
+    inputs = []
+    for n, x in enumerate(arrays):
+        try:
+            inputs.append(operand(x))
+        except GcopsError as error:
+            raise type(error)(f"{name}: input {n} ({type(x).__name__}): {error}") from None
+    return inputs
 
 
 def concat(arrays: Iterable[ArrayLike], axis: int | None = 0) -> Array:
