@@ -71,10 +71,12 @@ def needed_feature(dtype: DType) -> str | None:
 def scalar_of(name: str, value: Any, dtype: DType) -> NumpyArray:
     """`value` as a 0-d array. Floats round; an integer dtype must hold the value exactly."""
     try:
-        with np.errstate(over="ignore", invalid="ignore"):
-            scalar = np.array(value).astype(dtype)
-        if scalar.ndim == 0 and value is not None and (dtype.kind == "f" or scalar.item() == value):
-            return scalar
+        array = np.array(value)
+        if array.ndim == 0 and array.dtype.kind != "c" and value is not None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                scalar = array.astype(dtype)
+            if dtype.kind == "f" or scalar.item() == value:
+                return scalar
     except (OverflowError, TypeError, ValueError):
         pass
     raise DTypeError(f"{name}: {dtype} can't hold the value {value!r}")

@@ -41,10 +41,15 @@ def as_int(name: str, what: str, value: Any, minimum: int | None = None) -> int:
     return number
 
 
+def is_sequence(values: Any) -> bool:
+    """Whether an argument holds any number of values, and is not itself one."""
+    return isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
+
+
 def as_ints(name: str, what: str, values: Any, minimum: int | None = None) -> Shape:
     """One integer or a sequence of them, as a tuple."""
-    several = isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
-    return tuple(as_int(name, what, value, minimum) for value in (values if several else [values]))
+    several = values if is_sequence(values) else [values]
+    return tuple(as_int(name, what, value, minimum) for value in several)
 
 
 def as_axis(name: str, axis: int, rank: int) -> int:

@@ -22,6 +22,8 @@ from gcops.core.shapes import (
     replaced,
 )
 
+MAX_NUMPY_BYTES = 2**63 - 1
+
 
 @dataclass(frozen=True)
 class Border:
@@ -83,6 +85,8 @@ class TensorInfo:
         extents = () if shape is None else as_ints("TensorInfo", "each extent", shape)
         if min(extents, default=0) < 0:
             raise ShapeError(f"a shape has no negative extents, got {extents}")
+        if 0 in extents:
+            check_addressable("TensorInfo", extents, as_dtype(dtype))
         border = Border.of(padding)
         strides = dense_strides(border.around(extents))
         offset = border.top * strides[-2] + border.left if border else 0
@@ -223,6 +227,15 @@ class TensorInfo:
             strides.append(stride)
             left, stride = left // extent, stride * extent
         return self.strided(shape, strides[::-1])
+
+
+def check_addressable(name: str, shape: Shape, dtype: DType) -> None:
+    """NumPy's limit, for broadcasts and empty tensors, whose shapes no allocation bounds."""
+    if math.prod(filter(None, shape)) * dtype.itemsize > MAX_NUMPY_BYTES:
+        raise LimitError(
+            f"{name}: the nonzero extents may describe {MAX_NUMPY_BYTES:,} bytes at most, "
+            f"got shape {shape} of {dtype}"
+        )
 
 
 @lru_cache(maxsize=4096)

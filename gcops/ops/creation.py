@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gcops.core.arguments import as_finite
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import apply, current
 from gcops.core.dtypes import (
@@ -21,9 +22,9 @@ from gcops.core.dtypes import (
     scalar_of,
     value_type,
 )
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import Shape, ShapeLike, as_ints, ceil_div
+from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints, ceil_div
 from gcops.core.tensor_info import Border, TensorInfo, dense_info
 from gcops.lowering.copy import Copy
 from gcops.lowering.ir import View
@@ -97,8 +98,14 @@ class Arange(Operator):
     layout = Layout.ANY
 
     def infer(self) -> TensorInfo:
-        info = TensorInfo(self.count, self.dtype)
+        info = TensorInfo(as_int(self.name, "count", self.count), self.dtype)
         check_kind(self.name, info.dtype, "iuf")
+        start = as_finite(self.name, "start", self.start)
+        step = as_finite(self.name, "step", self.step)
+        if info.dtype.kind == "f" and self.count:
+            largest = float(np.finfo(compute_dtype(info.dtype)).max)
+            if abs(start) > largest or (self.count > 1 and abs(step) > largest):
+                raise DTypeError(f"arange: {info.dtype} can't hold start {start} and step {step}")
         for n in {0, min(1, self.count - 1), self.count - 1} if self.count else ():
             scalar_of(self.name, self.start + n * self.step, info.dtype)
         return info
@@ -117,14 +124,15 @@ class Arange(Operator):
             number = np.array(x) if dtype.kind == "f" else np.array(int(x) % 2**64, np.uint64)
             return bit_words(number.astype(compute_dtype(dtype)))
 
+        step = self.step if self.count > 1 else 0  # an unused step may overflow: 0 * inf is NaN
         for first, part in output_chunks(plan, outputs[0]):
-            start = self.start + first * self.step
+            start = self.start + first * step
             plan.dispatch(
                 "creation/arange",
                 {"result": part},
                 threads=part.size,
                 variant={"VALUE": value_type(dtype)},
-                push={"start": bits(start), "step": bits(self.step), "count": part.size},
+                push={"start": bits(start), "step": bits(step), "count": part.size},
             )
 
 
@@ -167,10 +175,9 @@ def range_count(start: float, stop: float, step: float) -> int:
     arguments = start, stop, step
     if all(isinstance(x, Integral) for x in arguments) and step != 0:
         return max(ceil_div(int(stop) - int(start), int(step)), 0)
-    if all(isinstance(x, Real) and math.isfinite(x) for x in arguments) and step != 0:
-        count = (float(stop) - float(start)) / float(step)
-        if math.isfinite(count):
-            return max(math.ceil(count), 0)
+    start, stop, step = (as_finite("arange", "each of start, stop and step", x) for x in arguments)
+    if step != 0 and math.isfinite(count := (stop - start) / step):
+        return max(math.ceil(count), 0)
     raise ArgumentError(f"arange: needs a finite range and a step other than 0, got {arguments}")
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from gcops.core.arguments import as_bool
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import DType, NumpyArray, check_kind, common_dtype, compute_dtype, value_type
@@ -130,8 +131,8 @@ class Frames(Viewing):
         return x.strided(shape, replaced(x.strides, axis, x.strides[axis] * step, x.strides[axis]))
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        starts = np.arange(0, x.shape[self.axis] - self.length + 1, self.step)
-        return x.take(starts[:, None] + np.arange(self.length), self.axis)
+        starts = np.array(range(0, x.shape[self.axis] - self.length + 1, self.step))
+        return np.asarray(x.take(starts[:, None] + np.arange(self.length), self.axis))
 
 
 def short_time_dft(x: Array, length: int, step: int, window: Array | None, onesided: bool) -> Array:
@@ -158,6 +159,7 @@ def stft(
     The last axis has the real and the imaginary part. The signal is not padded. With `onesided`
     there are frame_length // 2 + 1 bins, else frame_length.
     """
+    onesided = as_bool("stft", "onesided", onesided)
     signal, weights = operand(x), None if window is None else operand(window)
     if signal.ndim == 0:
         raise ShapeError("stft: needs (..., samples), got a scalar")

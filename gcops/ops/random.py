@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gcops.core.arguments import as_finite
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import apply, current
 from gcops.core.dtypes import (
@@ -33,7 +34,7 @@ from gcops.lowering.plan import Plan
 from gcops.ops.creation import output_chunks
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import as_float, fn, in_float64
+from gcops.ops.elementwise.ufunc import fn, in_float64
 from gcops.runtime.device import Device
 
 __all__ = ["Dropout", "RandomNormal", "RandomUniform", "dropout", "random_normal", "random_uniform"]
@@ -76,7 +77,7 @@ class Random(Operator):
     def infer(self, state: TensorInfo) -> TensorInfo:
         if state.dense() != STATE:
             raise ArgumentError(f"{self.name}: needs a state like {STATE}, got {state}")
-        info = TensorInfo(self.shape, self.dtype)
+        info = TensorInfo(as_ints(self.name, "each extent", self.shape), self.dtype)
         check_kind(self.name, info.dtype, "f")
         if info.size > MAX_ELEMENTS:
             raise LimitError(f"{self.name}: draws {MAX_ELEMENTS:,} at most, got {info.shape}")
@@ -119,7 +120,8 @@ class RandomUniform(Random):
 
     def parameters(self) -> Parameters:
         dtype = as_dtype(self.dtype)
-        width, largest = self.high - self.low, float(np.finfo(dtype).max)
+        width = as_finite(self.name, "high", self.high) - as_finite(self.name, "low", self.low)
+        largest = float(np.finfo(dtype).max)
         if not (-largest <= self.low <= self.high <= largest and width <= largest):
             raise ArgumentError(
                 f"{self.name}: needs low <= high, and a range that {dtype} holds, "
@@ -137,12 +139,13 @@ class RandomNormal(Random):
 
     def parameters(self) -> Parameters:
         largest = float(np.finfo(as_dtype(self.dtype)).max)
-        if not (abs(self.mean) <= largest and 0 <= self.std <= largest):
+        mean, std = as_finite(self.name, "mean", self.mean), as_finite(self.name, "std", self.std)
+        if not (abs(mean) <= largest and 0 <= std <= largest):
             raise ArgumentError(
                 f"{self.name}: needs a finite mean and a finite std of 0 or more, "
                 f"got {self.mean} and {self.std}"
             )
-        return Parameters(self.mean, self.std, math.inf)
+        return Parameters(mean, std, math.inf)
 
 
 class NextDraw(Operator):
@@ -188,7 +191,7 @@ class Dropout(Composite):
     foldable = False
 
     def chances(self, x: Array, state: Array) -> Array:
-        if not 0 <= self.ratio < 1:
+        if not 0 <= as_finite(self.name, "ratio", self.ratio) < 1:
             raise ArgumentError(f"{self.name}: needs 0 <= ratio < 1, got {self.ratio}")
         check_kind(self.name, x.dtype, "f")
         return apply(RandomUniform(x.shape, FLOAT32), state)
@@ -224,7 +227,7 @@ def random_uniform(
     each call, and each run of a compiled program, gives new ones.
     """
     name = RandomUniform.name
-    bounds = as_float(name, "low", low), as_float(name, "high", high)
+    bounds = as_finite(name, "low", low), as_finite(name, "high", high)
     op = RandomUniform(as_ints(name, "each extent", shape), as_dtype(dtype), *bounds)
     return apply(op, state_of(name, seed), device=device)
 
@@ -239,12 +242,12 @@ def random_normal(
 ) -> Array:
     """Random floats from a normal distribution. `seed` works as in `random_uniform`."""
     name = RandomNormal.name
-    moments = as_float(name, "mean", mean), as_float(name, "std", std)
+    moments = as_finite(name, "mean", mean), as_finite(name, "std", std)
     op = RandomNormal(as_ints(name, "each extent", shape), as_dtype(dtype), *moments)
     return apply(op, state_of(name, seed), device=device)
 
 
 def dropout(x: ArrayLike, /, ratio: float = 0.5, seed: int | None = None) -> Array:
     """Zeroes each element with probability `ratio`, and divides the rest by `1 - ratio`."""
-    op = Dropout(as_float("dropout", "ratio", ratio))
+    op = Dropout(as_finite("dropout", "ratio", ratio))
     return apply(op, operand(x), state_of(op.name, seed))

@@ -1,21 +1,21 @@
 """Resize, with the meaning and the names of ONNX's options."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
 
+from gcops.core.arguments import as_bool, as_finite, check_choice
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, check_kind, scalar_of
 from gcops.core.errors import ArgumentError, LimitError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import Shape, ShapeLike, as_axes, as_ints
+from gcops.core.shapes import Shape, ShapeLike, as_axes, as_ints, is_sequence
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.elementwise.ufunc import as_float
 from gcops.ops.image.resize_kernel import resize_filtered, resize_nearest
 from gcops.ops.image.resize_taps import COORDINATES, ROUNDINGS, AxisScale, Taps, cubic
 from gcops.ops.movement.pad import check_tables, fill_outside
@@ -55,8 +55,10 @@ class Resize(Operator):
             ("aspect", ("stretch", "not_larger", "not_smaller")),
             ("rounding", ROUNDINGS),
         ):
-            if (choice := getattr(self, option)) not in choices:
-                raise ArgumentError(f"resize: {option} is one of {choices}, got {choice!r}")
+            check_choice(self.name, option, getattr(self, option), choices)
+        for option in ("antialias", "exclude_outside"):
+            as_bool(self.name, option, getattr(self, option))
+        as_finite(self.name, "cubic_coefficient", self.cubic_coefficient)
         scalar_of(self.name, self.fill, x.dtype)
         axis_scales = self._axis_scales(x.shape)
         shape = tuple(
@@ -77,34 +79,46 @@ class Resize(Operator):
     def _axis_scales(self, shape: Shape) -> dict[int, AxisScale]:
         """The axes that change, each with its scale."""
         targets = self.scales if self.sizes is None else self.sizes
-        if targets is None or None not in (self.sizes, self.scales):
+        if targets is None or (self.sizes is not None and self.scales is not None):
             raise ArgumentError("resize: needs either sizes or scales")
+        if not isinstance(targets, Sized) or not is_sequence(targets):
+            raise ArgumentError(f"resize: needs a sequence of sizes or scales, got {targets!r}")
         axes = as_axes(
             self.name, range(-len(targets), 0) if self.axes is None else self.axes, len(shape)
         )
-        regions = [(0.0, 1.0)] * len(axes) if self.region is None else list(self.region)
-        if len(targets) != len(axes) or np.shape(regions)[:1] != (len(axes),):
+        regions = [(0.0, 1.0)] * len(axes) if self.region is None else self._regions()
+        if len(targets) != len(axes) or len(regions) != len(axes):
             raise ShapeError(
                 f"resize: needs one of {targets} and {regions} for each axis of {axes}"
             )
-        if not np.isfinite(regions).all():
-            raise ArgumentError(f"resize: needs a finite region, got {self.region}")
 
         extents = [shape[axis] for axis in axes]
-        axis_scales = self._by_scales(extents) if self.sizes is None else self._by_sizes(extents)
+        axis_scales = (
+            self._by_scales(extents, targets) if self.sizes is None else self._by_sizes(extents)
+        )
         return {
             axis: scale._replace(region=region)
             for axis, scale, region in zip(axes, axis_scales, regions, strict=True)
-            if scale.numerator != scale.denominator or tuple(region) != (0, 1)
+            if scale.numerator != scale.denominator or region != (0, 1)
         }
 
-    def _by_scales(self, extents: list[int]) -> list[AxisScale]:
+    def _regions(self) -> list[tuple[float, float]]:
+        try:
+            pairs = [(start, end) for start, end in self.region]  # type: ignore[union-attr]
+        except (TypeError, ValueError):
+            raise ArgumentError(
+                f"resize: region has a (start, end) for each axis, got {self.region!r}"
+            ) from None
+        what = "each bound of the region"
+        return [(as_finite(self.name, what, a), as_finite(self.name, what, b)) for a, b in pairs]
+
+    def _by_scales(self, extents: list[int], scales: Sequence[float]) -> list[AxisScale]:
         axis_scales: list[AxisScale] = []
-        for extent, number in zip(extents, self.scales or (), strict=True):
-            if not 0 < (scale := as_float(self.name, "each scale", number)) < math.inf:
+        for extent, number in zip(extents, scales, strict=True):
+            if (scale := as_finite(self.name, "each scale", number)) <= 0:
                 raise ArgumentError(f"resize: scales must be positive numbers, got {self.scales}")
             # Scales are often float32, where 0.7 rounds down. It must still take 10 elements to 7.
-            exact = extent * scale
+            exact = as_finite(self.name, "each scaled extent", extent * scale)
             is_integer = math.isclose(exact, round(exact), rel_tol=SCALE_PRECISION)
             axis_scales.append(
                 AxisScale(extent, round(exact) if is_integer else int(exact), scale, 1)
@@ -191,9 +205,13 @@ def resize(
     `mode` is "nearest", or for floats, "linear" or "cubic". `coordinates` is "half_pixel",
     "align_corners", "asymmetric" or another of ONNX's. `gcops.ops.Resize` has the rarer options.
     """
-    op = Resize(_tuple(sizes), _tuple(scales), _tuple(axes), mode, coordinates, bool(antialias))
+    antialias = as_bool("resize", "antialias", antialias)
+    op = Resize(_tuple(sizes), _tuple(scales), _tuple(axes), mode, coordinates, antialias)
     return apply(op, operand(x))
 
 
 def _tuple(values: Any) -> Any:
-    return None if values is None else tuple(np.ravel(values).tolist())
+    try:
+        return None if values is None else tuple(np.ravel(values).tolist())
+    except ValueError:
+        raise ArgumentError(f"resize: needs a number or a list of them, got {values!r}") from None

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from gcops.core.arguments import check_choice
 from gcops.core.array import Array, ArrayLike, operand, operands
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, common_dtype, compute_dtype, value_type
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ShapeError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import as_axis, as_int, replaced
 from gcops.core.tensor_info import TensorInfo
@@ -45,11 +46,7 @@ class Scatter(Operator):
     layout = Layout.ANY
 
     def result(self, x: TensorInfo, values: TensorInfo, wanted: tuple[int, ...]) -> TensorInfo:
-        if self.reduction not in (None, *REDUCTIONS):
-            raise ArgumentError(
-                f"{self.name}: reduction is None or one of {tuple(REDUCTIONS)}, "
-                f"got {self.reduction!r}"
-            )
+        check_choice(self.name, "reduction", self.reduction, (None, *REDUCTIONS))
         if values.shape != wanted:
             raise ShapeError(f"{self.name}: needs values of shape {wanted}, got {values.shape}")
         return x.dense(common_dtype(self.name, x.dtype, values.dtype))

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gcops.core.arguments import check_choice
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import apply
+from gcops.core.capabilities import check_allocatable
 from gcops.core.dtypes import NumpyArray, bit_words, scalar_of
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Layout, Operator
@@ -39,8 +41,7 @@ class FillBorder(Operator):
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         border = self._border(x.padding)
-        if self.mode not in MODES:
-            raise ArgumentError(f"fill_border: mode is one of {MODES}, got {self.mode!r}")
+        check_choice(self.name, "mode", self.mode, MODES)
         if not x.padding.covers(border):
             raise ShapeError(f"fill_border: {border} is wider than the padding, {x.padding}")
         if self.mode == "constant":
@@ -54,7 +55,8 @@ class FillBorder(Operator):
     def reference(self, x: NumpyArray) -> NumpyArray:
         """`x` with the border around it, since a NumPy array has no padding to write."""
         border = Border.of(self.border)
-        self.validate(TensorInfo(x.shape, x.dtype, border))
+        (padded,) = self.validate(TensorInfo(x.shape, x.dtype, border))
+        check_allocatable(padded)
         if not border:
             return x.copy()
         widths = [(0, 0)] * (x.ndim - 2)

@@ -5,12 +5,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from gcops.core.arguments import check_choice
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT32, NumpyArray, scalar_of
-from gcops.core.errors import ArgumentError, LimitError, ShapeError
+from gcops.core.errors import LimitError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import as_ints, replaced
+from gcops.core.shapes import as_ints, is_sequence, replaced
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
@@ -32,9 +33,9 @@ class Pad(Operator):
     layout = Layout.ANY
 
     def infer(self, x: TensorInfo) -> TensorInfo:
-        if self.mode not in MODES:
-            raise ArgumentError(f"pad: mode is one of {MODES}, got {self.mode!r}")
-        widths = [as_ints(self.name, "each width", pair) for pair in self.widths]
+        check_choice(self.name, "mode", self.mode, MODES)
+        pairs = self.widths if is_sequence(self.widths) else [self.widths]
+        widths = [as_ints(self.name, "each width", pair) for pair in pairs]
         if [len(pair) for pair in widths] != [2] * x.ndim:
             raise ShapeError(f"pad: needs two widths for each axis of {x.shape}, got {self.widths}")
         scalar_of(self.name, self.value, x.dtype)

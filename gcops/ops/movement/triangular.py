@@ -7,12 +7,14 @@ import numpy as np
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT32, NumpyArray
-from gcops.core.errors import ShapeError
+from gcops.core.errors import LimitError, ShapeError
 from gcops.core.shapes import as_int
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.compare import greater_equal, less_equal, where
 
 __all__ = ["Tril", "Triu", "tril", "triu"]
+
+MAX_DIAGONALS = 2**31 - 1  # they are numbered in int32
 
 
 class Triangle(Composite):
@@ -25,6 +27,10 @@ class Triangle(Composite):
         if x.ndim < 2:
             raise ShapeError(f"{self.name}: needs at least 2 dimensions, got shape {x.shape}")
         height, width = x.shape[-2:]
+        if height + width > MAX_DIAGONALS:
+            raise LimitError(
+                f"{self.name}: rows and columns add up to {MAX_DIAGONALS:,} at most, got {x.shape}"
+            )
         k = min(max(as_int(self.name, "k", self.k), -height), width)
         diagonal = np.arange(k, k + height, dtype=INT32)[:, None]
         return where(type(self).keeps(np.arange(width, dtype=INT32), diagonal), x, 0)

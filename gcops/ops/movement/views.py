@@ -10,10 +10,10 @@ import numpy as np
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ArgumentError, LimitError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import Shape, ShapeLike, as_axes, as_axis, as_int, as_ints
-from gcops.core.tensor_info import TensorInfo
+from gcops.core.shapes import Shape, ShapeLike, as_axes, as_axis, as_int, as_ints, is_sequence
+from gcops.core.tensor_info import TensorInfo, check_addressable
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 
@@ -30,6 +30,7 @@ __all__ = [
 
 Subscript: TypeAlias = int | slice | EllipsisType | None
 FULL_SLICE = slice(None)
+MAX_PARTS = 1 << 24  # of a split; each is a Python object, and an empty axis has any number
 
 
 class Viewing(Operator):
@@ -77,6 +78,7 @@ class BroadcastTo(Viewing):
         pairs = zip(x.shape[::-1], self.shape[::-1], strict=False)
         if x.ndim > len(self.shape) or any(have not in (1, want) for have, want in pairs):
             raise ShapeError(f"broadcast_to: shape {x.shape} doesn't broadcast to {self.shape}")
+        check_addressable(self.name, self.shape, x.dtype)
         return x.broadcast_to(self.shape)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
@@ -185,11 +187,13 @@ def split(x: ArrayLike, sections: int | Sequence[int], axis: int = 0) -> tuple[A
     x = operand(x)
     axis = as_axis("split", axis, x.ndim)
     extent = x.shape[axis]
-    if np.ndim(sections):
+    if is_sequence(sections):
         edges = [0, *as_ints("split", "each position", sections), extent]
     else:
         count = as_int("split", "the number of parts", sections, minimum=1)
         if extent % count:
             raise ShapeError(f"split: axis {axis} of {x.shape} has no {count} equal parts")
+        if count > MAX_PARTS:
+            raise LimitError(f"split: makes {MAX_PARTS:,} parts at most, got {count:,}")
         edges = [n * extent // count for n in range(count + 1)]
     return tuple(slice_axis(x, axis, slice(*ends)) for ends in itertools.pairwise(edges))

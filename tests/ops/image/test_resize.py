@@ -81,7 +81,8 @@ def test_a_photograph_past_one_binding(rng, pretend):
     [
         (RAMP, {}, gc.ArgumentError, "either sizes or scales"),
         (RAMP, {"sizes": 2, "scales": 2}, gc.ArgumentError, "either sizes or scales"),
-        (RAMP, {"scales": np.nan}, gc.ArgumentError, "positive"),
+        (RAMP, {"scales": np.nan}, gc.ArgumentError, "finite"),
+        (RAMP, {"scales": 0}, gc.ArgumentError, "positive"),
         (RAMP, {"sizes": 2.5}, gc.ArgumentError, "integer"),
         (RAMP, {"sizes": (2, 2)}, gc.ShapeError, "out of range"),
         (RAMP, {"sizes": (2, 2), "axes": 0}, gc.ShapeError, "for each axis"),
