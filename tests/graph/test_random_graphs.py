@@ -1,196 +1,129 @@
-"""Random graphs, rich in what the passes rewrite: compiled, eager and reference must agree."""
+"""Compiled means eager, for random programs. tests/random_programs draws and checks them."""
 
-import math
-from typing import NamedTuple
+import collections
+import functools
 
 import numpy as np
 import pytest
+from random_programs import NumpyBackend, check, draw
+from random_programs.drawing import RULES
+from random_programs.pattern_rules import HALF_PRECISION
+from random_programs.value_rules import DTYPES
 
 import gcops as gc
 from gcops.core.tuning import GPU
 
-SHAPES = [(2, 4, 6, 6), (1, 3, 5, 8), (2, 8, 8), (4, 12), (1, 8, 4, 4)]
-STEPS = 12
-
-
-class Draw:
-    """Attributes and constants. Constants are quarters, so that sums and products stay exact."""
-
-    def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
-
-    def one(self, *choices):
-        return choices[self.rng.integers(len(choices))]
-
-    def array(self, *shape):
-        return np.asarray(self.rng.integers(-6, 7, shape) / 4, np.float32)
-
-    def axis(self, x):
-        return int(self.rng.integers(-x.ndim, max(x.ndim, 1)))
-
-    def beside(self, x):
-        """A number, or an array that broadcasts with `x`."""
-        channels = (*x.shape[1:2], *[1] * (x.ndim - 2))
-        shape = self.one((), (), x.shape[-1:], channels, x.shape, (1,) * (x.ndim + 1))
-        return self.array(*shape) if shape else self.one(0.5, 2.0, -1.0, 0.0, 1.0)
-
-    def key(self, x):
-        parts = (
-            slice(None),
-            slice(None),
-            slice(1, None),
-            slice(None, None, 2),
-            slice(None, None, -1),
-        )
-        return tuple(self.one(*parts) for _ in x.shape)
-
-
-def convolution(o, d, x, y):
-    groups, side = d.one(1, 1, x.shape[1]), d.one(1, 3)
-    count = groups * d.one(1, 2, 4)
-    weights = d.array(count, x.shape[1] // groups, *[side] * (x.ndim - 2))
-    bias = d.one(None, d.array(count))
-    return o.conv(x, weights, bias, d.one(1, 1, 2), side // 2, groups=groups)
-
-
-def dense_block(o, d, x, y):
-    parts = [o.relu(x)]
-    for _ in range(2):
-        joined = o.concat(parts, axis=1)
-        parts.append(o.conv(joined, d.array(2, joined.shape[1], *[1] * (x.ndim - 2))))
-    return o.concat(parts, axis=1)
-
-
-def gelu_spelled_out(o, d, x, y):
-    rise = o.add(o.erf(o.divide(x, d.one(math.sqrt(2), math.sqrt(2), 1.5))), 1.0)
-    return o.multiply(o.multiply(d.one(x, x, y), rise), 0.5)
-
-
-def layer_norm_spelled_out(o, d, x, y):
-    centred = o.subtract(x, o.mean(d.one(x, x, y), d.one(-1, -1, 0), keepdims=True))
-    variance = o.mean(o.multiply(centred, centred), d.one(-1, -1, 0), keepdims=True)
-    normed = o.divide(centred, o.sqrt(o.add(variance, 0.125)))
-    return o.add(o.multiply(normed, d.beside(x)), d.beside(x))
-
-
-def attention_spelled_out(o, d, x, y):
-    scores = o.matmul(o.multiply(x, d.one(0.5, 1.0)), o.matrix_transpose(y))
-    scores = o.divide(scores, d.one(4.0, -8.0))
-    scores = o.add(d.beside(scores), scores) if d.one(True, False) else scores
-    return o.matmul(o.softmax(scores, d.one(-1, -1, -2)), y)
-
-
-def normalization(o, d, x, y):
-    mean, variance, scale, bias = (d.array(x.shape[1]) for _ in range(4))
-    return o.batch_norm(x, mean, abs(variance) + 1, scale, bias)
-
-
-# Each takes the functions (gc or gc.reference), a Draw, and two earlier values.
-EXACT = [
-    lambda o, d, x, y: d.one(o.add, o.subtract, o.multiply, o.maximum)(x, y),
-    lambda o, d, x, y: d.one(o.add, o.subtract, o.multiply)(
-        *d.one(list, reversed)([x, d.beside(x)])
-    ),
-    lambda o, d, x, y: d.one(o.relu, o.negative, o.abs, o.copy)(x),
-    lambda o, d, x, y: o.clip(x, -1.0, 1.5),
-    lambda o, d, x, y: o.concat(d.one([x, y], [y, x, y], [o.relu(x), o.abs(y)]), axis=d.axis(x)),
-    lambda o, d, x, y: o.depth_concat([o.negative(x), y]),
-    lambda o, d, x, y: o.index(x, d.key(x)),
-    lambda o, d, x, y: o.permute_dims(x, tuple(d.rng.permutation(x.ndim).tolist())),
-    lambda o, d, x, y: o.reshape(x, d.one((-1, x.shape[-1]), (x.shape[0], 2, -1), y.shape)),
-    lambda o, d, x, y: o.broadcast_to(x, (2, *x.shape)),
-    lambda o, d, x, y: o.pad(x, 1, d.one("constant", "edge")),
-    lambda o, d, x, y: o.asarray(x, padding=1),
-    lambda o, d, x, y: o.take(x, np.int32([1, 0, 0]), axis=d.axis(x)),
-    lambda o, d, x, y: d.one(o.sum, o.max)(x, d.axis(x), keepdims=d.one(True, False)),
-    lambda o, d, x, y: o.cumulative_sum(x, axis=d.axis(x)),
-    lambda o, d, x, y: o.max_pool(x, (2, 2)),
-    lambda o, d, x, y: o.matmul(x, d.one(d.array(x.shape[-1], x.shape[-1]), o.matrix_transpose(y))),
-    lambda o, d, x, y: o.linear(x, d.array(8, x.shape[-1]), d.array(8)),
-    convolution,
-    convolution,
-    dense_block,
+QUICK_SEEDS, EXTENDED_SEEDS, SLOW_SEEDS = 6, 200, 2000
+SEEDS = [
+    *range(QUICK_SEEDS),
+    *(pytest.param(n, marks=pytest.mark.extended) for n in range(QUICK_SEEDS, EXTENDED_SEEDS)),
+    *(pytest.param(n, marks=pytest.mark.slow) for n in range(EXTENDED_SEEDS, SLOW_SEEDS)),
 ]
-ROUNDING = [
-    lambda o, d, x, y: d.one(o.sigmoid, o.tanh, o.gelu, o.softmax)(x),
-    lambda o, d, x, y: o.average_pool(x, (3, 3), pads=1),
-    gelu_spelled_out,
-    layer_norm_spelled_out,
-    attention_spelled_out,
-    normalization,
-]
-# A last bit would change these results by far, so they take only exact values.
-JUMPING = [
-    lambda o, d, x, y: o.where(o.less(x, y), x, d.beside(x)),
-    lambda o, d, x, y: o.add(o.astype(o.astype(x, d.one("i4", "?", "f2")), x.dtype), y),
-    lambda o, d, x, y: o.top_k(x, 2, d.axis(x))[0],
-    lambda o, d, x, y: o.astype(o.argmax(x, d.axis(x), keepdims=True), x.dtype),
-    lambda o, d, x, y: o.negative(y) if float(o.sum(x)) > 0 else o.relu(y),
-]
+ORIGINS = ("intermediate", "argument", "closed-over tensor")
+KINDS = {
+    *(rule.__name__.replace("_", " ") for rule in RULES + HALF_PRECISION),
+    *(f"write to {origin}" for origin in (*ORIGINS, "constant")),
+    *(f"read-back of {origin}" for origin in ORIGINS),
+    *("write through a view", "write inside a pattern", "copy_into", "add_into", "add_by_kernel"),
+    "read-backs differ between calls",
+    *("one tensor behind both arguments", "overlapping arguments", "closed-over argument"),
+    *("result aliases the caller's tensor", "results alias each other"),
+    *("NaN", "infinity", "negative zero", "largest float", "subnormal"),
+    *("fp32", "fp16"),
+    *DTYPES,
+}
 
 
-class Step(NamedTuple):
-    function: object
-    seed: int
-    operands: tuple[int, int]
-
-    def __call__(self, ops, values):
-        return self.function(ops, Draw(self.seed), *(values[n] for n in self.operands))
-
-    def __repr__(self):
-        return f"line {self.function.__code__.co_firstlineno} on {self.operands}"
-
-
-def random_steps(draw, inputs):
-    """Tries steps on the reference, and keeps those that it takes and whose values stay modest."""
-    steps, values, exact = [], list(inputs), [True] * len(inputs)
-    while len(steps) < STEPS:
-        last = len(values) - 1
-        first = draw.one(last, last, int(draw.rng.integers(len(values))))
-        second = draw.one(*(n for n, x in enumerate(values) if x.ndim == values[first].ndim))
-        are_exact = exact[first] and exact[second]
-        function = draw.one(*EXACT, *EXACT[:3] * 3, *ROUNDING, *JUMPING * are_exact)
-        step = Step(function, int(draw.rng.integers(1 << 30)), (first, second))
-        try:
-            result = step(gc.reference, values)
-        except (gc.GcopsError, IndexError):
-            continue
-        if result.ndim >= 2 and 4 <= result.size <= 4096 and abs(result).max() < 200:
-            steps.append(step)
-            values.append(result)
-            exact.append(are_exact and function not in ROUNDING and not (result * 64 % 1).any())
-    return steps
-
-
-def check_graph(seed):
-    draw = Draw(seed)
-    shape = draw.one(*SHAPES)
-    inputs = [draw.array(*shape) for _ in range(2)]
-    steps = random_steps(draw, inputs)
-    # Most ends of the graph are returned, and now and then a value that is also read.
-    read = {n for step in steps for n in step.operands}
-    chances = [0.1 if n in read else 0.8 for n in range(STEPS + 1)]
-    returned = [*np.flatnonzero(draw.rng.random(STEPS + 1) < chances), -1]
-
-    def graph(ops, *values):
-        for step in steps:
-            values += (step(ops, values),)
-        return [values[n] for n in returned]
-
-    given = [inputs[0], gc.asarray(inputs[1], padding=draw.one(None, 1))]
-    program = gc.compile(lambda *values: graph(gc, *values), *given)
-    runs = {"eager": graph(gc, *given), "compiled": program(*given), "again": program(*given)}
-    for how, results in runs.items():
-        for n, got, want in zip(returned, results, graph(gc.reference, *inputs), strict=True):
-            margin = 1e-4 * max(abs(want).max(), 1)
-            message = f"value {n}, {how}, of {dict(enumerate(steps, 2))}"
-            np.testing.assert_allclose(got, want, 0, margin, err_msg=message, strict=True)
-
-
-@pytest.mark.parametrize(
-    "seed", [n if n < 6 else pytest.param(n, marks=pytest.mark.slow) for n in range(300)]
-)
-def test_compiled_eager_and_reference_agree(seed, pretend):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_compiled_agrees_with_eager(seed, pretend, request):
     if seed % 2:
         pretend(tuning=GPU)
-    check_graph(seed)
+    check(draw(seed), kernels=not request.config.getoption("--no-tools"))
+
+
+@pytest.fixture(scope="module")
+def programs():
+    """Those of the quick and extended tiers."""
+    return [draw(seed) for seed in range(EXTENDED_SEEDS)]
+
+
+def test_a_seed_gives_one_program():
+    assert draw(7).listing() == draw(7).listing() != draw(8).listing()
+
+
+@pytest.mark.extended
+def test_each_kind_is_drawn_often(programs):
+    counts = collections.Counter(kind for program in programs for kind in program.kinds)
+    assert {kind: counts[kind] for kind in KINDS if counts[kind] < 3} == {}
+
+
+# Compilers that each make one classic mistake, as variants of the NumPy backend.
+
+
+class MergesSubexpressions(NumpyBackend):
+    """Reuses a result, whatever has been written since."""
+
+    def __init__(self):
+        self.apply_once = functools.cache(super().apply)
+
+    def apply(self, op, inputs, device=None):
+        return (super().apply if op.writes else self.apply_once)(op, tuple(inputs))
+
+
+class CopiesViews(NumpyBackend):
+    def apply(self, op, inputs, device=None):
+        outputs = super().apply(op, inputs)
+        return super().apply(gc.ops.Copy(), outputs) if op.name == "slice" else outputs
+
+
+class FoldsTimesZero(NumpyBackend):
+    def compute(self, op, inputs, targets):
+        super().compute(op, inputs, targets)
+        if op.name == "multiply" and not inputs[1].elements.any():
+            targets[0].elements[np.isnan(targets[0].elements)] = 0
+
+
+class NarrowsEverything(NumpyBackend):
+    def compute(self, op, inputs, targets):
+        super().compute(op, inputs, targets)
+        if targets[0].dtype == np.float32 and not op.writes:
+            targets[0].elements[...] = targets[0].elements.astype(np.float16)
+
+
+def running_on(backend):
+    def call(function, *arguments):
+        with backend().active():
+            return function(*arguments)
+
+    return lambda function, *examples, precision: functools.partial(call, function)
+
+
+def count_failures(programs, compile):
+    failures = 0
+    with NumpyBackend().active():
+        for program in programs:
+            try:
+                check(program, compile=compile)
+            except AssertionError:
+                failures += 1
+    return failures
+
+
+@pytest.mark.extended
+def test_a_faithful_compiler_passes(programs):
+    assert count_failures(programs, running_on(NumpyBackend)) == 0
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("backend", "precision"),
+    [
+        (MergesSubexpressions, "fp32"),
+        (CopiesViews, "fp32"),
+        (FoldsTimesZero, "fp32"),
+        (NarrowsEverything, "fp16"),
+    ],
+)
+def test_a_faulty_compiler_is_caught(programs, backend, precision):
+    chosen = [program for program in programs if program.precision == precision]
+    assert count_failures(chosen, running_on(backend)) >= 2

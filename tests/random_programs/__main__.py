@@ -1,0 +1,46 @@
+"""Checks a range of seeds on the default device, and reports every one that fails."""
+
+import argparse
+import dataclasses
+import os
+import sys
+import time
+import traceback
+
+import gcops as gc
+from gcops.core.tuning import GPU
+from random_programs import check, draw
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m random_programs", description=__doc__)
+    parser.add_argument("first", type=int)
+    parser.add_argument("end", type=int, nargs="?", help="not included; without it, one seed runs")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
+    parser.add_argument("--brief", action="store_true", help="one line for each failure")
+    parser.add_argument("--no-tools", action="store_true", help="use no gc.Kernel, so no glslang")
+    options = parser.parse_args()
+
+    os.environ.setdefault("GALLIVM_PERF", "nopt")  # halves lavapipe's time to compile a shader
+    device = gc.default_device()
+    own = device.capabilities
+    start, checked, failed = time.monotonic(), 0, []
+    for seed in range(options.first, options.first + 1 if options.end is None else options.end):
+        if time.monotonic() - start > options.seconds:
+            break
+        device.capabilities = dataclasses.replace(own, tuning=GPU) if seed % 2 else own
+        device._executables.clear()
+        checked += 1
+        try:
+            check(draw(seed), kernels=not options.no_tools)
+        except Exception as error:
+            failed.append(seed)
+            print(f"seed {seed}: {type(error).__name__}: {error}", flush=True)
+            if not options.brief:
+                traceback.print_exc(file=sys.stdout)
+    print(f"{len(failed)} of {checked} seeds failed in {time.monotonic() - start:.0f} s: {failed}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
