@@ -6,13 +6,8 @@ from typing import NoReturn
 
 import typer
 
-from gcops.cli.bench import bench
-from gcops.cli.check import check
-from gcops.cli.devices import devices
-from gcops.cli.profile import profile
-from gcops.cli.run import run
+from gcops.cli import bench, check, devices, profile, run, verify
 from gcops.cli.terminal import complain
-from gcops.cli.verify import verify
 from gcops.core.errors import GcopsError, ValidationError
 
 app = typer.Typer(
@@ -22,12 +17,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(devices)
-app.command()(verify)
-app.command()(check)
-app.command(context_settings={"ignore_unknown_options": True})(run)
-app.command()(bench)
-app.command()(profile)
+app.command()(devices.devices)
+app.command()(verify.verify)
+app.command()(check.check)
+app.command(context_settings={"ignore_unknown_options": True})(run.run)
+app.command()(bench.bench)
+app.command()(profile.profile)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
