@@ -56,7 +56,7 @@ def _read(file: IO[bytes]) -> NumpyArray:
 
 def check_destination(path: Path) -> None:
     """Refuses, before the work is done, what `save_arrays` could not write."""
-    if path.suffix not in (".npy", ".npz"):
+    if path.suffix.lower() not in (".npy", ".npz"):
         raise ArgumentError(f"the output must end in .npy or .npz, got {path}")
     check_folder(path)
 
@@ -68,11 +68,11 @@ def check_folder(path: Path) -> None:
 
 def save_arrays(path: Path, arrays: Mapping[str, NumpyArray]) -> None:
     """One array as .npy, or any number as .npz. The file appears whole or not at all."""
-    if path.suffix == ".npy" and len(arrays) != 1:
+    if path.suffix.lower() == ".npy" and len(arrays) != 1:
         raise ArgumentError(f"there are {len(arrays)} outputs, so they need a .npz, got {path}")
     try:
         with replacing(path) as file:
-            if path.suffix == ".npy":
+            if path.suffix.lower() == ".npy":
                 (array,) = arrays.values()
                 np.lib.format.write_array(file, array, allow_pickle=False)
             else:

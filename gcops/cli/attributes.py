@@ -100,7 +100,7 @@ def _parsed(text: str, parameter: inspect.Parameter) -> Any:
 
 def _value(text: str) -> Any:
     """A number, a constant, a slice, a file's array or a word. Commas and then `/` make tuples."""
-    if text.endswith(".npy"):
+    if text.lower().endswith(".npy"):
         return next(iter(load_arrays(Path(text)).values()))
     if not text:
         raise ValueError(text)

@@ -9,17 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from gcops.cli.terminal import complain, say, with_progress
-from gcops.core.errors import ArgumentError, ShaderError, UnsupportedError
+from gcops.core.errors import ArgumentError, ShaderError, UnsupportedError, host_memory
 from gcops.runtime.discovery import choose
 from gcops.spirv.requirements import Requirements
 from gcops.spirv.sources import Diagnostic
-from gcops.testing.checks import (
-    OWN_SHADERS,
-    ShaderReport,
-    check_shader,
-    find_shaders,
-    parse_defines,
-)
+from gcops.testing.checks import OWN_SHADERS, ShaderReport, check_shader, parse_defines
+from gcops.testing.shader_files import find_shaders
 
 
 def check(
@@ -53,9 +48,9 @@ def check(
     for folder in include_dirs or ():
         if not folder.is_dir():
             raise ArgumentError(f"check: -I {folder}: no such folder")
-    files = dict.fromkeys(file for path in paths or [OWN_SHADERS] for file in find_shaders(path))
+    files = find_shaders(paths or [OWN_SHADERS])
     reports, refusals = _check_all(
-        list(files),
+        files,
         defines=parse_defines(defines or ()),
         include_dirs=include_dirs or (),
         limits=choose(None) if limits == "device" else limits,
@@ -78,6 +73,7 @@ def check(
         raise typer.Exit(2 if refusals else 1)
 
 
+@host_memory("check")
 def _check_all(files: list[Path], **options: Any) -> tuple[list[ShaderReport], dict[str, int]]:
     """The reports, and why other files could not be checked, with how many each reason hit."""
     reports: list[ShaderReport] = []

@@ -93,6 +93,8 @@ class Device:
 def _open_queue(info: DeviceInfo, validate: bool, cached_pipelines: bytes) -> vulkan.Queue:
     try:
         return vulkan.Queue(info.index, validate, cached_pipelines)
+    except IndexError:
+        raise DeviceError(f"there is no Vulkan device {info.index} ({info.name})") from None
     except DeviceError as error:
         if os.getpid() == _FIRST_PROCESS:
             raise

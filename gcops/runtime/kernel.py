@@ -34,7 +34,7 @@ class Kernel:
     """A compute shader: GLSL text, a Path to a .comp or .spv file, or SPIR-V bytes.
 
     `defines` are preprocessor macros, and `constants` specialization constants, by name or ID.
-    `name` stands in traces and errors. `trusted` skips spirv-val, for code that was checked before.
+    `name` appears in traces and errors. `trusted` skips spirv-val, for code already checked.
     """
 
     def __init__(
@@ -47,8 +47,11 @@ class Kernel:
         name: str | None = None,
         trusted: bool = False,
     ) -> None:
+        if not isinstance(name, str | None):
+            raise ArgumentError(f"a Kernel's name must be a string, got {name!r}")
         compiled = glslang.load(source, defines, include_dirs, name)
-        self.name = name or Path(compiled.file).stem
+        # Vulkan's labels are UTF-8, and a file's name need not be.
+        self.name = (name or Path(compiled.file).stem).encode(errors="backslashreplace").decode()
         if defines and compiled.sources is None:
             raise ArgumentError(f"{self.name}: SPIR-V is already compiled, so it takes no defines")
         features = frozenset() if trusted else glslang.validate(compiled)

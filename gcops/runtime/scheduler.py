@@ -69,7 +69,7 @@ class Scheduler:
 
     def dispatch(self, kernel: Bound, flush: bool = True) -> None:
         """Records a bound kernel or a layer. `flush` submits what is recorded, without waiting."""
-        if not hasattr(kernel, "_enqueue"):
+        if isinstance(kernel, type) or not hasattr(kernel, "_enqueue"):
             raise ArgumentError(
                 f"dispatch: needs a layer or kernel.bind(...), got {type(kernel).__name__}"
             )

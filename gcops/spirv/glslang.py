@@ -22,6 +22,7 @@ ShaderSource: TypeAlias = PathLike | bytes
 
 SUFFIXES = (".comp", ".comp.glsl", ".spv")
 TOOL_SECONDS = 120
+DEFINE = re.compile(r"-D[A-Za-z_]\w*(\([\w, ]*\))?=[^\r\n\0\ud800-\udfff]*", re.ASCII)
 
 
 class Tool(NamedTuple):
@@ -63,6 +64,10 @@ class Compiled(NamedTuple):
     warnings: tuple[Diagnostic, ...] = ()
 
 
+def has_shader_suffix(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
 def load(
     source: ShaderSource,
     defines: Mapping[str, object] | None = None,
@@ -70,7 +75,7 @@ def load(
     name: str | None = None,
 ) -> Compiled:
     """From GLSL text, SPIR-V bytes, or a file of either. `name` stands for a missing file name."""
-    if isinstance(source, str) and "\n" not in source and source.endswith(SUFFIXES):
+    if isinstance(source, str) and "\n" not in source and has_shader_suffix(source):
         source = Path(source)
     if isinstance(source, os.PathLike):
         path = Path(source)
@@ -81,13 +86,20 @@ def load(
     else:
         raise ArgumentError(f"a shader is GLSL text, SPIR-V bytes or a Path, got {source!r}")
 
-    if file.endswith(".spv") or data.startswith(MAGIC.to_bytes(4, "little")):
+    if file.lower().endswith(".spv") or data.startswith(MAGIC.to_bytes(4, "little")):
         with reading(file):
             check_complete(data)
         return Compiled(file, data)
-    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
-    sources = Sources(source_file(file, data), folder, [Path(x) for x in folders])
+    sources = Sources(source_file(file, data), folder, _folders(include_dirs))
     return _compile(sources, _flags(defines or {}))
+
+
+def _folders(include_dirs: Iterable[PathLike]) -> list[Path]:
+    listed = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
+    try:
+        return [Path(x) for x in listed]
+    except TypeError:
+        raise ArgumentError(f"include_dirs must be paths, got {include_dirs!r}") from None
 
 
 def _flags(defines: Mapping[str, object]) -> list[str]:
@@ -96,7 +108,7 @@ def _flags(defines: Mapping[str, object]) -> list[str]:
     flags = []
     for name, value in defines.items():
         flags.append(f"-D{name}={int(value) if isinstance(value, bool) else value}")
-        if not re.fullmatch(r"-D[A-Za-z_]\w*(\([\w, ]*\))?=[^\r\n\0]*", flags[-1], re.ASCII):
+        if not DEFINE.fullmatch(flags[-1]):
             raise ArgumentError(f"a define is a name and one line of text, got {name!r}: {value!r}")
     return sorted(flags)
 

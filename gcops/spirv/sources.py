@@ -44,11 +44,15 @@ class SourceFile(NamedTuple):
 
 def read_file(path: Path) -> bytes:
     try:
+        if path.is_symlink() and not path.exists():
+            raise ShaderError(f"{path}: a dangling link, to {path.readlink()}")
         if path.exists() and not path.is_file():
             raise ShaderError(f"{path}: not a file")
         data = path.read_bytes()
     except OSError as error:
         raise ShaderError(f"{path}: can't be read: {error.strerror}") from None
+    except ValueError as error:
+        raise ShaderError(f"{str(path)!r}: not a file name: {error}") from None
     if data.startswith(b"version https://git-lfs"):
         raise ShaderError(f"{path}: a Git LFS pointer, not a shader; run `git lfs pull`")
     return data

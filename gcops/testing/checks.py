@@ -83,23 +83,6 @@ def check_shader(
     return ShaderReport(compiled.file, tuple(dict.fromkeys(found)), requirements)
 
 
-def find_shaders(path: Path) -> list[Path]:
-    """A file itself, or the shaders anywhere under a folder but in hidden ones."""
-    if not path.exists():
-        raise ArgumentError(f"{path}: no such file or folder")
-    if not path.is_dir():
-        return [path]
-    found = [
-        file
-        for suffix in glslang.SUFFIXES
-        for file in path.rglob(f"*{suffix}")
-        if not file.is_dir() and not any(x.startswith(".") for x in file.relative_to(path).parts)
-    ]
-    if not found:
-        raise ArgumentError(f"{path}: holds no shaders ({', '.join(glslang.SUFFIXES)})")
-    return sorted(found)
-
-
 def parse_defines(words: Iterable[str]) -> dict[str, str]:
     """From NAME=VALUE, or NAME for NAME=1."""
     parts = (word.partition("=") for word in words)
@@ -111,7 +94,7 @@ def _capabilities(limits: str | Device | DeviceInfo) -> Capabilities:
         return limits.capabilities
     if isinstance(limits, DeviceInfo):
         return capabilities_of(limits)
-    if limits not in LIMITS:
+    if not isinstance(limits, str) or limits not in LIMITS:
         raise ArgumentError(f"limits are {' or '.join(LIMITS)}, or a device's; got {limits!r}")
     return LIMITS[limits]
 

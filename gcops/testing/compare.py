@@ -6,7 +6,8 @@ import numpy as np
 from gcops_native import vulkan
 from numpy.typing import ArrayLike, DTypeLike
 
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dtypes import NumpyArray, as_dtype
+from gcops.core.errors import ArgumentError
 from gcops.core.shapes import Shape
 
 MOST_RUNS_SHOWN = 4
@@ -43,7 +44,7 @@ def mismatch(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"got {got.dtype} of shape {got.shape}, want {want.dtype} of shape {want.shape}"
     if want.dtype.kind == "f":
-        relative, absolute = tolerance or TOLERANCES[want.dtype.name]
+        relative, absolute = _bounds(tolerance or TOLERANCES[as_dtype(want.dtype).name])
         with np.errstate(all="ignore"):
             wrong = ~np.isclose(got.astype(float), want.astype(float), relative, absolute, True)
         if np.isnan(got).any():  # poison is a NaN, and must not pass for one that was computed
@@ -52,6 +53,15 @@ def mismatch(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None
     else:
         wrong, rule = got != want, ""
     return _report(got, want, np.asarray(wrong), rule) if wrong.any() else None
+
+
+def _bounds(tolerance: Tolerance) -> Tolerance:
+    try:
+        return Tolerance(*tolerance)
+    except TypeError:
+        raise ArgumentError(
+            f"a tolerance is Tolerance(relative, absolute), got {tolerance!r}"
+        ) from None
 
 
 def poison(shape: Shape, dtype: DTypeLike) -> NumpyArray:
@@ -78,6 +88,7 @@ def _ranks(x: NumpyArray) -> NumpyArray:
 
 
 def _report(got: NumpyArray, want: NumpyArray, wrong: NumpyArray, rule: str) -> str:
+    got, want = (x.astype(as_dtype(x.dtype), copy=False) for x in (got, want))
     ours, theirs = got[wrong], want[wrong]
     ranks = _ranks(ours), _ranks(theirs)
     distances = np.maximum(*ranks) - np.minimum(*ranks)

@@ -3,40 +3,47 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gcops.core.dtypes import NumpyArray
-from gcops.core.shapes import Shape, ShapeLike, replaced
+from gcops.core.dtypes import NumpyArray, as_dtype
+from gcops.core.errors import ArgumentError, host_memory
+from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints, replaced
 
 SEED = 0
 
 
 def seeded(seed: int = SEED) -> np.random.Generator:
     """A generator for the makers below. It prints its seed, which pytest shows with a failure."""
+    seed = as_int("seeded", "seed", seed, minimum=0)
     print(f"gcops: random inputs from seed {seed}")
     return np.random.default_rng(seed)
 
 
 def edge_sizes(workgroup: int = 64, vector: int = 4) -> list[int]:
     """0, and sizes at and beside the end of a vector, a workgroup, and a workgroup of vectors."""
+    workgroup, vector = as_ints("edge_sizes", "each size", (workgroup, vector), minimum=1)
     edges = (1, vector, workgroup, 2 * workgroup, workgroup * vector)
     return sorted({edge + offset for edge in edges for offset in (-1, 0, 1)})
 
 
 def edge_shapes(rank: int, workgroup: int = 64, vector: int = 4) -> list[Shape]:
     """Each axis in turn takes each of the `edge_sizes`. The others are short, and unequal."""
+    rank = as_int("edge_shapes", "rank", rank, minimum=0)
     others = tuple(2 + n % 2 for n in range(rank))
     sizes = edge_sizes(workgroup, vector)
     shapes = (replaced(others, axis, size) for axis in range(rank) for size in sizes)
     return list(dict.fromkeys([others, *shapes]))
 
 
+@host_memory("values")
 def values(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> NumpyArray:
     """Integers over their whole range, and floats from a normal distribution."""
-    size = tuple(np.atleast_1d(np.array(shape, int)))
-    if np.dtype(dtype).kind == "f":
+    if not hasattr(rng, "standard_normal"):
+        raise ArgumentError(f"values: needs a generator, such as seeded(0), got {rng!r}")
+    size, dtype = as_ints("values", "each extent", shape, minimum=0), as_dtype(dtype)
+    if dtype.kind == "f":
         return rng.standard_normal(size).astype(dtype)
-    if np.dtype(dtype).kind == "b":
+    if dtype.kind == "b":
         return rng.integers(0, 2, size).astype(dtype)
-    limits = np.iinfo(np.dtype(dtype).name)
+    limits = np.iinfo(dtype.name)
     return np.asarray(rng.integers(limits.min, limits.max, size, dtype, endpoint=True))
 
 
@@ -47,15 +54,16 @@ def ties(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> NumpyA
 
 def extremes(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> NumpyArray:
     """The ends of the range and the values around zero; for floats, also infinities and NaN."""
-    if np.dtype(dtype).kind == "b":
+    dtype = as_dtype(dtype)
+    if dtype.kind == "b":
         return values(rng, shape, dtype)
     pool: list[float]
-    if np.dtype(dtype).kind == "f":
-        floats = np.finfo(np.dtype(dtype).name)
+    if dtype.kind == "f":
+        floats = np.finfo(dtype.name)
         pool = [sign * x for sign in (1, -1) for x in (0.0, floats.tiny, 1, floats.max, np.inf)]
         pool.append(np.nan)
     else:
-        ints = np.iinfo(np.dtype(dtype).name)
+        ints = np.iinfo(dtype.name)
         pool = [ints.min, ints.min + 1, max(ints.min, -1), 0, 1, ints.max - 1, ints.max]
     return _drawn_from(rng, np.array(pool, dtype), shape)
 

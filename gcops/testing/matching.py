@@ -34,6 +34,9 @@ def assert_matches(
     """
     __tracebackhide__ = True
     device = as_device(device)
+    for what, value in (("function", function), ("reference", reference or function)):
+        if not callable(value):
+            raise ArgumentError(f"assert_matches: {what} must be callable, got {value!r}")
     if isinstance(function, Kernel):
         if reference is None:
             raise ArgumentError(f"{function.name}: a Kernel needs reference=, a NumPy function")

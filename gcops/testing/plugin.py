@@ -11,8 +11,9 @@ import pytest
 from gcops.core.errors import GcopsError
 from gcops.runtime.device import Device, as_default
 from gcops.runtime.scheduler import sync_all_threads
-from gcops.testing.checks import LIMITS, check_shader, find_shaders, parse_defines
+from gcops.testing.checks import LIMITS, check_shader, parse_defines
 from gcops.testing.inputs import SEED, seeded
+from gcops.testing.shader_files import find_shaders
 
 _SHADERS = pytest.StashKey[list[Path]]()
 _FAILED = pytest.StashKey[bool]()
@@ -34,10 +35,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     try:
-        found = [find_shaders(config.rootpath / x) for x in config.option.gcops_shaders]
+        found = find_shaders(config.rootpath / x for x in config.option.gcops_shaders)
     except GcopsError as error:
         raise pytest.UsageError(f"--gcops-shaders: {error}") from None
-    config.stash[_SHADERS] = sorted({path for paths in found for path in paths})
+    config.stash[_SHADERS] = sorted(found)
 
 
 def pytest_report_header(config: pytest.Config) -> str:

@@ -99,3 +99,64 @@ def test_a_missing_compiler_is_said_once(gcops, monkeypatch):
     for variable in ("PATH", "GCOPS_SHADER_TOOLS"):
         monkeypatch.setenv(variable, "nowhere")
     assert "apt-get install glslang-tools" in gcops("check", SHADERS).refusal()
+
+
+GOOD, BAD = ((SHADERS / name).read_bytes() for name in ("scale.comp", "broken/typo.comp"))
+
+
+def lay_out(files, links=None):
+    for name, data in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(data)
+    for name, target in (links or {}).items():
+        Path(name).symlink_to(target)
+
+
+def checked(gcops, *paths):
+    return [
+        (x["file"], x["ok"]) for x in json.loads(gcops("check", *paths, "--json").out)["shaders"]
+    ]
+
+
+def test_extensions_match_in_any_case(gcops):
+    lay_out({"A.COMP": BAD, "b.Comp.Glsl": BAD, "c.SPV": SPIRV, "d.txt": BAD})
+    assert checked(gcops, ".") == [("A.COMP", False), ("b.Comp.Glsl", False), ("c.SPV", True)]
+    lay_out({"e.SPV": GOOD})
+    assert "not SPIR-V" in gcops("check", "e.SPV").refusal()
+
+
+def test_links_are_followed_and_each_file_is_checked_once(gcops):
+    lay_out(
+        {"top/real/good.comp": GOOD, "elsewhere/bad.comp": BAD},
+        {
+            "top/a.comp": "real/good.comp",
+            "top/alias": "real",
+            "top/linked": "../elsewhere",
+            "top/real/cycle": "..",
+            "elsewhere/back": "../top",
+        },
+    )
+    both = [("top/linked/bad.comp", False), ("top/real/good.comp", True)]
+    assert checked(gcops, "top") == checked(gcops, "top", "elsewhere", "top/a.comp") == both
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [("a.comp", "gone"), ("lib", "gone"), ("lib-1.2", "gone"), ("me", "me")]
+)
+def test_a_dangling_link_is_reported(gcops, name, target):
+    lay_out({"good.comp": GOOD}, {name: target, "compile_commands.json": "unbuilt"})
+    assert gcops("check", ".")[::2] == (2, f"gcops: {name}: a dangling link, to {target}\n")
+    assert "dangling" in gcops("check", name).refusal()
+
+
+def test_a_folder_that_cannot_be_listed_is_no_pass(gcops, monkeypatch):
+    lay_out({"good.comp": GOOD, "locked/bad.comp": BAD})
+    iterdir = Path.iterdir
+
+    def refuse(folder):  # permissions would not stop root
+        if folder.name == "locked":
+            raise PermissionError(13, "Permission denied", "locked")
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refuse)
+    assert "locked: can't be searched: Permission denied" in gcops("check", ".").refusal()

@@ -66,7 +66,10 @@ def test_a_bad_index_is_raised_by_the_thread_that_ran_it(way, device, other):
 @pytest.mark.needs_tools
 @pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
 def test_a_validation_error_is_raised_by_the_thread_that_ran_it(way, device, other, shaders):
-    kernel, sync = gc.Kernel(shaders / "broken/write_past_end.comp"), device.scheduler.sync
+    kernel, sync = (
+        gc.Kernel(shaders / "broken/write_past_end.comp", name="stray<float>"),
+        device.scheduler.sync,
+    )
 
     def stray(source, target):
         kernel(source, target, groups=2, count=100)

@@ -80,6 +80,23 @@ def test_spirv_as_a_file_or_as_bytes(project, tmp_path):
         gc.Kernel(code, defines={"A": 1})
 
 
+@pytest.mark.parametrize("name", ["A.COMP", "a.Comp.Glsl", "a.SPV", "caf\udce9.comp"])
+def test_file_names_in_any_case_and_encoding(shaders, tmp_path, name):
+    source = shaders / "scale.comp"
+    data = gc.Kernel(source).spirv if name.endswith("SPV") else source.read_bytes()
+    (tmp_path / name).write_bytes(data)
+    kernel, x = gc.Kernel(str(tmp_path / name)), np.float32([2])
+    assert_matches(kernel, x, reference=lambda x: x * 3, groups=1, count=1, factor=3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"include_dirs": 3}, {"include_dirs": [None]}, {"name": 3}, {"source": "a\0.comp"}]
+)
+def test_bad_options_are_typed(shaders, options):
+    with pytest.raises(gc.GcopsError, match=r"include_dirs|name"):
+        gc.Kernel(**{"source": shaders / "scale.comp", **options})
+
+
 def test_an_error_gives_file_line_and_source(project):
     load = project("utf-8-sig", "\r\n")
     project.far.write_text("#define GAIN 3\nfloat f() { return nothing; }\n")
@@ -109,7 +126,9 @@ def test_a_link_error_has_no_line():
         gc.Kernel("#version 450\nvoid f();\nvoid main() { f(); }", name="mine")
 
 
-@pytest.mark.parametrize("defines", [{"A B": 1}, {"A": "1\n#error"}, {"": 1}, ["A"]])
+@pytest.mark.parametrize(
+    "defines", [{"A B": 1}, {"A": "1\n#error"}, {"": 1}, {"A": "\ud800"}, ["A"]]
+)
 def test_bad_defines(shaders, defines):
     with pytest.raises(gc.ArgumentError, match="define"):
         gc.Kernel(shaders / "scale.comp", defines=defines)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+import gcops as gc
+from gcops import testing
 from gcops.core.dtypes import ALL, FLOATS, INTEGERS
 from gcops.testing import EXACT, TOLERANCES, Tolerance, assert_same, inputs
 from gcops.testing.compare import mismatch, poison
@@ -98,3 +100,23 @@ def test_input_makers_reach_the_edges(rng):
     assert {-128, 127, 0} <= set(inputs.extremes(rng, 500, np.int8).tolist())
     floats = inputs.extremes(rng, 500, np.float16)
     assert all(test(floats).any() for test in (np.isnan, np.isposinf, np.isneginf))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda rng: testing.assert_same([1.0], [2.0], 1e-3),
+        lambda rng: testing.assert_same([1j], [2j]),
+        lambda rng: testing.assert_matches(3, [1]),
+        lambda rng: testing.check_shader("", limits=[1]),
+        lambda rng: testing.values(rng, -1, np.float32),
+        lambda rng: testing.values(0, 3, np.float32),
+        lambda rng: testing.extremes(rng, 3, np.complex64),
+        lambda rng: testing.edge_sizes(workgroup=0),
+        lambda rng: testing.edge_shapes(-1),
+        lambda rng: testing.seeded(-1),
+    ],
+)
+def test_bad_arguments_are_typed(call, rng):
+    with pytest.raises((gc.ArgumentError, gc.DTypeError)):
+        call(rng)

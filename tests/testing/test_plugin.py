@@ -72,6 +72,19 @@ def test_fixtures_and_collected_shaders(tmp_path):
         assert words in out
 
 
+def test_shaders_are_found_in_any_case_and_through_links(tmp_path):
+    for folder in ("shaders", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(ROOT / "tests/shaders/broken/typo.comp", tmp_path / "elsewhere/BAD.COMP")
+    for name, target in (("linked", "../elsewhere"), ("lost.comp", "gone")):
+        (tmp_path / "shaders" / name).symlink_to(target)
+    _, outcomes, out = run_pytest(tmp_path, *PLUGIN, "--gcops-shaders=shaders")
+    assert outcomes == {
+        ("FAILED", "shaders/linked/BAD.COMP::check"),
+        ("FAILED", "shaders/lost.comp::check"),
+    }, out
+
+
 def test_a_folder_with_no_shaders_is_refused(tmp_path):
     status, _, out = run_pytest(tmp_path, *PLUGIN, "--gcops-shaders=.")
     assert status == pytest.ExitCode.USAGE_ERROR

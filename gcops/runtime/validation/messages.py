@@ -9,7 +9,8 @@ from gcops_native import vulkan
 from gcops.runtime.validation.instrumentation import access_at, with_checked_atomics
 from gcops.spirv.shader import Shader
 
-LABEL = r"<(?P<kernel>[^<>\n]*)#(?P<shader>\d+)@(?P<thread>\d+)>"  # from Dispatch::label()
+# What Dispatch::label() writes. A kernel's name may have brackets of its own, as in gemm<float>.
+LABEL = r"<(?P<kernel>(?:[^<>\n]|<[^<>\n]*>)*)#(?P<shader>\d+)@(?P<thread>\d+)>"
 OWN_HAZARD = "gcops-hazard"
 LABELLED_USE = re.compile(rf"{LABEL} (?P<verb>\w+ through) binding (?P<binding>\d+)")
 
