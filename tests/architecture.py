@@ -6,6 +6,7 @@ import inspect
 from collections import defaultdict
 
 NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
+SELF = {"self", "cls", "super()"}
 
 
 def is_private(name):
@@ -23,10 +24,6 @@ def named_in_call(node, functions, position):
             if isinstance(argument, ast.Constant) and isinstance(argument.value, str):
                 return argument.value
     return None
-
-
-def is_self(node):
-    return ast.unparse(node) in ("self", "cls", "super()")
 
 
 class Tree:
@@ -90,45 +87,60 @@ class Tree:
             else:
                 return cycles
 
-    def defined_names(self, module):
-        for node in ast.walk(self.modules[module]):
-            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+    def members(self, module):
+        """The names that the module's classes define."""
+        classes = (x for x in ast.walk(self.modules[module]) if isinstance(x, ast.ClassDef))
+        for node in (node for definition in classes for node in ast.walk(definition)):
+            if isinstance(node, ast.FunctionDef):
                 yield node.name
             elif isinstance(getattr(node, "ctx", None), ast.Store):
                 if isinstance(node, ast.Name):
                     yield node.id
-                elif isinstance(node, ast.Attribute) and is_self(node.value):
+                elif isinstance(node, ast.Attribute) and ast.unparse(node.value) in SELF:
                     yield node.attr
 
+    def private_attributes(self, module):
+        """Each as its object's expression and its name. An imported object gets its full name."""
+        aliases, accesses = {}, []
+        for node in ast.walk(self.modules[module]):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                aliases |= {x.asname or x.name: prefix + x.name for x in node.names}
+            elif isinstance(node, ast.Attribute):
+                accesses.append((node.value, node.attr))
+            elif name := named_in_call(node, ("getattr", "hasattr", "setattr"), 1):
+                accesses.append((node.args[0], name))
+        for node, name in accesses:
+            if is_private(name):
+                first, dot, rest = ast.unparse(node).partition(".")
+                yield aliases.get(first, first) + dot + rest, name
+
     def private_uses(self):
-        """Types are unknown here, so an attribute belongs to the layers that define its name."""
-        defined = {module: set(self.defined_names(module)) for module in self.modules}
+        """Types are unknown here, so a member belongs to the layers whose classes define it."""
+        members = {module: set(self.members(module)) for module in self.modules}
         owners = defaultdict(set)
-        for module, names in defined.items():
+        for module, names in members.items():
             for name in names:
                 owners[name].add(self.layer(module))
 
-        def is_foreign(module, name, on_self):
+        def is_foreign(module, receiver, name):
             layer = self.layer(module)
-            if not is_private(name) or not owners[name] - {layer}:
-                return False
+            if receiver in self.modules:
+                return self.layer(receiver) != layer
             if layer not in owners[name]:
-                return True
+                return bool(owners[name])
             # Where two layers define the name, it may be the lower one's unless it is local.
             lower = self.layers[: self.layers.index(layer)] if layer else self.layers
-            return not on_self and name not in defined[module] and bool(owners[name] & set(lower))
+            is_local = receiver in SELF or name in members[module]
+            return not is_local and not owners[name].isdisjoint(lower)
 
         found = set()
-        for module, code in self.modules.items():
+        for module in self.modules:
             for name in self.imported_names(module):
                 if self.layer(name) != self.layer(module) and any(map(is_private, name.split("."))):
                     found.add(f"{module} imports {name}")
-            for node in ast.walk(code):
-                if isinstance(node, ast.Attribute):
-                    name, on_self = node.attr, is_self(node.value)
-                else:
-                    name, on_self = named_in_call(node, ("getattr", "hasattr", "setattr"), 1), False
-                if name and is_foreign(module, name, on_self):
+            for receiver, name in self.private_attributes(module):
+                if is_foreign(module, receiver, name):
                     found.add(f"{module} uses {name}")
         return sorted(found)
 

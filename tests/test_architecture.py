@@ -148,7 +148,8 @@ def made_up(tmp_path):
         ("private", {"high/run": "b.A()._size = 2"}, "app.high.run uses _size"),
         ("private", {"high/run": "getattr(b.A(), '_size')"}, "app.high.run uses _size"),
         ("private", {"high/run": "class B(b.A):\n    def f(self): self._grow()"}, "uses _grow"),
-        ("private", {"high/run": "b.A()._grow()", "high/c": "def _grow(): ..."}, "uses _grow"),
+        ("private", {"high/run": "b.A()._size", "high/c": "class C: _size = 0"}, "uses _size"),
+        ("private", {"high/run": "from app.low import a as z\nz._TABLE"}, "uses _TABLE"),
         ("shadowed", {"high/__init__": "from app.high.run import start as run"}, "app.high.run"),
         (
             "shadowed",

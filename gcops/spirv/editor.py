@@ -15,7 +15,8 @@ class Editor:
         code = list(instructions(spirv))
         first_function = next(n for n, (op, _) in enumerate(code) if op == Op.FUNCTION)
         self.declarations, self.functions = code[:first_function], code[first_function:]
-        self._magic, self._version, self._generator, self._id_bound, _ = _HEADER.unpack_from(spirv)
+        header: tuple[int, ...] = _HEADER.unpack_from(spirv)
+        self._magic, self._version, self._generator, self._id_bound, _ = header
 
     def new_id(self) -> int:
         self._id_bound += 1
