@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 fine, 1 a check failed, 2 bad input."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -26,6 +27,9 @@ app.command()(profile.profile)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Messages quote users' files, whose characters the terminal's encoding may lack.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="gcops")
     except (GcopsError, OSError, MemoryError) as error:

@@ -26,6 +26,16 @@ def test_it_needs_no_device(tmp_path):
     assert "workgroup 64x1x1, 0 bytes shared, 8 bytes pushed, 2 buffer(s); needs no" in done.stdout
 
 
+def test_a_terminal_that_lacks_a_character_gets_its_escape(tmp_path):
+    (tmp_path / "a.comp").write_text("#version 450\nvoid main() { x; } // café", "utf-8")
+    command = [sys.executable, "-m", "gcops", "check", tmp_path]
+    done = subprocess.run(
+        command, env={**os.environ, "PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (1, b"")
+    assert rb"caf\xe9" in done.stdout
+
+
 def test_text_json_and_annotations(gcops):
     Path("a, é").mkdir()
     for name in ("scale.comp", "broken/typo.comp"):
