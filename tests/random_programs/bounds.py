@@ -100,6 +100,10 @@ class BoundingBackend(NumpyBackend):
 
     def _compute(self, op, inputs, targets):
         values, bounds = [x.elements.copy() for x in inputs], [x.bounds.copy() for x in inputs]
+        for x in inputs:
+            stored = x.memory.elements.dtype
+            if stored.kind == "f" and x.dtype != stored:  # devices differ in a NaN's bits
+                require(not np.isnan(x.elements.view(stored)).any())
         if op.writes:
             require_no_overlap(inputs)
         super().compute(op, inputs, targets)

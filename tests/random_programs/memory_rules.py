@@ -80,11 +80,14 @@ def broadcast(d):
 
 
 def bitcast(d):
-    x = d.pick("iu")
-    other = d.let(f"bitcast({x}, '{'i' if x.dtype.kind == 'u' else 'u'}{x.dtype.itemsize}')")
-    if d.chance(0.5):
-        write_to(d, other)
-        read(d, x)
+    x = d.pick("iuf")
+    bits = f"gc.bitcast({x}, '{'i' if x.dtype.kind == 'u' else 'u'}{x.dtype.itemsize}')"
+    if x.dtype.kind == "f":
+        # Only the sign bit changes. Other bits could make a subnormal, which a device may flush.
+        d.do(f"copy_into({bits}, {bits} ^ {1 << (8 * x.dtype.itemsize - 1)})")
+    else:
+        write_to(d, d.let(bits))
+    read(d, x)
 
 
 def write(d):

@@ -152,6 +152,7 @@ def composite(d):
             f"gc.softmax({x}, {d.axis(x)})",
             f"gc.layer_norm({x}, {d.weights(x.dtype, width)})",
             f"gc.rms_norm({x})",
+            f"gc.group_norm({x}, 2)",
             f"gc.attention({x}, {d.like(x)}, {d.like(x)}, causal={d.chance(0.5)})",
             f"gc.linear({x}, {d.weights(x.dtype, 4, width)}, {d.weights(x.dtype, 4)})",
         )

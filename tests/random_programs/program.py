@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 import gcops as gc
-from gcops.core.backend import apply
-from gcops.ops.elementwise.cast import Bitcast
 from random_programs import writes
 
 
@@ -69,7 +67,6 @@ def namespace(arrays, tensor, kernels):
         "inf": np.inf,
         "nan": np.nan,
         "tensor": tensor,
-        "bitcast": lambda x, dtype: apply(Bitcast(np.dtype(dtype)), x),
         "copy_into": writes.copy_into,
         "add_into": writes.add_into,
         "add_by_kernel": writes.add_by_kernel if kernels else writes.add_as_kernel_would,
