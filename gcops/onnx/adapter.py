@@ -1,9 +1,8 @@
 """gcops as an `onnx.backend.base.Backend`, which is what ONNX's own test runner takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import helper
 from onnx.backend import base
@@ -51,7 +50,10 @@ class Backend(base.Backend):
         outputs_info: Any = None,
         **options: Any,
     ) -> tuple[Any, ...]:
-        feeds = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+        names = [name for name in node.input if name]
+        if not isinstance(inputs, Iterable) or len(values := list(inputs)) != len(names):
+            raise ArgumentError(f"the node takes a list with a value for each of {names}")
+        feeds = dict(zip(names, values, strict=True))
         untyped = helper.make_empty_tensor_value_info
         outputs = [untyped(name) for name in node.output if name]
         graph = helper.make_graph([node], node.op_type, [untyped(name) for name in feeds], outputs)

@@ -7,19 +7,21 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from google.protobuf.message import DecodeError, EncodeError  # type: ignore[import-untyped]
 from onnx import external_data_helper, numpy_helper
 
 from gcops.core.dtypes import NumpyArray
-from gcops.core.errors import ArgumentError, ModelError
+from gcops.core.errors import ArgumentError, ModelError, host_memory
 from gcops.onnx.tensors import DTYPES, tensor_type
 
 LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = "a Git LFS pointer, not the data; fetch it with `git lfs pull`"
+ORT_IDENTIFIER = b"ORTM"  # follows the 4-byte root offset of a FlatBuffers file
+ORT_ADVICE = "it is in ONNX Runtime's ORT format, not ONNX; open the .onnx file instead"
 
 
 class Model(NamedTuple):
-    """All that a session is made of. The weights stand apart, so that they are held only once."""
+    """All that a session is made of. The weights are kept apart, so that they are held only once."""
 
     name: str
     structure: bytes  # a ModelProto whose main graph's initializers have no data
@@ -29,6 +31,7 @@ class Model(NamedTuple):
 Source: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto | Model
 
 
+@host_memory("reading a model")
 def read_model(source: Source) -> Model:
     if isinstance(source, Model):
         return source
@@ -37,8 +40,7 @@ def read_model(source: Source) -> Model:
     path = None if isinstance(source, bytes | onnx.ModelProto) else Path(source)
     name = "the model" if path is None else str(path)
     try:
-        data = source.SerializeToString() if isinstance(source, onnx.ModelProto) else source
-        model = _parse(data if isinstance(data, bytes) else Path(data).read_bytes())
+        model = _parse(_contents(source), path)
         weights = {x.name: _take_values(x, path) for x in _supported(model.graph.initializer)}
         for tensor in _supported(_inner_tensors(model)):
             if external_data_helper.uses_external_data(tensor):
@@ -50,7 +52,16 @@ def read_model(source: Source) -> Model:
     return Model(name, model.SerializeToString(), weights)
 
 
-def _parse(data: bytes) -> onnx.ModelProto:
+def _contents(source: str | os.PathLike[str] | bytes | onnx.ModelProto) -> bytes:
+    try:
+        if isinstance(source, onnx.ModelProto):
+            return bytes(source.SerializeToString())
+        return source if isinstance(source, bytes) else Path(source).read_bytes()
+    except (EncodeError, ValueError) as error:  # a proto past 2 GiB, or a NUL in a path
+        raise ModelError(f"it can't be read ({error})") from None
+
+
+def _parse(data: bytes, path: Path | None) -> onnx.ModelProto:
     if not data:
         raise ModelError("it is empty")
     if data.startswith(LFS_POINTER):
@@ -58,10 +69,13 @@ def _parse(data: bytes) -> onnx.ModelProto:
     try:
         model: onnx.ModelProto = onnx.ModelProto.FromString(data)
     except DecodeError as error:
-        raise ModelError(f"it is truncated, damaged or not an ONNX model ({error})") from None
-    if not (model.graph.output and model.opset_import):
-        raise ModelError("it is truncated or not an ONNX model: it names no outputs or no opset")
-    return model
+        fault = f"it is truncated, damaged or not an ONNX model ({error})"
+    else:
+        if model.graph.output and model.opset_import:
+            return model
+        fault = "it is truncated or not an ONNX model: it names no outputs or no opset"
+    is_ort = data[4:8] == ORT_IDENTIFIER or (path is not None and path.suffix.lower() == ".ort")
+    raise ModelError(ORT_ADVICE if is_ort else fault)
 
 
 def decode(tensor: onnx.TensorProto, model_path: Path | None = None) -> NumpyArray:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from gcops.core.array import Array
 from gcops.core.errors import GcopsError, ModelError, OutOfMemoryError
 from gcops.onnx.metadata import NodeArg
+
+# Tells apart the runs of one node: for each loop, branch or function call around it, that node's
+# outputs and the number of the iteration. It is empty in the main graph.
+CallPath: TypeAlias = tuple[str | int, ...]
 
 
 @dataclass(eq=False, slots=True)
@@ -20,16 +24,22 @@ class Node:
     inputs: Sequence[str]
     outputs: Sequence[str]
     graphs: Mapping[str, Graph] = field(default_factory=dict)
+    takes_call_path: bool = False
 
     def reads(self) -> list[str]:
         captured = (name for graph in self.graphs.values() for name in graph.captured)
         return [name for name in (*self.inputs, *captured) if name]
 
-    def run(self, scope: Mapping[str, Array]) -> dict[str, Array]:
+    def run(self, scope: Mapping[str, Array], call_path: CallPath = ()) -> dict[str, Array]:
         inputs = [scope[name] if name else None for name in self.inputs]
-        graphs = {name: Subgraph(graph, scope) for name, graph in self.graphs.items()}
+        keywords: dict[str, Any] = {
+            name: Subgraph(graph, scope, (*call_path, *self.outputs))
+            for name, graph in self.graphs.items()
+        }
+        if self.takes_call_path:
+            keywords["call_path"] = call_path
         try:
-            results = self.function(*inputs, **graphs)
+            results = self.function(*inputs, **keywords)
         except GcopsError as error:
             raise type(error)(f"{self.label}: {error}") from error.__cause__
         except MemoryError as error:
@@ -54,8 +64,6 @@ class Graph:
         outputs: Sequence[NodeArg],
     ) -> None:
         self.inputs, self.constants, self.nodes, self.outputs = inputs, constants, nodes, outputs
-        # A value that is still held where a segment ends becomes one of its outputs, so each is
-        # dropped after its last use.
         used = {x.name for x in outputs}
         self._last_uses: dict[Node, list[str]] = {}
         for node in reversed(nodes):
@@ -73,29 +81,50 @@ class Graph:
                 kept.append(node)
         return Graph(self.inputs, self.constants, kept[::-1], outputs)
 
-    def run(
-        self,
-        given: Mapping[str, Array],
-        outer: Mapping[str, Array] = {},
-        step: Callable[[Node, Mapping[str, Array]], Mapping[str, Array]] = Node.run,
-    ) -> list[Array]:
-        values = {**self.constants, **given}
-        values.update({name: outer[name] for name in self.captured})
+    def fed_with(self, names: Iterable[str]) -> Graph:
+        """This graph with more inputs, in place of the nodes that made those values."""
+        fed = dict.fromkeys(names)
+        nodes = [node for node in self.nodes if fed.keys().isdisjoint(node.outputs)]
+        return Graph([*self.inputs, *fed], self.constants, nodes, self.outputs).pruned(self.outputs)
+
+    def prefix(self, count: int) -> Graph:
+        """The first `count` nodes. Its outputs are their values that the rest still needs."""
+        needed = {x.name for x in self.outputs}.union(*(x.reads() for x in self.nodes[count:]))
+        live = [name for node in self.nodes[:count] for name in node.outputs if name in needed]
+        outputs = [NodeArg(name, None, None) for name in live]
+        return Graph(self.inputs, self.constants, self.nodes[:count], outputs)
+
+    def walk(self, values: dict[str, Array]) -> Iterator[Node]:
+        """Yields each node, for the caller to add its outputs to `values`.
+
+        A value is dropped from there after its last use, which frees its memory.
+        """
         for node in self.nodes:
-            values.update(step(node, values))
+            yield node
             for name in self._last_uses[node]:
                 del values[name]
+
+    def run(self, given: Mapping[str, Array], call_path: CallPath = ()) -> list[Array]:
+        """`given` holds the inputs, and the values that the graph captures."""
+        values = {**self.constants, **given}
+        for node in self.walk(values):
+            values.update(node.run(values, call_path))
         return [values[x.name] for x in self.outputs]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Subgraph:
-    """A branch or a loop's body, with the values around it."""
+    """A branch, or the body of a loop or a local function, during one run of its node."""
 
     graph: Graph
     scope: Mapping[str, Array]
+    call_path: CallPath
+    calls: int = 0
 
     def __call__(self, *inputs: Array) -> list[Array]:
         if len(inputs) != len(self.graph.inputs):
             raise ModelError(f"its graph takes {len(self.graph.inputs)} inputs, got {len(inputs)}")
-        return self.graph.run(dict(zip(self.graph.inputs, inputs, strict=True)), self.scope)
+        given = {name: self.scope[name] for name in self.graph.captured}
+        given.update(zip(self.graph.inputs, inputs, strict=True))
+        self.calls += 1
+        return self.graph.run(given, (*self.call_path, self.calls))

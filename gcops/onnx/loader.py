@@ -29,7 +29,7 @@ from gcops.onnx.tensors import DTYPES, constant, declared_type, tensor_type, typ
 MOST_NESTING = 24  # of subgraphs and function calls; protobuf itself stops at about 32
 MOST_NODES = 500_000  # with every call of a function counted in full
 
-Types: TypeAlias = ChainMap[str, str | None]  # of the values in reach; None where not known
+Types: TypeAlias = ChainMap[str, str | None]  # of the values in scope; None where not known
 
 
 def load(
@@ -113,11 +113,14 @@ class _Loader:
                     raise ModelError(f"nothing makes its input {name!r}")
             if local := self._local.get((proto.domain, proto.op_type, proto.overload)):
                 body = self._body(functions.instantiate(local, proto, scope.opset), inner, inputs)
-                _call(node, lambda *xs: body.run(dict(zip(body.inputs, xs, strict=True))))
+                node.graphs = {"body": body}
+                _call(node, lambda *inputs, body: body(*inputs))
             else:
                 schema = _schema(domain, proto.op_type, scope.opset)
                 attributes = {x.name: x for x in proto.attribute}
-                schema.check(inputs, len(proto.output), attributes)
+                # A Loop needs two inputs, even if it leaves the second one out.
+                listed = proto.input[: max(len(inputs), schema.native.min_input)]
+                schema.check(listed, len(proto.output), attributes)
                 inferred = schema.output_types(input_types, len(outputs), attributes)
                 output_types = [x or y for x, y in zip(inferred, output_types, strict=True)]
                 self._standard(node, proto, schema, inner, [*input_types, *output_types])
@@ -160,6 +163,7 @@ class _Loader:
             raise UnsupportedError(f"gcops lacks this operator for {type_name(types[0])}")
         context = {"opset": opset, "operator": operator, "outputs": len(node.outputs)}
         node.function = _bound(converter, proto, schema, context, len(node.inputs))
+        node.takes_call_path = "call_path" in converter.annotations
         node.graphs = {x.name: self.graph(x.g, scope) for x in proto.attribute if x.HasField("g")}
 
     def _body(self, body: functions.Body, scope: _Scope, inputs: Sequence[str]) -> Graph:
@@ -218,6 +222,7 @@ def _bound(
 
 
 def _call(node: Node, body: Callable[..., list[Array]]) -> None:
+    """Makes `node` call a function body, which has no inputs or outputs that are left out."""
     node.function = body
     node.inputs, node.outputs = [*filter(None, node.inputs)], [*filter(None, node.outputs)]
 

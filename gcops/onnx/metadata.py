@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from gcops.core.array import Array, HostArray
-from gcops.core.dtypes import DType
+from gcops.core.dtypes import DType, NumpyArray
 from gcops.core.errors import DTypeError, GcopsError, ShapeError
 from gcops.onnx.tensors import DTYPES, declared_type
 
@@ -41,20 +41,16 @@ class NodeArg:
         return f"{self.name!r} ({dtype}, {'any shape' if self.shape is None else self.shape})"
 
     def as_array(self, feed: Any) -> Array:
-        """Python's numbers and lists take the input's dtype."""
+        """Python's numbers and lists take the input's dtype, if it holds their values."""
         if isinstance(feed, Array):
             return feed
         try:
             array = HostArray(feed)
             if self.dtype is None or not isinstance(feed, list | tuple | int | float):
                 return array
-            if array.size and self.dtype.kind != "f" and array.dtype.kind == "f":
-                return array  # for `check` to refuse
-            return HostArray(np.asarray(feed, self.dtype))
+            return HostArray(_converted(array.numpy(), self.dtype))
         except GcopsError as error:
             raise type(error)(f"the model expects {self}: {error}") from None
-        except OverflowError as error:
-            raise DTypeError(f"the model expects {self}: {error}") from None
 
     def check(self, feed: Array) -> None:
         if self.dtype is not None and feed.dtype != self.dtype:
@@ -66,6 +62,18 @@ class NodeArg:
             )
         ):
             raise ShapeError(f"the model expects {self}, got shape {list(feed.shape)}")
+
+
+def _converted(values: NumpyArray, dtype: DType) -> NumpyArray:
+    """A float dtype may round the values, but not to infinity. Any other must hold them exactly."""
+    if values.size and values.dtype.kind == "f" and dtype.kind != "f":
+        raise DTypeError(f"got {values.dtype}")
+    with np.errstate(all="ignore"):
+        converted = values.astype(dtype)
+    lost = np.isinf(converted) & np.isfinite(values) if dtype.kind == "f" else converted != values
+    if lost.any():
+        raise DTypeError(f"{dtype} can't hold the value {values[lost][0]}")
+    return converted
 
 
 @dataclass(frozen=True)

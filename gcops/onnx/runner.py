@@ -45,13 +45,16 @@ class ModelRunner:
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
     ) -> tuple[CompiledFunction, list[Array]]:
         """The program for these names, and its arguments."""
-        if not isinstance(input_feed, Mapping) or not isinstance(output_names, list | tuple | None):
+        wanted = () if output_names is None else output_names
+        if not isinstance(input_feed, Mapping) or not _is_list_of_names(wanted):
             raise ArgumentError("run: needs a list of output names or None, then a dict of feeds")
-        key = tuple(input_feed), tuple(output_names or ())
+        key = tuple(input_feed), tuple(wanted)
         program = self._programs.get(key) or self._programs.put(key, self._program(*key))
         return program, [self.inputs[name].as_array(x) for name, x in input_feed.items()]
 
     def checked_feeds(self, input_feed: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        if not isinstance(input_feed, Mapping):
+            raise ArgumentError(f"needs a dict of feeds, got {type(input_feed).__name__}")
         self._check_names(input_feed)
         feeds = {name: self.inputs[name].as_array(x) for name, x in input_feed.items()}
         for name, feed in feeds.items():
@@ -74,6 +77,10 @@ class ModelRunner:
             fault = f"has no input {unknown}" if unknown else f"got no feed for {missing}"
             expected = ", ".join(map(str, self.required_inputs)) or "no feeds"
             raise ArgumentError(f"the model {fault}; it expects {expected}")
+
+
+def _is_list_of_names(names: object) -> bool:
+    return isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
 
 
 def _evaluate(graph: Graph, inputs: Sequence[NodeArg], *feeds: Array) -> list[Array]:

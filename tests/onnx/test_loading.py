@@ -2,6 +2,7 @@ import os
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
 from onnx import helper
@@ -43,6 +44,7 @@ def external(model, tmp_path):
         (lambda data: POINTER, "Git LFS pointer"),
         (lambda data: data[: len(data) // 2], "truncated"),
         (lambda data: data[:2], "truncated"),
+        (lambda data: b"\x14\0\0\0ORTM" + bytes(32), "ORT format"),
         (lambda data: b"<!DOCTYPE html>", "not an ONNX model"),
         (lambda data: data.replace(b"\x08\x04\x10\x01B\x01w", b"\x08\x05\x10\x01B\x01w"), "'w'"),
     ],
@@ -52,6 +54,24 @@ def test_a_bad_file_is_named_with_the_cause(model, tmp_path, damage, cause):
     path.write_bytes(damage(model.SerializeToString()))
     with pytest.raises(gc.ModelError, match=rf"bad\.onnx: .*{cause}"):
         InferenceSession(path)
+
+
+def test_a_real_ort_file(parse, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "m.ort")
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    model = parse("m (float x) => (float y) { y = Neg(x) }")
+    onnxruntime.InferenceSession(model.SerializeToString(), options)
+    with pytest.raises(gc.ModelError, match="ORT format"):
+        InferenceSession((tmp_path / "m.ort").read_bytes())
+
+
+def test_a_model_that_only_looks_like_an_ort_file(model, tmp_path):
+    model.producer_name = "ORTModule"
+    path = tmp_path / "m.ort"
+    path.write_bytes(model.SerializeToString())
+    assert path.read_bytes()[4:8] == b"ORTM"
+    assert InferenceSession(path).get_modelmeta().producer_name == "ORTModule"
 
 
 def test_a_missing_file(tmp_path):

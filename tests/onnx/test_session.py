@@ -97,18 +97,59 @@ def test_a_wrong_feed_says_what_the_model_expects(session, feeds, error, fault):
     assert "expects 'x' (float32, ['batch', 3])" in str(caught.value)
 
 
-def test_a_list_is_not_rounded_to_suit_an_integer_input(parse):
-    session = InferenceSession(parse("m (int8[?] x) => (y) { y = Identity(x) }"))
-    for values in ([1.5], [300]):
-        with pytest.raises(gc.DTypeError, match="int8"):
-            session.run(None, {"x": values})
+def identity(parse, type_):
+    return InferenceSession(parse(f"m ({type_}[] x) => (y) {{ y = Identity(x) }}"))
+
+
+@pytest.mark.parametrize(
+    ("type_", "feed"),
+    [
+        ("int8", [1.5]),
+        ("int8", [300]),
+        ("int8", 128),
+        ("int32", [np.array([2**32 + 1])]),
+        ("int32", ([np.int64(2**31)], [0])),
+        ("int32", [np.float32([1.5])]),
+        ("int64", [np.uint64(2**63)]),
+        ("int64", [2**70]),
+        ("uint8", [np.int8([-1])]),
+        ("uint64", [np.int64(-1)]),
+        ("bool", [0, 2]),
+        ("float16", [70000]),
+        ("float16", [np.float32([1, -7e4])]),
+        ("float", [[1e39]]),
+        ("float", 1e39),
+    ],
+    ids=str,
+)
+def test_a_list_is_refused_if_the_inputs_dtype_cannot_hold_it(parse, type_, feed):
+    with pytest.raises(gc.DTypeError, match="the model expects 'x'"):
+        identity(parse, type_).run(None, {"x": feed})
+
+
+@pytest.mark.parametrize(
+    ("type_", "feed", "want"),
+    [
+        ("float", [0.1, np.inf, np.nan, 1e-60, 3], np.float32([0.1, np.inf, np.nan, 0, 3])),
+        ("int8", [np.array([-128, 127])], np.int8([[-128, 127]])),
+        ("uint64", [2**64 - 1], np.array([2**64 - 1], np.uint64)),
+        ("bool", [0, 1], np.array([False, True])),
+        ("int32", [], np.int32([])),
+    ],
+    ids=str,
+)
+def test_a_list_takes_the_inputs_dtype(parse, type_, feed, want):
+    assert_array_equal(identity(parse, type_).run(None, {"x": feed})[0], want, strict=True)
 
 
 def test_other_wrong_arguments(model, session):
     with pytest.raises(gc.ArgumentError, match=r"no output \['z'\]; it has \['sum', 'product'\]"):
         session.run(["z"], {"x": X})
-    with pytest.raises(gc.ArgumentError, match="list of output names"):
-        session.run({"x": X}, None)
+    for arguments in (({"x": X}, None), ([["sum"]], {"x": X})):
+        with pytest.raises(gc.ArgumentError, match="list of output names"):
+            session.run(*arguments)
+    with pytest.raises(gc.ModelError, match="can't be read"):
+        InferenceSession("a\0.onnx")
     with pytest.raises(gc.ArgumentError, match="'fp8'"):
         InferenceSession(model, precision="fp8")
     with pytest.raises(gc.ArgumentError, match="a path, bytes"):
@@ -173,3 +214,5 @@ def test_the_backend(model):
     assert_array_equal(backend.run_model(model, [X])[0], X + WEIGHTS)
     node = helper.make_node("Sub", ["a", "b"], ["c"])
     assert_array_equal(backend.run_node(node, [X, WEIGHTS])[0], X - WEIGHTS)
+    with pytest.raises(gc.ArgumentError, match=r"each of \['a', 'b'\]"):
+        backend.run_node(node, [X])

@@ -17,8 +17,8 @@ The signature is the declaration:
   ends a segment, so read only what decides a shape.
 - An attribute annotated `DType` comes as a NumPy dtype (0 as None), `bool` as a bool, and a graph
   as a `Subgraph` to call.
-- The keywords `opset`, `operator` (its name) and `outputs` (how many the node lists) are given to
-  a converter that names them.
+- The keywords `opset`, `operator` (its name), `outputs` (how many the node lists) and `call_path`
+  (which iteration or function call this is) are given to a converter that names them.
 - It returns an Array, or a sequence with at least as many as the node lists.
 
 A model is refused at load where a node sets an attribute that the signature lacks (see `ignores`),
