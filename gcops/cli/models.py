@@ -12,17 +12,25 @@ import typer
 from gcops.cli.arrays import load_arrays, save_arrays
 from gcops.cli.differences import check_outputs
 from gcops.cli.terminal import say, with_progress
-from gcops.core.backend import Reference
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, UnsupportedError
+from gcops.ops.registry import FUNCTIONS
 from gcops.testing import models
+from gcops.testing.upcast import UpcastReference
 
 if TYPE_CHECKING:
     from gcops.onnx import InferenceSession
 
 
 def is_model(word: str) -> bool:
-    return word.lower().endswith(".onnx")
+    """Whether a word that may also name an operator names a model.
+
+    Any file but an array counts, so that the loader can say what is wrong with it.
+    """
+    if word.lower().endswith((".onnx", ".ort")):
+        return True
+    is_array = word.lower().endswith((".npy", ".npz"))
+    return word not in FUNCTIONS and not is_array and Path(word).is_file()
 
 
 def open_model(path: str, precision: Any = "fp32") -> InferenceSession:
@@ -55,20 +63,26 @@ def run_model(
     results = dict(zip(names, session.run(names, feeds), strict=True))
     save_arrays(output, results)
     if check:
-        with Reference().active():
+        with UpcastReference().active():
             wanted = [x.numpy() for x in session.run_on_device(names, feeds)]
         share = max(models.SHARES.get(x.dtype.name, 0) for x in wanted)
         check_outputs(results, wanted, share if tolerance is None else tolerance)
 
 
-def verify_model(path: str, files: Sequence[str], seed: int) -> None:
-    session = open_model(path)
+def verify_model(path: str, files: Sequence[str], seed: int, precision: str) -> None:
+    session = open_model(path, precision)
     feeds = load_feeds(session, files) if files else models.example_feeds(session, seed)
     report = models.verify_model(session, feeds, lambda nodes: with_progress(nodes, "Verifying"))
-    if report.first_difference:
-        say(f"{report.first_difference}\nThe {report.compared - 1} nodes before it match.")
-        raise typer.Exit(1)
-    say(
-        f"{report.compared} nodes match on {session.device.name}; the largest difference is "
-        f"{report.largest_error:.2g} of a tensor's largest value"
-    )
+    if report.first_difference is None:
+        say(
+            f"{report.compared} nodes match on {session.device.name}; the largest difference is "
+            f"{report.largest_error:.2g} of a tensor's largest value\n"
+            f"The whole model matches at {precision}, with a difference of {report.model_error:.2g}"
+        )
+        return
+    say(report.first_difference)
+    if report.model_error is None:
+        say(f"The {report.compared - 1} nodes before it match.")
+    else:
+        say(f"Each node matches alone, but the whole model differs by {report.model_error:.2g}.")
+    raise typer.Exit(1)

@@ -75,13 +75,16 @@ def verify(
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
     ] = None,
+    precision: Annotated[str, typer.Option(help="For a model: fp32 or fp16.")] = "fp32",
 ) -> None:
-    """Run operators, or a model's nodes, on the device and compare with the NumPy reference."""
+    """Run operators, or a model, on the device and compare with the NumPy reference."""
     if operators and is_model(operators[0]):
         if junit:
             raise ArgumentError("verify: --junit is for operators, not for a model")
-        verify_model(operators[0], operators[1:], seed)
+        verify_model(operators[0], operators[1:], seed, precision)
         return
+    if precision != "fp32":
+        raise ArgumentError("verify: --precision is for a model, not for operators")
     if junit and (junit.is_dir() or not junit.parent.is_dir()):
         raise ArgumentError(f"verify: --junit needs a file in a folder that exists, got {junit}")
     for name in operators or ():

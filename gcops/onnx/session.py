@@ -75,4 +75,6 @@ class InferenceSession:
 
 def runner_of(session: InferenceSession) -> ModelRunner:
     """What a session wraps, for gcops's own tools. It is no part of the public interface."""
+    if not isinstance(session, InferenceSession):
+        raise ArgumentError(f"needs a gcops.onnx.InferenceSession, got {type(session).__name__}")
     return session._runner

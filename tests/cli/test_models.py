@@ -53,3 +53,37 @@ def test_verify_names_the_first_node_that_differs(gcops):
     status, out, _ = gcops("verify", "m.onnx", "a.npy", "b.npy", a=A, b=B)
     assert (status, out.startswith("Neg node 'second': its output 'd' differs")) == (1, True)
     assert gcops("run", "m.onnx", "a.npy", "b.npy", "-o", "y.npy", "--check").status == 1
+
+
+ORT = b"\x14\0\0\0ORTM" + bytes(32)
+
+
+@pytest.mark.parametrize("command", ["run {} -o y.npy", "verify {}", "profile {}"])
+@pytest.mark.parametrize(
+    ("name", "data"), [("m.ort", ORT), ("M.ORT", ORT[:3]), ("m.onnx", ORT), ("m.bin", ORT)]
+)
+def test_an_ort_file_is_named_as_such(gcops, command, name, data):
+    Path(name).write_bytes(data)
+    assert "ORT format" in gcops(*command.format(name).split()).refusal()
+
+
+def test_a_file_does_not_hide_an_operator(gcops):
+    Path("negative").touch()
+    assert gcops("run", "negative", "a.npy", "-o", "y.npy", a=A).status == 0
+
+
+def test_verify_at_half_precision(gcops):
+    text = """<ir_version: 10, opset_import: ["": 22]> m (float[1, 3] a) => (y)
+        <float[3, 1] w = {300, 300, 300}, float[1, 1] v = {0.5}> {
+        [first] p = MatMul(a, w)
+        [second] y = MatMul(p, v)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), "half.onnx")
+    words = "verify", "half.onnx", "a.npy"
+    assert "matches at fp16" in gcops(*words, "--precision", "fp16", a=A).out
+    assert gcops(*words, a=100 * A).status == 0
+    status, out, _ = gcops(*words, "--precision", "fp16")
+    assert (status, out.startswith("MatMul node 'first': its output 'p' reaches")) == (1, True)
+    assert "Each node matches alone" in out
+    assert "'fp8'" in gcops(*words, "--precision", "fp8").refusal()
+    assert "for a model" in gcops("verify", "add", "--precision", "fp16").refusal()

@@ -102,8 +102,9 @@ def test_it_is_close_in_half_precision(network, assert_agrees):
     assert_agrees(*network[:2], within=1e-2, precision="fp16")
 
 
-def test_every_node_matches_the_reference(network):
-    report = verify_model(InferenceSession(network[0]), network[1])
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_it_matches_the_reference(network, precision):
+    report = verify_model(InferenceSession(network[0], precision=precision), network[1])
     assert report.first_difference is None
     assert report.compared >= 13
 
