@@ -1,15 +1,18 @@
 """Exports the slow tier's models from PyTorch. Usage: export_models.py FOLDER NAME...
 
-A name that ends in -legacy uses the TorchScript exporter, and any other the Dynamo one.
+A name with -legacy uses the TorchScript exporter, and any other the Dynamo one. With -fp16, ONNX
+Runtime's converter then turns the model to float16, spelled-out norms included.
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
+import onnx
 import torch
 import torchvision
 import transformers
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 
 class Wrapped(torch.nn.Module):
@@ -44,10 +47,18 @@ def tokens(length, axis_name):
     return torch.randint(1, 1000, (2, length)), {0: "batch", 1: axis_name}
 
 
-def distilgpt2():
-    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+def language_model(repository):
+    model = transformers.AutoModelForCausalLM.from_pretrained(repository, dtype=torch.float32)
     logits = Wrapped(model, lambda model, ids: model(ids, use_cache=False).logits)
     return logits, {"input_ids": tokens(5, "length")}
+
+
+def distilgpt2():
+    return language_model("distilbert/distilgpt2")
+
+
+def smollm2():
+    return language_model("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 def t5_small():
@@ -90,23 +101,31 @@ def whisper_decoder():
     return Wrapped(whisper(), step), inputs
 
 
-PRETRAINED = (distilgpt2, t5_small, detr_resnet_50, whisper_encoder, whisper_decoder)
+PRETRAINED = (distilgpt2, smollm2, t5_small, detr_resnet_50, whisper_encoder, whisper_decoder)
+
+
+def convert_to_float16(path):
+    model = convert_float_to_float16(onnx.load(path), keep_io_types=True)
+    path.with_suffix(".onnx.data").unlink(missing_ok=True)
+    onnx.save(model, path)
 
 
 @torch.no_grad()
 def export(folder, name):
     torch.manual_seed(0)
-    base = name.removesuffix("-legacy")
+    base, *variants = name.split("-")
     build = {function.__name__: function for function in PRETRAINED}.get(base)
     module, inputs = build() if build else classifier(base)
     examples, axes = zip(*inputs.values(), strict=True)
-    if base == name:
-        options = {"dynamic_shapes": (axes,), "verbose": False}
-    else:
+    if "legacy" in variants:
         options = {"dynamic_axes": dict(zip(inputs, axes, strict=True)), "dynamo": False}
+    else:
+        options = {"dynamic_shapes": (axes,), "verbose": False}
     with tempfile.TemporaryDirectory(dir=folder) as partial:
         path = Path(partial, "model.onnx")
         torch.onnx.export(module.eval(), examples, path, input_names=list(inputs), **options)
+        if "fp16" in variants:
+            convert_to_float16(path)
         path.parent.rename(folder / name)
 
 

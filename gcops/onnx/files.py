@@ -21,7 +21,7 @@ ORT_ADVICE = "it is in ONNX Runtime's ORT format, not ONNX; open the .onnx file 
 
 
 class Model(NamedTuple):
-    """All that a session is made of. The weights are kept apart, so that they are held only once."""
+    """All that a session is made of. The weights are separate, so that they are held only once."""
 
     name: str
     structure: bytes  # a ModelProto whose main graph's initializers have no data

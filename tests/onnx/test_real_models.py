@@ -1,6 +1,8 @@
-"""Real models against ONNX Runtime's CPU provider. `tools/test --slow` runs them.
+"""Real models against ONNX Runtime's CPU provider.
 
-The first run exports some from PyTorch, into ~/.cache/gcops-test-models, and downloads the rest.
+`tools/test --extended` runs MiniLM, and `--slow` the others. The first run exports some from
+PyTorch, into ~/.cache/gcops-test-models, and downloads the rest. Each bound is at most ten times
+the error in docs/onnx.md, which leaves room for a device that sums in another order.
 """
 
 import subprocess
@@ -14,8 +16,6 @@ from huggingface_hub import hf_hub_download
 import gcops as gc
 from gcops.onnx import InferenceSession
 from gcops.testing.models import relative_error
-
-pytestmark = pytest.mark.slow
 
 EXPORTS = Path.home() / ".cache/gcops-test-models"
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -41,26 +41,27 @@ def exported(pytestconfig):
 
 @pytest.fixture
 def check(assert_agrees, unvalidated):
-    return lambda *given, within=1e-4: assert_agrees(*given, within=within, device=unvalidated)
+    return lambda *given, within: assert_agrees(*given, within=within, device=unvalidated)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "name",
+    ("name", "within"),
     [
-        "squeezenet1_1",
-        "googlenet",
-        "mobilenet_v2",
-        "resnet50",
-        "resnet50-legacy",
-        "densenet121",
-        "vit_b_16",
-        "vit_b_16-legacy",
+        ("squeezenet1_1", 1e-6),
+        ("googlenet", 1e-4),
+        ("mobilenet_v2", 5e-5),
+        ("resnet50", 1e-4),
+        ("resnet50-legacy", 1e-4),
+        ("densenet121", 3e-5),
+        ("vit_b_16", 1e-5),
+        ("vit_b_16-legacy", 1e-5),
     ],
 )
-def test_classifier(exported, check, rng, name):
+def test_classifier(exported, check, rng, name, within):
     batches = (1, 3) if name == "squeezenet1_1" else (1,)
     images = (rng.standard_normal((n, 3, 224, 224), np.float32) for n in batches)
-    check(exported(name), *({"image": image} for image in images))
+    check(exported(name), *({"image": image} for image in images), within=within)
 
 
 def sentences(rng, batch, length):
@@ -70,16 +71,20 @@ def sentences(rng, batch, length):
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
 
 
+@pytest.mark.extended
 def test_minilm(check, rng):
     sizes = (1, 1), (1, 128), (3, 17), (8, 32)
-    check(hf_hub_download(MINILM, "onnx/model.onnx"), *(sentences(rng, *size) for size in sizes))
+    feeds = (sentences(rng, *size) for size in sizes)
+    check(hf_hub_download(MINILM, "onnx/model.onnx"), *feeds, within=5e-6)
 
 
+@pytest.mark.slow
 def test_quantized_minilm(check, rng):
-    """One rounding that falls the other way moves an activation by a whole step."""
-    check(hf_hub_download(MINILM, "onnx/model_quantized.onnx"), sentences(rng, 2, 32), within=0.05)
+    """One rounding that falls the other way moves an activation by a whole level."""
+    check(hf_hub_download(MINILM, "onnx/model_quantized.onnx"), sentences(rng, 2, 32), within=2e-2)
 
 
+@pytest.mark.slow
 def test_distilgpt2_picks_the_same_20_tokens(exported, peer, unvalidated, record_property):
     path = exported("distilgpt2")
     ours, theirs = InferenceSession(path, unvalidated), peer(path)
@@ -90,9 +95,25 @@ def test_distilgpt2_picks_the_same_20_tokens(exported, peer, unvalidated, record
         tokens.append(got[0, -1].argmax())
         assert tokens[-1] == want[0, -1].argmax()
     record_property("error", max(errors))
-    assert max(errors) <= 1e-4
+    assert max(errors) <= 2e-5
 
 
+@pytest.mark.slow
+def test_float16_smollm2(exported, peer, unvalidated, record_property):
+    """Its activations pass 20,000, and its spelled-out RMS norms square them in float16."""
+    path = exported("smollm2-fp16")
+    feeds = {"input_ids": np.array([[504, 3575, 282, 4649, 314]])}  # The capital of France is
+    (got,), (want,) = (
+        InferenceSession(path, unvalidated).run(None, feeds),
+        peer(path).run(None, feeds),
+    )
+    error = relative_error(got, want)
+    record_property("error", error)
+    assert error <= 2e-2
+    assert got[0, -1].argmax() == want[0, -1].argmax()
+
+
+@pytest.mark.slow
 def test_piper(check, rng):
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     no_noise = np.float32([0, 1, 0])
@@ -100,9 +121,10 @@ def test_piper(check, rng):
         {"input": rng.integers(1, 120, (1, n)), "input_lengths": np.array([n]), "scales": no_noise}
         for n in (30, 11)
     )
-    check(hf_hub_download("rhasspy/piper-voices", voice), *feeds, within=5e-3)
+    check(hf_hub_download("rhasspy/piper-voices", voice), *feeds, within=4e-4)
 
 
+@pytest.mark.slow
 def test_kokoro(peer, unvalidated, rng, record_property):
     """Its vocoder reads the phases of a spectrum, also where that holds only rounding noise.
 
@@ -129,20 +151,26 @@ def test_kokoro(peer, unvalidated, rng, record_property):
     assert np.isfinite(own_phases).all()
 
 
+@pytest.mark.slow
 def test_t5(exported, check, rng):
     ids = rng.integers(2, 32000, (2, 16))
-    check(exported("t5_small"), {"input_ids": ids[:, :11], "decoder_input_ids": ids[:, 11:]})
+    feeds = {"input_ids": ids[:, :11], "decoder_input_ids": ids[:, 11:]}
+    check(exported("t5_small"), feeds, within=1e-5)
 
 
+@pytest.mark.slow
 def test_detr(exported, check, rng):
-    check(exported("detr_resnet_50"), {"image": rng.standard_normal((1, 3, 256, 320), np.float32)})
+    image = rng.standard_normal((1, 3, 256, 320), np.float32)
+    check(exported("detr_resnet_50"), {"image": image}, within=1e-4)
 
 
+@pytest.mark.slow
 def test_whisper_encoder(exported, check, rng):
     features = rng.standard_normal((1, 80, 3000), np.float32) / 2
-    check(exported("whisper_encoder"), {"features": features})
+    check(exported("whisper_encoder"), {"features": features}, within=1e-4)
 
 
+@pytest.mark.slow
 def test_whisper_decoder_keeps_its_cache_on_the_device(
     exported, peer, unvalidated, rng, record_property
 ):
@@ -158,4 +186,4 @@ def test_whisper_decoder_keeps_its_cache_on_the_device(
         want, *their_cache = theirs.run(None, dict(zip(names, feeds + their_cache, strict=True)))
         errors.append(relative_error(got.numpy(), want))
     record_property("error", max(errors))
-    assert max(errors) <= 1e-4
+    assert max(errors) <= 3e-5
