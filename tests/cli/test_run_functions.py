@@ -22,3 +22,10 @@ def test_it_runs_and_matches_the_reference(gcops, words, want):
     files = {"grid": np.float32([[[[2, -1]]]]), "boxes": np.float32([[0, 0, 2, 2]]), "images": [0]}
     assert gcops("run", *words.split(), "-o", "y.npy", "--check", x=X, **files).status == 0
     assert_allclose(np.load("y.npy").ravel(), want, atol=1e-6)
+
+
+def test_a_bool_stored_as_255_in_a_file_is_true(gcops):
+    mask = np.uint8([0, 255, 2]).view(bool)
+    words = "run", "astype", "mask.npy", "--dtype", "int32", "-o", "y.npy", "--check"
+    assert gcops(*words, mask=mask).status == 0
+    assert np.load("y.npy").tolist() == [0, 1, 1]

@@ -216,3 +216,16 @@ def test_the_backend(model):
     assert_array_equal(backend.run_node(node, [X, WEIGHTS])[0], X - WEIGHTS)
     with pytest.raises(gc.ArgumentError, match=r"each of \['a', 'b'\]"):
         backend.run_node(node, [X])
+
+
+def test_a_bool_stored_as_255_is_true_in_feeds_weights_and_constants(parse):
+    mask = np.uint8([0, 255, 2]).view(bool)
+    text = """m (bool[3] fed) => (y) {
+        all = Concat<axis = 0>(fed, weight, inline)
+        y = BitCast<to = 2>(all)
+    }"""
+    model = parse(text, opset=26, weight=mask)
+    assert model.graph.initializer[0].raw_data == mask.tobytes()
+    inline = helper.make_node("Constant", [], ["inline"], value=model.graph.initializer[0])
+    model.graph.node.insert(0, inline)
+    assert_array_equal(InferenceSession(model).run(None, {"fed": mask})[0], [0, 1, 1] * 3)
