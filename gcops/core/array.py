@@ -1,16 +1,15 @@
-"""What functions take and return: a descriptor, Python's operators, and a way to the values."""
+"""What functions take and return: a tensor info, Python's operators, and a way to the values."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, TypeAlias
-from weakref import WeakValueDictionary
 
 import numpy as np
 import numpy.typing as npt
 
 from gcops.core.dtypes import DType, NumpyArray, as_dtype, scalar_of
-from gcops.core.errors import ArgumentError, DTypeError, ShapeError
+from gcops.core.errors import ArgumentError, DTypeError, ShapeError, host_memory
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import Border, TensorInfo, dense_info
 
@@ -131,9 +130,9 @@ ArrayLike: TypeAlias = Array | npt.ArrayLike
 
 
 class HostArray(Array):
-    """A NumPy array on its way to a device, a reference result, or a constant of a graph."""
+    """A NumPy array on its way to a device, or a result of the reference."""
 
-    __slots__ = ("derived", "sources", "uploads", "values")
+    __slots__ = ("values",)
 
     def __init__(self, values: npt.ArrayLike) -> None:
         try:
@@ -144,58 +143,64 @@ class HostArray(Array):
         except (BufferError, RuntimeError, TypeError) as error:
             raise ArgumentError(f"NumPy can't read this {type(values).__name__}: {error}") from None
         self.info = dense_info(array.shape, as_dtype(array.dtype))
-        self.values: NumpyArray = array.astype(self.dtype, copy=False)
-        # As a constant: its buffer on each device, what it was folded from, and what from it.
-        self.sources: Sequence[HostArray] = ()
-        self.uploads: dict[object, Any] = {}
-        self.derived: WeakValueDictionary[object, HostArray] | None = None
+        self.values: NumpyArray = array
+        if array.dtype.kind == "b" or not array.dtype.isnative:
+            self.values = _canonical(array, self.dtype)
 
     def numpy(self) -> NumpyArray:
         return self.values
 
-    def derive(
-        self, key: object, make: Callable[[], HostArray], sources: Sequence[HostArray]
-    ) -> HostArray:
-        """What `make` gives, remembered while any plan holds it.
 
-        Plans for several shapes thus share one copy of a repacked weight. The result keeps its
-        `sources` alive, so `key` may contain their ids.
-        """
-        if self.derived is None:
-            self.derived = WeakValueDictionary()
-        result = self.derived.get(key)
-        if result is None:
-            result = self.derived[key] = make()
-            result.sources = sources
-        return result
+@host_memory("reading an array")
+def _canonical(array: NumpyArray, dtype: DType) -> NumpyArray:
+    """The bytes that shaders expect: this machine's byte order, and bools that are 0 or 1."""
+    if dtype.kind != "b":
+        return array.astype(dtype)
+    # NumPy takes any nonzero byte for True, and Pillow's masks hold 255.
+    stored = array.view(np.uint8)
+    return np.asarray(stored != 0) if compacted(stored).max(initial=0) > 1 else array
 
-    def gathered(self, info: TensorInfo) -> HostArray:
-        """The elements that a view of this array's row-major storage selects."""
-        size = self.dtype.itemsize
 
-        def make() -> HostArray:
-            storage = np.ascontiguousarray(self.values).reshape(-1).view(np.uint8).data
-            strides = [stride * size for stride in info.strides]
-            return HostArray(
-                np.ndarray(info.shape, info.dtype, storage, info.offset * size, strides)
-            )
+def compacted(array: NumpyArray) -> NumpyArray:
+    """`array` with its broadcast axes cut down to one element."""
+    return array[..., *(slice(None) if stride else slice(1) for stride in array.strides)]
 
-        return self.derive(info, make, [self])
+
+class WeakScalar(Array):
+    """A Python number that a compiled function gets at run time. It has no dtype of its own."""
+
+    __slots__ = ()
+
+    def typed(self, name: str, dtype: DType) -> Array:
+        """The number as a 0-d array of `dtype`, for the operator `name`."""
+        raise NotImplementedError
 
 
 def operand(x: ArrayLike) -> Array:
-    """`x` with a descriptor. Nothing is uploaded yet."""
+    """`x` as an Array. Nothing is uploaded yet."""
     return x if isinstance(x, Array) else HostArray(x)
+
+
+def is_number(x: object) -> bool:
+    """Whether `x` is a Python number, which takes the dtype of what it is combined with."""
+    return type(x) in (bool, int, float) or isinstance(x, WeakScalar)
+
+
+def operand_of(name: str, x: ArrayLike, dtype: DType) -> Array:
+    """Like `operand`, but a Python number takes `dtype`."""
+    if isinstance(x, WeakScalar):
+        return x.typed(name, dtype)
+    return HostArray(scalar_of(name, x, dtype)) if is_number(x) else operand(x)
 
 
 def operands(name: str, *inputs: ArrayLike) -> list[Array]:
     """Like `operand`, but Python numbers take the dtype of the first input that has one."""
-    arrays = [None if type(x) in (bool, int, float) else operand(x) for x in inputs]
+    arrays = [None if is_number(x) else operand(x) for x in inputs]
     typed = [array.dtype for array in arrays if array is not None]
     if len(typed) == len(arrays):
         return arrays  # type: ignore[return-value]
-    dtype = typed[0] if typed else operand(list(inputs)).dtype  # type: ignore[arg-type]
+    dtype = typed[0] if typed else np.result_type(*(operand(x).dtype for x in inputs))
     return [
-        HostArray(scalar_of(name, x, dtype)) if array is None else array
+        operand_of(name, x, dtype) if array is None else array
         for x, array in zip(inputs, arrays, strict=True)
     ]

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from gcops.core.array import Array, HostArray
+from gcops.core.capabilities import check_allocatable
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import host_memory
 from gcops.core.operator import Operator
 from gcops.core.tensor_info import Border
 
@@ -27,13 +30,24 @@ class Backend(ABC):
         """`x` as a tensor of this backend, where `gcops.asarray` may have to upload it."""
         return x
 
-    def call_compiled(self, run: Callable[[], Any], inline: Callable[[], Any]) -> Any:
-        """A program that is called inside another becomes part of it."""
+    def run_or_inline(self, run: Callable[[], Any], inline: Callable[[], Any]) -> Any:
+        """A program or a layer runs what it has recorded, unless it is part of a larger program."""
         return inline()
 
-    def variable(self, initial: HostArray) -> Array | None:
-        """Memory that lasts from one run of a program to the next. None outside a program."""
-        return None
+    def read(self, tensor: Array, padded: bool, download: Callable[[], NumpyArray]) -> NumpyArray:
+        """A Tensor's values."""
+        return download()
+
+    def constant_of(self, array: Array) -> HostArray | None:
+        """The values of `array`, if they are known without running anything."""
+        return array if isinstance(array, HostArray) else None
+
+    def note_copy_for_view(self, copy: Array, source: Array) -> None:  # noqa: B027
+        """Says that `copy` stands for a view of `source`, whose place is not known yet."""
+
+    def random_state(self, draw: Callable[[], HostArray], advance: Operator) -> Array:
+        """A state from `draw` that is new in every run. `advance` steps one on, in place."""
+        return draw()
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -60,12 +74,18 @@ def apply(op: Operator, *inputs: Array, device: Any = None) -> Array:
     return (_active.get() or Backend.default).apply(op, inputs, device)[0]
 
 
+def constant_of(array: Array) -> HostArray | None:
+    return current().constant_of(array)
+
+
 class Reference(Backend):
     """NumPy, on the host."""
 
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> list[HostArray]:
         infos = op.validate(*(x.info for x in inputs))
-        with np.errstate(all="ignore"):
+        for info in infos if op.view(*(x.info for x in inputs)) is None else ():
+            check_allocatable(info)
+        with np.errstate(all="ignore"), host_memory(op.name):
             results = op.reference(*(x.numpy() for x in inputs))
             results = results if isinstance(results, tuple | list) else [results]
             # A reference may compute in a wider dtype; it is rounded once, here.

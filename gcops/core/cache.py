@@ -46,6 +46,9 @@ class LruCache(Generic[Key, Value]):
         """The least recently used first."""
         return [value for _, _, value in sorted(self._entries.values())]
 
+    def discard(self, key: Key) -> None:
+        self._entries.pop(key, None)
+
     def clear(self) -> None:
         self._entries.clear()
 

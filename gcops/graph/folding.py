@@ -1,12 +1,12 @@
-"""Folding: nodes whose outputs are known before the graph runs become constants."""
+"""Constant folding: nodes whose outputs are known before the graph runs become constants."""
 
 from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, Final, TypeVar
 
-from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.array import ArrayLike, HostArray, operand
 from gcops.core.backend import Reference
-from gcops.core.capabilities import check_allocatable
+from gcops.core.constant import SMALL_BYTES, Constant, interned
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
 from gcops.core.tensor_info import TensorInfo
@@ -21,8 +21,6 @@ class NotChanged(Enum):
 NOT_CHANGED: Final = NotChanged.NOT_CHANGED
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-
-SMALL_CONSTANT_BYTES = 64  # such constants are made anew by each trace, so they go by value
 
 _kernels: dict[type[Operator], list[Callable[..., Any]]] = {}
 
@@ -44,7 +42,7 @@ def register_folding(operator_type: type[Operator]) -> Callable[[Kernel], Kernel
 
 
 @register_folding(MetadataOperator)
-def _fold_descriptor(op: MetadataOperator, *inputs: Value) -> Any:
+def _fold_metadata(op: MetadataOperator, *inputs: Value) -> Any:
     if len(inputs) != 1 or not inputs[0].info.known:
         return NOT_CHANGED
     return op.answer(inputs[0].info)
@@ -55,28 +53,31 @@ def fold(op: Operator, *inputs: TensorInfo | ArrayLike) -> tuple[Any, ...] | Not
 
     A TensorInfo stands for an input whose values are unknown, and an array for a constant.
     """
-    arrays = [x if isinstance(x, TensorInfo) else operand(x) for x in inputs]
-    values = [Value(x) if isinstance(x, TensorInfo) else value_of(x) for x in arrays]
+    values = [_as_value(x) for x in inputs]
     folded = fold_by_kernel(op, values)
     if folded is None and op.reads_values:
         folded = fold_by_reference(op, values)
-    return NOT_CHANGED if folded is None else tuple(x.values for x in folded)
+    return NOT_CHANGED if folded is None else tuple(x.values.copy() for x in folded)
 
 
-def value_of(array: Array) -> Value:
-    return Value(array.info, array if isinstance(array, HostArray) else None)
+def _as_value(x: TensorInfo | ArrayLike) -> Value:
+    if isinstance(x, TensorInfo):
+        return Value(x)
+    array = operand(x)
+    return Value.of(interned(array)) if isinstance(array, HostArray) else Value(array.info)
 
 
-def fold_by_kernel(op: Operator, inputs: Sequence[Value]) -> list[HostArray] | None:
+def fold_by_kernel(op: Operator, inputs: Sequence[Value]) -> list[Constant] | None:
+    """Asks the registered kernels."""
     for kernel in (kernel for base in type(op).__mro__ for kernel in _kernels.get(base, ())):
         results = kernel(op, *inputs)
         if results is not NOT_CHANGED:
             several = isinstance(results, tuple | list)
-            return _checked(op, inputs, [HostArray(x) for x in (results if several else [results])])
+            return _checked(op, inputs, [interned(x) for x in (results if several else [results])])
     return None
 
 
-def _checked(op: Operator, inputs: Sequence[Value], results: list[HostArray]) -> list[HostArray]:
+def _checked(op: Operator, inputs: Sequence[Value], results: list[Constant]) -> list[Constant]:
     wanted = op.validate(*(x.info for x in inputs))
     for error, field in ((ShapeError, "shape"), (DTypeError, "dtype")):
         if [getattr(x, field) for x in results] != [getattr(x, field) for x in wanted]:
@@ -84,25 +85,18 @@ def _checked(op: Operator, inputs: Sequence[Value], results: list[HostArray]) ->
     return results
 
 
-def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[HostArray] | None:
-    """Folds a node whose inputs are all constants."""
+def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[Constant] | None:
+    """Folds a node whose inputs are all constants, unless its outputs would take more memory."""
     constants = [x.constant for x in inputs if x.constant is not None]
     if not op.foldable or op.writes or len(constants) < len(inputs):
         return None
     infos = op.validate(*(x.info for x in constants))
-    for info in infos:
-        check_allocatable(info)
-    if any(info.padding for info in infos):
+    if constants and (view := op.view(*(x.info for x in constants))) is not None:
+        return [constants[0].viewed(view)]
+    budget = max(sum(x.stored_bytes for x in constants), SMALL_BYTES)
+    if sum(info.nbytes for info in infos) > budget or any(info.padding for info in infos):
         return None
-    if not constants or len(infos) != 1:
-        return Reference().apply(op, constants, None)
-
-    largest = max(constants, key=lambda x: x.nbytes)
-    key = op, *(_identity(x) for x in constants)
-    return [largest.derive(key, lambda: Reference().apply(op, constants, None)[0], constants)]
-
-
-def _identity(constant: HostArray) -> object:
-    if constant.nbytes <= SMALL_CONSTANT_BYTES:
-        return constant.info, constant.values.tobytes()
-    return id(constant)
+    if not constants or len(infos) > 1:
+        return [interned(x) for x in Reference().apply(op, constants, None)]
+    first, *others = constants
+    return [first.derive(op, lambda: Reference().apply(op, constants, None)[0].values, others)]

@@ -1,21 +1,39 @@
-"""A graph: nodes in the order in which they were traced, and the values between them."""
+"""The graph: nodes in the order in which they were traced, and the values between them.
+
+Aliasing has one model. A `Storage` is an allocation, as eager execution would make it. A `Value` is
+a view of one version of a storage, and each write in place makes the next version.
+"""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from gcops.core.array import HostArray
+from gcops.core.constant import Constant
 from gcops.core.dtypes import DType
 from gcops.core.operator import Operator
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import TensorInfo
 
 
+class Storage:
+    __slots__ = ()
+
+
 @dataclass(eq=False, slots=True)
 class Value:
-    """One version of a tensor. A write in place makes a new one."""
+    """A value that no node makes is a constant, or is found in its storage by `info` alone."""
 
-    info: TensorInfo
-    constant: HostArray | None = None
+    info: TensorInfo  # the layout that eager execution would give it
+    constant: Constant | None = None
+    storage: Storage = field(default_factory=Storage)
+    version: int = 0
+
+    @staticmethod
+    def of(constant: Constant) -> "Value":
+        return Value(constant.info, constant)
+
+    def view(self, info: TensorInfo) -> "Value":
+        return Value(info, None, self.storage, self.version)
 
     @property
     def shape(self) -> Shape:
@@ -32,11 +50,31 @@ class Node:
     inputs: list[Value]
     outputs: list[Value]
 
+    @staticmethod
+    def of(op: Operator, inputs: Sequence[Value]) -> "Node":
+        """A node with new outputs. `op` does not write in place."""
+        infos = [value.info for value in inputs]
+        results = op.validate(*infos)
+        if (view := op.view(*infos)) is not None:
+            return Node(op, list(inputs), [inputs[0].view(view)])
+        return Node(op, list(inputs), [Value(info) for info in results])
+
+    @property
+    def allocates(self) -> bool:
+        """Whether its outputs are new storages, and neither views nor writes in place."""
+        return not self.op.writes and all(
+            x.storage is not self.outputs[0].storage for x in self.inputs[:1]
+        )
+
 
 @dataclass
 class Graph:
     nodes: list[Node]
     outputs: list[Value]
+    # Storages that are viewed after the graph has run: by the caller, or by a later block.
+    shared: set[Storage] = field(default_factory=set)
+    # Storages that half precision must not narrow. The precision pass adds to them.
+    needs_float32: set[Storage] = field(default_factory=set)
 
     def producers(self) -> dict[Value, Node]:
         return {value: node for node in self.nodes for value in node.outputs}
@@ -51,8 +89,24 @@ class Graph:
             found[value].append(None)
         return found
 
-    def inputs(self) -> list[Value]:
-        """The values that come from outside, constants apart."""
+    def written(self) -> set[Storage]:
+        return {node.inputs[n].storage for node in self.nodes for n in node.op.writes}
+
+    def pinned(self) -> set[Storage]:
+        """The storages that must exist just as in eager execution, with that dtype and layout."""
+        return self.shared | self.written()
+
+    def observable(self) -> set[Storage]:
+        """The storages whose identity shows, so that no other may stand in for one."""
+        return self.pinned() | {value.storage for value in self.outputs}
+
+    def inputs(self) -> dict[Storage, Value]:
+        """The storages that come from outside, each with one of its values."""
         made = self.producers()
+        allocated = {x.storage for node in self.nodes if node.allocates for x in node.outputs}
         used = [*(value for node in self.nodes for value in node.inputs), *self.outputs]
-        return [x for x in dict.fromkeys(used) if x not in made and x.constant is None]
+        return {
+            value.storage: value
+            for value in used
+            if value not in made and value.constant is None and value.storage not in allocated
+        }

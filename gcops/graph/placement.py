@@ -1,7 +1,7 @@
-"""Concat in place: producers write straight into their slices of its output."""
+"""Lowers a graph's nodes. A concat's inputs are computed straight into its output."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from gcops.ops.nn.pool import Pool
 WRITERS = (EpilogueOperator, WithEpilogue, Elementwise, Pool)
 
 
-class Home(NamedTuple):
+class SliceOf(NamedTuple):
     whole: Value
     axis: int
     start: int
@@ -36,61 +36,61 @@ def _concat_axis(node: Node) -> int | None:
     return None
 
 
-def _parts(node: Node, axis: int) -> Iterator[tuple[Value, int]]:
+def _starts(node: Node, axis: int) -> Iterator[tuple[Value, int]]:
     """A concat's inputs, each with where it starts."""
     starts = accumulate((x.shape[axis] for x in node.inputs), initial=0)
     return zip(node.inputs, starts, strict=False)
 
 
 class Placement:
-    """Lowers a graph's nodes. Those whose outputs are not `returned` may pick their layouts."""
+    """Lowers a graph's nodes, and decides where their outputs go and in what layout."""
 
-    def __init__(self, plan: Plan, graph: Graph, returned: Collection[Value]) -> None:
-        self._plan, self._returned = plan, returned
-        self._producers = graph.producers()
-        self._homes: dict[Value, Home] = {}
-        self._members: dict[Value, list[Value]] = defaultdict(list)
+    def __init__(self, plan: Plan, graph: Graph) -> None:
+        self._plan, self._producers = plan, graph.producers()
+        self._written, self._observable = graph.written(), graph.observable()
+        self._pinned, self._outputs = graph.pinned(), set(graph.outputs)
+        self._slices: dict[Value, SliceOf] = {}
+        self._parts: dict[Value, list[Value]] = defaultdict(list)
         self._wholes: dict[Value, View] = {}
-        self._fixed = set(graph.outputs)
-        # A write in place to a part would show in the whole, and the other way round.
-        self._unwritten = not any(node.op.writes for node in graph.nodes)
-        if self._unwritten:
-            for node in reversed(graph.nodes):
-                if (axis := _concat_axis(node)) is not None:
-                    self._assign(node, axis)
+        for node in reversed(graph.nodes):
+            # A write in place to the whole would show in its parts.
+            axis = _concat_axis(node)
+            if axis is not None and node.outputs[0].storage not in self._written:
+                self._assign(node, axis)
+
+    def _keeps_layout(self, value: Value) -> bool:
+        return value in self._outputs or value.storage in self._pinned
 
     def _is_free(self, value: Value) -> bool:
+        """Whether `value` can live inside a concat's output."""
         node = self._producers.get(value)
-        if node is None or len(node.outputs) > 1 or value in self._homes or value in self._fixed:
+        if node is None or len(node.outputs) > 1 or value in self._slices:
             return False
-        return isinstance(node.op, WRITERS) or _concat_axis(node) is not None
+        writes_anywhere = isinstance(node.op, WRITERS) or _concat_axis(node) is not None
+        return writes_anywhere and value.storage not in self._observable
 
     def _assign(self, node: Node, axis: int) -> None:
         (output,) = node.outputs
-        first = self._homes.get(node.inputs[0])
+        first = self._slices.get(node.inputs[0])
         # Its inputs may already lie side by side in a later concat, as all through a DenseNet.
         if first and self._is_free(output) and self._lies_at(node, axis, first):
-            self._homes[output] = first
+            self._slices[output] = first
             return
-        for value, start in _parts(node, axis):
+        for value, start in _starts(node, axis):
             if self._is_free(value):
-                self._homes[value] = Home(output, axis, start)
-                self._members[output].append(value)
+                self._slices[value] = SliceOf(output, axis, start)
+                self._parts[output].append(value)
 
-    def _lies_at(self, node: Node, axis: int, home: Home) -> bool:
+    def _lies_at(self, node: Node, axis: int, first: SliceOf) -> bool:
         wanted = (
-            (x, Home(home.whole, axis, home.start + start)) for x, start in _parts(node, axis)
+            (x, SliceOf(first.whole, axis, first.start + start)) for x, start in _starts(node, axis)
         )
-        return all(self._homes.get(value) == place for value, place in wanted)
+        return all(self._slices.get(value) == place for value, place in wanted)
 
     def lower(self, node: Node, inputs: Sequence[View]) -> Sequence[View]:
         output = node.outputs[0]
-        if output not in self._homes and output not in self._members:
-            arrange = not any(value in self._returned for value in node.outputs)
-            outputs = self._plan.call(node.op, *inputs, choose_layout=arrange)
-            if self._unwritten and isinstance(node.op, Concat | DepthConcatenate):
-                outputs[0].buffer.written_once = True
-            return outputs
+        if output not in self._slices and output not in self._parts:
+            return self._lower_alone(node, inputs)
 
         target = self._view(
             output, node.op.preferred_layout([x.info for x in inputs], output.info.dense())
@@ -98,31 +98,44 @@ class Placement:
         axis = _concat_axis(node)
         if axis is None:
             return self._plan.call(node.op, *inputs, outputs=[target])
-        for view, (value, start) in zip(inputs, _parts(node, axis), strict=True):
+        for view, (value, start) in zip(inputs, _starts(node, axis), strict=True):
             part = target.sliced(axis, start, value.shape[axis])
             if view.buffer is not part.buffer or view.info.offset != part.info.offset:
                 self._plan.copy(view, part, node.op.name)
         return [target]
 
-    def _view(self, value: Value, wish: TensorInfo) -> View:
-        """Where `value` goes. `wish` is the layout that the first to write there would pick."""
-        homes = []
-        while value in self._homes:
-            homes.append((self._homes[value], value.shape))
-            value = self._homes[value].whole
+    def _lower_alone(self, node: Node, inputs: Sequence[View]) -> Sequence[View]:
+        output = node.outputs[0]
+        is_view = node.op.view(*(x.info for x in inputs)) is not None
+        if is_view and node.allocates and output.storage in self._pinned:
+            # A reshape that copies eagerly could be a view of the layout that its input has here.
+            outputs = self._plan.call(node.op, *inputs, outputs=[self._plan.allocate(output.info)])
+        else:
+            free = not any(map(self._keeps_layout, node.outputs))
+            outputs = self._plan.call(node.op, *inputs, choose_layout=free)
+        if isinstance(node.op, Concat | DepthConcatenate) and output.storage not in self._written:
+            outputs[0].buffer.written_once = True
+        return outputs
+
+    def _view(self, value: Value, preferred: TensorInfo) -> View:
+        """Where `value` goes. `preferred` is the layout that its first writer would pick."""
+        slices = []
+        while value in self._slices:
+            slices.append((self._slices[value], value.shape))
+            value = self._slices[value].whole
         if value not in self._wholes:
-            self._wholes[value] = self._plan.allocate(self._layout(value, wish))
+            self._wholes[value] = self._plan.allocate(self._layout(value, preferred))
             self._wholes[value].buffer.written_once = True
         view = self._wholes[value]
-        for (_, axis, start), shape in reversed(homes):
+        for (_, axis, start), shape in reversed(slices):
             view = view.sliced(axis, start, shape[axis])
         return view
 
-    def _layout(self, whole: Value, wish: TensorInfo) -> TensorInfo:
+    def _layout(self, whole: Value, preferred: TensorInfo) -> TensorInfo:
         dense = whole.info.dense()
-        if whole in self._returned:
+        if self._keeps_layout(whole):
             return dense
-        for node in (self._producers[member] for member in self._members[whole]):
+        for node in (self._producers[member] for member in self._parts[whole]):
             if isinstance(node.op, EpilogueOperator | WithEpilogue):
                 return node.op.preferred_layout([x.info for x in node.inputs], dense)
-        return dense if wish.is_dense else dense.stored_in_order(wish.memory_order)
+        return dense if preferred.is_dense else dense.stored_in_order(preferred.memory_order)

@@ -1,81 +1,70 @@
-"""A segment: a graph with no read-back inside it, planned and recorded as one submit."""
+"""A segment: an optimized graph, lowered into one plan and recorded as one submit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 from typing import Any
 
-import numpy as np
-from gcops_native import vulkan
-
-from gcops.core.array import Array, HostArray
 from gcops.core.operator import describe_info
-from gcops.graph.ir import Graph, Value
+from gcops.core.tensor_info import TensorInfo
+from gcops.graph.ir import Graph, Storage, Value
 from gcops.graph.placement import Placement
 from gcops.lowering.ir import Dispatch, SyncOp, View
 from gcops.lowering.plan import Plan
 from gcops.lowering.schedule import schedule
 from gcops.runtime.device import Device
-from gcops.runtime.executor import Executable
-from gcops.runtime.tensor import Tensor
-from gcops.runtime.transfers import stage
+from gcops.runtime.replay import Replay
+
+
+class Delivery(Enum):
+    """How a segment hands over an output."""
+
+    VIEW = auto()  # where it lies in its storage, which is shared
+    CONTIGUOUS = auto()
+    HOST = auto()
 
 
 class Segment:
-    """`from_host` names the inputs that come as host arrays. They travel in the same submit.
-
-    The outputs of a `final` segment reach the caller, so they are dense, or `to_host`.
-    """
+    """It runs on an array for each of `inputs`. Those in `on_host` are uploaded in its submit."""
 
     def __init__(
         self,
         device: Device,
         graph: Graph,
-        from_host: Collection[Value],
-        *,
-        final: bool,
-        to_host: bool = False,
+        on_host: Mapping[Storage, TensorInfo],
+        deliveries: Sequence[Delivery],
     ) -> None:
-        self.device, self.to_host = device, to_host
-        self.inputs = graph.inputs()
-        self.nodes = graph.nodes
-        plan = Plan(device.capabilities)
-        views = {value: _bring(plan, value, value in from_host) for value in self.inputs}
+        plan, inputs = Plan(device.capabilities), graph.inputs()
+        self.inputs, self.nodes = list(inputs), graph.nodes
+        storages = {x: _bind_input(plan, value, on_host.get(x)) for x, value in inputs.items()}
+        views: dict[Value, View] = {}
 
         def view_of(value: Value) -> View:
-            return views[value] if value.constant is None else plan.constant(value.constant)
+            if value.constant is not None:
+                return plan.constant(value.constant)
+            return views[value] if value in views else storages[value.storage].seen_as(value.info)
 
-        placement = Placement(plan, graph, returned=set(graph.outputs) if final else set())
+        placement = Placement(plan, graph)
         for node in graph.nodes:
-            inputs = [view_of(value) for value in node.inputs]
-            for view in inputs:
+            operands = [view_of(value) for value in node.inputs]
+            for view in operands:
                 device.capabilities.check_dtype(node.op.name, view.dtype)
-            views.update(zip(node.outputs, placement.lower(node, inputs), strict=True))
+            for value, view in zip(node.outputs, placement.lower(node, operands), strict=True):
+                views[value] = view
+                storages.setdefault(value.storage, view)
 
-        results = [view_of(value) for value in graph.outputs]
-        results = [_hand_over(plan, view, to_host) for view in results] if final else results
+        owners = {storages[x].buffer: x for x in (*inputs, *graph.shared) if x in storages}
+        results = []
+        for value, delivery in zip(graph.outputs, deliveries, strict=True):
+            view = view_of(value)
+            # The caller may write to a result, so it shares no memory that it wouldn't eagerly.
+            is_own = owners.setdefault(view.buffer, value.storage) is value.storage
+            results.append(_deliver(plan, view, delivery, is_own and view.buffer.constant is None))
         steps = (step for step in plan.steps if step is not SyncOp.FLUSH)
-        self.executable = Executable(device, schedule(steps, plan.externals, results))
-        self._recording = vulkan.Recording(self.executable.commands)
-
-    def buffers(self, inputs: Sequence[Array]) -> list[vulkan.Buffer]:
-        given = [
-            x._buffer if isinstance(x, Tensor) else stage(self.device, x.numpy()) for x in inputs
-        ]
-        return self.executable.allocate(self.device, given)
-
-    def run(self, inputs: Sequence[Array]) -> Sequence[Array]:
-        buffers = self.buffers(inputs)
-        self.device.scheduler._replay(self.executable.commands, self._recording, buffers)
-        results = self.executable.results(self.device, buffers)
-        if not self.to_host:
-            return results
-        self.device.scheduler.sync()
-        return [
-            HostArray(np.ndarray(x.shape, x.dtype, x._buffer.host_bytes().data).copy())
-            for x in results
-        ]
+        self.replay = Replay(device, schedule(steps, plan.externals, results))
+        self.run = self.replay.run
 
     def describe(self) -> dict[str, Any]:
-        planned = self.executable.schedule
+        planned = self.replay.schedule
         return {
             "nodes": [
                 {
@@ -92,21 +81,23 @@ class Segment:
         }
 
 
-def _bring(plan: Plan, value: Value, from_host: bool) -> View:
-    given = plan.external(value.info, from_host)
-    if not from_host:
-        return given
-    view = plan.allocate(value.info)
-    plan.transfer(given, view)
+def _bind_input(plan: Plan, value: Value, on_host: TensorInfo | None) -> View:
+    if on_host is None:
+        return plan.external(value.info)
+    view = plan.allocate(on_host)
+    plan.transfer(plan.external(on_host, on_host=True), view)
     return view
 
 
-def _hand_over(plan: Plan, view: View, to_host: bool) -> View:
+def _deliver(plan: Plan, view: View, delivery: Delivery, is_own: bool) -> View:
+    if delivery is Delivery.VIEW:
+        return view
+    to_host = delivery is Delivery.HOST
     if not view.info.is_dense and (to_host or not view.padding):
         view = plan.contiguous(view)
-    if not to_host and view.buffer.constant is None:
+        is_own = view.buffer.constant is None
+    if is_own and not to_host:
         return view
-    # The caller may write to what it gets, so a constant goes out as a copy.
     copy = plan.allocate(view.info.dense(), to_host)
     plan.transfer(view, copy)
     return copy

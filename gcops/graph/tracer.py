@@ -1,234 +1,231 @@
-"""Traces a Python function into stages.
+"""Traces a Python function into blocks.
 
-Reading a traced value (for a shape that depends on data, or for control flow) ends a segment: the
-nodes so far are compiled and run, and tracing goes on with the values known.
+Operators add nodes to the present block. A read-back (`int(t)`, `if t:`, `t.numpy()`) ends it: the
+block is compiled and run, and tracing goes on in the next block with those values known.
 """
 
-from __future__ import annotations
-
-import itertools
+import dataclasses
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from typing import Any
 
-from gcops.core.array import Array, HostArray
+from gcops.core.array import Array, HostArray, WeakScalar
 from gcops.core.backend import Backend
+from gcops.core.constant import Constant, interned
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
-from gcops.core.operator import Operator
+from gcops.core.operator import Operator, unwritable
+from gcops.graph import trees
+from gcops.graph.aliasing import Memory, Traced, TracedStorage
+from gcops.graph.block import Block
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
-from gcops.graph.ir import Graph, Node, Value
-from gcops.graph.segment import Segment
-from gcops.graph.stages import Run, Stage
-from gcops.lowering.composite import Composite
-from gcops.runtime.device import Device
-from gcops.runtime.eager import device_of
-from gcops.runtime.tensor import Tensor, to_device
-
-
-class Traced(Array):
-    """Stands for a tensor while a function is traced."""
-
-    __slots__ = ("tracer", "value")
-
-    def __init__(self, tracer: Tracer, value: Value) -> None:
-        self.tracer, self.value, self.info = tracer, value, value.info
-
-    def numpy(self) -> NumpyArray:
-        return self.tracer.read(self)
-
-
-class Position(NamedTuple):
-    """In a function's result, the place of its n-th tensor."""
-
-    n: int
-
-
-class ConstantWrittenError(Exception):
-    """The function writes in place, so that it must be traced again with no constants folded."""
-
-
-class RehearsalOverError(Exception):
-    """Tracing could go on only by running a write to one of the caller's Tensors."""
-
-
-def map_leaves(function: Callable[[Any], Any], result: Any) -> Any:
-    if isinstance(result, dict):
-        return {key: map_leaves(function, item) for key, item in result.items()}
-    if isinstance(result, list | tuple) and not isinstance(result, Position):
-        items = [map_leaves(function, item) for item in result]
-        return getattr(type(result), "_make", type(result))(items)
-    return function(result)
+from gcops.graph.run import Run
+from gcops.graph.scalars import HostCall, Register, Scalar
+from gcops.graph.segment import Delivery
 
 
 class Tracer(Backend):
-    def __init__(
-        self,
-        device: Device,
-        run: Run,
-        optimize: Callable[[Graph], None],
-        *,
-        fold_constants: bool,
-        to_host: bool,
-    ) -> None:
-        self._device, self._run, self._optimize = device, run, optimize
-        self._fold_constants, self._to_host = fold_constants, to_host
-        self._nodes: list[Node] = []
-        self._serials = itertools.count()
-        self._handles: WeakValueDictionary[int, Traced] = WeakValueDictionary()
-        self._numbers = itertools.count()
-        self._registers: dict[Value, int] = {}
-        self._from_host: set[Value] = set()
-        self._closed_over: dict[int, tuple[Tensor, Traced]] = {}
-        self._captured: dict[int, Array] = {}
-        self._known: dict[Value, NumpyArray] = {}
-        self._variables: list[Tensor] = []
-        self._callers: set[Value] = set()  # those that live in the caller's Tensors
-        self._writes_callers = False
-        self._stages = 0
-        self._finished = False
-        self.first: Stage | None = None
+    """Carries on from where `run` left the known blocks. It traces those again, to find its way."""
 
-    def trace(self, function: Callable[..., Any], inputs: Sequence[Array]) -> Stage:
-        """Returns the last stage, which has not run yet."""
+    def __init__(self, run: Run, to_host: bool) -> None:
+        self.device = run.target.device
+        self._run, self._to_host = run, to_host
+        self._memory = Memory()
+        self._tensors: dict[int, TracedStorage] = {}  # the caller's, by memory id
+        self._read_backs: dict[object, NumpyArray] = {}
+        self._numbers: dict[int, Any] = {}  # what the host calls give in this call, by register
+        self._host_results: dict[object, Any] = {}
+        self._random_states: list[tuple[Traced, Callable[[], HostArray], Operator]] = []
+        self._finished = False
+        self.closed_over: dict[int, Array] = {}  # by memory id
+
+    def trace(self, function: Callable[[list[Array]], Any], arguments: Sequence[Any]) -> Block:
+        """Returns the last block, which has not run yet."""
+        self._numbers.update(enumerate(arguments))
         try:
             with self.active():
-                result = function(*map(self._outside, inputs))
+                result = function([self._argument(x) for x in arguments])
+                return self._end_function(result)
         finally:
             self._finished = True
-        outputs: list[Value] = []
 
-        def position(leaf: Any) -> Any:
-            if not isinstance(leaf, Array):
-                return leaf
-            outputs.append(self._value(leaf))
-            return Position(len(outputs) - 1)
-
-        pattern = map_leaves(position, result)
-        stage = self._compile(outputs, final=True)
-        stage.result = pattern
-        self._attach(stage)
-        return stage
+    # Operators
 
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> Sequence[Array]:
-        values = [self._value(x) for x in inputs]
-        if any(values[n].constant is not None for n in op.writes):
-            if self._fold_constants:
-                raise ConstantWrittenError
-            raise ArgumentError(f"{op.name}: writes in place, which a constant doesn't allow")
-        folded = fold_by_kernel(op, values)
-        if folded is None and self._fold_constants:
-            folded = fold_by_reference(op, values)
-        if folded is not None:
-            return folded
+        op, memory = _with_plain_attributes(op), self._memory
+        for index in op.writes:
+            if isinstance(inputs[index], HostArray | WeakScalar):
+                raise unwritable(op, index)
+        arrays = [self._traced(x) for x in inputs]
+        if op.writes:
+            memory.write(op, arrays)
+            return [inputs[index] for index in op.writes]
 
-        infos = [value.info for value in values]
-        results = op.validate(*infos)
-        if (
-            isinstance(op, Composite)
-            and type(op).lower is Composite.lower
-            and type(op).has_kernel is Composite.has_kernel
-        ):
-            return op.composed(*inputs)  # so that its parts fold and fuse
-        alias = op.view(*infos)
-        outputs = [Value(info) for info in (results if alias is None else [alias])]
-        self._nodes.append(Node(op, values, outputs))
-        if not op.writes:
-            if alias is not None and values[0] in self._callers:
-                self._callers.update(outputs)
-            return [self._handle(value) for value in outputs]
-        self._known.clear()
-        written = [self._traced(inputs[n]) for n in op.writes]
-        for handle, version in zip(written, outputs, strict=True):
-            if handle.value in self._callers:
-                self._callers.add(version)
-                self._writes_callers = True
-            handle.value = version
-        return written
+        values = [memory.value_of(x) for x in arrays]
+        constants = fold_by_kernel(op, values)
+        if constants is None:
+            infos = [x.info for x in arrays]
+            results = op.validate(*infos)
+            if (view := op.view(*infos)) is not None:
+                memory.add_view(op, arrays[0], view)
+                return [arrays[0].view(view)]
+            constants = fold_by_reference(op, values)
+        if constants is not None:
+            return [self._constant(x) for x in constants]
+        return [Traced(self, x, x.info) for x in memory.allocate(op, values, results)]
 
-    def variable(self, initial: HostArray) -> Tensor:
-        self._variables.append(to_device(initial, self._device))
-        return self._variables[-1]
+    def constant_of(self, array: Array) -> HostArray | None:
+        return self._memory.value_of(self._traced(array)).constant
 
-    def read(self, handle: Traced) -> NumpyArray:
-        if self._finished:
-            raise ArgumentError(f"{handle} exists only inside gcops.compile")
-        if handle.value not in self._known:
-            with Backend.default.active():
-                self._known[handle.value] = self._cut(handle.value)
-        return self._known[handle.value].copy()
+    def note_copy_for_view(self, copy: Array, source: Array) -> None:
+        if not isinstance(source, HostArray):
+            self._memory.note_copy_for_view(self._traced(copy), self._traced(source))
 
-    def _cut(self, guard: Value) -> NumpyArray:
-        if self._writes_callers and self._run.rehearsal:
-            raise RehearsalOverError
-        if self._writes_callers and self._fold_constants:
-            raise ConstantWrittenError  # now, since starting over later would write twice
-        live = {handle.value: None for handle in list(self._handles.values())}
-        outputs = [value for value in live if value not in self._registers]
-        if self._stages < len(self._run.done):
-            stage = self._run.done[self._stages][0]  # it ran before this trace began
-            self._registers.update(zip(outputs, stage.writes, strict=True))
-            self._numbers = itertools.count(max([next(self._numbers) - 1, *stage.writes]) + 1)
-        else:
-            stage = self._compile(outputs, final=False)
-            self._registers.update(zip(outputs, stage.writes, strict=True))
-            stage.guard = self._registers[guard]
-            stage.drops = [n for value, n in self._registers.items() if value not in live]
-            self._run.advance(stage)
-            self._attach(stage)
-        for value, info in zip(outputs, stage.output_infos, strict=True):
-            value.info = info
-        self._registers = {value: n for value, n in self._registers.items() if value in live}
-        self._nodes, self._captured = [], {}
-        self._stages += 1
-        return self._run.done[self._stages - 1][1]
+    def random_state(self, draw: Callable[[], HostArray], advance: Operator) -> Array:
+        info = draw().info
+        state = Traced(self, self._memory.outside(info), info)
+        self._random_states.append((state, draw, advance))
+        return state
 
-    def _compile(self, outputs: list[Value], final: bool) -> Stage:
-        graph = Graph(self._nodes, list(outputs))
-        self._optimize(graph)
-        to_host = final and self._to_host
-        segment = Segment(self._device, graph, self._from_host, final=final, to_host=to_host)
-        reads = [self._registers[value] for value in segment.inputs]
-        return Stage(segment, self._captured, reads, [next(self._numbers) for _ in outputs])
+    # Arrays from outside
 
-    def _attach(self, stage: Stage) -> None:
-        if self._stages == 0:
-            self.first = stage
-        else:
-            parent, values = self._run.done[self._stages - 1]
-            parent.branches.put(values.tobytes(), stage)
-
-    def _handle(self, value: Value) -> Traced:
-        handle = self._handles[next(self._serials)] = Traced(self, value)
-        return handle
-
-    def _outside(self, array: Array) -> Traced:
-        """A handle on an input or a captured Tensor, which gets the next register."""
-        value = Value(array.info)
-        self._registers[value] = next(self._numbers)
-        if isinstance(array, HostArray):
-            self._from_host.add(value)
-        elif not any(array is variable for variable in self._variables):
-            self._callers.add(value)
-        return self._handle(value)
+    def _argument(self, x: Any) -> Array:
+        if not isinstance(x, Array):
+            return Scalar.of(self, self._memory.new_register(), x)
+        storage = self._memory.outside(x.info, on_host=isinstance(x, HostArray))
+        if not storage.on_host:
+            storage.is_callers = True
+            storage = self._tensors.setdefault(self._run.target.memory_id(x), storage)
+        return Traced(self, storage, x.info)
 
     def _traced(self, array: Array) -> Traced:
-        if isinstance(array, Tensor):
-            if id(array) not in self._closed_over:
-                device_of("compile", [array], self._device)
-                handle = self._outside(array)
-                self._closed_over[id(array)] = array, handle
-                self._captured[self._registers[handle.value]] = array
-            return self._closed_over[id(array)][1]
-        if not isinstance(array, Traced) or array.tracer is not self:
-            raise ArgumentError(f"compile: {array} belongs to another trace")
+        if isinstance(array, Traced | Scalar):
+            if array.tracer is not self or self._finished:
+                raise ArgumentError(f"compile: {array} exists only inside the trace that made it")
+            if isinstance(array, Scalar):
+                return self._traced(array.typed("compile", array.dtype))
+            return array
+        if isinstance(array, HostArray):
+            return self._constant(interned(array))
+        memory_id = self._run.target.memory_id(array)
+        self.closed_over[memory_id] = array
+        if memory_id not in self._tensors:
+            storage = self._tensors[memory_id] = self._memory.outside(array.info)
+            storage.is_callers = True
+            self._memory.block.captured[storage.register] = array
+        return Traced(self, self._tensors[memory_id], array.info)
+
+    def _constant(self, constant: Constant) -> Traced:
+        return Traced(self, TracedStorage(constant.info, constant=constant), constant.info)
+
+    # Python numbers
+
+    def host_scalar(self, function: Callable[..., Any], *arguments: Any) -> Scalar:
+        register = self._memory.new_register()
+        return Scalar.of(self, register, self._call_on_host(register, function, arguments))
+
+    def host_array(self, function: Callable[..., HostArray], *arguments: Any) -> Array:
+        # The first argument is the operator's name, which only errors show.
+        key = function, *map(_by_register, arguments[1:])
+        if key not in self._host_results:
+            register = self._memory.new_register()
+            info = self._call_on_host(register, function, arguments).info
+            self._host_results[key] = Traced(
+                self, TracedStorage(info, register, on_host=True), info
+            )
+        array: Array = self._host_results[key]
         return array
 
-    def _value(self, array: Array) -> Value:
-        if not isinstance(array, HostArray):
-            return self._traced(array).value
-        if array.values.flags.writeable and not array.sources:
-            # The caller's array may change later; the program keeps the values that it has now.
-            array.values = array.values.copy()
-            array.values.flags.writeable = False
-        return Value(array.info, array)
+    def _call_on_host(self, register: int, function: Callable[..., Any], arguments: Any) -> Any:
+        if self._finished or any(isinstance(x, Scalar) and x.tracer is not self for x in arguments):
+            raise ArgumentError(
+                "compile: a traced number exists only inside the trace that made it"
+            )
+        call = HostCall(register, function, tuple(map(_by_register, arguments)))
+        self._memory.block.host_calls.append(call)
+        call.run(self._numbers)
+        return self._numbers[register]
+
+    # The ends of blocks
+
+    def read(self, tensor: Array, padded: bool, download: Callable[[], NumpyArray]) -> NumpyArray:
+        return self._traced(tensor).numpy(padded)
+
+    def read_back(self, array: Array) -> NumpyArray:
+        traced = self._traced(array)
+        value = self._memory.value_of(traced)
+        if value.constant is not None:
+            return value.constant.values.copy()
+        key = traced.storage, value.version, value.info
+        if key not in self._read_backs:
+            self._read_backs[key] = self._end_block(traced)
+        return self._read_backs[key].copy()
+
+    def _end_block(self, read: Traced) -> NumpyArray:
+        run, block, depth = self._run, self._memory.block, self._memory.depth
+        # This block may run twice in one call, so its random states are drawn on the host.
+        for state, draw, _ in self._random_states:
+            state.storage.on_host = True
+            block.host_calls.append(HostCall(state.storage.register, draw, ()))
+        self._random_states.clear()
+
+        storage = read.storage
+        if storage.on_host and storage.version == 0 and read.info == storage.info:
+            block.host_read = storage.register
+        else:
+            block.outputs, block.deliveries = [self._memory.value_of(read)], [Delivery.HOST]
+
+        known = run.path[depth] if depth < len(run.path) else None
+        self._memory.close_block(lambda depth: run.path[depth].block)
+        if known is not None and known.block.signature(run.target) == block.signature(run.target):
+            return known.read_back
+        run.backtrack(depth)
+        run.attach(block)
+        with Backend.default.active():
+            return run.advance(block)
+
+    def _end_function(self, result: Any) -> Block:
+        run, block, depth = self._run, self._memory.block, self._memory.depth
+        # Advanced on the device, so that a replayed recording draws new numbers too.
+        for state, draw, advance in self._random_states:
+            block.captured[state.storage.register] = run.target.private_copy(draw())
+            self._memory.write(advance, [state])
+
+        leaves: list[Array] = []
+        block.is_last, block.result = True, trees.flatten(result, trees.result_leaf, leaves)
+        results = [self._traced(x) for x in leaves]
+        shared = set() if self._to_host else _aliased(results, run.options.like_eager)
+        for storage in shared:
+            self._memory.materialize(storage)
+        block.shared.update(shared)
+        own = Delivery.HOST if self._to_host else Delivery.CONTIGUOUS
+        block.outputs = [self._memory.value_of(x) for x in results]
+        block.deliveries = [Delivery.VIEW if x.storage in shared else own for x in results]
+
+        self._memory.close_block(lambda depth: run.path[depth].block)
+        run.backtrack(depth)
+        run.attach(block)
+        return block
+
+
+def _aliased(results: Sequence[Traced], like_eager: bool) -> set[TracedStorage]:
+    """The storages that the caller can see through more than one tensor, as it could eagerly."""
+    if not like_eager:
+        return set()
+    counts = Counter(x.storage for x in results)
+    # The strided parts of a split share no element, so each can be a contiguous copy.
+    return {
+        x.storage
+        for x in results
+        if x.storage.is_callers or (counts[x.storage] > 1 and (x.info.is_dense or x.padding))
+    }
+
+
+def _by_register(x: Any) -> Any:
+    return Register(x.register) if isinstance(x, Scalar) else x
+
+
+def _with_plain_attributes(op: Operator) -> Operator:
+    """An attribute that is given as a tensor of one element, or a traced number, is read back."""
+    arrays = {name: x.item() for name, x in vars(op).items() if isinstance(x, Array)}
+    return dataclasses.replace(op, **arrays) if arrays else op  # type: ignore[type-var]

@@ -12,6 +12,7 @@ from gcops.core.capabilities import (
     Capabilities,
     check_allocatable,
 )
+from gcops.core.constant import Constant, interned
 from gcops.core.dtypes import DType, storage_code
 from gcops.core.errors import LimitError
 from gcops.core.shapes import Shape, ceil_div
@@ -31,7 +32,7 @@ class PlanBuilder:
         self.steps: list[Step] = []
         self.externals: list[VirtualBuffer] = []
         self.name = ""  # of the operator being lowered, for traces and errors
-        self._constants: dict[int, VirtualBuffer] = {}
+        self._constants: dict[Constant, VirtualBuffer] = {}
 
     # Memory
 
@@ -50,9 +51,12 @@ class PlanBuilder:
 
     def constant(self, values: HostArray | ArrayLike) -> View:
         """Values that are uploaded once, with the plan."""
-        array = values if isinstance(values, HostArray) else HostArray(values)
-        buffer = self._constants.setdefault(id(array), VirtualBuffer(array.nbytes, constant=array))
-        return View(buffer, array.info)
+        whole = interned(values)
+        stored = whole.compact()
+        if stored not in self._constants:
+            self._constants[stored] = VirtualBuffer(stored.nbytes, constant=stored)
+        view = View(self._constants[stored], stored.info)
+        return view if stored is whole else view.broadcast_to(whole.shape)
 
     def view_of(self, array: Array) -> View:
         return array if isinstance(array, View) else self.constant(array)

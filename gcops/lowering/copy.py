@@ -46,7 +46,7 @@ def contiguous(plan: PlanBuilder, view: View) -> View:
         return view
     constant = view.buffer.constant
     if constant is not None and view.size <= constant.size:
-        return plan.constant(constant.gathered(view.info))
+        return plan.constant(constant.viewed(view.info))
     copy = plan.allocate(view.info.dense())
     strided_copy(plan, view, copy)
     return copy
@@ -132,3 +132,25 @@ class Copy(Operator):
 
     def lower(self, plan: PlanBuilder, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         strided_copy(plan, inputs[0], outputs[0])
+
+
+class Assign(Operator):
+    """Overwrites its first input with its second, of the same shape and dtype."""
+
+    layout = Layout.ANY
+    foldable = False
+
+    @property
+    def writes(self) -> tuple[int, ...]:
+        return (0,)
+
+    def infer(self, target: TensorInfo, source: TensorInfo) -> TensorInfo:
+        return target
+
+    def reference(self, target: NumpyArray, source: NumpyArray) -> NumpyArray:
+        return source
+
+    def lower(self, plan: PlanBuilder, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        target, source = inputs
+        if (source.buffer, source.info) != (target.buffer, target.info):
+            strided_copy(plan, source, target)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from gcops.core.array import Array, HostArray
+from gcops.core.array import Array
+from gcops.core.constant import Constant
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import TensorInfo
 from gcops.spirv.shader import Shader, Specialization
@@ -21,7 +22,7 @@ class VirtualBuffer:
     nbytes: int
     external: bool = False  # the caller provides it
     on_host: bool = False
-    constant: HostArray | None = None
+    constant: Constant | None = None
     written_once: bool = False  # no two steps write one element, however their ranges interleave
     alias_of: tuple[VirtualBuffer, int] | None = None  # it lies inside another buffer, at this byte
 

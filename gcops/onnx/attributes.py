@@ -5,11 +5,12 @@ from typing import Any, Literal, get_args, get_origin
 
 from onnx import AttributeProto, TensorProto, helper
 
+from gcops.core.constant import Constant
 from gcops.core.dtypes import DType
 from gcops.core.errors import UnsupportedError
 from gcops.onnx.files import decode
 from gcops.onnx.registry import Converter
-from gcops.onnx.tensors import DTYPES, constant, tensor_type, type_name
+from gcops.onnx.tensors import DTYPES, tensor_type, type_name
 
 
 def arguments(
@@ -40,7 +41,7 @@ def _plain(value: Any) -> Any:
         return tuple(map(_plain, value))
     if isinstance(value, TensorProto):
         _dtype(value.data_type)
-        return constant(decode(value))
+        return Constant(decode(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 

@@ -13,6 +13,7 @@ from onnx import helper
 import gcops.onnx.converters  # noqa: F401 (fills CONVERTERS)
 from gcops.core.array import Array
 from gcops.core.capabilities import Capabilities
+from gcops.core.constant import Constant
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import GcopsError, LimitError, ModelError, ShapeError, UnsupportedError
 from gcops.core.tensor_info import TensorInfo
@@ -24,7 +25,7 @@ from gcops.onnx.metadata import NodeArg
 from gcops.onnx.ordering import in_order
 from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET, Converter
 from gcops.onnx.schemas import Schema, find_schema
-from gcops.onnx.tensors import DTYPES, constant, declared_type, tensor_type, type_name
+from gcops.onnx.tensors import DTYPES, declared_type, tensor_type, type_name
 
 MOST_NESTING = 24  # of subgraphs and function calls; protobuf itself stops at about 32
 MOST_NODES = 500_000  # with every call of a function counted in full
@@ -79,7 +80,7 @@ class _Loader:
         types.update(zip(inputs, input_types, strict=False))
         types.update({x.name: tensor_type(x.data_type) for x in proto.initializer})
         constants = {
-            x.name: constant(decode(x) if weights is None else weights[x.name])
+            x.name: Constant(decode(x) if weights is None else weights[x.name])
             for x in proto.initializer
             if types[x.name] in DTYPES
         }

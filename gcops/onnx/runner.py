@@ -39,7 +39,7 @@ class ModelRunner:
 
     def compile(self, function: Callable[..., Any], precision: str) -> CompiledFunction:
         """Compiles a function that runs this model's graph, or a part of it."""
-        return CompiledFunction(function, self.device, precision)
+        return CompiledFunction(function, self.device, precision, like_eager=False)
 
     def prepare(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]

@@ -3,11 +3,8 @@
 A type is the specification's text for it, such as "tensor(float)".
 """
 
-import numpy as np
-from numpy.typing import ArrayLike
 from onnx import TensorProto, TypeProto, helper
 
-from gcops.core.array import HostArray
 from gcops.core.dtypes import ALL, DType
 
 _ELEMENTS = {code: name.lower() for name, code in TensorProto.DataType.items()}
@@ -30,10 +27,3 @@ def declared_type(declared: TypeProto) -> str | None:
 def type_name(type_: str) -> str:
     """The type as messages and docs spell it, which for a dtype is NumPy's name."""
     return str(DTYPES.get(type_, type_.removeprefix("tensor(").removesuffix(")")))
-
-
-def constant(values: ArrayLike) -> HostArray:
-    """Read-only, so that programs share it and never copy it."""
-    array = HostArray(np.asarray(values).view())
-    array.values.flags.writeable = False
-    return array

@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from gcops.core.arguments import as_bool
-from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
+from gcops.core.constant import Constant
 from gcops.core.dtypes import DType, NumpyArray, check_kind, common_dtype, compute_dtype, value_type
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.operator import Operator, SplitAxes
@@ -103,13 +104,13 @@ def _radices(points: int) -> list[int]:
 
 
 @lru_cache(maxsize=8)
-def _twiddles(points: int, inverse: bool, dtype: DType) -> HostArray:
+def _twiddles(points: int, inverse: bool, dtype: DType) -> Constant:
     """The roots of unity. Parts that should be 0 keep their rounding error of 1e-16 on purpose.
 
     Exported models find a phase as atan(imaginary / real), and an exact 0 / 0 makes that NaN.
     """
     roots = np.exp(2j * np.pi * np.arange(points) / points)
-    return HostArray(
+    return Constant(
         np.stack([roots.real, roots.imag if inverse else -roots.imag], -1).astype(dtype)
     )
 

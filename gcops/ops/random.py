@@ -205,12 +205,20 @@ class Dropout(Composite):
 
 def state_of(name: str, seed: int | None) -> Array:
     """The state for a seed. With none it is random, and a program advances it on every run."""
-    bits = secrets.randbits(128) if seed is None else as_int(name, "seed", seed, minimum=0)
+    if seed is None:
+        return current().random_state(_fresh_state, NextDraw())
+    bits = as_int(name, "seed", seed, minimum=0)
     if bits >> 128:
         raise ArgumentError(f"{name}: seed must be below 2**128, got {seed}")
-    state = HostArray(np.frombuffer(bits.to_bytes(STATE.nbytes, "little"), "<u4"))
-    kept = current().variable(state) if seed is None else None
-    return state if kept is None else apply(NextDraw(), kept)
+    return _state(bits)
+
+
+def _fresh_state() -> HostArray:
+    return _state(secrets.randbits(128))
+
+
+def _state(bits: int) -> HostArray:
+    return HostArray(np.frombuffer(bits.to_bytes(STATE.nbytes, "little"), "<u4"))
 
 
 def random_uniform(

@@ -40,7 +40,7 @@ class Eager(Backend):
             x = HostArray(x.numpy())
         return to_device(x, as_device(device), padding) if isinstance(x, HostArray) else x
 
-    def call_compiled(self, run: Callable[[], Any], inline: Callable[[], Any]) -> Any:
+    def run_or_inline(self, run: Callable[[], Any], inline: Callable[[], Any]) -> Any:
         return run()
 
     def workspace(self, op: Operator, inputs: Sequence[TensorInfo], device: Any) -> int:

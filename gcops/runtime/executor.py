@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from gcops_native import vulkan
 
-from gcops.core.array import HostArray
 from gcops.core.errors import host_memory
 from gcops.lowering import faults
 from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, VirtualBuffer
@@ -77,9 +77,10 @@ class _Translator:
 
     def _operand(self, bound: Range) -> vulkan.Operand:
         buffer, offset = bound.buffer.resolve()
-        source = (
-            self.arguments[buffer] if buffer.constant is None else self._upload(buffer.constant)
-        )
+        if buffer.constant is None:
+            source = self.arguments[buffer]
+        else:
+            source = buffer.constant.uploaded(self.device, partial(upload, self.device))
         access = vulkan.Access.WRITE if bound.written else vulkan.Access.READ
         if bound.written and bound.buffer.written_once:
             access = vulkan.Access.WRITE_PART
@@ -91,11 +92,3 @@ class _Translator:
         dummies = self.device._dummy_buffers
         buffer = dummies.read if binding.readonly else dummies.written
         return vulkan.Operand(buffer, 0, buffer.nbytes, vulkan.Access.UNTRACKED)
-
-    def _upload(self, constant: HostArray) -> vulkan.Buffer:
-        """A constant goes to a device once, however many plans use it."""
-        queue = self.device._queue
-        if queue not in constant.uploads:
-            constant.uploads[queue] = upload(self.device, constant.values)
-        buffer: vulkan.Buffer = constant.uploads[queue]
-        return buffer

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from gcops.core.backend import apply_all, current
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
 from gcops.core.shapes import merge_axes
+from gcops.lowering.copy import Assign
 from gcops.runtime.device import Device
 from gcops.runtime.executor import Executable
 from gcops.runtime.scheduler import Scheduler
@@ -36,7 +38,16 @@ class Layer:
     def _enqueue(self, scheduler: Scheduler, flush: bool) -> None:
         if scheduler is not self.device.scheduler:
             raise ArgumentError(f"{self.operator.name}: its tensors are on another device")
-        scheduler._run(self._commands, self._buffers, flush)
+        current().run_or_inline(
+            lambda: scheduler._run(self._commands, self._buffers, flush), self._apply
+        )
+
+    def _apply(self) -> None:
+        """What a run does, as operators that a trace can record."""
+        results = apply_all(self.operator, *self.inputs)
+        if not self.operator.writes:
+            for output, result in zip(self.outputs, results, strict=True):
+                apply_all(Assign(), output, result)
 
 
 def check_outputs(op: Operator, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:

@@ -6,14 +6,14 @@ import numpy as np
 from gcops_native import vulkan
 
 from gcops.core.array import Array, HostArray
-from gcops.core.backend import Backend
+from gcops.core.backend import Backend, current
 from gcops.core.capabilities import check_allocatable
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
 from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo
 from gcops.lowering.copy import Copy
 from gcops.runtime.device import Device
-from gcops.runtime.transfers import download, upload
+from gcops.runtime.transfers import clone, download, upload
 
 # A view is made contiguous on the device first if it spans more than this many times its bytes.
 MOST_DOWNLOAD_WASTE = 4
@@ -29,9 +29,12 @@ class Tensor(Array):
     def __init__(self, device: Device, buffer: vulkan.Buffer, info: TensorInfo) -> None:
         self.device, self._buffer, self.info = device, buffer, info
 
-    @host_memory("read-back")
     def numpy(self, padded: bool = False) -> NumpyArray:
         """Waits, and returns a copy of the elements; with `padded`, of their padding too."""
+        return current().read(self, padded, lambda: self._download(padded))
+
+    @host_memory("read-back")
+    def _download(self, padded: bool) -> NumpyArray:
         info = self.info.bordered(self.padding) if padded else self.info
         if info.size == 0:
             return np.empty(info.shape, info.dtype)
@@ -65,3 +68,13 @@ def to_device(array: HostArray, device: Device, padding: Border = NO_BORDER) -> 
     with host_memory("upload"):
         padded = np.pad(array.values, [(0, 0)] * (array.ndim - 2) + planes)
     return Tensor(device, upload(device, padded), info)
+
+
+def memory_id(tensor: Tensor) -> int:
+    """Equal for views of one allocation, and unique for as long as one of them is alive."""
+    return id(tensor._buffer)
+
+
+def clone_memory(tensor: Tensor) -> Tensor:
+    """The same view of a copy of the whole allocation."""
+    return Tensor(tensor.device, clone(tensor.device, tensor._buffer), tensor.info)

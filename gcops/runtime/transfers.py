@@ -52,6 +52,13 @@ def upload(device: Device, array: NumpyArray) -> vulkan.Buffer:
     return buffer
 
 
+def clone(device: Device, buffer: vulkan.Buffer) -> vulkan.Buffer:
+    copy = device._allocate(buffer.nbytes)
+    if buffer.nbytes:
+        device._queue.run(_transfer(0, 0, buffer.nbytes), [buffer, copy], False)
+    return copy
+
+
 def download(device: Device, buffer: vulkan.Buffer, begin: int, end: int) -> NumpyArray:
     """Bytes of `buffer`, once the work before this call has finished."""
     data = np.empty(end - begin, np.uint8)

@@ -1,55 +1,76 @@
-// Evaluates an expression of element-wise functions. Its steps are specialization constants, so the
-// driver compiles exactly that expression. The shader declares INPUT(n, literals) before this file.
+// Evaluates a fused element-wise expression, given as a list of instructions in SSA form. They are
+// specialization constants, so the driver compiles exactly that expression. The shader declares
+// INPUT(n, literals) before it includes this file.
 //
-// A step is four bytes: a function and three arguments. An argument is an input, the result of an
-// earlier step (after the inputs), or a literal (from FIRST_LITERAL on).
+// An instruction's code is four bytes: a function and three operands. An operand is an input, the
+// result of an earlier instruction (numbered after the inputs), or a literal.
 
 const uint MAX_INPUTS = 4;
-const uint MAX_STEPS = 12;
+const uint MAX_INSTRUCTIONS = 12;
 const uint FIRST_LITERAL = 16;
 const uint ZERO = 255;  // the commonest literal needs no load
 
 layout(constant_id = 50) const uint EXPRESSION_DTYPE = 0;
-layout(constant_id = 51) const uint STEPS = 0;
-layout(constant_id = 52) const uint STEP_0 = 0;
-layout(constant_id = 53) const uint STEP_1 = 0;
-layout(constant_id = 54) const uint STEP_2 = 0;
-layout(constant_id = 55) const uint STEP_3 = 0;
-layout(constant_id = 56) const uint STEP_4 = 0;
-layout(constant_id = 57) const uint STEP_5 = 0;
-layout(constant_id = 58) const uint STEP_6 = 0;
-layout(constant_id = 59) const uint STEP_7 = 0;
-layout(constant_id = 60) const uint STEP_8 = 0;
-layout(constant_id = 61) const uint STEP_9 = 0;
-layout(constant_id = 62) const uint STEP_10 = 0;
-layout(constant_id = 63) const uint STEP_11 = 0;
+layout(constant_id = 51) const uint INSTRUCTIONS = 0;
+layout(constant_id = 52) const uint CODE_0 = 0;
+layout(constant_id = 53) const uint CODE_1 = 0;
+layout(constant_id = 54) const uint CODE_2 = 0;
+layout(constant_id = 55) const uint CODE_3 = 0;
+layout(constant_id = 56) const uint CODE_4 = 0;
+layout(constant_id = 57) const uint CODE_5 = 0;
+layout(constant_id = 58) const uint CODE_6 = 0;
+layout(constant_id = 59) const uint CODE_7 = 0;
+layout(constant_id = 60) const uint CODE_8 = 0;
+layout(constant_id = 61) const uint CODE_9 = 0;
+layout(constant_id = 62) const uint CODE_10 = 0;
+layout(constant_id = 63) const uint CODE_11 = 0;
+// One bit for each instruction: its operands are float16; its result is rounded to float16.
+layout(constant_id = 64) const uint FLOAT16_MASK = 0;
+layout(constant_id = 65) const uint ROUNDED_MASK = 0;
 
-// The families of functions that the steps call.
-#define family_bit(step) (1u << (step & 255u) / 8)
-const uint FAMILIES = family_bit(STEP_0) | family_bit(STEP_1) | family_bit(STEP_2) |
-                      family_bit(STEP_3) | family_bit(STEP_4) | family_bit(STEP_5) |
-                      family_bit(STEP_6) | family_bit(STEP_7) | family_bit(STEP_8) |
-                      family_bit(STEP_9) | family_bit(STEP_10) | family_bit(STEP_11);
+// The families of functions that the instructions call.
+#define family_bit(code) (1u << (code & 255u) / 8)
+const uint FAMILIES = family_bit(CODE_0) | family_bit(CODE_1) | family_bit(CODE_2) |
+                      family_bit(CODE_3) | family_bit(CODE_4) | family_bit(CODE_5) |
+                      family_bit(CODE_6) | family_bit(CODE_7) | family_bit(CODE_8) |
+                      family_bit(CODE_9) | family_bit(CODE_10) | family_bit(CODE_11);
 #include "functions.glsl"
 
+const uint FLOAT16_DTYPE = KIND_FLOAT << 8 | 2;
+
+// Vulkan lets a compiler assume that no float is NaN or infinite, and so turn x * 0 and x - x into
+// 0. It can't if it doesn't know where an operand comes from. The grid is always one workgroup
+// deep, so this XORs with zero, but only the host knows that.
+value opaque(value x, uint operand) {
+#if VALUE_IS_FLOAT
+    return with_top_word(x, top_word(x) ^ gl_NumWorkGroups.z - 1 << operand);
+#else
+    return x;
+#endif
+}
+
 value evaluate(value4 inputs) {
-    uint expression[MAX_STEPS] = {STEP_0, STEP_1, STEP_2, STEP_3, STEP_4,  STEP_5,
-                               STEP_6, STEP_7, STEP_8, STEP_9, STEP_10, STEP_11};
-    value registers[MAX_INPUTS + MAX_STEPS];
+    uint codes[MAX_INSTRUCTIONS] = {CODE_0, CODE_1, CODE_2, CODE_3, CODE_4,  CODE_5,
+                                    CODE_6, CODE_7, CODE_8, CODE_9, CODE_10, CODE_11};
+    value registers[MAX_INPUTS + MAX_INSTRUCTIONS];
     [[unroll]] for (uint n = 0; n < MAX_INPUTS; ++n) registers[n] = inputs[n];
 
     value result = inputs[0];
-    [[unroll]] for (uint step = 0; step < STEPS; ++step) {
-        uvec4 fields = split_bytes(expression[step]);
-        value arguments[3];
+    [[unroll]] for (uint i = 0; i < INSTRUCTIONS; ++i) {
+        uvec4 fields = split_bytes(codes[i]);
+        value operands[3];
         [[unroll]] for (uint n = 0; n < 3; ++n) {
             uint source = fields[n + 1];
-            arguments[n] = source == ZERO           ? value(0)
-                           : source < FIRST_LITERAL ? registers[source % FIRST_LITERAL]
-                                                    : load_literals(source - FIRST_LITERAL);
+            operands[n] = source == ZERO           ? opaque(value(0), n)
+                          : source < FIRST_LITERAL ? opaque(registers[source % FIRST_LITERAL], n)
+                                                   : load_literals(source - FIRST_LITERAL);
         }
-        result = call(fields.x, EXPRESSION_DTYPE, arguments[0], arguments[1], arguments[2]);
-        registers[MAX_INPUTS + step] = result;
+        uint dtype = (FLOAT16_MASK >> i & 1) != 0 ? FLOAT16_DTYPE : EXPRESSION_DTYPE;
+        result = call(fields.x, dtype, operands[0], operands[1], operands[2]);
+#if VALUE == F32
+        if ((ROUNDED_MASK >> i & 1) != 0) result = unpackHalf2x16(half_bits(result)).x;
+#endif
+        registers[MAX_INPUTS + i] = result;
     }
     return result;
 }

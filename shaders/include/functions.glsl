@@ -3,7 +3,7 @@
 // Numbers come in families of eight. The includer declares FAMILIES, a specialization constant with
 // a bit for each family that it calls, so that the driver drops the rest before it optimizes.
 
-// Of every type.
+// For every type.
 const uint FN_IDENTITY = 0;
 const uint FN_ADD = 1;
 const uint FN_SUBTRACT = 2;
@@ -21,7 +21,7 @@ const uint FN_WHERE = 13;
 const uint FN_ISNAN = 14;
 const uint FN_ISINF = 15;
 
-// Of integers and truth values.
+// For integers and bools.
 const uint FN_BITWISE_AND = 16;
 const uint FN_BITWISE_OR = 17;
 const uint FN_BITWISE_XOR = 18;
@@ -29,7 +29,7 @@ const uint FN_BITWISE_INVERT = 19;
 const uint FN_SHIFT_LEFT = 20;
 const uint FN_BITWISE_RIGHT_SHIFT = 21;
 
-// Of every type.
+// For every type.
 const uint FN_FLOOR = 24;
 const uint FN_CEIL = 25;
 const uint FN_TRUNC = 26;
@@ -44,7 +44,7 @@ const uint FN_SQRT = 41;
 
 const uint FN_POW = 48;
 
-// From here on, of floats alone.
+// From here on, for floats only.
 const uint FN_COPYSIGN = 56;
 const uint FN_NEXTAFTER = 57;
 const uint FN_HYPOT = 58;

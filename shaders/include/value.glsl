@@ -70,6 +70,8 @@ value from_bits(uint dtype, uvec2 bits) {
 #elif VALUE_IS_64_BIT
     if (size_of(dtype) == 8) return value(packUint2x32(bits));
 #endif
+    // A bit cast or a user's kernel may leave any nonzero byte for true.
+    if (kind_of(dtype) == KIND_BOOL) return value(min(bits.x, 1u));
     if (kind_of(dtype) == KIND_SIGNED) return value(sign_extended(dtype, bits.x));
     if (kind_of(dtype) != KIND_FLOAT) return value(bits.x);
     return value(size_of(dtype) == 2 ? unpackHalf2x16(bits.x).x : uintBitsToFloat(bits.x));

@@ -53,7 +53,7 @@ void main() {
     Clamped b_edge = CLAMPED(K, aligned(N), b_strides.y);
     [[dont_unroll]] for (; k < K; k += TILE_K) MULTIPLY(a_edge, b_edge, aligned(k))
 
-    if (STEPS > 0) coopMatPerElementNV(sums, sums, epilogue);
+    if (INSTRUCTIONS > 0) coopMatPerElementNV(sums, sums, epilogue);
     Clamped c_edge = CLAMPED(M, aligned(N), c_strides.x);
     coopMatStoreTensorNV(Matrix(float16_t, ROWS, COLUMNS, gl_MatrixUseAccumulator)(sums), c_halves,
                          aligned(tile.c_base),

@@ -120,8 +120,10 @@ def test_spelled_out_attention(on_gpu, random, pretend):
         return gc.reshape(gc.permute_dims(gc.softmax(scores) @ v, (0, 2, 1, 3)), (2, 19, 24))
 
     description = compiled(function, random(3, 2, 19, 24), random(2, 1, 1, 19))
-    assert "attention" in [node["operator"] for node in description["nodes"]]
-    assert not on_gpu or description["dispatches"] == ["attention"]
+    if on_gpu:
+        assert description["dispatches"] == ["attention"]
+    else:  # it has no kernel there, so it is decomposed again
+        assert description["dispatches"].count("matmul") == 2
 
 
 def test_branches_write_into_their_concat_side_by_side(random):

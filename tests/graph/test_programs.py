@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gcops as gc
+from gcops.graph.block import MOST_BRANCHES
 from gcops.graph.program import MOST_SHAPES
-from gcops.graph.stages import MOST_BRANCHES
 
 X = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
 

@@ -1,17 +1,31 @@
-"""Rewrites that make a graph cheaper and keep its meaning."""
+"""Rewrites that make a graph cheaper and keep its meaning. docs/passes.md describes them."""
 
+from gcops.core.capabilities import Capabilities
 from gcops.graph.ir import Graph
 from gcops.graph.passes.affine import fold_affine_into_convolutions
+from gcops.graph.passes.attention import fold_attention_scales, recognise_attention
+from gcops.graph.passes.common_subexpressions import merge_common_subexpressions
 from gcops.graph.passes.dead_nodes import remove_dead_nodes
-from gcops.graph.passes.fusion import fuse_chains, fuse_epilogues, make_expressions
-from gcops.graph.passes.patterns import recognise_patterns
+from gcops.graph.passes.decomposition import decompose_composites
+from gcops.graph.passes.expressions import make_expressions
+from gcops.graph.passes.fusion import fuse_chains, fuse_epilogues
+from gcops.graph.passes.gelu import recognise_gelu
+from gcops.graph.passes.norms import recognise_norms
+from gcops.graph.passes.options import Options
 from gcops.graph.passes.precision import use_half_precision
 
 
-def optimize(graph: Graph, half_precision: bool) -> None:
-    passes = [recognise_patterns, fold_affine_into_convolutions, make_expressions]
-    passes += [use_half_precision] * half_precision + [fuse_chains, fuse_epilogues]
+def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
     remove_dead_nodes(graph)
-    for rewrite in passes:
-        rewrite(graph)
-        remove_dead_nodes(graph)
+    merge_common_subexpressions(graph)
+    recognise_norms(graph, options)
+    recognise_gelu(graph, options)
+    recognise_attention(graph, options)
+    decompose_composites(graph, device)
+    fold_affine_into_convolutions(graph, options)
+    make_expressions(graph, options)
+    if options.half_precision:
+        use_half_precision(graph, options)
+    fold_attention_scales(graph)
+    fuse_chains(graph)
+    fuse_epilogues(graph, options)

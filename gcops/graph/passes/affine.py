@@ -1,38 +1,78 @@
-"""Folds a constant scale or shift of each channel, as batch norm is, into a convolution."""
+"""Folds a constant scale or shift of each channel, such as batch norm, into a convolution."""
 
-from gcops.graph.ir import Graph, Value
+import numpy as np
+
+from gcops.core.constant import Constant, interned
+from gcops.core.dtypes import DType, NumpyArray
+from gcops.graph.ir import Graph, Node, Value
+from gcops.graph.passes.options import Options
 from gcops.graph.passes.rewriter import Rewriter
 from gcops.ops.elementwise.arithmetic import Add, Multiply
-from gcops.ops.movement.reshape import Reshape
+from gcops.ops.nn.batch_norm import CentreAndScale
 from gcops.ops.nn.conv import Conv
 
 
-def fold_affine_into_convolutions(graph: Graph) -> None:
+def fold_affine_into_convolutions(graph: Graph, options: Options) -> None:
     rewriter = Rewriter(graph)
     for node in rewriter:
-        if type(node.op) not in (Add, Multiply) or node.outputs[0].dtype.kind != "f":
-            continue
-        for image, factor in (node.inputs, node.inputs[::-1]):
-            conv = rewriter.private_producer(image, node)
-            if (
-                conv is None
-                or type(conv.op) is not Conv
-                or not _is_per_channel(factor, image)
-                or any(x.constant is None for x in (factor, *conv.inputs[1:]))
+        kind = type(node.op)
+        if kind in (Add, Multiply, CentreAndScale) and options.may_reassociate(
+            node.outputs[0].dtype
+        ):
+            for image, *terms in (
+                [node.inputs] if kind is CentreAndScale else [node.inputs, node.inputs[::-1]]
             ):
-                continue
-            x, weights, *bias = conv.inputs
-            channels = rewriter.apply(Reshape(-1), factor)
-            bias = [rewriter.apply(node.op, old, channels) for old in bias]
-            if type(node.op) is Multiply:
-                column = rewriter.apply(Reshape((-1, *[1] * (len(image.shape) - 1))), factor)
-                weights = rewriter.apply(node.op, weights, column)
-            else:
-                bias = bias or [channels]
-            rewriter.replace(node, conv.op, [x, weights, *bias])
-            break
+                if _fold(rewriter, node, image, terms):
+                    break
 
 
-def _is_per_channel(factor: Value, image: Value) -> bool:
+def _fold(rewriter: Rewriter, node: Node, image: Value, terms: list[Value]) -> bool:
+    conv = rewriter.private_producer(image, node)
+    if conv is None or type(conv.op) is not Conv:
+        return False
+    x, *parameters = conv.inputs
+    constants = [value.constant for value in (*parameters, *terms) if value.constant is not None]
+    if len(constants) < len(parameters) + len(terms) or not all(
+        _is_per_channel(term, image) for term in terms
+    ):
+        return False
+
+    weights, *vectors = constants
+    columns = [vector.values.astype(np.float64).ravel() for vector in vectors]
+    bias = columns.pop(0) if len(parameters) > 1 else None
+    with np.errstate(all="ignore"):
+        if type(node.op) is Add:
+            scale, bias = None, columns[0] + (0 if bias is None else bias)
+        elif type(node.op) is Multiply:
+            scale, bias = columns[0], None if bias is None else bias * columns[0]
+        else:
+            mean, scale, shift = columns
+            bias = ((0 if bias is None else bias) - mean) * scale + shift
+        if bias is not None and not np.isfinite(bias := bias.astype(image.dtype)).all():
+            return False
+    if scale is not None:
+        if weights.stored_bytes < weights.nbytes or not _can_scale(weights, scale, image.dtype):
+            return False
+        weights = _scaled(weights, interned(scale.astype(image.dtype)))
+    folded = [weights] if bias is None else [weights, interned(bias)]
+    rewriter.replace(node, conv.op, [x, *map(Value.of, folded)])
+    return True
+
+
+def _is_per_channel(term: Value, image: Value) -> bool:
     wanted = (image.shape[1], *[1] * (len(image.shape) - 2))
-    return factor.shape in (wanted, (1, *wanted))
+    return term.shape in (wanted, (1, *wanted))
+
+
+def _can_scale(weights: Constant, scale: NumpyArray, dtype: DType) -> bool:
+    """Whether each filter's largest weight stays finite and normal, or was zero anyway."""
+    filters, limits = weights.values.reshape(len(scale), -1), np.finfo(dtype)
+    largest = np.maximum(filters.max(axis=1, initial=0), -filters.min(axis=1, initial=0))
+    with np.errstate(all="ignore"):
+        scaled = largest * abs(scale)
+    return bool(((scaled == 0) | (scaled >= limits.tiny) & (scaled <= limits.max)).all())
+
+
+def _scaled(weights: Constant, scale: Constant) -> Constant:
+    column = scale.values.reshape(-1, *[1] * (weights.ndim - 1))
+    return weights.derive("scaled", lambda: weights.values * column, [scale])

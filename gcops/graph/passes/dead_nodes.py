@@ -1,14 +1,15 @@
-"""Removes nodes whose outputs nothing uses."""
+"""Dead code elimination: removes nodes whose outputs nothing uses."""
 
 from gcops.graph.ir import Graph
 
 
 def remove_dead_nodes(graph: Graph) -> None:
-    needed = set(graph.outputs)
+    needed, pinned = set(graph.outputs), graph.pinned()
     kept = []
     for node in reversed(graph.nodes):
-        # A write in place may be seen through another view, or by the caller.
-        if node.op.writes or not needed.isdisjoint(node.outputs):
+        # A pinned storage can be seen through views that no node makes.
+        fills_pinned = node.allocates and any(x.storage in pinned for x in node.outputs)
+        if node.op.writes or fills_pinned or not needed.isdisjoint(node.outputs):
             needed.update(node.inputs)
             kept.append(node)
     graph.nodes = kept[::-1]

@@ -1,21 +1,37 @@
-"""precision="fp16": products run in float16, and what they feed stays so for as long as it can.
+"""precision="fp16": narrows to float16 what is known to be safe there, and nothing else.
 
-Anything else, such as masks, positions and durations, stays float32, as do the graph's outputs.
-So does element-wise work that outgrows float16 as a rule: powers, and masked scores for a softmax.
+That is the operands and results of matmuls, convolutions and attention, and the work after them
+that can't outgrow its inputs. `ranges.py` finds what must stay float32 even as such an operand.
 """
 
 import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
+
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.sorting.top_k import ArgMaxMin
+from gcops.core.constant import Constant
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType
+from gcops.core.operator import Layout, Operator
+from gcops.core.tensor_info import TensorInfo
 from gcops.graph.folding import fold_by_reference
 from gcops.graph.ir import Graph, Node, Value
-from gcops.graph.passes.fusion import Fused
+from gcops.graph.passes import ranges
+from gcops.graph.passes.expressions import Fused
+from gcops.graph.passes.options import Options
+from gcops.graph.passes.ranges import HALF, LARGEST_HALF, SMALLEST_HALF, UNKNOWN, Range
 from gcops.lowering.copy import Copy
-from gcops.ops.elementwise.cast import Astype
-from gcops.ops.elementwise.expression import Input, call
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.creation import Arange, Full
+from gcops.ops.elementwise.cast import Astype, Bitcast
+from gcops.ops.elementwise.expression import IDENTITY
 from gcops.ops.linalg.epilogue import EpilogueOperator, WithEpilogue
 from gcops.ops.movement.concat import Concat
 from gcops.ops.movement.depth_concat import DepthConcatenate
+from gcops.ops.movement.pad import Pad
 from gcops.ops.movement.reshape import Reshape
 from gcops.ops.movement.views import Viewing
 from gcops.ops.nn.attention import Attention
@@ -23,95 +39,221 @@ from gcops.ops.nn.norm_kernel import Normalization
 from gcops.ops.nn.pool import AveragePool, MaxPool
 from gcops.ops.nn.softmax import LogSoftmax, Softmax
 from gcops.ops.reduction.reduce import Max, Mean, Min
+from gcops.ops.reduction.scan import Cumulative
 
-# These run in float16 when an input already is: their results can't outgrow it.
-FOLLOWERS = (
-    *(Viewing, Reshape, Copy, Concat, DepthConcatenate),
-    *(AveragePool, MaxPool, Max, Mean, Min, Normalization),
-)
-_SQUARE = call("multiply", Input(0), Input(0))
-
-
-def use_half_precision(graph: Graph) -> None:
-    _Halver().rewrite(graph)
+GEMMS = EpilogueOperator, Attention
+COUNTERS = Arange, Cumulative, ArgMaxMin, Bitcast  # their floats may be positions
+MOVES = Viewing, Reshape, Copy
+# Their results lie within the range of their inputs, or are zero.
+SELECTIONS = *MOVES, Concat, DepthConcatenate, AveragePool, MaxPool, Max, Mean, Min
 
 
-def _is_power(node: Node) -> bool:
-    if node.op.name == "multiply":
-        return isinstance(node.op, Fused) and node.op.body == _SQUARE
-    return node.op.name in ("square", "pow", "exp")
+class MixedNormalization(Operator):
+    """A norm or softmax whose input, parameters and result may each be float16 or float32."""
+
+    base: Normalization
+    dtype: DType
+
+    layout = Layout.ANY
+    foldable = False
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.base.name
+
+    def attributes(self) -> dict[str, Any]:
+        return self.base.attributes()
+
+    def infer(self, x: TensorInfo, *parameters: TensorInfo) -> TensorInfo:
+        return x.dense(self.dtype)
+
+    def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
+        return self.base.preferred_layout(inputs, output)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        self.base.lower_kernel(plan, inputs, outputs)
 
 
-class _Halver:
-    def __init__(self) -> None:
+def use_half_precision(graph: Graph, options: Options) -> None:
+    _Narrower(graph, options).rewrite()
+
+
+class _Narrower:
+    """Rebuilds the graph node by node. Values are those of the original graph, unless named so."""
+
+    def __init__(self, graph: Graph, options: Options) -> None:
+        self._graph, self._options = graph, options
+        self._readers, self._written = graph.readers(), graph.written()
+        self._pinned = graph.pinned()
         self._nodes: list[Node] = []
-        self._written: set[Value] = set()
-        self._scores: set[Value] = set()
-        self._halved: dict[Value, Value] = {}  # the values that are now made in float16
+        self._ranges: dict[Value, Range] = {}
+        self._constant_ranges: dict[Constant, Range] = {}
+        self._halves: dict[Value, Value] = {}  # those that are now computed in float16
         self._casts: dict[tuple[Value, DType], Value] = {}
 
-    def rewrite(self, graph: Graph) -> None:
-        # What is written in place stays as it is, and so does anything that it is a view of.
-        for node in reversed(graph.nodes):
-            self._written.update(node.inputs[n] for n in node.op.writes)
-            if isinstance(node.op, Viewing | Reshape) and node.outputs[0] in self._written:
-                self._written.add(node.inputs[0])
-            if isinstance(node.op, Softmax | LogSoftmax) or (
-                isinstance(node.op, Fused | Viewing | Reshape) and node.outputs[0] in self._scores
-            ):
-                self._scores.update(node.inputs)
+    def rewrite(self) -> None:
+        graph = self._graph
         for node in graph.nodes:
             self._add(node)
-            if node.op.writes:
-                self._casts.clear()
-        graph.outputs = [self._as(value, FLOAT32) for value in graph.outputs]
+        graph.outputs = [
+            x if x.storage in self._pinned else self._as(x, FLOAT32) for x in graph.outputs
+        ]
         graph.nodes = self._nodes
 
     def _add(self, node: Node) -> None:
-        op, inputs = node.op, node.inputs
-        is_single = node.outputs[0].dtype == FLOAT32
-        follows = any(value in self._halved for value in inputs)
-        if not self._written.isdisjoint(node.outputs):
-            inputs = [self._as(x, FLOAT32) for x in inputs]
-        elif isinstance(op, EpilogueOperator | Attention) and is_single:
-            operands = 3 if isinstance(op, Attention) else 2
-            inputs = [self._as(x, FLOAT16 if n < operands else None) for n, x in enumerate(inputs)]
-            if isinstance(op, EpilogueOperator):
-                op = WithEpilogue(op, len(inputs), Input(0), FLOAT16)
-        elif isinstance(op, Fused) and op.works_in == FLOAT32:
-            inputs = [self._as(x, None) for x in inputs]
-            if (
-                follows
-                and is_single
-                and not _is_power(node)
-                and node.outputs[0] not in self._scores
-            ):
-                op = dataclasses.replace(op, works_in=FLOAT16, dtype=FLOAT16)
+        op = node.op
+        in_float32 = bool(node.outputs) and node.outputs[0].dtype == FLOAT32 and not op.writes
+        if isinstance(op, Fused) and op.works_in == FLOAT32:
+            self._add_elementwise(node, op)
+        elif in_float32 and isinstance(op, GEMMS):
+            self._add_gemm(node)
+        elif in_float32 and isinstance(op, Normalization):
+            self._add_normalization(node, op)
+        elif in_float32 and isinstance(op, SELECTIONS) and not isinstance(op, Bitcast):
+            self._add_selection(node)
         else:
-            if isinstance(op, Concat | DepthConcatenate):  # a float32 part might not fit float16
-                follows &= all(x in self._halved or x.constant is not None for x in inputs)
-            dtype = FLOAT16 if follows and isinstance(op, FOLLOWERS) else FLOAT32
-            inputs = [self._as(x, dtype) for x in inputs]
+            self._add_in_float32(node)
 
-        outputs = []
-        for value, info in zip(node.outputs, op.validate(*(x.info for x in inputs)), strict=True):
-            if info.dtype != value.dtype:
-                self._halved[value] = Value(info)
-            outputs.append(self._halved.get(value, value))
-        self._nodes.append(Node(op, inputs, outputs))
+    def _add_in_float32(self, node: Node) -> None:
+        op = node.op
+        # Only an element-wise operator computes on integers. To the others they are indices.
+        sources = [
+            self._range(x)
+            for x in node.inputs
+            if x.dtype.kind == "f" or isinstance(op, Elementwise)
+        ]
+        if isinstance(op, Full | Pad):
+            sources.append(ranges.of_values(np.array(float(op.value))))
+        if isinstance(op, Fused):
+            sources = [ranges.of_expression(op.body, sources)]
+        needs_float32 = isinstance(op, COUNTERS) or any(x.needs_float32 for x in sources)
+        inputs = [self._as(x, FLOAT32) for x in node.inputs]
+        self._emit(node, op, inputs, Range(needs_float32=needs_float32))
 
-    def _as(self, value: Value, dtype: DType | None) -> Value:
-        """A float32 value of the original graph in `dtype`, or with None, as it now is."""
-        present = self._halved.get(value, value)
-        if value.dtype != FLOAT32 or dtype is None or dtype == present.dtype:
+    def _add_gemm(self, node: Node) -> None:
+        op = node.op
+        count = 3 if isinstance(op, Attention) else 2
+        operands, addends = node.inputs[:count], node.inputs[count:]
+        narrowable = all(map(self._can_narrow, operands))
+        if isinstance(op, Attention):  # its softmax bounds the queries, the keys and the mask
+            needs_float32 = self._range(operands[2]).needs_float32
+        else:
+            needs_float32 = any(self._range(x).needs_float32 for x in node.inputs)
+        result = Range(needs_float32=needs_float32)
+        if not narrowable:
+            self._emit(node, op, [self._as(x, FLOAT32) for x in node.inputs], result)
+            return
+        inputs = [*(self._as(x, FLOAT16) for x in operands), *map(self._present, addends)]
+        if isinstance(op, EpilogueOperator):
+            # Logits and a bias of unknown size, such as a mask, need float32's range and precision.
+            feeds_softmax = self._is_read_by(node.outputs[0], (Softmax, LogSoftmax))
+            fits = all(self._fits(self._range(x)) or self._is_weight(x) for x in addends)
+            dtype = FLOAT16 if fits and not feeds_softmax else FLOAT32
+            op = WithEpilogue(op, len(inputs), IDENTITY, dtype)
+        self._emit(node, op, inputs, result)
+
+    def _add_normalization(self, node: Node, op: Normalization) -> None:
+        (x, *parameters), (output,) = node.inputs, node.outputs
+        needs_float32 = any(self._range(p).needs_float32 for p in parameters)
+        fits = not needs_float32 and not isinstance(op, LogSoftmax)
+        # Small probabilities underflow, which matters to a logarithm but not to a GEMM.
+        follows = x in self._halves and not isinstance(op, Softmax)
+        half = fits and (follows or self._is_read_by(output, GEMMS))
+        result = (
+            ranges.PROBABILITY if isinstance(op, Softmax) else Range(needs_float32=needs_float32)
+        )
+        mixed = MixedNormalization(op, FLOAT16 if half else FLOAT32)
+        self._emit(node, mixed, [self._present(x) for x in node.inputs], result)
+
+    def _add_elementwise(self, node: Node, op: Fused) -> None:
+        result = ranges.of_expression(op.body, [self._range(x) for x in node.inputs])
+        follows = any(x in self._halves for x in node.inputs)
+        if follows and op.dtype == FLOAT32 and self._fits(result):
+            rounds = self._options.repeatable
+            op = dataclasses.replace(op, body=op.body.in_float16(), dtype=FLOAT16, rounds=rounds)
+        self._emit(node, op, [self._present(x) for x in node.inputs], result)
+
+    def _add_selection(self, node: Node) -> None:
+        parts = [self._range(x) for x in node.inputs]
+        result = ranges.union(*parts, Range(0, 0))
+        follows = any(x in self._halves for x in node.inputs)
+        dtype = (
+            FLOAT16
+            if follows and not result.needs_float32 and result.magnitude <= LARGEST_HALF
+            else FLOAT32
+        )
+        self._emit(node, node.op, [self._as(x, dtype) for x in node.inputs], result)
+
+    def _emit(self, node: Node, op: Operator, inputs: list[Value], result: Range) -> None:
+        """Adds `node` as `op` on new inputs."""
+        outputs = node.outputs
+        self._ranges.update(dict.fromkeys(outputs, result))
+        if result.needs_float32:
+            self._graph.needs_float32.update(x.storage for x in outputs)
+        rebuilt = None if op.writes else Node.of(op, inputs)
+        if rebuilt is None or rebuilt.outputs[0].dtype == outputs[0].dtype:
+            self._nodes.append(Node(op, inputs, outputs))
+            return
+        (output,), (half,) = outputs, rebuilt.outputs
+        self._nodes.append(rebuilt)
+        if node.allocates and output.storage in self._pinned:
+            self._nodes.append(Node(_cast(FLOAT32), [half], [output]))
+        if output.storage not in self._written:
+            self._halves[output] = half
+            low, high = max(result.low, HALF.low), min(result.high, HALF.high)
+            self._ranges[output] = Range(low, high)
+
+    def _range(self, value: Value) -> Range:
+        if value.dtype.kind != "f":
+            return ranges.of_integers(value.dtype)
+        if (constant := value.constant) is not None:
+            if constant not in self._constant_ranges:
+                self._constant_ranges[constant] = ranges.of_values(constant.values)
+            return self._constant_ranges[constant]
+        needs_float32 = value.storage in self._graph.needs_float32
+        if value in self._ranges and value.storage not in self._written:
+            return self._ranges[value]
+        return UNKNOWN._replace(needs_float32=needs_float32)
+
+    def _fits(self, result: Range) -> bool:
+        """A sum of two float16 values counts as fitting. One that is scaled far down does not."""
+        return not result.needs_float32 and 1 <= result.magnitude <= 2 * LARGEST_HALF
+
+    def _is_weight(self, value: Value) -> bool:
+        return value.constant is not None and not self._range(value).needs_float32
+
+    def _can_narrow(self, operand: Value) -> bool:
+        known = self._range(operand)
+        return not known.needs_float32 and not 0 < known.magnitude < SMALLEST_HALF
+
+    def _is_read_by(self, value: Value, kinds: tuple[type, ...]) -> bool:
+        """Whether such an operator reads `value`, or a view of it."""
+        pending = [value]
+        while pending:
+            for reader in filter(None, self._readers[pending.pop()]):
+                if isinstance(reader.op, kinds):
+                    return True
+                if isinstance(reader.op, MOVES):
+                    pending += reader.outputs
+        return False
+
+    def _present(self, value: Value) -> Value:
+        return self._halves.get(value, value)
+
+    def _as(self, value: Value, dtype: DType) -> Value:
+        """A float32 value in `dtype`. Any other stays as it is."""
+        present = self._present(value)
+        if value.dtype != FLOAT32 or present.dtype == dtype:
             return present
         if (value, dtype) not in self._casts:
-            self._casts[value, dtype] = self._cast(present, dtype)
+            if folded := fold_by_reference(Astype(dtype), [present]):
+                cast = Value.of(folded[0])
+            else:
+                self._nodes.append(Node.of(_cast(dtype), [present]))
+                (cast,) = self._nodes[-1].outputs
+            self._casts[value, dtype] = cast
         return self._casts[value, dtype]
 
-    def _cast(self, value: Value, dtype: DType) -> Value:
-        if folded := fold_by_reference(Astype(dtype), [value]):
-            return Value(folded[0].info, folded[0])
-        cast = Value(value.info.dense(dtype))
-        self._nodes.append(Node(Fused("astype", Input(0), FLOAT32, dtype), [value], [cast]))
-        return cast
+
+def _cast(dtype: DType) -> Fused:
+    return Fused("astype", IDENTITY, FLOAT32, dtype, rounds=False)

@@ -5,76 +5,98 @@ from typing import Any, TypeAlias
 
 from gcops.core.operator import Operator
 from gcops.graph.folding import fold_by_reference
-from gcops.graph.ir import Graph, Node, Value
+from gcops.graph.ir import Graph, Node, Storage, Value
+from gcops.graph.passes.dead_nodes import remove_dead_nodes
 
 # A name, which binds any value, or an operator type with patterns for its inputs.
 Pattern: TypeAlias = "str | tuple[Any, ...]"
-Found: TypeAlias = dict[str, Value]
+Match: TypeAlias = dict[str, Value]
 
 COMMUTATIVE = ("add", "multiply")
 
 
 class Rewriter:
-    """Iterating gives the nodes in order. The current one may be replaced; what it no longer needs
-    stops counting as a reader, and is left to dead-node removal.
+    """Iterating gives the nodes in order. The current one may be replaced, and nodes added before
+    it. Those that are then no longer needed are removed at the end.
     """
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._readers = graph.readers()
-        self._producers: dict[
-            Value, Node
-        ] = {}  # since the last write in place, which none may pass
+        self._readers, self._pinned = graph.readers(), graph.pinned()
+        self._producers: dict[Value, Node] = {}
+        self._versions: dict[Storage, int] = {}  # of the storages that have been written so far
         self._done: list[Node] = []
+        self._changed = False
 
     def __iter__(self) -> Iterator[Node]:
         for node in self._graph.nodes:
             yield node
             self._append(node)
-            if node.op.writes:
-                self._producers.clear()
         self._graph.nodes = self._done
+        if self._changed:
+            remove_dead_nodes(self._graph)
 
     def _append(self, node: Node) -> None:
         self._done.append(node)
-        self._producers.update(dict.fromkeys(node.outputs, node))
+        if node.op.writes:
+            self._versions.update((value.storage, value.version) for value in node.outputs)
+        else:
+            self._producers.update(dict.fromkeys(node.outputs, node))
 
     def producer(self, value: Value) -> Node | None:
-        return self._producers.get(value)
+        """The node that makes `value`, if its inputs can still be read at the current node."""
+        node = self._producers.get(value)
+        if node is not None and self._versions and any(map(self._is_overwritten, node.inputs)):
+            return None
+        return node
+
+    def _is_overwritten(self, value: Value) -> bool:
+        return self._versions.get(value.storage, 0) > value.version
 
     def private_producer(self, value: Value, reader: Node) -> Node | None:
         """The producer of `value`, if nothing but `reader` needs it."""
         alone = all(other is reader for other in self._readers[value])
-        return self.producer(value) if alone else None
+        return self.producer(value) if alone and value.storage not in self._pinned else None
 
     def apply(self, op: Operator, *inputs: Value) -> Value:
-        """A constant if `op` folds, else the output of a new node in front of the current one."""
+        return self.apply_all(op, inputs)[0]
+
+    def apply_all(self, op: Operator, inputs: Sequence[Value]) -> list[Value]:
+        """Constants if `op` folds, else the outputs of a new node in front of the current one."""
         if folded := fold_by_reference(op, inputs):
-            return Value(folded[0].info, folded[0])
-        node = Node(op, [], [Value(op.validate(*(x.info for x in inputs))[0])])
-        self.replace(node, op, inputs)
+            return [Value.of(constant) for constant in folded]
+        node = Node.of(op, inputs)
+        for value in inputs:
+            self._readers[value].append(node)
         self._append(node)
-        return node.outputs[0]
+        self._changed = True
+        return node.outputs
 
     def replace(self, node: Node, op: Operator, inputs: Sequence[Value]) -> None:
         for value in inputs:
             self._readers[value].append(node)
         dropped = [(value, node) for value in node.inputs]
-        node.op, node.inputs = op, list(inputs)
+        node.op, node.inputs, self._changed = op, list(inputs), True
         while dropped:
             value, reader = dropped.pop()
             self._readers[value].remove(reader)
             source = self._producers.get(value)
-            if source and not any(self._readers[output] for output in source.outputs):
+            if source and not any(map(self._is_needed, source.outputs)):
                 dropped += [(x, source) for x in source.inputs]
+                for output in source.outputs:
+                    del self._producers[output]
 
-    def match(self, node: Node, pattern: tuple[Any, ...]) -> Found | None:
+    def _is_needed(self, value: Value) -> bool:
+        return bool(self._readers[value]) or value.storage in self._pinned
+
+    def match(self, node: Node | None, pattern: tuple[Any, ...]) -> Match | None:
         """The values that `pattern`'s names stand for, if `node` is its last operator."""
-        return next(self._match_node(node, pattern, {}), None)
+        return next(self.matches(node, pattern), None)
 
-    def _match_node(
-        self, node: Node | None, pattern: tuple[Any, ...], found: Found
-    ) -> Iterator[Found]:
+    def matches(
+        self, node: Node | None, pattern: tuple[Any, ...], found: Match | None = None
+    ) -> Iterator[Match]:
+        found = found or {}
         kind, *arguments = pattern
         if node and type(node.op) is kind and len(node.inputs) == len(arguments):
             yield from self._match_all(node.inputs, arguments, found)
@@ -82,18 +104,17 @@ class Rewriter:
                 yield from self._match_all(node.inputs[::-1], arguments, found)
 
     def _match_all(
-        self, values: Sequence[Value], patterns: Sequence[Pattern], found: Found
-    ) -> Iterator[Found]:
+        self, values: Sequence[Value], patterns: Sequence[Pattern], found: Match
+    ) -> Iterator[Match]:
         if not values:
             yield found
             return
         value, pattern = values[0], patterns[0]
-        if isinstance(pattern, str):
-            options = iter([{**found, pattern: value}] * (found.get(pattern, value) is value))
-        else:
-            options = self._match_node(self.producer(value), pattern, found)
-        for option in options:
-            yield from self._match_all(values[1:], patterns[1:], option)
+        if not isinstance(pattern, str):
+            for option in self.matches(self.producer(value), pattern, found):
+                yield from self._match_all(values[1:], patterns[1:], option)
+        elif found.get(pattern, value) is value:
+            yield from self._match_all(values[1:], patterns[1:], {**found, pattern: value})
 
 
 def number(value: Value) -> float | None:

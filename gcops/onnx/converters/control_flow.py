@@ -6,11 +6,11 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
+from gcops.core.constant import Constant
 from gcops.core.errors import LimitError, ModelError, ShapeError
 from gcops.core.shapes import Shape, as_axis
 from gcops.onnx.interpreter import Subgraph
 from gcops.onnx.registry import converter, number
-from gcops.onnx.tensors import constant
 from gcops.ops.movement.views import move_axis
 
 MOST_ITERATIONS = 20_000
@@ -28,11 +28,11 @@ def loop(
     most = None if count is None else number(count)
     if condition is None:
         _check_iterations(MOST_ITERATIONS + 1 if most is None else most)
-    keep_going = constant(True) if condition is None else condition
+    keep_going = Constant(True) if condition is None else condition
     state, rows = list(carried), list[list[Array]]()
     while (most is None or len(rows) < most) and (condition is None or keep_going):
         _check_iterations(len(rows) + 1)
-        keep_going, *state = body(constant(np.int64(len(rows))), keep_going, *state)
+        keep_going, *state = body(Constant(np.int64(len(rows))), keep_going, *state)
         rows.append(state[len(carried) :])
         del state[len(carried) :]
     return [*state, *_stacked(rows, body, skipped=1 + len(carried))]

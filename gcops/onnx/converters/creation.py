@@ -4,10 +4,10 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
+from gcops.core.constant import Constant
 from gcops.core.dtypes import INT32, DType, compute_dtype
 from gcops.core.errors import ShapeError
 from gcops.onnx.registry import converter, ints, number
-from gcops.onnx.tensors import constant
 from gcops.ops.creation import range_count
 
 
@@ -23,8 +23,8 @@ def constant_(
     if value is not None:
         return value
     if value_float is not None or value_floats is not None:
-        return constant(np.array(value_floats if value_float is None else value_float, np.float32))
-    return constant(np.array(value_ints if value_int is None else value_int, np.int64))
+        return Constant(np.array(value_floats if value_float is None else value_float, np.float32))
+    return Constant(np.array(value_ints if value_int is None else value_int, np.int64))
 
 
 @converter("ConstantOfShape")

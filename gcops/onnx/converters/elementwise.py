@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 import gcops as gc
-from gcops.core.array import Array, HostArray
+from gcops.core.array import Array
+from gcops.core.backend import constant_of
 from gcops.core.dtypes import FLOAT64, DType, compute_dtype
 from gcops.onnx.registry import Number, converter
 from gcops.ops.elementwise.arithmetic import TruncateDivide
@@ -103,7 +104,7 @@ def mod(a: Array, b: Array, *, fmod: bool) -> Array:
 
 @converter("Pow")
 def pow_(x: Array, y: Array) -> Array:
-    is_number = isinstance(y, HostArray) and y.size == 1 and y.ndim <= x.ndim
+    is_number = constant_of(y) is not None and y.size == 1 and y.ndim <= x.ndim
     if is_number and y.item() in (2, 3):  # as in a spelled-out layer norm or GELU
         return x * x if y.item() == 2 else x * x * x
     common = x.dtype

@@ -5,10 +5,10 @@ import numpy as np
 import gcops as gc
 from gcops.core.array import Array
 from gcops.core.backend import apply
+from gcops.core.constant import Constant
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axis, as_int
 from gcops.onnx.registry import Number, converter, number
-from gcops.onnx.tensors import constant
 from gcops.ops.fourier import Dft, short_time_dft
 from gcops.ops.movement.views import move_axis
 
@@ -33,7 +33,7 @@ def dft(
         # The missing bins are conjugates, which add as much again to the result's real part.
         bins = np.arange(min(x.shape[-2], points // 2 + 1))[:, None]
         weights = np.where(2 * bins % points == 0, 1, 2).astype(x.dtype)
-        x = x[..., : len(bins), :] * constant(weights)
+        x = x[..., : len(bins), :] * Constant(weights)
     if x.shape[-2] < points:
         x = gc.pad(x, [(0, 0)] * (x.ndim - 2) + [(0, points - x.shape[-2]), (0, 0)])
     y = apply(Dft(inverse, onesided and not inverse), x[..., :points, :])

@@ -10,12 +10,12 @@ from gcops.core.shapes import broadcast
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.elementwise.expression import Expression, Input, call
+from gcops.ops.elementwise.expression import Expression, call, nth_input
 from gcops.ops.elementwise.kernel import evaluate
 
 
 class Elementwise(Operator):
-    """One expression over broadcast inputs. Graphs fuse these into each other and into producers.
+    """One expression over broadcast inputs. Graphs fuse these into chains and epilogues.
 
     By default the expression is the shader function of the operator's name, on inputs of one dtype.
     """
@@ -54,6 +54,6 @@ class Elementwise(Operator):
         return output
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        expression = self.expression(*map(Input, range(len(inputs))))
+        expression = self.expression(*map(nth_input, range(len(inputs))))
         dtype = self.operand_dtype([x.dtype for x in inputs])
         evaluate(plan, expression, dtype, inputs, outputs[0])

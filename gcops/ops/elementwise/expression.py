@@ -1,8 +1,6 @@
-"""Expressions: trees of element-wise functions, which shaders/include/expression.glsl evaluates."""
+"""Element-wise expressions as flat SSA lists, which shaders/include/expression.glsl evaluates."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
@@ -12,8 +10,9 @@ import numpy as np
 from gcops.core.dtypes import DType, NumpyArray, compute_dtype, storage_code
 from gcops.spirv.shader import symbols
 
-MAX_INPUTS = symbols("expression")["MAX_INPUTS"]
-MAX_STEPS = symbols("expression")["MAX_STEPS"]
+_SYMBOLS = symbols("expression")
+MAX_INPUTS = _SYMBOLS["MAX_INPUTS"]
+MAX_INSTRUCTIONS = _SYMBOLS["MAX_INSTRUCTIONS"]
 
 
 @dataclass(frozen=True)
@@ -23,48 +22,92 @@ class Input:
 
 @dataclass(frozen=True)
 class Literal:
-    text: str  # the number's repr, which tells 0.0 from -0.0
+    text: str  # the number's repr, which tells 0.0 from -0.0 and lets NaN equal itself
 
 
 @dataclass(frozen=True)
-class Call:
+class Result:
+    index: int  # of an earlier instruction
+
+
+Operand: TypeAlias = Input | Literal | Result
+
+
+class Instruction(NamedTuple):
     function: str  # FN_NAME in shaders/include/functions.glsl, in lower case
-    arguments: tuple[Expression, ...]
+    operands: tuple[Operand, ...]
+    # float16 is computed in float32. An expression that mixes the two says which is meant.
+    float16: bool = False  # the operands are float16, as nextafter must know
+    rounded: bool = False  # the result is rounded to float16, as storing it would
 
 
-Expression: TypeAlias = Input | Literal | Call
+class Expression(NamedTuple):
+    """Distinct instructions, each after those whose results it uses."""
+
+    instructions: tuple[Instruction, ...]
+    result: Operand
+
+    @property
+    def functions(self) -> list[str]:
+        return [instruction.function for instruction in self.instructions]
+
+    def substituted(self, inputs: Sequence["Expression"]) -> "Expression":
+        """This expression with `inputs[n]` in the place of its input n."""
+        merged = _Merger()
+        result = merged.add(self, [merged.add(x) for x in inputs])
+        return Expression(tuple(merged.instructions), result)
+
+    def in_float16(self) -> "Expression":
+        marked = tuple(instruction._replace(float16=True) for instruction in self.instructions)
+        return Expression(marked, self.result)
+
+    def rounded_to_float16(self) -> "Expression":
+        if self.result != Result(len(self.instructions) - 1):
+            return call("identity", self).rounded_to_float16()
+        *earlier, last = self.instructions
+        return Expression((*earlier, last._replace(rounded=True)), self.result)
 
 
-def call(function: str, *arguments: Expression | float) -> Call:
+class _Merger:
+    """Joins the instructions of several expressions, and keeps one of those that are equal."""
+
+    def __init__(self) -> None:
+        self.instructions: dict[Instruction, Result] = {}
+
+    def add(self, expression: Expression, inputs: Sequence[Operand] | None = None) -> Operand:
+        results: list[Result] = []
+
+        def renumbered(operand: Operand) -> Operand:
+            if isinstance(operand, Result):
+                return results[operand.index]
+            return inputs[operand.index] if inputs and isinstance(operand, Input) else operand
+
+        for instruction in expression.instructions:
+            moved = instruction._replace(operands=tuple(map(renumbered, instruction.operands)))
+            results.append(self.instructions.setdefault(moved, Result(len(self.instructions))))
+        return renumbered(expression.result)
+
+
+def nth_input(index: int) -> Expression:
+    return Expression((), Input(index))
+
+
+IDENTITY = nth_input(0)
+
+
+def literal(number: float) -> Expression:
+    plain = float(number) if isinstance(number, float | np.floating) else int(number)
+    return Expression((), Literal(repr(plain)))
+
+
+def call(function: str, *arguments: Expression | float) -> Expression:
     """Numbers among the arguments become literals."""
-    return Call(function, tuple(x if isinstance(x, Expression) else literal(x) for x in arguments))
+    instruction = Instruction(function, tuple(map(Input, range(len(arguments)))))
+    terms = [x if isinstance(x, Expression) else literal(x) for x in arguments]
+    return Expression((instruction,), Result(0)).substituted(terms)
 
 
-def literal(number: float) -> Literal:
-    return Literal(repr(float(number) if isinstance(number, float | np.floating) else int(number)))
-
-
-def substitute(expression: Expression, replace: Callable[[Input], Expression]) -> Expression:
-    if isinstance(expression, Call):
-        return Call(
-            expression.function, tuple(substitute(x, replace) for x in expression.arguments)
-        )
-    return replace(expression) if isinstance(expression, Input) else expression
-
-
-def _terms(expression: Expression) -> Iterator[Expression]:
-    """Every term, each after its arguments."""
-    for argument in expression.arguments if isinstance(expression, Call) else ():
-        yield from _terms(argument)
-    yield expression
-
-
-def steps_of(expression: Expression) -> list[Call]:
-    """The distinct calls, in an order in which they can run."""
-    return [term for term in dict.fromkeys(_terms(expression)) if isinstance(term, Call)]
-
-
-_ZEROS = literal(0), literal(0.0)
+_ZEROS = Literal("0"), Literal("0.0")
 
 
 class Encoded(NamedTuple):
@@ -75,28 +118,34 @@ class Encoded(NamedTuple):
 @lru_cache(maxsize=1024)
 def encode(expression: Expression, dtype: DType) -> Encoded:
     """The specialization constants and the table of literals, for operands of `dtype`."""
-    if expression != Input(0) and not isinstance(expression, Call):
+    # The shader gives the last instruction's result, or with none, the first input.
+    if expression != IDENTITY and expression.result != Result(len(expression.instructions) - 1):
         expression = call("identity", expression)
-    steps = steps_of(expression)
-    assert len(steps) <= MAX_STEPS, f"{expression} has too many steps"
-    literals = [term for term in dict.fromkeys(_terms(expression)) if isinstance(term, Literal)]
-    literals = [term for term in literals if term not in _ZEROS]
+    instructions = expression.instructions
+    assert len(instructions) <= MAX_INSTRUCTIONS, f"{expression} has too many instructions"
+    operands = dict.fromkeys(x for instruction in instructions for x in instruction.operands)
+    literals = [x for x in operands if isinstance(x, Literal) and x not in _ZEROS]
 
-    def source(term: Expression) -> int:
-        if isinstance(term, Input):
-            return term.index
-        if term in _ZEROS:
-            return symbols("expression")["ZERO"]
-        if isinstance(term, Literal):
-            return symbols("expression")["FIRST_LITERAL"] + literals.index(term)
-        return MAX_INPUTS + steps.index(term)
+    def code(operand: Operand) -> int:
+        if isinstance(operand, Input):
+            return operand.index
+        if isinstance(operand, Result):
+            return MAX_INPUTS + operand.index
+        if operand in _ZEROS:
+            return _SYMBOLS["ZERO"]
+        return _SYMBOLS["FIRST_LITERAL"] + literals.index(operand)
 
-    constants = {"EXPRESSION_DTYPE": storage_code(dtype), "STEPS": len(steps)}
-    for n, step in enumerate(steps):
-        function = symbols("functions")[f"FN_{step.function.upper()}"]
-        fields = bytes([function, *map(source, step.arguments)])
-        constants[f"STEP_{n}"] = int.from_bytes(fields, "little")
+    constants = {
+        "EXPRESSION_DTYPE": storage_code(dtype),
+        "INSTRUCTIONS": len(instructions),
+        "FLOAT16_MASK": sum(x.float16 << n for n, x in enumerate(instructions)),
+        "ROUNDED_MASK": sum(x.rounded << n for n, x in enumerate(instructions)),
+    }
+    for n, instruction in enumerate(instructions):
+        function = symbols("functions")[f"FN_{instruction.function.upper()}"]
+        fields = bytes([function, *map(code, instruction.operands)])
+        constants[f"CODE_{n}"] = int.from_bytes(fields, "little")
     parse = float if dtype.kind == "f" else int
     with np.errstate(over="ignore"):
-        table = np.array([parse(term.text) for term in literals], compute_dtype(dtype))
+        table = np.array([parse(x.text) for x in literals], compute_dtype(dtype))
     return Encoded(constants, table if literals else None)

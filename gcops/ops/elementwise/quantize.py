@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gcops.core.array import Array, ArrayLike, operand, operands
+from gcops.core.array import Array, ArrayLike, operand, operand_of, operands
 from gcops.core.backend import apply, apply_all
 from gcops.core.dtypes import (
     FLOAT32,
@@ -16,7 +16,6 @@ from gcops.core.dtypes import (
     check_kind,
     common_dtype,
     compute_dtype,
-    scalar_of,
 )
 from gcops.core.errors import DTypeError
 from gcops.lowering.composite import Composite
@@ -24,7 +23,7 @@ from gcops.ops.creation import zeros
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import Binary, fn, in_float64
-from gcops.ops.reduction import reduce as reductions
+from gcops.ops.reduction import reduce
 
 __all__ = [
     "DequantizeLinear",
@@ -72,10 +71,9 @@ def quantize_linear(
     The three broadcast. The dtype is by default that of `zero_point`, or uint8 for a Python int.
     Halves round to even, and NaN gives the lowest value.
     """
-    if type(zero_point) is int:
-        wanted = UINT8 if dtype is None else as_dtype(dtype)
-        zero_point = scalar_of("quantize_linear", zero_point, wanted)
-    zero_point = operand(zero_point)
+    zero_point = operand_of(
+        "quantize_linear", zero_point, UINT8 if dtype is None else as_dtype(dtype)
+    )
     op = QuantizeLinear(zero_point.dtype if dtype is None else as_dtype(dtype))
     return apply(op, *operands(op.name, x, scale), zero_point)
 
@@ -103,9 +101,7 @@ class DequantizeLinear(Elementwise):
 def dequantize_linear(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0) -> Array:
     """`(x - zero_point) * scale`, in the dtype of `scale`, or float32 for a Python number."""
     x, zero_point = operands("dequantize_linear", operand(x), zero_point)
-    if type(scale) in (int, float):
-        scale = scalar_of("dequantize_linear", scale, FLOAT32)
-    return apply(DequantizeLinear(), x, operand(scale), zero_point)
+    return apply(DequantizeLinear(), x, operand_of("dequantize_linear", scale, FLOAT32), zero_point)
 
 
 class ScaleOfRange(Binary):
@@ -124,7 +120,7 @@ class DynamicQuantizeLinear(Composite):
     def compose(self, x: Array) -> tuple[Array, Array, Array]:
         if x.dtype != FLOAT32:
             raise DTypeError(f"{self.name}: needs float32, got {x.dtype}")
-        low, high = (reductions.min(x), reductions.max(x)) if x.size else [zeros(())] * 2
+        low, high = (reduce.min(x), reduce.max(x)) if x.size else [zeros(())] * 2
         scale = ScaleOfRange.of(low, high)
         zero_point = quantize_linear(-low, scale)
         return quantize_linear(x, scale, zero_point), scale, zero_point

@@ -12,13 +12,13 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import BOOL, DType, NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.ops.elementwise.base import Elementwise
-from gcops.ops.elementwise.expression import Call, call
+from gcops.ops.elementwise.expression import Expression, call
 
 
 class _ShaderFunctions:
     """`fn.add(x, 1)` is `call("add", x, 1)`."""
 
-    def __getattr__(self, name: str) -> Callable[..., Call]:
+    def __getattr__(self, name: str) -> Callable[..., Expression]:
         return partial(call, name)
 
 

@@ -8,7 +8,7 @@ from gcops.core.operator import Layout, Operator, SplitAxes
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.elementwise.expression import Expression, Input, call, steps_of, substitute
+from gcops.ops.elementwise.expression import IDENTITY, Expression, call, nth_input
 
 MAX_EPILOGUE_INPUTS = 2  # beside the GEMM's result; a bias is one of them
 
@@ -16,13 +16,13 @@ MAX_EPILOGUE_INPUTS = 2  # beside the GEMM's result; a bias is one of them
 class Epilogue(NamedTuple):
     """Input 0 of the expression is the GEMM's result. `inputs` follow, broadcast to the output."""
 
-    expression: Expression = Input(0)
+    expression: Expression = IDENTITY
     inputs: tuple[View, ...] = ()
 
     def with_bias(self, bias: View) -> "Epilogue":
         """This epilogue, applied to the GEMM's result plus `bias`."""
-        biased = call("add", Input(0), Input(len(self.inputs) + 1))
-        expression = substitute(self.expression, lambda x: x if x.index else biased)
+        result, *others, last = map(nth_input, range(len(self.inputs) + 2))
+        expression = self.expression.substituted([call("add", result, last), *others])
         return Epilogue(expression, (*self.inputs, bias))
 
 
@@ -55,14 +55,8 @@ class WithEpilogue(Operator):
     def name(self) -> str:  # type: ignore[override]
         return self.base.name
 
-    @property
-    def is_bare(self) -> bool:
-        """Whether the epilogue is the identity."""
-        return self.expression == Input(0)
-
     def attributes(self) -> dict[str, Any]:
-        epilogue = [step.function for step in steps_of(self.expression)]
-        return {**self.base.attributes(), "epilogue": epilogue}
+        return {**self.base.attributes(), "epilogue": self.expression.functions}
 
     def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
         a, b, *bias = inputs[: self.base_inputs]

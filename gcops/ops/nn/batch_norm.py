@@ -4,19 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import Shape, as_axis
 from gcops.lowering.composite import Composite
-from gcops.ops.elementwise.arithmetic import add, multiply, subtract
 from gcops.ops.elementwise.base import Elementwise
-from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import OfFloats, as_float, fn, in_float64
 from gcops.ops.movement.reshape import reshape
-from gcops.runtime.tensor import Tensor
 
 __all__ = ["BatchNorm", "NormalizePlanarYuv", "batch_norm", "normalize_planar_yuv"]
 
@@ -71,15 +68,6 @@ class BatchNorm(Composite):
         gain = apply(Gain(self.epsilon), variance, scale)
         return CentreAndScale.of(x, *(reshape(s, column) for s in (mean, gain, bias)))
 
-    def as_multiply_and_add(self, x: Array, *statistics: Array) -> Array:
-        """The form that a graph can fold into a convolution, where the statistics are constants."""
-        column = _column(self.name, x, self.axis, *statistics)
-        mean, variance, scale, bias = (astype(s, compute_dtype(x.dtype)) for s in statistics)
-        gain = apply(Gain(self.epsilon), variance, scale)
-        shift = subtract(bias, multiply(mean, gain))
-        gain, shift = (reshape(astype(s, x.dtype), column) for s in (gain, shift))
-        return add(multiply(x, gain), shift)
-
     def reference(self, x: NumpyArray, *statistics: NumpyArray) -> Any:
         mean, variance, scale, bias = map(in_float64, statistics)
         y = (np.moveaxis(x, self.axis, -1) - mean) / np.sqrt(variance + self.epsilon) * scale + bias
@@ -100,11 +88,7 @@ def batch_norm(
     x, mean = operand(x), operand(mean)
     scale = np.ones(mean.shape, x.dtype) if scale is None else scale
     bias = np.zeros(mean.shape, x.dtype) if bias is None else bias
-    statistics = [operand(s) for s in (mean, variance, scale, bias)]
-    is_traced = not isinstance(x, Tensor | HostArray)
-    if is_traced and all(isinstance(s, HostArray) for s in statistics):
-        return op.as_multiply_and_add(x, *statistics)
-    return apply(op, x, *statistics)
+    return apply(op, x, mean, *map(operand, (variance, scale, bias)))
 
 
 class NormalizePlanarYuv(Composite):

@@ -3,7 +3,8 @@
 import numpy as np
 
 import gcops as gc
-from gcops.core.array import Array, HostArray
+from gcops.core.array import Array
+from gcops.core.backend import constant_of
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axes, as_axis, replaced
 from gcops.onnx.registry import converter, number
@@ -14,7 +15,7 @@ from gcops.ops.movement.views import FULL_SLICE, slice_axis
 
 @converter("Gather")
 def gather(x: Array, indices: Array, *, axis: int) -> Array:
-    if isinstance(indices, HostArray) and indices.ndim == 0:
+    if indices.ndim == 0 and constant_of(indices) is not None:
         return slice_axis(x, as_axis("gather", axis, x.ndim), indices.item())
     return gc.take(x, indices, axis)
 

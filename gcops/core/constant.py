@@ -1,0 +1,112 @@
+"""Constants: immutable host arrays with an identity, so that each is on a device only once."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gcops.core.array import HostArray, compacted
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import host_memory
+from gcops.core.tensor_info import TensorInfo
+
+# A constant up to this size is cheap to compute and compare again, so it is found by its values.
+SMALL_BYTES = 64 << 10
+
+
+class Constant(HostArray):
+    """Takes `values` without a copy, so nothing else may change them. See also `interned`."""
+
+    __slots__ = ("_derived", "_sources", "_uploads")
+
+    def __init__(self, values: ArrayLike) -> None:
+        super().__init__(values)
+        self.values = self.values.view()
+        self.values.flags.writeable = False
+        self._sources: Sequence[Constant] = ()
+        self._derived: WeakValueDictionary[object, Constant] | None = None
+        self._uploads: WeakKeyDictionary[object, Any] | None = None
+
+    @property
+    def stored_bytes(self) -> int:
+        """What it takes on a device, where a broadcast is stored once."""
+        return compacted(self.values).nbytes
+
+    def uploaded(self, device: object, upload: Callable[[NumpyArray], Any]) -> Any:
+        """Its buffer on `device`, which `upload` makes the first time."""
+        if self._uploads is None:
+            self._uploads = WeakKeyDictionary()
+        if device not in self._uploads:
+            self._uploads[device] = upload(self.values)
+        return self._uploads[device]
+
+    def derive(
+        self, key: object, compute: Callable[[], NumpyArray], others: Sequence[Constant] = ()
+    ) -> Constant:
+        """The constant that `compute` makes of this one and `others`, cached while it is in use.
+
+        Plans for several shapes thus share one copy of a folded or repacked weight.
+        """
+        if self._derived is None:
+            self._derived = WeakValueDictionary()
+        key = key, *map(id, others)
+        result = self._derived.get(key)
+        if result is None:
+            with host_memory("folding constants"):
+                values = compute()
+            if values.nbytes <= SMALL_BYTES:
+                return interned(values)
+            result = self._derived[key] = Constant(values)
+            result._sources = self, *others  # keeps the ids in the key from being reused
+        return result
+
+    def viewed(self, info: TensorInfo) -> Constant:
+        """The elements that `info` selects from this constant, laid out in row-major order."""
+        if info == self.info:
+            return self
+
+        def compute() -> NumpyArray:
+            storage = self.values if self.values.flags.c_contiguous else self._row_major().values
+            size = self.dtype.itemsize
+            strides = [stride * size for stride in info.strides]
+            offset = info.offset * size if info.size else 0
+            return np.ndarray(info.shape, info.dtype, _bytes_of(storage).data, offset, strides)
+
+        return self.derive(info, compute)
+
+    def _row_major(self) -> Constant:
+        return self.derive("row major", lambda: np.array(self.values, order="C"))
+
+    def compact(self) -> Constant:
+        """This constant with its broadcast axes cut down to one element."""
+        if self.nbytes <= SMALL_BYTES or self.stored_bytes == self.nbytes:
+            return self
+        return self.derive("compact", lambda: compacted(self.values))
+
+
+_interned: WeakValueDictionary[object, Constant] = WeakValueDictionary()
+
+
+def interned(array: HostArray | ArrayLike) -> Constant:
+    """A constant with the values that `array` has now. Equal arrays give the same one."""
+    if isinstance(array, Constant) and array.nbytes > SMALL_BYTES:
+        return array
+    host = array if isinstance(array, HostArray) else HostArray(array)
+    with host_memory("copying a constant"):
+        stored = host.values if host.nbytes <= SMALL_BYTES else compacted(host.values)
+        data = _bytes_of(stored)
+        key = host.info, stored.shape, zlib.crc32(data.data)
+        known = _interned.get(key)
+        if known is not None and np.array_equal(data, _bytes_of(known.compact().values)):
+            return known
+        constant = _interned[key] = Constant(np.broadcast_to(stored.copy(), host.shape))
+    return constant
+
+
+def _bytes_of(values: NumpyArray) -> NumpyArray:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8)

@@ -1,0 +1,182 @@
+"""The arrays that a traced function sees, which of them share memory, and who uses it later."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from gcops.core.array import Array
+from gcops.core.constant import Constant
+from gcops.core.dtypes import NumpyArray
+from gcops.core.errors import ArgumentError
+from gcops.core.operator import Operator
+from gcops.core.tensor_info import TensorInfo
+from gcops.graph.block import Block
+from gcops.graph.ir import Graph, Node, Storage, Value
+from gcops.graph.passes.dead_nodes import remove_dead_nodes
+from gcops.lowering.copy import Copy
+
+OUTSIDE = -1  # as a depth: no block allocates it
+
+
+@dataclass(eq=False, slots=True)
+class TracedStorage(Storage):
+    """A storage's state at the present point of a trace."""
+
+    info: TensorInfo  # of the whole allocation, if a block makes it
+    register: int = -1  # where a run keeps it; a constant has none
+    depth: int = OUTSIDE  # of the block that allocates it
+    version: int = 0
+    constant: Constant | None = None  # its contents, until the first write
+    on_host: bool = False
+    is_callers: bool = False  # an argument or a closed-over Tensor
+    # Where eager execution has a view and the trace has a copy: what is copied, and its version.
+    copy_of: tuple["TracedStorage", int] | None = None
+
+
+class Reader(Protocol):
+    device: Any
+
+    def read_back(self, array: Array) -> NumpyArray: ...
+
+
+class Traced(Array):
+    """Stands for a Tensor in a trace. It always means the latest version of its storage."""
+
+    __slots__ = ("storage", "tracer")
+
+    def __init__(self, tracer: Reader, storage: TracedStorage, info: TensorInfo) -> None:
+        self.tracer, self.storage, self.info = tracer, storage, info
+
+    @property
+    def device(self) -> Any:
+        return self.tracer.device
+
+    def view(self, info: TensorInfo) -> "Traced":
+        return Traced(self.tracer, self.storage, info)
+
+    def numpy(self, padded: bool = False) -> NumpyArray:
+        return self.tracer.read_back(
+            self.view(self.info.bordered(self.padding)) if padded else self
+        )
+
+
+class Memory:
+    """Adds nodes to the present block, and tracks each storage's views and versions."""
+
+    def __init__(self) -> None:
+        self.block, self.depth = Block(), 0
+        self._registers = itertools.count()
+        self._values: dict[tuple[TracedStorage, int, TensorInfo], Value] = {}  # in this block
+        self._allocated: list[TracedStorage] = []  # by this block
+        self._unsaved: list[TracedStorage] = []  # by earlier ones, since one wrote to older memory
+
+    def new_register(self) -> int:
+        return next(self._registers)
+
+    def outside(self, info: TensorInfo, on_host: bool = False) -> TracedStorage:
+        return TracedStorage(info, self.new_register(), on_host=on_host)
+
+    def value_of(self, array: Traced) -> Value:
+        storage = array.storage
+        if storage.copy_of and storage.copy_of[0].version != storage.copy_of[1]:
+            raise _copy_shows()
+        if storage.constant is not None:
+            return Value.of(storage.constant.viewed(array.info))
+        return self._value(storage, array.info)
+
+    def _value(self, storage: TracedStorage, info: TensorInfo) -> Value:
+        key = storage, storage.version, info
+        if key not in self._values:
+            self._values[key] = Value(info, None, storage, storage.version)
+        return self._values[key]
+
+    def allocate(
+        self, op: Operator, inputs: list[Value], outputs: Sequence[TensorInfo]
+    ) -> list[TracedStorage]:
+        storages = [TracedStorage(info) for info in outputs]
+        self._allocate(op, inputs, storages)
+        return storages
+
+    def _allocate(self, op: Operator, inputs: list[Value], storages: list[TracedStorage]) -> None:
+        for storage in storages:
+            storage.register, storage.depth = self.new_register(), self.depth
+        self._allocated += storages
+        self.block.nodes.append(Node(op, inputs, [self._value(x, x.info) for x in storages]))
+
+    def add_view(self, op: Operator, array: Traced, info: TensorInfo) -> None:
+        """A view is a node, so that it can follow whichever layout its storage gets."""
+        storage, source = array.storage, self.value_of(array)
+        if storage.constant is None and (storage, storage.version, info) not in self._values:
+            self.block.nodes.append(Node(op, [source], [self._value(storage, info)]))
+
+    def materialize(self, storage: TracedStorage) -> None:
+        """Gives a constant memory of its own, which each run fills anew."""
+        if storage.constant is not None:
+            constant, storage.constant = storage.constant, None
+            self._allocate(Copy(), [Value.of(constant)], [storage])
+
+    def write(self, op: Operator, arrays: Sequence[Traced]) -> None:
+        op.validate(*(x.info for x in arrays))
+        written = [arrays[index] for index in op.writes]
+        for array in written:
+            if array.storage.copy_of:
+                raise _copy_shows()
+            self.materialize(array.storage)
+        inputs = [self.value_of(x) for x in arrays]
+        for storage in dict.fromkeys(x.storage for x in written):
+            storage.version += 1
+            if storage.depth != self.depth:
+                self.block.overwrites.append(storage.register)
+        self.block.nodes.append(Node(op, inputs, [self.value_of(x) for x in written]))
+
+    def note_copy_for_view(self, copy: Traced, source: Traced) -> None:
+        copy.storage.copy_of = source.storage, source.storage.version
+
+    def close_block(self, block_at: Callable[[int], Block]) -> None:
+        """Works out what the present block imports and exports, and opens the next."""
+        block = self.block
+        if block.is_last:
+            graph = Graph(block.nodes, block.outputs, block.shared)
+            remove_dead_nodes(graph)
+            block.nodes = graph.nodes
+        read = [*(x for node in block.nodes for x in node.inputs), *block.outputs]
+        used = [x.storage for x in read if isinstance(x.storage, TracedStorage)]
+        block.registers = {x: x.register for x in used}
+        block.on_host = {x: x.info for x in used if x.on_host}
+        needed = used
+
+        if not block.is_last:
+            block.allocations = {x.register: self._value(x, x.info) for x in self._allocated}
+            self._unsaved += self._allocated
+            if block.overwrites:
+                # Nothing so far can be computed again, so all is kept for branches not yet traced.
+                needed, self._unsaved = [*used, *self._unsaved], []
+                block.export(block.allocations)
+                self._move_to_device(x for x in used if x.register in block.overwrites)
+            else:
+                block.export(x.register for x in self._unread())
+        earlier = (x for x in needed if x.depth not in (OUTSIDE, self.depth))
+        block.imports = {x.register: block_at(x.depth) for x in earlier}
+
+        self.block, self.depth = Block(), self.depth + 1
+        self._values, self._allocated = {}, []
+
+    def _move_to_device(self, storages: Iterable[TracedStorage]) -> None:
+        for storage in storages:
+            storage.on_host = False
+            self.block.on_host.pop(storage, None)
+
+    def _unread(self) -> list[TracedStorage]:
+        """What this block computes and does not use, which a later one most likely will."""
+        nodes = (node for node in self.block.nodes if node.allocates)
+        read = {x.storage for node in nodes for x in node.inputs}
+        read.update(x.storage for x in self.block.outputs)
+        return [storage for storage in self._allocated if storage not in read]
+
+
+def _copy_shows() -> ArgumentError:
+    return ArgumentError(
+        "compile: x[n] is a copy where n is a Python int among the arguments, so it can't follow "
+        "a write in place. x[int(n)] is a view, and is traced for each n"
+    )

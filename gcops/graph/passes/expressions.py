@@ -1,0 +1,68 @@
+"""Turns each element-wise operator on floats into a `Fused` one, which later passes can join."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gcops.core.dtypes import BOOL, FLOAT16, DType, compute_dtype
+from gcops.core.shapes import broadcast
+from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.graph.ir import Graph
+from gcops.graph.passes.options import Options
+from gcops.graph.passes.rewriter import number
+from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.cast import Astype
+from gcops.ops.elementwise.expression import Expression, call, literal, nth_input
+
+
+class Fused(Elementwise):
+    """Any expression on floats. Its inputs may be of any dtypes that convert as they load."""
+
+    label: str
+    body: Expression
+    works_in: DType  # float32 or float64
+    dtype: DType
+    rounds: bool  # its float16 result is rounded even if it is fused away and never stored
+
+    foldable = False
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.label
+
+    def expression(self, *inputs: Any, **_: Any) -> Expression:
+        return self.body
+
+    def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
+        return self.works_in
+
+    def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
+        return dense_info(broadcast(self.name, *(x.shape for x in inputs)), self.dtype)
+
+    def attributes(self) -> dict[str, Any]:
+        return {"functions": self.body.functions}
+
+
+def make_expressions(graph: Graph, options: Options) -> None:
+    """Constants of one element become literals."""
+    for node in graph.nodes:
+        op = node.op
+        if not isinstance(op, Elementwise):
+            continue
+        dtype, (output,) = op.operand_dtype([x.dtype for x in node.inputs]), node.outputs
+        tensors = list(dict.fromkeys(x for x in node.inputs if number(x) is None))
+        if dtype.kind != "f" or not tensors:
+            continue
+        if broadcast(op.name, *(x.shape for x in tensors)) != output.shape:
+            tensors = list(dict.fromkeys(node.inputs))
+        terms = [
+            nth_input(tensors.index(x)) if x in tensors else literal(number(x))  # type: ignore[arg-type]
+            for x in node.inputs
+        ]
+        body, is_cast = op.expression(*terms), isinstance(op, Astype)
+        if is_cast and output.dtype == BOOL:
+            body = call("not_equal", body, 0.0)  # inside a chain, no store converts it
+        if dtype == FLOAT16:
+            body = body.in_float16()
+        rounds = output.dtype == FLOAT16 and (is_cast or options.rounds_float16)
+        node.op = Fused(op.name, body, compute_dtype(dtype), output.dtype, rounds)
+        node.inputs = tensors

@@ -1,0 +1,126 @@
+"""Range analysis for half precision: how large a value gets, and whether it needs float32."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gcops.core.array import compacted
+from gcops.core.dtypes import FLOAT16, DType, NumpyArray
+from gcops.ops.elementwise.expression import Expression, Input, Literal, Operand
+
+LARGEST_HALF = float(np.finfo(FLOAT16).max)
+SMALLEST_HALF = float(np.finfo(FLOAT16).tiny)  # below it, float16 loses bits
+LARGEST_CONSTANT = 2048  # past it, float16 skips whole numbers
+
+
+class Range(NamedTuple):
+    low: float = -math.inf
+    high: float = math.inf
+    # It derives from positions, or from constants that float16 can't hold: masks, epsilons.
+    needs_float32: bool = False
+
+    @property
+    def magnitude(self) -> float:
+        return max(-self.low, self.high)
+
+
+UNKNOWN = Range()
+HALF = Range(-LARGEST_HALF, LARGEST_HALF)
+PROBABILITY = Range(0, 1)
+_SIGNED_UNIT = Range(-1, 1)
+
+# These bound whatever they are given.
+_BOUNDED = {
+    **dict.fromkeys(("equal", "not_equal", "less", "less_equal", "isnan", "isinf"), PROBABILITY),
+    **dict.fromkeys(("sin", "cos", "tanh", "erf", "sign"), _SIGNED_UNIT),
+    "sigmoid": PROBABILITY,
+}
+
+
+def of_values(values: NumpyArray) -> Range:
+    """An infinity needs no float32, and neither does a tiny bias. An epsilon has one sign."""
+    values = compacted(values)
+    if values.size == 0:
+        return Range(0, 0)
+    low, high = float(values.min()), float(values.max())
+    if not math.isfinite(high - low):
+        return Range(needs_float32=of_values(values[np.isfinite(values)]).needs_float32)
+    magnitude = max(-low, high)
+    is_epsilon = 0 < magnitude < SMALLEST_HALF and (low >= 0 or high <= 0)
+    return Range(low, high, is_epsilon or magnitude > LARGEST_CONSTANT)
+
+
+def of_integers(dtype: DType) -> Range:
+    """Bools and bytes are masks and pixels, which float16 holds. The rest may be positions."""
+    if dtype.kind == "b":
+        return PROBABILITY
+    limits = np.iinfo(dtype)
+    return Range(limits.min, limits.max, needs_float32=dtype.itemsize > 1)
+
+
+def union(*ranges: Range) -> Range:
+    return Range(
+        min(x.low for x in ranges),
+        max(x.high for x in ranges),
+        any(x.needs_float32 for x in ranges),
+    )
+
+
+def of_expression(expression: Expression, inputs: Sequence[Range]) -> Range:
+    results: list[Range] = []
+
+    def of_operand(operand: Operand) -> Range:
+        if isinstance(operand, Literal):
+            return of_values(np.array(float(operand.text)))
+        return (inputs if isinstance(operand, Input) else results)[operand.index]
+
+    for function, operands, *_ in expression.instructions:
+        results.append(_of_function(function, [of_operand(x) for x in operands]))
+    return of_operand(expression.result)
+
+
+def _of_function(function: str, operands: list[Range]) -> Range:
+    if function in _BOUNDED:
+        return _BOUNDED[function]
+    if function == "where":
+        return union(*operands[1:])
+    if function in ("maximum", "minimum"):
+        # A limit that is never reached, such as a clip at float32's largest, changes nothing.
+        for kept, limit in (operands, operands[::-1]):
+            sign = 1 if function == "minimum" else -1
+            if limit.low == limit.high and sign * limit.low > LARGEST_HALF:
+                return kept
+    ends = _interval(function, operands)
+    needs_float32 = any(x.needs_float32 for x in operands)
+    if not ends or any(map(math.isnan, ends)):
+        return Range(needs_float32=needs_float32)
+    return Range(min(ends), max(ends), needs_float32)
+
+
+def _interval(function: str, operands: list[Range]) -> list[float]:
+    """Numbers between which the result lies, or none where that is not known."""
+    a, b = operands[0], operands[-1]
+    match function:
+        case "identity":
+            return [a.low, a.high]
+        case "negative":
+            return [-a.low, -a.high]
+        case "abs":
+            return [0, a.magnitude]
+        case "gelu":
+            return [min(a.low, 0), max(a.high, 0)]
+        case "add":
+            return [a.low + b.low, a.high + b.high]
+        case "subtract":
+            return [a.low - b.high, a.high - b.low]
+        case "multiply":
+            return [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+        case "divide" if b.low > 0 or b.high < 0:
+            return [x / y for x in (a.low, a.high) for y in (b.low, b.high)]
+        case "maximum":
+            return [max(a.low, b.low), max(a.high, b.high)]
+        case "minimum":
+            return [min(a.low, b.low), min(a.high, b.high)]
+    return []

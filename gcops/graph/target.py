@@ -1,0 +1,37 @@
+"""All that tracing and running a program ask of a device."""
+
+from collections.abc import Mapping, Sequence
+
+from gcops.core.array import Array, HostArray
+from gcops.core.errors import ArgumentError
+from gcops.core.tensor_info import TensorInfo
+from gcops.graph.ir import Graph, Storage
+from gcops.graph.segment import Delivery, Segment
+from gcops.runtime.device import Device
+from gcops.runtime.eager import device_of
+from gcops.runtime.tensor import Tensor, clone_memory, memory_id, to_device
+
+
+class Target:
+    def __init__(self, device: Device) -> None:
+        self.device, self.capabilities = device, device.capabilities
+
+    def memory_id(self, tensor: Array) -> int:
+        """Equal for tensors that are views of one allocation."""
+        if not isinstance(tensor, Tensor):
+            raise ArgumentError(f"compile: {tensor} exists only inside the trace that made it")
+        if tensor.device is not self.device:
+            device_of("compile", [tensor], self.device)
+        return memory_id(tensor)
+
+    def private_copy(self, array: Array) -> Array:
+        """A tensor with the values and the layout of `array`, in memory that nothing else sees."""
+        if isinstance(array, HostArray):
+            return to_device(array, self.device)
+        assert isinstance(array, Tensor)
+        return clone_memory(array)
+
+    def segment(
+        self, graph: Graph, on_host: Mapping[Storage, TensorInfo], deliveries: Sequence[Delivery]
+    ) -> Segment:
+        return Segment(self.device, graph, on_host, deliveries)
