@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 import pytest
-from random_programs import NumpyBackend, check, draw
+from random_programs import NumpyBackend, check, check_on_numpy, draw
 from random_programs.drawing import RULES
 from random_programs.pattern_rules import HALF_PRECISION
 from random_programs.value_rules import DTYPES
@@ -39,6 +39,23 @@ def test_compiled_agrees_with_eager(seed, pretend, request):
     if seed % 2:
         pretend(tuning=GPU)
     check(draw(seed), kernels=not request.config.getoption("--no-tools"))
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [
+        range(100),
+        pytest.param(range(100, 1000), marks=pytest.mark.extended),
+        *(
+            pytest.param(range(n, n + 1000), marks=pytest.mark.slow)
+            for n in range(1000, 20000, 1000)
+        ),
+    ],
+    ids=str,
+)
+def test_the_passes_agree_with_eager_on_numpy(seeds):
+    for seed in seeds:
+        check_on_numpy(seed)
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@
 """
 
 from random_programs.backend import NumpyBackend, NumpyTensor
-from random_programs.checking import check
+from random_programs.checking import check, check_on_numpy
 from random_programs.drawing import draw
 from random_programs.program import Program
 
-__all__ = ["NumpyBackend", "NumpyTensor", "Program", "check", "draw"]
+__all__ = ["NumpyBackend", "NumpyTensor", "Program", "check", "check_on_numpy", "draw"]

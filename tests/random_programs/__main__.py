@@ -1,4 +1,4 @@
-"""Checks a range of seeds on the default device, and reports every one that fails."""
+"""Checks a range of seeds on the default device or on NumPy, and reports every one that fails."""
 
 import argparse
 import dataclasses
@@ -9,7 +9,19 @@ import traceback
 
 import gcops as gc
 from gcops.core.tuning import GPU
-from random_programs import check, draw
+from random_programs import check, check_on_numpy, draw
+
+
+def on_device(kernels):
+    device = gc.default_device()
+    own = device.capabilities
+
+    def check_seed(seed):
+        device.capabilities = dataclasses.replace(own, tuning=GPU) if seed % 2 else own
+        device._executables.clear()
+        check(draw(seed), kernels=kernels)
+
+    return check_seed
 
 
 def main():
@@ -19,20 +31,18 @@ def main():
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
     parser.add_argument("--brief", action="store_true", help="one line for each failure")
     parser.add_argument("--no-tools", action="store_true", help="use no gc.Kernel, so no glslang")
+    parser.add_argument("--numpy", action="store_true", help="evaluate the graphs with no device")
     options = parser.parse_args()
 
     os.environ.setdefault("GALLIVM_PERF", "nopt")  # halves lavapipe's time to compile a shader
-    device = gc.default_device()
-    own = device.capabilities
+    check_seed = check_on_numpy if options.numpy else on_device(kernels=not options.no_tools)
     start, checked, failed = time.monotonic(), 0, []
     for seed in range(options.first, options.first + 1 if options.end is None else options.end):
         if time.monotonic() - start > options.seconds:
             break
-        device.capabilities = dataclasses.replace(own, tuning=GPU) if seed % 2 else own
-        device._executables.clear()
         checked += 1
         try:
-            check(draw(seed), kernels=not options.no_tools)
+            check_seed(seed)
         except Exception as error:
             failed.append(seed)
             print(f"seed {seed}: {type(error).__name__}: {error}", flush=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import HostArray
-from gcops.core.backend import Backend
+from gcops.core.backend import Backend, current
 from gcops.core.operator import unwritable
 
 
@@ -45,7 +45,8 @@ class NumpyTensor(gc.Array):
         return self.seen_as(self.info.bordered(self.padding))
 
     def numpy(self, padded=False):
-        return (self.with_padding() if padded else self).elements.copy()
+        seen = self.with_padding() if padded else self
+        return current().read(seen, False, seen.elements.copy)
 
 
 class NumpyBackend(Backend):

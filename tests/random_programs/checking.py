@@ -3,6 +3,10 @@
 import numpy as np
 
 import gcops as gc
+from gcops.core.tuning import CPU, GPU
+from random_programs.backend import NumpyBackend
+from random_programs.drawing import draw
+from random_programs.interpreter import interpreting_compiler
 from random_programs.program import run
 
 
@@ -19,6 +23,12 @@ def check(program, *, tensor=gc.asarray, compile=gc.compile, kernels=False):
     except Exception as error:
         error.add_note(program.listing())
         raise
+
+
+def check_on_numpy(seed):
+    """Checks the tracer and the passes, with no device. Odd seeds decompose as for a GPU."""
+    with NumpyBackend().active():
+        check(draw(seed), compile=interpreting_compiler(GPU if seed % 2 else CPU))
 
 
 def observe(program, how, wanted, observations):

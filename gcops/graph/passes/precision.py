@@ -10,8 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from gcops.ops.elementwise.base import Elementwise
-from gcops.ops.sorting.top_k import ArgMaxMin
 from gcops.core.constant import Constant
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType
 from gcops.core.operator import Layout, Operator
@@ -26,6 +24,7 @@ from gcops.lowering.copy import Copy
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.creation import Arange, Full
+from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import Astype, Bitcast
 from gcops.ops.elementwise.expression import IDENTITY
 from gcops.ops.linalg.epilogue import EpilogueOperator, WithEpilogue
@@ -40,6 +39,7 @@ from gcops.ops.nn.pool import AveragePool, MaxPool
 from gcops.ops.nn.softmax import LogSoftmax, Softmax
 from gcops.ops.reduction.reduce import Max, Mean, Min
 from gcops.ops.reduction.scan import Cumulative
+from gcops.ops.sorting.top_k import ArgMaxMin
 
 GEMMS = EpilogueOperator, Attention
 COUNTERS = Arange, Cumulative, ArgMaxMin, Bitcast  # their floats may be positions
