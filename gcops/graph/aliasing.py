@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from gcops.core.array import Array
+import numpy as np
+
+from gcops.core.array import Array, compacted
 from gcops.core.constant import Constant
 from gcops.core.dtypes import NumpyArray
-from gcops.core.errors import ArgumentError
+from gcops.core.errors import ArgumentError, host_memory
 from gcops.core.operator import Operator
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph.block import Block
@@ -173,6 +175,26 @@ class Memory:
         read = {x.storage for node in nodes for x in node.inputs}
         read.update(x.storage for x in self.block.outputs)
         return [storage for storage in self._allocated if storage not in read]
+
+
+def visibly_shared(results: Sequence[Traced]) -> set[TracedStorage]:
+    """The storages that the caller of an eager function could see through more than one tensor."""
+    views: dict[TracedStorage, list[TensorInfo]] = {}
+    for result in results:
+        views.setdefault(result.storage, []).append(result.info.bordered(result.padding))
+    return {x for x, infos in views.items() if x.is_callers or (len(infos) > 1 and _overlap(infos))}
+
+
+@host_memory("compile")
+def _overlap(views: Sequence[TensorInfo]) -> bool:
+    """Whether two views of one storage have an element in common. The parts of a split don't."""
+    seen = np.zeros(max(x.span[1] // x.dtype.itemsize for x in views), bool)
+    for view in (x for x in views if x.size):
+        marks = compacted(np.ndarray(view.shape, bool, seen.data, view.offset, view.strides))
+        if marks.any():
+            return True
+        marks[...] = True
+    return False
 
 
 def _copy_shows() -> ArgumentError:

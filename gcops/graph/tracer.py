@@ -5,7 +5,6 @@ block is compiled and run, and tracing goes on in the next block with those valu
 """
 
 import dataclasses
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import Operator, unwritable
 from gcops.graph import trees
-from gcops.graph.aliasing import Memory, Traced, TracedStorage
+from gcops.graph.aliasing import Memory, Traced, TracedStorage, visibly_shared
 from gcops.graph.block import Block
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
 from gcops.graph.run import Run
@@ -194,7 +193,7 @@ class Tracer(Backend):
         leaves: list[Array] = []
         block.is_last, block.result = True, trees.flatten(result, trees.result_leaf, leaves)
         results = [self._traced(x) for x in leaves]
-        shared = set() if self._to_host else _aliased(results, run.options.like_eager)
+        shared = visibly_shared(results) if run.options.like_eager and not self._to_host else set()
         for storage in shared:
             self._memory.materialize(storage)
         block.shared.update(shared)
@@ -206,19 +205,6 @@ class Tracer(Backend):
         run.backtrack(depth)
         run.attach(block)
         return block
-
-
-def _aliased(results: Sequence[Traced], like_eager: bool) -> set[TracedStorage]:
-    """The storages that the caller can see through more than one tensor, as it could eagerly."""
-    if not like_eager:
-        return set()
-    counts = Counter(x.storage for x in results)
-    # The strided parts of a split share no element, so each can be a contiguous copy.
-    return {
-        x.storage
-        for x in results
-        if x.storage.is_callers or (counts[x.storage] > 1 and (x.info.is_dense or x.padding))
-    }
 
 
 def _by_register(x: Any) -> Any:
