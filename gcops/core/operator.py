@@ -16,16 +16,16 @@ from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.tensor_info import TensorInfo
 
-# For each input, then each output: the axis along which it is cut, or None if it is used whole.
+# For each input, then each output: the axis along which it is sliced, or None to use it whole.
 SplitAxes: TypeAlias = tuple[int | None, ...]
 
 
 class Layout(Enum):
-    """The operands that `lower` takes. The plan copies and splits to provide them."""
+    """The operands that `lower` takes. The plan provides them by copies and by `split_axes`."""
 
     DENSE = auto()  # row-major, and aligned so that element 0 starts its binding
     STRIDED = auto()  # any strides and offset
-    ANY = auto()  # as they come, of any size: the operator only calls on the plan
+    ANY = auto()  # as they come, of any size: `lower` copies and splits for itself
 
 
 class Binder(Protocol):
@@ -88,7 +88,7 @@ class Operator:
         return None
 
     def split_axes(self, *inputs: Any, **_: Any) -> Iterable[SplitAxes]:
-        """The ways to cut the work into independent parts, for operands past one binding."""
+        """The axes along which the work has independent parts, for operands past one binding."""
         return ()
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:

@@ -25,12 +25,6 @@ def next_power_of_two(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def halves(extent: int) -> list[tuple[int, int]]:
-    """Two (start, count) parts. A long axis is split at a multiple of 256, for alignment."""
-    middle = extent // 2 if extent < 1024 else extent // 512 * 256
-    return [(0, middle), (middle, extent - middle)]
-
-
 def as_int(name: str, what: str, value: Any, minimum: int | None = None) -> int:
     try:
         number = operator.index(value)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from gcops.core.dtypes import NumpyArray
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import Shape, ceil_div, halves, merge_axes
+from gcops.core.shapes import Shape, ceil_div, merge_axes
 from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo
 from gcops.lowering.builder import PlanBuilder
 from gcops.lowering.ir import View
+from gcops.lowering.split import split_views
 
 MAX_VECTOR_BYTES = 16
 TILE = 32
@@ -57,13 +58,11 @@ def strided_copy(plan: PlanBuilder, source: View, target: View, name: str = "cop
     if target.size == 0:
         return
     source, target = merged([source, target])
-    for view in (source, target):
-        if not plan.fits(view):
-            axis = view.info.memory_order[0]
-            for part in halves(view.shape[axis]):
-                strided_copy(plan, source.sliced(axis, *part), target.sliced(axis, *part), name)
-            return
+    for part in split_views(plan, target.shape, source, target):
+        _copy_part(plan, part.of(source), part.of(target), name)
 
+
+def _copy_part(plan: PlanBuilder, source: View, target: View, name: str) -> None:
     source_axis = source.strides.index(1) if 1 in source.strides[:-1] else None
     if (
         source_axis is not None

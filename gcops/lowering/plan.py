@@ -14,7 +14,7 @@ from gcops.lowering.builder import PlanBuilder
 from gcops.lowering.copy import contiguous, strided_copy
 from gcops.lowering.ir import View
 from gcops.lowering.schedule import Schedule, schedule
-from gcops.lowering.split import lower_split
+from gcops.lowering.split import Part, split, stand_in
 
 
 class Plan(PlanBuilder, Backend):
@@ -65,12 +65,61 @@ class Plan(PlanBuilder, Backend):
             ]
         if op.writes or any(output.info.storage_bytes for output in outputs):
             outer, self.name = self.name, op.name
-            if op.layout is Layout.ANY:
-                op.lower(self, inputs, outputs)
-            else:
-                lower_split(self, op, inputs, outputs)
-            self.name = outer
+            try:
+                self._lower(op, inputs, outputs)
+            except LimitError as error:
+                if outer or not inputs:
+                    raise
+                # Only the outermost operator has the shapes that the user knows.
+                shapes = ", ".join(str(view.shape) for view in inputs)
+                raise LimitError(f"{error}; {op.name} was given {shapes}") from None
+            finally:
+                self.name = outer
         return outputs
+
+    def as_bound(self, view: View, layout: Layout = Layout.STRIDED) -> View:
+        """What a kernel of `layout` would bind: `view`, or a stand-in for its dense copy."""
+        if layout is Layout.DENSE:
+            usable = self.is_contiguous(view)
+        else:
+            # A copy closes the gaps in a view. That is no help if its elements alone don't fit.
+            usable = self.fits(view) or not self.fits(stand_in(view.shape, view.dtype))
+        return view if usable else stand_in(view.shape, view.dtype)
+
+    def _lower(self, op: Operator, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        """Lowers `op` in parts, along its `split_axes`, if an operand is past one binding."""
+        if op.layout is Layout.ANY:
+            op.lower(self, inputs, outputs)
+            return
+        views = [*inputs, *outputs]
+        small = all(view.nbytes <= self.capabilities.binding_bytes for view in views)
+        splits = [] if small else list(op.split_axes(*(view.info for view in inputs)))
+        if not splits:
+            self._lower_part(op, inputs, outputs)
+            return
+
+        def operands(part: Part) -> list[View]:
+            return [part.of(view, [axes[n] for axes in splits]) for n, view in enumerate(views)]
+
+        grid = tuple(
+            max(view.shape[n] for view, n in zip(views, axes, strict=True) if n is not None)
+            for axes in splits
+        )
+        for part in split(self, grid, lambda p: [self.as_bound(x, op.layout) for x in operands(p)]):
+            sliced = operands(part)
+            self._lower_part(op, sliced[: len(inputs)], sliced[len(inputs) :])
+
+    def _lower_part(self, op: Operator, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        """Lowers `op` on dense copies of the operands that it can't take as they lie."""
+        sources = [x if self.as_bound(x, op.layout) is x else self.contiguous(x) for x in inputs]
+        targets = [
+            y if self.as_bound(y, op.layout) is y else self.allocate(y.info.dense())
+            for y in outputs
+        ]
+        op.lower(self, sources, targets)
+        for target, output in zip(targets, outputs, strict=True):
+            if target is not output:
+                self.copy(target, output)
 
 
 def lower(

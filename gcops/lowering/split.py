@@ -1,76 +1,95 @@
-"""Gives an operator operands that it can bind: in the layout that it takes, and small enough."""
+"""Splits work that is too large for a binding, or for 32-bit counts, into parts that fit.
 
-import math
-from collections.abc import Sequence
+The work is a grid of positions: the elements of a copy, or the pixels and channels of a
+convolution's output. A caller says which views a part of the grid binds, and `split` halves the
+grid until they all fit. Where the parts depend on one another, the caller combines their results.
+"""
 
-from gcops.core.operator import Layout, Operator, SplitAxes
-from gcops.core.shapes import halves
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from gcops.core.dtypes import DType
+from gcops.core.errors import LimitError
+from gcops.core.shapes import Shape, next_power_of_two, replaced
+from gcops.core.tensor_info import dense_info
 from gcops.lowering.builder import PlanBuilder
-from gcops.lowering.copy import contiguous, strided_copy
-from gcops.lowering.ir import View
+from gcops.lowering.ir import View, VirtualBuffer
 
 
-def split_to_fit(plan: PlanBuilder, view: View, axis: int) -> list[tuple[int, int]]:
-    """(start, count) parts along `axis` that each fit a binding, or have a count of 1.
+class Part(NamedTuple):
+    """A box in the grid."""
 
-    For operators that must combine their parts themselves, as a reduction or a gather does.
-    """
-    done, pending = [], [(0, view.shape[axis])]
-    while pending:
-        start, count = pending.pop()
-        if count <= 1 or plan.fits(view.sliced(axis, start, count)):
-            done.append((start, count))
-        else:
-            pending += [(start + skip, part) for skip, part in reversed(halves(count))]
-    return done
+    starts: Shape
+    shape: Shape
 
+    def of(self, view: View, axes: Iterable[int | None] | None = None) -> View:
+        """The slice of `view` under this part. An axis of extent 1 broadcasts, and stays whole.
 
-def lower_split(
-    plan: PlanBuilder, op: Operator, inputs: Sequence[View], outputs: Sequence[View]
-) -> None:
-    views = [*inputs, *outputs]
-    split = _best_split(plan, op, inputs, views)
-    if split is None:
-        _lower_whole(plan, op, inputs, outputs)
-        return
-    extent = max(view.shape[n] for view, n in zip(views, split, strict=True) if n is not None)
-    for start, count in halves(extent):
-        # An operand that broadcasts along the split axis is used whole.
-        parts = [
-            view if axis is None or view.shape[axis] == 1 else view.sliced(axis, start, count)
-            for view, axis in zip(views, split, strict=True)
+        `axes` has the view's axis for each axis of the grid, or None where it has no such axis.
+        By default the grid's first axis is the view's first, and so on.
+        """
+        axes = range(view.ndim) if axes is None else axes
+        for axis, start, count in zip(axes, self.starts, self.shape, strict=False):
+            if axis is not None and view.shape[axis] not in (1, count):
+                view = view.sliced(axis, start, count)
+        return view
+
+    def halves(self, axis: int) -> list["Part"]:
+        """The first half's extent is a power of two, so that parts start at aligned addresses."""
+        start, extent = self.starts[axis], self.shape[axis]
+        middle = next_power_of_two(extent) // 2
+        return [
+            Part(replaced(self.starts, axis, first), replaced(self.shape, axis, count))
+            for first, count in [(start, middle), (start + middle, extent - middle)]
         ]
-        lower_split(plan, op, parts[: len(inputs)], parts[len(inputs) :])
 
 
-def _best_split(
-    plan: PlanBuilder, op: Operator, inputs: Sequence[View], views: list[View]
-) -> SplitAxes | None:
-    """The outermost split of an operand that is too large, if splitting can make it fit."""
-    limit = plan.capabilities.binding_bytes
-    for n, view in enumerate(views):
-        if view.nbytes <= limit or (op.layout is Layout.STRIDED and plan.fits(view)):
-            continue
-        splits = {
-            axis: split
-            for split in op.split_axes(*(x.info for x in inputs))
-            if (axis := split[n]) is not None and view.shape[axis] > 1
-        }
-        if splits and view.nbytes // math.prod(view.shape[axis] for axis in splits) <= limit:
-            return splits[max(splits, key=lambda axis: abs(view.strides[axis]))]
-    return None
+def split(
+    plan: PlanBuilder, grid: Shape, bound: Callable[[Part], Sequence[View]]
+) -> Iterator[Part]:
+    """Parts that cover `grid`, such that each of the views in `bound(part)` fits a binding.
+
+    Work that fits is one part. Along any axis, the parts come in ascending order.
+    """
+    pending = [Part((0,) * len(grid), grid)]
+    while pending:
+        part = pending.pop()
+        oversized = next((n for n, view in enumerate(bound(part)) if not plan.fits(view)), None)
+        if oversized is None:
+            yield part
+        else:
+            pending += reversed(part.halves(_axis_to_halve(plan, part, bound, oversized)))
 
 
-def _lower_whole(
-    plan: PlanBuilder, op: Operator, inputs: Sequence[View], outputs: Sequence[View]
-) -> None:
-    def usable(view: View) -> bool:
-        if op.layout is Layout.DENSE:
-            return plan.is_contiguous(view)
-        return plan.fits(view) or view.nbytes > plan.capabilities.binding_bytes
+def split_views(plan: PlanBuilder, grid: Shape, *views: View) -> Iterator[Part]:
+    """`split`, for work that binds `part.of(view)` for each of `views`."""
+    return split(plan, grid, lambda part: [part.of(view) for view in views])
 
-    targets = [view if usable(view) else plan.allocate(view.info.dense()) for view in outputs]
-    op.lower(plan, [view if usable(view) else contiguous(plan, view) for view in inputs], targets)
-    for target, output in zip(targets, outputs, strict=True):
-        if target is not output:
-            strided_copy(plan, target, output)
+
+def stand_in(shape: Shape, dtype: DType) -> View:
+    """A dense view with no memory. It tells `split` of scratch that a part will allocate."""
+    info = dense_info(shape, dtype)
+    return View(VirtualBuffer(info.nbytes), info)
+
+
+def _axis_to_halve(
+    plan: PlanBuilder, part: Part, bound: Callable[[Part], Sequence[View]], oversized: int
+) -> int:
+    """The axis that is outermost in the oversized view, which keeps the halves contiguous.
+
+    An axis comes last if the halves would mostly overlap, as the halos of a convolution can.
+    """
+    view = bound(part)[oversized]
+    merits = {}
+    for axis in (axis for axis, extent in enumerate(part.shape) if extent > 1):
+        half = min((bound(half)[oversized] for half in part.halves(axis)), key=lambda x: x.size)
+        sliced = (ours != theirs for ours, theirs in zip(half.shape, view.shape, strict=True))
+        if strides := list(itertools.compress(view.strides, sliced)):
+            merits[axis] = 4 * half.size <= 3 * view.size, max(map(abs, strides))
+    if not merits:
+        raise LimitError(
+            f"{plan.name}: the smallest part of its work needs {view.nbytes:,} bytes of one "
+            f"tensor, and this device binds at most {plan.capabilities.binding_bytes:,}"
+        )
+    return max(merits, key=merits.__getitem__)

@@ -1,7 +1,7 @@
 """New tensors."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
@@ -29,6 +29,7 @@ from gcops.core.tensor_info import Border, TensorInfo, dense_info
 from gcops.lowering.copy import Copy
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import split_views
 from gcops.runtime.device import Device
 
 __all__ = [
@@ -95,7 +96,6 @@ class Arange(Operator):
     step: float
     count: int
     dtype: DType
-    layout = Layout.ANY
 
     def infer(self) -> TensorInfo:
         info = TensorInfo(as_int(self.name, "count", self.count), self.dtype)
@@ -117,7 +117,7 @@ class Arange(Operator):
         return start + np.arange(self.count, dtype=np.uint64) * step
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        dtype = outputs[0].dtype
+        output, dtype = outputs[0], outputs[0].dtype
         plan.capabilities.check_dtype(self.name, dtype)
 
         def bits(x: float) -> tuple[int, int]:
@@ -125,30 +125,15 @@ class Arange(Operator):
             return bit_words(number.astype(compute_dtype(dtype)))
 
         step = self.step if self.count > 1 else 0  # an unused step may overflow: 0 * inf is NaN
-        for first, part in output_chunks(plan, outputs[0]):
-            start = self.start + first * step
+        for part in split_views(plan, output.shape, output):
+            start, result = self.start + part.starts[0] * step, part.of(output)
             plan.dispatch(
                 "creation/arange",
-                {"result": part},
-                threads=part.size,
+                {"result": result},
+                threads=result.size,
                 variant={"VALUE": value_type(dtype)},
-                push={"start": bits(start), "step": bits(step), "count": part.size},
+                push={"start": bits(start), "step": bits(step), "count": result.size},
             )
-
-
-def output_chunks(plan: Plan, target: View) -> Iterator[tuple[int, View]]:
-    """(first index, view) for flat chunks that each fit a binding and together fill `target`.
-
-    If `target` is not contiguous they are scratch, which is copied to it after the last chunk.
-    """
-    dense = target if plan.is_contiguous(target) else plan.allocate(target.info.dense())
-    alignment = max(plan.capabilities.alignment, 4 * target.dtype.itemsize)
-    chunk_size = plan.capabilities.binding_bytes // alignment * alignment // target.dtype.itemsize
-    for first in range(0, target.size, chunk_size):
-        count = min(chunk_size, target.size - first)
-        yield first, dense.reshaped(target.size).sliced(0, first, count)
-    if dense is not target:
-        plan.copy(dense, target)
 
 
 def arange(

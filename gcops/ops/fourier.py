@@ -1,6 +1,5 @@
 """Fourier transforms. A complex number is a last axis of two: real part, imaginary part."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -13,10 +12,11 @@ from gcops.core.constant import Constant
 from gcops.core.dtypes import DType, NumpyArray, check_kind, common_dtype, compute_dtype, value_type
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.operator import Operator, SplitAxes
-from gcops.core.shapes import as_axis, as_int, halves, replaced
+from gcops.core.shapes import as_axis, as_int, replaced
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import Part, split, stand_in
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import Viewing
 from gcops.ops.reduction.reduce import as_64_bit
@@ -56,19 +56,21 @@ class Dft(Operator):
         (source,), (output,) = inputs, outputs
         points, dtype = source.shape[-2], compute_dtype(output.dtype)
         radices = _radices(points)
-        scratch = dense_info((*source.shape[:-1], 2), dtype)
-        signals = source.size // math.prod(source.shape[-2:])
-        if len(radices) > 1 and signals > 1 and scratch.nbytes > plan.capabilities.binding_bytes:
-            # Scratch is complex, two-sided and in the compute dtype, so larger than both operands.
-            axis = next(axis for axis, extent in enumerate(source.shape) if extent > 1)
-            for half in halves(source.shape[axis]):
-                plan.call(self, source.sliced(axis, *half), outputs=[output.sliced(axis, *half)])
+
+        def scratch(part: Part) -> list[View]:
+            """Complex, two-sided and in the compute dtype, so larger than both operands."""
+            return [stand_in((*part.shape, points, 2), dtype)] if len(radices) > 1 else []
+
+        parts = list(split(plan, source.shape[:-2], scratch))
+        if len(parts) > 1:
+            for part in parts:
+                plan.call(self, part.of(source), outputs=[part.of(output)])
             return
 
         twiddles, stride = plan.constant(_twiddles(points, self.inverse, dtype)), points
         for radix in radices:
             stride //= radix
-            target = output if stride == 1 else plan.allocate(scratch)
+            target = output if stride == 1 else plan.empty((*source.shape[:-1], 2), dtype)
             plan.dispatch(
                 "fourier/fft_pass",
                 {"x": source, "twiddles": twiddles, "result": target},

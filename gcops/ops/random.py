@@ -31,7 +31,7 @@ from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.creation import output_chunks
+from gcops.lowering.split import split_views
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import fn, in_float64
@@ -68,7 +68,6 @@ class Random(Operator):
     dtype: DType
 
     normal: ClassVar[bool]
-    layout = Layout.ANY
     foldable = False
 
     def parameters(self) -> Parameters:
@@ -98,18 +97,18 @@ class Random(Operator):
         return drawn.reshape(info.shape)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        dtype = outputs[0].dtype
+        output, dtype = outputs[0].reshaped(outputs[0].size), outputs[0].dtype
         plan.capabilities.check_dtype(self.name, dtype)
-        state = plan.contiguous(inputs[0])
         parameters = plan.constant(np.array(self.parameters(), compute_dtype(dtype)))
-        for first, part in output_chunks(plan, outputs[0]):
+        for part in split_views(plan, output.shape, output):
+            result = part.of(output)
             plan.dispatch(
                 "random/philox",
-                {"state": state, "parameters": parameters, "result": part},
-                threads=ceil_div(part.size, 4),
+                {"state": inputs[0], "parameters": parameters, "result": result},
+                threads=ceil_div(result.size, 4),
                 variant={"VALUE": value_type(dtype)},
                 constants={"NORMAL": self.normal},
-                push={"first_vector": first // 4, "count": part.size},
+                push={"first_vector": part.starts[0] // 4, "count": result.size},
             )
 
 

@@ -9,7 +9,7 @@ from gcops.core.dtypes import INT32, NumpyArray, compute_dtype, value_type
 from gcops.core.shapes import MAX_RANK, replaced
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.lowering.split import split_to_fit
+from gcops.lowering.split import split_views
 from gcops.ops.image.resize_taps import Taps
 from gcops.ops.movement.pad import gather_axes
 
@@ -67,11 +67,11 @@ def _resample(plan: Plan, source: View, rows: Taps, columns: Taps, target: View)
     )
     tables = {"starts": starts, "weights": plan.constant(weights)}
     column_taps, row_taps = columns.weights.shape[1], rows.weights.shape[1]
-    for part in split_to_fit(plan, max(source, target, key=lambda x: x.nbytes), 0):
-        written = target.sliced(0, *part)
+    for part in split_views(plan, target.shape[:1], source, target):
+        written = part.of(target)
         plan.dispatch(
             "image/resample",
-            {"source": source.sliced(0, *part), **tables, "target": written},
+            {"source": part.of(source), **tables, "target": written},
             threads=written.size,
             variant={"VALUE": value_type(source.dtype)},
             constants={

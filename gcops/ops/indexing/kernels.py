@@ -12,7 +12,7 @@ from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.copy import in_vectors, merged, vector_width
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.lowering.split import split_to_fit
+from gcops.lowering.split import Part, split, split_views
 from gcops.ops.creation import fill
 
 MAX_MERGED_RANK = 5
@@ -63,25 +63,21 @@ def gather(
 
     With `skip_negative`, an index of -1 leaves the target's element as it is.
     """
+    if not target.size:
+        return
     rows = table.shape[axis]
+    table = table.broadcast_to(replaced(target.shape, axis, rows))
+    indices = indices.broadcast_to(target.shape)
+    # The grid is the target's elements by the table's rows. A dispatch skips the indices that
+    # point outside its rows.
+    table_axes = [*(None if n == axis else n for n in range(target.ndim)), axis]
 
-    def in_parts(table: View, indices: View, target: View, first_row: int) -> None:
-        large = next((x for x in (target, indices, table) if not plan.fits(x)), None)
-        if large is None:
-            _dispatch_gather(plan, table, axis, indices, target, rows, first_row, skip_negative)
-            return
-        split = next(n for n in large.info.memory_order if large.shape[n] > 1)
-        for start, count in split_to_fit(plan, large, split):
-            if split == axis and large is table:
-                in_parts(table.sliced(split, start, count), indices, target, first_row + start)
-            else:
-                part = table if split == axis else table.sliced(split, start, count)
-                chosen, written = (x.sliced(split, start, count) for x in (indices, target))
-                in_parts(part, chosen, written, first_row)
+    def operands(part: Part) -> tuple[View, View, View]:
+        return part.of(target), part.of(indices), part.of(table, table_axes)
 
-    if target.size:
-        table = table.broadcast_to(replaced(target.shape, axis, rows))
-        in_parts(table, indices.broadcast_to(target.shape), target, 0)
+    for part in split(plan, (*target.shape, rows), operands):
+        written, chosen, read = operands(part)
+        _dispatch_gather(plan, read, axis, chosen, written, rows, part.starts[-1], skip_negative)
 
 
 def _dispatch_gather(
@@ -99,9 +95,9 @@ def _dispatch_gather(
     if merged_target.ndim > MAX_MERGED_RANK:
         # Rare. Dispatch once for each slice of the shortest axis, which lowers the rank.
         others = (n for n, extent in enumerate(target.shape) if extent > 1 and n != axis)
-        split = min(others, key=target.shape.__getitem__)
-        for start in range(target.shape[split]):
-            a, b, c = (x.sliced(split, start, 1) for x in (table, indices, target))
+        shortest = min(others, key=target.shape.__getitem__)
+        for start in range(target.shape[shortest]):
+            a, b, c = (x.sliced(shortest, start, 1) for x in (table, indices, target))
             _dispatch_gather(plan, a, axis, b, c, rows, first_row, skip_negative)
         return
 
@@ -142,8 +138,8 @@ def linear_indices(plan: Plan, indices: View, extents: Shape, shape: Shape) -> V
     count = math.prod(shape)
     tuples = plan.contiguous(indices).reshaped(count, len(extents))
     rows = plan.empty((count,), INT32)
-    for part in split_to_fit(plan, max(tuples, rows, key=lambda x: x.nbytes), 0):
-        _linearize(plan, tuples.sliced(0, *part), extents, rows.sliced(0, *part))
+    for part in split_views(plan, rows.shape, tuples, rows):
+        _linearize(plan, part.of(tuples), extents, part.of(rows))
     return rows.reshaped(*shape)
 
 
@@ -165,15 +161,15 @@ def last_writers(plan: Plan, indices: View, axis: int, rows: int) -> View:
     fill(plan, writers, np.array(-1, INT32))
     tuples = plan.contiguous(indices).reshaped(indices.size, 1)
     slots = writers.reshaped(writers.size)
-    for part in split_to_fit(plan, tuples, 0):
-        for window in split_to_fit(plan, slots, 0):
+    for part in split_views(plan, tuples.shape, tuples):
+        for window in split_views(plan, slots.shape, slots):
             scatter = _ScatterPart(
-                first_tuple=part[0],
-                first_slot=window[0],
+                first_tuple=part.starts[0],
+                first_slot=window.starts[0],
                 updates=indices.shape[axis],
                 inner=math.prod(indices.shape[axis + 1 :]),
             )
-            _linearize(plan, tuples.sliced(0, *part), (rows,), slots.sliced(0, *window), scatter)
+            _linearize(plan, part.of(tuples), (rows,), window.of(slots), scatter)
     return writers
 
 

@@ -37,7 +37,7 @@ def as_epilogue_input(plan: Plan, view: View) -> View:
     """`view`, or a copy that the kernels can read: one batch stride, rows dense or broadcast."""
     outer, inner, rows, columns = view.shape
     one_batch_stride = view.info.reshaped((outer * inner, rows, columns)) is not None
-    if one_batch_stride and (columns == 1 or view.strides[-1] in (0, 1)):
+    if one_batch_stride and (columns == 1 or view.strides[-1] in (0, 1)) and plan.fits(view):
         return view
     return plan.contiguous(view)
 

@@ -216,12 +216,17 @@ def _partial_bytes(problem: Problem, splits: int) -> int:
     return splits * elements * compute_dtype(problem.dtype).itemsize
 
 
+def fewest_splits(k: int, capabilities: Capabilities) -> int:
+    """The parts that K must be split into. `choose` adds more only if their partial sums fit."""
+    return 1 if capabilities.tuning.tiled_gemm else ceil_div(max(k, 1), MAX_K_PER_THREAD)
+
+
 @lru_cache(maxsize=1024)
 def choose(problem: Problem, capabilities: Capabilities) -> tuple[Tile, int]:
     """The tile, and into how many parts K is split."""
     tiles = candidates(problem, capabilities)
     if not capabilities.tuning.tiled_gemm:
-        return tiles[0], ceil_div(max(problem.k, 1), MAX_K_PER_THREAD)
+        return tiles[0], fewest_splits(problem.k, capabilities)
     room = min(MAX_PARTIAL_BYTES, capabilities.binding_bytes)
     # The coopmat2 kernel stores only float16, so it has no split-K.
     options = [

@@ -12,7 +12,7 @@ from gcops.core.capabilities import check_allocatable
 from gcops.core.dtypes import NumpyArray, bit_words, scalar_of
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import halves, merge_axes
+from gcops.core.shapes import merge_axes
 from gcops.core.tensor_info import Border, TensorInfo
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
@@ -78,12 +78,7 @@ def fill_plane_borders(plan: Plan, planes: View, border: Border, value: NumpyArr
     """Sets the outer `border` of `planes` to `value`, or with None, to the nearest element."""
     *leading, height, width = planes.shape
     if border and not plan.fits(planes):
-        axis = next((n for n, extent in enumerate(leading) if extent > 1), None)
-        if axis is None:
-            _fill_by_copies(plan, planes, border, value)
-            return
-        for part in halves(leading[axis]):
-            fill_plane_borders(plan, planes.sliced(axis, *part), border, value)
+        _fill_by_copies(plan, planes, border, value)
         return
 
     inner = width - border.left - border.right, height - border.top - border.bottom
@@ -109,7 +104,7 @@ def fill_plane_borders(plan: Plan, planes: View, border: Border, value: NumpyArr
 
 
 def _fill_by_copies(plan: Plan, planes: View, border: Border, value: NumpyArray | None) -> None:
-    """For a plane past one binding. The sides come first, so that the rows include the corners."""
+    """For planes past one binding. The sides come first, so that the rows include the corners."""
     rows, columns = planes.ndim - 2, planes.ndim - 1
     middle = planes.sliced(rows, border.top, planes.shape[rows] - border.top - border.bottom)
     for view, axis, before, after in (

@@ -1,8 +1,8 @@
 """Convolution as an implicit GEMM on channels-last images; its transpose as GEMM and col2im."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
 from gcops.core.errors import ArgumentError, ShapeError
-from gcops.core.operator import SplitAxes
 from gcops.core.shapes import Shape, ShapeLike, as_int
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import Part, split, stand_in
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
 from gcops.ops.linalg.gemm_kernel import (
     GemmOperands,
@@ -23,6 +23,7 @@ from gcops.ops.linalg.gemm_kernel import (
     dispatch_per_vec4,
 )
 from gcops.ops.linalg.matmul import given_operands, reference_matmul
+from gcops.ops.linalg.tiles import fewest_splits
 from gcops.ops.nn.window import Pads, Window, frozen, per_axis
 
 __all__ = ["Conv", "ConvTranspose", "conv", "conv_transpose"]
@@ -35,6 +36,17 @@ def channels_last(rank: int) -> Shape:
     return (0, *range(2, rank), 1)
 
 
+class _Operands(NamedTuple):
+    """Those of a convolution, or of one part of it."""
+
+    x: View
+    weights: View
+    output: View
+    epilogue: Epilogue  # adds the bias; its inputs have the output's shape
+    window: Window
+    groups: int
+
+
 class Convolution(EpilogueOperator):
     """The base of Conv and ConvTranspose. Inputs: x of (N, C, ...), weights, maybe a bias."""
 
@@ -42,6 +54,8 @@ class Convolution(EpilogueOperator):
     pads: Pads = 0
     dilations: ShapeLike = 1
     groups: int = 1
+
+    transposed: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for field in ("strides", "pads", "dilations"):
@@ -55,11 +69,15 @@ class Convolution(EpilogueOperator):
         """The window, and the output's spatial extents."""
         raise NotImplementedError
 
+    def lower_part(self, plan: Plan, operands: _Operands) -> None:
+        """For operands whose dense copies each fit a binding."""
+        raise NotImplementedError
+
     def infer(
         self, x: TensorInfo, weights: TensorInfo, bias: TensorInfo | None = None
     ) -> TensorInfo:
         dtype = common_dtype(self.name, x.dtype, weights.dtype, (bias or x).dtype)
-        check_kind(self.name, dtype, "iuf" if isinstance(self, Conv) else "f")
+        check_kind(self.name, dtype, "f" if self.transposed else "iuf")
         groups = as_int(self.name, "groups", self.groups, minimum=1)
         if x.ndim < 3 or weights.ndim != x.ndim:
             raise ShapeError(
@@ -76,11 +94,64 @@ class Convolution(EpilogueOperator):
             raise ShapeError(f"{self.name}: needs a bias of shape {(outputs,)}, got {bias.shape}")
         return dense_info((x.shape[0], outputs, *self.geometry(x.shape, weights.shape)[1]), dtype)
 
-    def split_axes(self, *inputs: TensorInfo, **_: Any) -> Iterator[SplitAxes]:
-        yield (0, *[None] * (len(inputs) - 1), 0)
-
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         return output.stored_in_order(channels_last(output.ndim))
+
+    def lower_with_epilogue(
+        self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue
+    ) -> None:
+        x, weights, *bias = inputs
+        images, channels, *extents = output.shape
+        if bias:
+            epilogue = epilogue.with_bias(bias[0].reshaped(channels, *[1] * len(extents)))
+        broadcast = tuple(view.broadcast_to(output.shape) for view in epilogue.inputs)
+        window, _ = self.geometry(x.shape, weights.shape)
+        whole = _Operands(
+            x, weights, output, epilogue._replace(inputs=broadcast), window, self.groups
+        )
+        grid = (images, self.groups, channels // self.groups, *extents)
+        for part in split(plan, grid, lambda part: self._bound(plan, self._sliced(whole, part))):
+            self.lower_part(plan, self._sliced(whole, part))
+
+    def _sliced(self, whole: _Operands, part: Part) -> _Operands:
+        """The operands of a part of (images, groups, output channels of a group, pixels...)."""
+        image, group, channel, *corner = part.starts
+        images, groups, channels, *extents = part.shape
+        group_inputs, group_outputs = (x.shape[1] // whole.groups for x in (whole.x, whole.output))
+        pixels, window = whole.window.for_outputs(
+            Part(tuple(corner), tuple(extents)), whole.output.shape[2:], self.transposed
+        )
+        # `split` divides a group only when it is alone in its part, so these are each one range.
+        first_input, inputs = group * group_inputs, groups * group_inputs
+        first_output, outputs = group * group_outputs + channel, groups * channels
+        read = Part((image, first_input, *pixels.starts), (images, inputs, *pixels.shape))
+        written = Part((image, first_output, *corner), (images, outputs, *extents))
+        filters = Part((first_output,), (outputs,))
+        if self.transposed:
+            filters = Part((first_input, channel), (inputs, channels))
+        epilogue = whole.epilogue._replace(inputs=tuple(map(written.of, whole.epilogue.inputs)))
+        x, weights, output = read.of(whole.x), filters.of(whole.weights), written.of(whole.output)
+        return _Operands(x, weights, output, epilogue, window, groups)
+
+    def _bound(self, plan: Plan, operands: _Operands) -> list[View]:
+        """Stand-ins for the most that `lower_part` may bind. Images are channels-last."""
+        x, weights, output, epilogue, window, groups = operands
+        images, channels, *extents = output.shape
+        # An epilogue input that the kernels can't read as it lies is expanded to the output's size.
+        widest = max((view.dtype for view in (output, *epilogue.inputs)), key=lambda t: t.itemsize)
+        bound = [
+            stand_in(weights.shape, weights.dtype),
+            stand_in((images, *window.extents, x.shape[1]), x.dtype),
+            stand_in((images, *extents, channels), widest),
+        ]
+        # The GEMM's sums go to scratch memory before col2im, and under split-K.
+        k = x.shape[1] // groups * (1 if self.transposed else window.taps)
+        splits = fewest_splits(k, plan.capabilities)
+        if self.transposed:
+            extents, channels = list(window.extents), window.taps * channels
+        if self.transposed or splits > 1:
+            bound.append(stand_in((splits, images, *extents, channels), compute_dtype(x.dtype)))
+        return bound
 
 
 def _output_pixels(plan: Plan, output: View) -> View:
@@ -88,7 +159,7 @@ def _output_pixels(plan: Plan, output: View) -> View:
     pixels = output.permuted(channels_last(output.ndim))
     channels = output.shape[1]
     is_matrix = pixels.info.reshaped((math.prod(pixels.shape[:-1]), channels)) is not None
-    if is_matrix and (channels == 1 or pixels.strides[-1] == 1):
+    if is_matrix and (channels == 1 or pixels.strides[-1] == 1) and plan.fits(pixels):
         return pixels
     return plan.empty(pixels.shape, output.dtype)
 
@@ -106,15 +177,11 @@ def _as_rows(plan: Plan, pixels: View, groups: int) -> View:
     return rows.permuted((0, 2, 1, 3))
 
 
-def _gemm_epilogue(
-    plan: Plan, epilogue: Epilogue, bias: Sequence[View], output: View, groups: int
-) -> Epilogue:
-    """`epilogue` with the bias added first, and its inputs in the shape of the GEMM's `c`."""
-    if bias:
-        epilogue = epilogue.with_bias(bias[0].reshaped(output.shape[1], *[1] * (output.ndim - 2)))
+def _gemm_epilogue(plan: Plan, epilogue: Epilogue, groups: int) -> Epilogue:
+    """`epilogue` with its inputs in the shape of the GEMM's `c`."""
     inputs = []
     for view in epilogue.inputs:
-        pixels = view.broadcast_to(output.shape).permuted(channels_last(output.ndim))
+        pixels = view.permuted(channels_last(view.ndim))
         inputs.append(as_epilogue_input(plan, _as_rows(plan, pixels, groups)))
     return epilogue._replace(inputs=tuple(inputs))
 
@@ -123,7 +190,8 @@ def _as_image(plan: Plan, x: View, groups: int) -> View:
     """`x` as (image, group, pixel, channel)."""
     images, channels, *extents = x.shape
     pixels = x.permuted(channels_last(x.ndim))
-    if pixels.strides[-1] != 1 and channels // groups >= MIN_CHANNELS_TO_REPACK:
+    worth_repacking = pixels.strides[-1] != 1 and channels // groups >= MIN_CHANNELS_TO_REPACK
+    if worth_repacking or not plan.fits(pixels):
         pixels = plan.contiguous(pixels)
     shape = (images, math.prod(extents), groups, channels // groups)
     return plan.reshape(pixels, shape).permuted((0, 2, 1, 3))
@@ -163,25 +231,23 @@ class Conv(Convolution):
             sums = sums + reference_matmul(filters, pixels)
         return _with_bias(sums.reshape(len(x), outputs, *extents), bias)
 
-    def lower_with_epilogue(
-        self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue
-    ) -> None:
-        x, weights, *bias = inputs
-        window, extents = self.geometry(x.shape, weights.shape)
-        outputs, group_inputs = weights.shape[:2]
-        depthwise = group_inputs == 1 and outputs == self.groups > 1 and x.dtype.kind == "f"
-        groups = 1 if depthwise else self.groups
+    def lower_part(self, plan: Plan, operands: _Operands) -> None:
+        x, weights, output, epilogue, window, groups = operands
+        extents, (outputs, group_inputs) = output.shape[2:], weights.shape[:2]
+        depthwise = group_inputs == 1 and outputs == groups > 1 and x.dtype.kind == "f"
+        groups = 1 if depthwise else groups
         filters = plan.reshape(weights, (1, groups, outputs // groups, group_inputs, window.taps))
         b = plan.contiguous(filters.permuted((0, 1, 4, 3, 2)))
         b = b.reshaped(1, groups, window.taps * group_inputs, outputs // groups)
         a = _as_image(plan, x, groups)
 
-        epilogue = _gemm_epilogue(plan, epilogue, bias, output, groups)
+        epilogue = _gemm_epilogue(plan, epilogue, groups)
         pixels = _output_pixels(plan, output)
         c = _as_rows(plan, pixels, groups)
 
         gemm = GemmOperands(a, b, c, epilogue, window, extents)
-        pointwise = window.taps == 1 and window.extents == window.padded == extents
+        unpadded = not any(window.before + window.after)
+        pointwise = window.taps == 1 and unpadded and window.extents == extents
         if depthwise:
             dispatch_per_vec4(plan, "nn/depthwise_conv", gemm, {}, flops=2 * c.size * window.taps)
         elif pointwise and (matrix := _as_matrix(a)) is not None:
@@ -195,6 +261,8 @@ class ConvTranspose(Convolution):
     """The weights are (inputs, outputs / groups, ...). `pads` are cut from the output."""
 
     output_padding: ShapeLike = 0
+
+    transposed = True
 
     def channels(self, weights: Shape) -> tuple[int, int]:
         return weights[0], weights[1] * self.groups
@@ -226,13 +294,10 @@ class ConvTranspose(Convolution):
         crop = (slice(start, start + n) for start, n in zip(window.before, extents, strict=True))
         return _with_bias(sums[(slice(None), slice(None), *crop)], bias)
 
-    def lower_with_epilogue(
-        self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue
-    ) -> None:
+    def lower_part(self, plan: Plan, operands: _Operands) -> None:
         """A GEMM multiplies each input pixel by every tap, and col2im adds up the overlaps."""
-        x, weights, *bias = inputs
-        window, extents = self.geometry(x.shape, weights.shape)
-        groups, taps = self.groups, window.taps
+        x, weights, output, epilogue, window, groups = operands
+        extents, taps = output.shape[2:], window.taps
         group_inputs, outputs = weights.shape[0] // groups, weights.shape[1]
         filters = plan.reshape(weights, (1, groups, group_inputs, outputs, taps))
         b = plan.contiguous(filters.permuted((0, 1, 2, 4, 3))).reshaped(
@@ -249,7 +314,7 @@ class ConvTranspose(Convolution):
         dispatch_gemm(plan, GemmOperands(a, b, patches, Epilogue()))
         patches = patches.reshaped(1, groups, rows * taps, outputs)
 
-        epilogue = _gemm_epilogue(plan, epilogue, bias, output, groups)
+        epilogue = _gemm_epilogue(plan, epilogue, groups)
         pixels = _output_pixels(plan, output)
         c = _as_rows(plan, pixels, groups)
         col2im = GemmOperands(None, patches, c, epilogue, window, extents)

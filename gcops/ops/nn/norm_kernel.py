@@ -1,17 +1,18 @@
 """The base of softmax and the norms, and its lowering onto shaders/nn/normalize.comp."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gcops.core.array import Array
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import FLOAT64, compute_dtype
-from gcops.core.shapes import Shape, ceil_div, halves, merge_axes, next_power_of_two, round_up
+from gcops.core.shapes import Shape, ceil_div, merge_axes, next_power_of_two, round_up
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import split_views
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.reduction.launch import (
@@ -20,7 +21,6 @@ from gcops.ops.reduction.launch import (
     MOST_INTERLEAVED_ROWS,
     RowLaunch,
     Rows,
-    oversized_axis,
     rows_of,
 )
 
@@ -109,11 +109,17 @@ class Normalization(Composite):
             plan.reshape(p, self.parameter_shape(p.shape, x.ndim)).broadcast_to(x.shape)
             for p in parameters
         ]
-        parts = list(_parts(plan, [*broadcast, result, x], self.axes(x.ndim)))
-        if None in parts:
+        views, axes = [*broadcast, result, x], self.axes(x.ndim)
+        batches = []
+        for part in split_views(plan, x.shape, *reversed(views)):
+            if any(part.shape[axis] < x.shape[axis] for axis in axes):
+                return False  # one row spans more than a binding
+            *parameter_rows, result_rows, x_rows = rows_of([part.of(view) for view in views], axes)
+            batches.append(_Operands(parameter_rows, result_rows, x_rows))
+        if not all(_shader_takes(plan.capabilities, batch) for batch in batches):
             return False
-        for part in filter(None, parts):
-            _dispatch(plan, part, *self.shader_arguments())
+        for batch in batches:
+            _dispatch(plan, batch, *self.shader_arguments())
         return True
 
 
@@ -146,20 +152,6 @@ class _Operands(NamedTuple):
         """The elements in each load and store."""
         moving = [self.x, self.result, *(self.parameters if self.parameters_vary else ())]
         return 4 if all(rows.vectorizable for rows in moving) else 1
-
-
-def _parts(plan: Plan, views: list[View], axes: Shape) -> Iterator[_Operands | None]:
-    """Batches of whole rows that each fit a binding. None for one that the shader can't take."""
-    split = oversized_axis(plan, *reversed(views))
-    if split in axes:
-        yield None
-    elif split is not None:
-        for half in halves(views[-1].shape[split]):
-            yield from _parts(plan, [view.sliced(split, *half) for view in views], axes)
-    else:
-        *parameters, result, x = rows_of(views, axes)
-        operands = _Operands(parameters, result, x)
-        yield operands if _shader_takes(plan.capabilities, operands) else None
 
 
 def _shader_takes(device: Capabilities, operands: _Operands) -> bool:

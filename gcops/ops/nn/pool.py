@@ -12,11 +12,13 @@ from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT64, NumpyArray, bit_words, check_kind, compute_dtype, value_type
 from gcops.core.errors import LimitError, ShapeError
-from gcops.core.operator import Layout, Operator, SplitAxes
-from gcops.core.shapes import Shape, ShapeLike, ceil_div
+from gcops.core.operator import Layout, Operator
+from gcops.core.shapes import Shape, ShapeLike, ceil_div, dense_strides
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import Part, split
+from gcops.ops.elementwise.compare import where
 from gcops.ops.nn.window import Pads, Window, frozen, xyz
 from gcops.ops.reduction.launch import rows_of
 from gcops.ops.reduction.reduce import as_64_bit
@@ -81,9 +83,6 @@ class Pool(Operator):
         padded = np.pad(np.pad(x, pads, constant_values=padding), overhang, constant_values=beyond)
         return (padded[under] for _, under in window.tap_slices(self.counts(window)))
 
-    def split_axes(self, x: TensorInfo) -> list[SplitAxes]:
-        return [(0, 0), (1, 1)]
-
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         x = inputs[0]
         return output.stored_in_order(x.memory_order) if all(x.strides) else output
@@ -107,7 +106,33 @@ class Pool(Operator):
                 f"elements, got {window.kernel}"
             )
         else:
-            _dispatch(plan, self.how, window, constants, x, output)
+            self._lower_direct(plan, window, x, output)
+
+    def _lower_direct(self, plan: Plan, window: Window, x: View, output: View) -> None:
+        """Runs pool.comp, on parts of the output that each read their own inputs and a halo."""
+
+        def inputs_of(part: Part) -> tuple[Part, Window]:
+            pixels, part_window = window.for_outputs(
+                Part(part.starts[2:], part.shape[2:]), output.shape[2:]
+            )
+            return Part(part.starts[:2] + pixels.starts, part.shape[:2] + pixels.shape), part_window
+
+        def bound(part: Part) -> list[View]:
+            return [plan.as_bound(inputs_of(part)[0].of(x)), plan.as_bound(part.of(output))]
+
+        for part in split(plan, output.shape, bound):
+            read, part_window = inputs_of(part)
+            source, target = read.of(x), part.of(output)
+            source = source if plan.fits(source) else plan.contiguous(source)
+            result = target if plan.fits(target) else plan.allocate(target.info.dense())
+            _dispatch(plan, self.how, part_window, self.shader_constants(), source, result)
+            result = self.finish_part(plan, result, read, x.shape)
+            if result is not target:
+                plan.copy(result, target)
+
+    def finish_part(self, plan: Plan, result: View, read: Part, shape: Shape) -> View:
+        """The final form of a `result` that comes from the part `read` of an input of `shape`."""
+        return result
 
 
 def _windows(x: View, window: Window, counts: Shape) -> View | None:
@@ -194,6 +219,20 @@ class MaxPoolIndices(MaxPool):
 
     def shader_constants(self) -> dict[str, bool]:
         return {"RETURNS_INDICES": True, "COLUMN_MAJOR": self.column_major}
+
+    def finish_part(self, plan: Plan, result: View, read: Part, shape: Shape) -> View:
+        """Turns indices into a part of a plane into indices into the whole plane."""
+        if read.shape[2:] == shape[2:]:
+            return result
+        order = -1 if self.column_major else 1
+        starts, extents, plane = (x[2:][::order] for x in (read.starts, read.shape, shape))
+        axes = zip(starts, extents, dense_strides(extents), dense_strides(plane), strict=True)
+        with plan.active():
+            index = sum(
+                (result // part_stride % extent + start) * plane_stride
+                for start, extent, part_stride, plane_stride in axes
+            )
+            return plan.view_of(where(result < 0, result, index))
 
 
 class SumPool(Pool):

@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import Shape, ShapeLike, as_ints, ceil_div
+from gcops.lowering.split import Part
 
 # One width for all sides, one for each axis, all the starts and then all the ends, or a PAD_MODE.
 Pads: TypeAlias = ShapeLike | str
@@ -37,7 +38,7 @@ class Window:
     kernel: Shape
     strides: Shape
     dilations: Shape
-    before: Shape  # the padding at the start
+    before: Shape  # the padding at the start; negative where `for_outputs` skips input
     after: Shape  # and at the end
 
     @staticmethod
@@ -93,6 +94,33 @@ class Window:
                 f"{name}: the window covers {self.reach}, more than the padded input, {self.padded}"
             )
         return tuple(n // stride + 1 for n, stride in zip(room, self.strides, strict=True))
+
+    def for_outputs(
+        self, outputs: Part, output_extents: Shape, transposed: bool = False
+    ) -> tuple[Part, "Window"]:
+        """The inputs that a box of outputs needs, halo included, and the window over those alone.
+
+        Outputs that see only padding still get one input, since the kernels need one to bind.
+        """
+        starts, extents, before = [], [], []
+        for axis, (start, count) in enumerate(zip(outputs.starts, outputs.shape, strict=True)):
+            extent, stride, reach = self.extents[axis], self.strides[axis], self.reach[axis]
+            if transposed:
+                uncropped = start + self.before[axis]
+                low = ceil_div(uncropped - reach + 1, stride)
+                high = (uncropped + count - 1) // stride + 1
+            else:
+                low = start * stride - self.before[axis]
+                high = low + (count - 1) * stride + reach
+            first, end = 0, extent
+            if count < output_extents[axis]:
+                first = max(min(low, extent - 1), 0)
+                end = min(max(high, first + 1), extent)
+            starts.append(first)
+            extents.append(end - first)
+            before.append(uncropped - first * stride if transposed else first - low)
+        inputs = Part(tuple(starts), tuple(extents))
+        return inputs, replace(self, extents=inputs.shape, before=tuple(before))
 
     def tap_slices(self, counts: Shape) -> Iterator[tuple[Any, Any]]:
         """For references: the index of each tap, and of the padded input under it."""

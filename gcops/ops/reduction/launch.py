@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gcops.core.capabilities import MAX_BINDING_BYTES, Capabilities
+from gcops.core.capabilities import Capabilities
 from gcops.core.shapes import Shape, ceil_div, next_power_of_two
 from gcops.lowering.copy import merged
 from gcops.lowering.ir import View
-from gcops.lowering.plan import Plan
 
 MAX_MERGED_RANK = 4  # shaders hold a shape in a uvec4
 
@@ -67,14 +66,6 @@ def rows_of(views: Sequence[View], axes: Shape) -> list[Rows]:
     outer = merged([view.permuted(others) for view in views])
     reduced = merged([view.permuted(axes) for view in views])
     return list(map(Rows, outer, reduced))
-
-
-def oversized_axis(plan: Plan, *views: View) -> int | None:
-    """The axis to halve, if one of `views` is too large for a binding or for 32-bit counts."""
-    for view in views:
-        if not plan.fits(view) or view.size > MAX_BINDING_BYTES:
-            return next(axis for axis in view.info.memory_order if view.shape[axis] > 1)
-    return None
 
 
 class RowLaunch(NamedTuple):

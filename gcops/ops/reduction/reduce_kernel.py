@@ -5,10 +5,12 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from gcops.core.dtypes import DType, NumpyArray, bit_words, value_type
-from gcops.core.shapes import Shape, ceil_div, halves, replaced
+from gcops.core.shapes import Shape, ceil_div, replaced
+from gcops.core.tensor_info import dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.reduction.launch import MAX_MERGED_RANK, Rows, choose_launch, oversized_axis, rows_of
+from gcops.lowering.split import Part, split_views
+from gcops.ops.reduction.launch import MAX_MERGED_RANK, Rows, choose_launch, rows_of
 from gcops.spirv.shader import symbols
 
 Combination: TypeAlias = Literal["sum", "prod", "max", "min"]
@@ -48,21 +50,34 @@ class Reducer(NamedTuple):
 
 def reduce(plan: Plan, reducer: Reducer, x: View, result: View) -> None:
     """Reduces `x`, which is not empty, along the axes on which `result` has one element."""
-    axis = oversized_axis(plan, x, result)
-    if axis is None:
-        _reduce_in_one_binding(plan, reducer, x, result)
+    axes = [axis for axis in range(x.ndim) if result.shape[axis] < x.shape[axis]]
+    parts = list(split_views(plan, x.shape, x, result))
+    if any(part.starts[axis] for part in parts for axis in axes):
+        _reduce_split_rows(plan, reducer, x, result, axes, parts)
         return
-    if 2 * result.size * reducer.accumulator.itemsize > plan.capabilities.binding_bytes:
-        # The partial results would not fit a binding either, so split an outer axis.
-        axis = next(axis for axis in x.info.memory_order if result.shape[axis] > 1)
-    if result.shape[axis] > 1:
-        for half in halves(x.shape[axis]):
-            reduce(plan, reducer, x.sliced(axis, *half), result.sliced(axis, *half))
-    else:
-        partials = plan.empty(replaced(result.shape, axis, 2), reducer.accumulator)
-        for n, half in enumerate(halves(x.shape[axis])):
-            reduce(plan, reducer.first_pass, x.sliced(axis, *half), partials.sliced(axis, n, 1))
-        reduce(plan, reducer.last_pass, partials, result)
+    for part in parts:
+        _reduce_in_one_binding(plan, reducer, part.of(x), part.of(result))
+
+
+def _reduce_split_rows(
+    plan: Plan, reducer: Reducer, x: View, result: View, axes: list[int], parts: list[Part]
+) -> None:
+    """Keeps a running total for each row, and reduces it with the result of each later part."""
+    totals = plan.empty(result.shape, reducer.accumulator)
+    axis = axes[0]
+    for part in parts:
+        total = part.of(totals)
+        if not any(part.starts[n] for n in axes):
+            reduce(plan, reducer.first_pass, part.of(x), total)
+            continue
+        # The two of a pair are neighbours in memory, so that no split comes between them.
+        order = (*replaced(tuple(range(x.ndim)), axis), axis)
+        info = dense_info(replaced(total.shape, axis, 2), total.dtype)
+        pairs = plan.allocate(info.stored_in_order(order))
+        plan.copy(total, pairs.sliced(axis, 0, 1), plan.name)
+        reduce(plan, reducer.first_pass, part.of(x), pairs.sliced(axis, 1, 1))
+        reduce(plan, Reducer(reducer.how, reducer.accumulator), pairs, total)
+    reduce(plan, reducer.last_pass, totals, result)
 
 
 def _reduce_in_one_binding(plan: Plan, reducer: Reducer, x: View, result: View) -> None:

@@ -11,11 +11,12 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import DType, NumpyArray, check_kind, compute_dtype, value_type
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import as_axis, ceil_div, halves
+from gcops.core.shapes import as_axis, ceil_div
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.reduction.launch import MAX_MERGED_RANK, choose_launch, oversized_axis, rows_of
+from gcops.lowering.split import split_views
+from gcops.ops.reduction.launch import MAX_MERGED_RANK, choose_launch, rows_of
 from gcops.ops.reduction.reduce import as_64_bit
 from gcops.ops.reduction.reduce_kernel import (
     Combination,
@@ -96,21 +97,17 @@ class _Scan(NamedTuple):
     accumulator: DType
     exclusive: bool
 
-    def run(self, x: View, result: View, carry: View | None = None) -> None:
-        """Scans along the last axis. Each row starts from its value in `carry`, if given."""
-        views = [x, result] if carry is None else [x, result, carry]
-        split, last = oversized_axis(self.plan, *views), x.ndim - 1
-        if split is None:
-            self._dispatch(x, result, carry)
-        elif split != last:
-            for half in halves(x.shape[split]):
-                self.run(*(view.sliced(split, *half) for view in views))
-        else:
-            parts = halves(x.shape[last])
-            carries = self._carries(x, 2, parts[0][1], carry)
-            for n, half in enumerate(parts):
-                x_half, result_half = x.sliced(last, *half), result.sliced(last, *half)
-                self.run(x_half, result_half, carries.sliced(last, n, 1))
+    def run(self, x: View, result: View) -> None:
+        """Scans along the last axis. A part of a row starts from the total of those before it."""
+        last = x.ndim - 1
+        totals = self.plan.empty((*x.shape[:-1], 1), self.accumulator)
+        for part in split_views(self.plan, x.shape, x, result, totals):
+            start, length = part.starts[last], part.shape[last]
+            carry = part.of(totals) if start else None
+            self._dispatch(part.of(x), part.of(result), carry)
+            if start + length < x.shape[last]:
+                carries = self._carries(part.of(x), 2, length, carry)
+                self.plan.copy(carries.sliced(last, 1, 1), part.of(totals), self.plan.name)
 
     def _carries(self, x: View, parts: int, length: int, carry: View | None) -> View:
         """The value that each part of each row starts from, for `parts` parts of `length`."""

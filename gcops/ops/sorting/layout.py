@@ -1,25 +1,22 @@
 """Lowers top-k along any axis, of any layout and size, onto the kernels, which take dense rows."""
 
+import itertools
 import math
 
-from gcops.core.shapes import replaced
+from gcops.core.dtypes import INT64
+from gcops.core.shapes import Shape, replaced
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import Part, split, stand_in
 from gcops.ops.sorting.kernels import Order, TopKKernels, ValuesAndIndices
-
-LARGEST_ITEMSIZE = 8
 
 
 def lower_top_k(plan: Plan, x: View, axis: int, order: Order, result: ValuesAndIndices) -> None:
     """Fills `result`, which has the shape of `x` but for k along `axis`, best first."""
     extent, k = x.shape[axis], result.shape[axis]
-    # This many elements fit a binding as inputs, as scratch and as results.
-    room = (plan.capabilities.binding_bytes - plan.capabilities.alignment) // LARGEST_ITEMSIZE
-    room -= room % 4
-
     axes = list(x.info.memory_order)
     columns = math.prod(x.shape[n] for n in axes[axes.index(axis) + 1 :])
-    if k > 1 or extent * columns > room:
+    if k > 1 or not plan.fits(_largest_operand(plan, (extent, columns))):
         axes.append(axes.pop(axes.index(axis)))
         columns = 1
     rows = x.size // (extent * columns)
@@ -34,35 +31,43 @@ def lower_top_k(plan: Plan, x: View, axis: int, order: Order, result: ValuesAndI
     result = result._replace(**{n: y.reshaped(*replaced(shape, 1, k)) for n, y in dense.items()})
 
     kernels = TopKKernels(plan, order)
-    batch = max(room // (extent * columns), 1)
-    for start in range(0, rows, batch):
-        part = 0, start, min(batch, rows - start)
-        if extent > room:
-            _top_k_in_pieces(kernels, x.sliced(*part), result.sliced(*part), room)
+    parts = split(plan, shape[:2], lambda part: [_largest_operand(plan, (*part.shape, columns))])
+    for row, group in itertools.groupby(parts, lambda part: part.starts[0]):
+        pieces = list(group)
+        best = result.sliced(0, row, pieces[0].shape[0])
+        if len(pieces) > 1:
+            _merge_pieces(kernels, x, pieces, best)
         else:
-            kernels.top_k(x.sliced(*part), result.sliced(*part))
+            kernels.top_k(pieces[0].of(x), best)
 
     for name, output in outputs.items():
         if dense[name] is not output:
             plan.copy(dense[name], output)
 
 
-def _top_k_in_pieces(kernels: TopKKernels, row: View, result: ValuesAndIndices, room: int) -> None:
-    """Top-k of one row that is larger than a binding, in pieces of `room` elements.
+def _largest_operand(plan: Plan, shape: Shape) -> View:
+    """Bounds the input, scratch and results of a search of `shape`: 8-byte elements, unaligned."""
+    view = stand_in(shape, INT64)
+    return view.seen_as(view.info.moved((plan.capabilities.alignment - 1) // INT64.itemsize))
+
+
+def _merge_pieces(
+    kernels: TopKKernels, x: View, pieces: list[Part], result: ValuesAndIndices
+) -> None:
+    """Top-k of one row of `x` that is split into `pieces`.
 
     The best k so far may not fit a binding either, so they are a list of sorted blocks. Each
     piece's best are merged into the first block, what that displaces into the next, and so on.
     """
-    extent, k = row.shape[1], result.shape[1]
+    k = result.shape[1]
 
     def scratch(count: int) -> ValuesAndIndices:
-        return ValuesAndIndices.scratch(kernels.plan, (1, count), row.dtype)
+        return ValuesAndIndices.scratch(kernels.plan, (1, count), x.dtype)
 
     blocks: list[ValuesAndIndices] = []
-    for start in range(0, extent, room):
-        piece = row.sliced(1, start, min(room, extent - start))
-        incoming, wanted = scratch(min(k, piece.size)), k
-        kernels.top_k(piece, incoming, first_index=start)
+    for piece in pieces:
+        incoming, wanted = scratch(min(k, piece.shape[1])), k
+        kernels.top_k(piece.of(x), incoming, first_index=piece.starts[1])
         for n, block in enumerate(blocks):
             count = block.shape[1]
             wanted -= count
