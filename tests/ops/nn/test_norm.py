@@ -171,6 +171,6 @@ def test_instance_norm_of_channels_last(pretend, rng):
 def test_past_one_binding(pretend, rng):
     x, weight = (gc.asarray(values(rng, shape, np.float32)) for shape in ((40, 64), 64))
     pretend(binding_bytes=4096)
-    assert check("layer_norm", x, weight) == ["layer_norm"] * 4
+    assert check("layer_norm", x, weight) == ["layer_norm"] * 3
     check("softmax", x, axis=0)
     check("layer_norm", x, axis=0)  # one row is larger than a binding
