@@ -9,6 +9,16 @@ from typing import Any
 from gcops.core.errors import ArgumentError
 
 
+def as_float(name: str, what: str, value: Any) -> float:
+    if not isinstance(value, Real):
+        raise ArgumentError(f"{name}: {what} must be a number, got {value!r}")
+    try:
+        return float(value)
+    except OverflowError:
+        # Python refuses to print an integer of thousands of digits.
+        raise ArgumentError(f"{name}: {what} must be within float64's range of 1.8e308") from None
+
+
 def as_finite(name: str, what: str, value: Any) -> float:
     with suppress(OverflowError):  # an integer past float64's range
         if isinstance(value, Real) and math.isfinite(value):

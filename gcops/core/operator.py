@@ -28,6 +28,11 @@ class Layout(Enum):
     ANY = auto()  # as they come, of any size: `lower` copies and splits for itself
 
 
+def in_memory_order_of(x: TensorInfo, output: TensorInfo) -> TensorInfo:
+    """`output` with its axes stored like those of `x`. A broadcast has no order."""
+    return output.stored_in_order(x.memory_order) if all(x.strides) else output
+
+
 class Binder(Protocol):
     """The runtime's side of `Operator.workspace` and `Operator.configure`."""
 
@@ -52,7 +57,7 @@ class Operator:
     name: ClassVar[str]
     layout: ClassVar[Layout] = Layout.DENSE
     foldable: ClassVar[bool] = True  # False where the reference can't stand in for the shader
-    reads_values: ClassVar[bool] = True  # False where the descriptors alone decide the result
+    reads_values: ClassVar[bool] = True  # False where the tensor infos alone decide the result
     orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
 
     _binder: ClassVar[Binder]
@@ -72,7 +77,7 @@ class Operator:
         return f"input {index}"
 
     def infer(self, *inputs: Any, **_: Any) -> TensorInfo | Sequence[TensorInfo]:
-        """The outputs' descriptors, or a typed error for bad inputs and attributes."""
+        """The outputs' tensor infos, or a typed error for bad inputs and attributes."""
         raise NotImplementedError
 
     def reference(self, *inputs: Any, **_: Any) -> Any:
@@ -101,7 +106,7 @@ class Operator:
         return ()
 
     def validate(self, *inputs: TensorInfo) -> tuple[TensorInfo, ...]:
-        """The outputs' descriptors, or a typed error. Needs no device."""
+        """The outputs' tensor infos, or a typed error. Needs no device."""
         fewest, most = _input_counts(cast(Any, type(self)))
         if not fewest <= len(inputs) <= most:
             wanted = (
@@ -124,7 +129,7 @@ class Operator:
         return Operator._binder.workspace(self, inputs, device)
 
     def describe(self, *inputs: TensorInfo) -> dict[str, Any]:
-        """The attributes and descriptors, as a dict that `json.dumps` takes."""
+        """The attributes and tensor infos, as a dict that `json.dumps` takes."""
         outputs = self.validate(*inputs)
         return {
             "operator": self.name,

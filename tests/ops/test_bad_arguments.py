@@ -38,6 +38,7 @@ def test_a_bad_list_element_is_named(function, element, error, assert_refused):
         ("random_uniform", [2, PAST_FLOAT64], gc.ArgumentError, "low must be a finite"),
         ("random_normal", [2, 0, PAST_FLOAT64], gc.ArgumentError, "std must be a finite"),
         ("dropout", [X, PAST_FLOAT64], gc.ArgumentError, "ratio must be a finite"),
+        ("leaky_relu", [X, PAST_FLOAT64], gc.ArgumentError, "slope must be within float64"),
     ],
     ids=lambda x: x if isinstance(x, str) else "",
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gcops.core.arguments import as_float
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray
@@ -12,7 +13,7 @@ from gcops.core.errors import ArgumentError
 from gcops.core.tensor_info import TensorInfo
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import OfFloats, Ufunc, as_float, fn, in_float64
+from gcops.ops.elementwise.ufunc import OfFloats, Ufunc, fn, in_float64
 
 __all__ = [
     "Elu",

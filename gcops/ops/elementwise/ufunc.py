@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from gcops.core.array import Array, ArrayLike, operands
 from gcops.core.backend import apply
 from gcops.core.dtypes import BOOL, DType, NumpyArray
-from gcops.core.errors import ArgumentError
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression, call
 
@@ -61,12 +59,6 @@ class Predicate(Ufunc):
 
 def in_float64(x: NumpyArray) -> NumpyArray:
     return np.asarray(x, np.float64)
-
-
-def as_float(name: str, what: str, value: Any) -> float:
-    if not isinstance(value, Real):
-        raise ArgumentError(f"{name}: {what} must be a number, got {value!r}")
-    return float(value)
 
 
 _instance: Callable[[type], Ufunc] = cache(lambda operator: operator())

@@ -11,7 +11,7 @@ from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, check_kind, scalar_of
 from gcops.core.errors import ArgumentError, LimitError, ShapeError
-from gcops.core.operator import Layout, Operator
+from gcops.core.operator import Layout, Operator, in_memory_order_of
 from gcops.core.shapes import Shape, ShapeLike, as_axes, as_ints, is_sequence
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
@@ -174,8 +174,7 @@ class Resize(Operator):
         return x
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
-        (x,) = inputs
-        return output.stored_in_order(x.memory_order) if all(x.strides) else output
+        return in_memory_order_of(inputs[0], output)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs

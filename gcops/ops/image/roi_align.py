@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gcops.core.arguments import as_float
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import FLOAT32, NumpyArray, check_kind, common_dtype, value_type
@@ -13,7 +14,6 @@ from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.elementwise.ufunc import as_float
 from gcops.ops.indexing.kernels import check_indices
 
 __all__ = ["RoiAlign", "roi_align"]

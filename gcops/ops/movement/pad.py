@@ -10,7 +10,7 @@ from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT32, NumpyArray, scalar_of
 from gcops.core.errors import LimitError, ShapeError
-from gcops.core.operator import Layout, Operator
+from gcops.core.operator import Layout, Operator, in_memory_order_of
 from gcops.core.shapes import as_ints, is_sequence, replaced
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
@@ -68,8 +68,7 @@ class Pad(Operator):
         return np.pad(kept, widths, cast(Any, self.mode), **options) if x.ndim else x
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
-        (x,) = inputs
-        return output.stored_in_order(x.memory_order) if all(x.strides) else output
+        return in_memory_order_of(inputs[0], output)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         x, (output,) = inputs[0].seen_as(self._cropped(inputs[0].info)), outputs

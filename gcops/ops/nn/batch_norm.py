@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gcops.core.arguments import as_float
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
@@ -12,7 +13,7 @@ from gcops.core.shapes import Shape, as_axis
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import OfFloats, as_float, fn, in_float64
+from gcops.ops.elementwise.ufunc import OfFloats, fn, in_float64
 from gcops.ops.movement.reshape import reshape
 
 __all__ = ["BatchNorm", "NormalizePlanarYuv", "batch_norm", "normalize_planar_yuv"]

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gcops.core.arguments import as_float
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, check_kind, compute_dtype
@@ -12,7 +13,6 @@ from gcops.core.shapes import as_int
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.cast import astype
-from gcops.ops.elementwise.ufunc import as_float
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import matrix_transpose
 from gcops.ops.nn.pool import SumPool

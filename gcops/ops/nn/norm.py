@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from gcops.core.arguments import as_float
 from gcops.core.array import Array, ArrayLike, operands
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
@@ -14,7 +15,6 @@ from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.arithmetic import sqrt
 from gcops.ops.elementwise.cast import astype
-from gcops.ops.elementwise.ufunc import as_float
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.nn.norm_kernel import Normalization
 from gcops.ops.reduction.reduce import as_64_bit, mean

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gcops.core.array import Array
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import FLOAT64, compute_dtype
+from gcops.core.operator import in_memory_order_of
 from gcops.core.shapes import Shape, ceil_div, merge_axes, next_power_of_two, round_up
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
@@ -64,8 +65,7 @@ class Normalization(Composite):
         return astype(y, x.dtype)
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
-        x = inputs[0]
-        return output.stored_in_order(x.memory_order) if all(x.strides) else output
+        return in_memory_order_of(inputs[0], output)
 
     def has_kernel(
         self, device: Capabilities, x: TensorInfo, *parameters: TensorInfo, **_: Any

@@ -12,7 +12,7 @@ from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT64, NumpyArray, bit_words, check_kind, compute_dtype, value_type
 from gcops.core.errors import LimitError, ShapeError
-from gcops.core.operator import Layout, Operator
+from gcops.core.operator import Layout, Operator, in_memory_order_of
 from gcops.core.shapes import Shape, ShapeLike, ceil_div, dense_strides
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
@@ -84,8 +84,7 @@ class Pool(Operator):
         return (padded[under] for _, under in window.tap_slices(self.counts(window)))
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
-        x = inputs[0]
-        return output.stored_in_order(x.memory_order) if all(x.strides) else output
+        return in_memory_order_of(inputs[0], output)
 
     def shader_constants(self) -> dict[str, bool]:
         return {}
