@@ -18,11 +18,14 @@ from gcops.graph.passes.options import Options
 from gcops.graph.run import Run, Tree
 from gcops.graph.target import Target
 from gcops.graph.tracer import Tracer
-from gcops.runtime.device import Device, as_device
+from gcops.graph.trees import FLAT
+from gcops.runtime.device import Device, as_device, default_device
 from gcops.runtime.eager import device_of
+from gcops.runtime.tensor import Tensor
 
 MOST_SHAPES = 32
 PRECISIONS = ("fp32", "fp16")
+_PLAIN_ARRAYS = frozenset({Tensor, HostArray})
 
 
 class CompiledFunction:
@@ -39,26 +42,23 @@ class CompiledFunction:
             raise ArgumentError(f"compile: needs a function, got {function!r}")
         if precision not in PRECISIONS:
             raise ArgumentError(f"compile: precision is one of {PRECISIONS}, got {precision!r}")
-        self.function, self.device = function, device
+        self.function, self.device = function, device and as_device(device)
         self._options = Options(half_precision=precision == "fp16", like_eager=like_eager)
         self._trees: LruCache[object, Tree] = LruCache(MOST_SHAPES)
         self._closed_over: WeakValueDictionary[int, Array] = WeakValueDictionary()  # by memory id
         self._tracing = threading.RLock()
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        def inline() -> Any:
-            structure, leaves = _flatten(arguments, keywords)
-            return self._call_function(structure, leaves)
-
-        return current().run_or_inline(lambda: self.run(arguments, False, keywords), inline)
+        return current().run_or_inline(
+            lambda: self.run(arguments, False, keywords),
+            lambda: self._call_function(*_flatten(arguments, keywords)),
+        )
 
     def run(self, arguments: Sequence[Any], to_host: bool, keywords: Mapping[str, Any] = {}) -> Any:
         """With `to_host`, the results come back in the same submit, as NumPy arrays."""
         run, last = self.prepare(arguments, to_host, keywords)
         results = run.finish(last)
-        return trees.unflatten(
-            last.result, iter([x.numpy() for x in results] if to_host else results)
-        )
+        return results if last.result is FLAT else trees.unflatten(last.result, iter(results))
 
     def prepare(
         self,
@@ -90,7 +90,8 @@ class CompiledFunction:
         return run, last
 
     def target_for(self, leaves: Sequence[Any]) -> Target:
-        return Target(device_of("compile", leaves, None) or as_device(self.device))
+        device = device_of("compile", leaves, None) or self.device or default_device()
+        return Target(device)
 
     def _kinds(self, target: Target, leaves: Sequence[Any]) -> tuple[Any, ...]:
         """What a trace assumes of each argument: its layout, and with which it shares memory."""
@@ -108,6 +109,8 @@ class CompiledFunction:
         return tuple(kinds)
 
     def _call_function(self, structure: Any, leaves: list[Any]) -> Any:
+        if structure is FLAT:
+            return self.function(*leaves)
         arguments, keywords = trees.unflatten(structure, iter(leaves))
         return self.function(*arguments, **keywords)
 
@@ -122,6 +125,8 @@ class CompiledFunction:
 
 
 def _flatten(arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, list[Any]]:
+    if not keywords and _PLAIN_ARRAYS.issuperset(map(type, arguments)):
+        return FLAT, list(arguments)
     leaves: list[Any] = []
     positional = tuple([trees.flatten(x, trees.argument_leaf, leaves) for x in arguments])
     named = tuple([trees.flatten(x, trees.argument_leaf, leaves) for x in keywords.values()])

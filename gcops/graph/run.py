@@ -57,20 +57,21 @@ class Run:
                 self.registers[register] = self.target.private_copy(array)
                 self._private.add(register)
         outputs = self._execute(block)
-        read: Array = outputs[0] if block.host_read is None else self.registers[block.host_read]
-        values = read.numpy()
+        read = block.host_read
+        values: NumpyArray = outputs[0] if read is None else self.registers[read].numpy()
         if self.path:
             self._release(self.path[-1].block)
         self.path.append(Visit(block, values))
         return values
 
-    def finish(self, last: Block) -> Sequence[Array]:
+    def finish(self, last: Block) -> list[Any]:
         compiled, inputs = self.prepare(last)
         return compiled.segment.run(inputs)
 
     def prepare(self, block: Block) -> tuple[Compiled, list[Array]]:
         """The block that is to run next, compiled, and its inputs."""
-        self._enter(block)
+        if block.captured or block.host_calls or block.imports:
+            self._enter(block)
         return self._bind(block)
 
     def attach(self, block: Block) -> None:
@@ -130,7 +131,7 @@ class Run:
         compiled = block.compile(self.target, self.options)
         return compiled, [self.registers[register] for register in compiled.inputs]
 
-    def _execute(self, block: Block) -> Sequence[Array]:
+    def _execute(self, block: Block) -> list[Any]:
         if not (block.nodes or block.outputs):
             return []
         compiled, inputs = self._bind(block)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from gcops.core.array import Array, HostArray
+from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph.ir import Graph, Storage
@@ -14,7 +15,11 @@ from gcops.runtime.tensor import Tensor, clone_memory, memory_id, to_device
 
 class Target:
     def __init__(self, device: Device) -> None:
-        self.device, self.capabilities = device, device.capabilities
+        self.device = device
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.device.capabilities
 
     def memory_id(self, tensor: Array) -> int:
         """Equal for tensors that are views of one allocation."""

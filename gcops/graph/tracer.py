@@ -190,8 +190,7 @@ class Tracer(Backend):
             block.captured[state.storage.register] = run.target.private_copy(draw())
             self._memory.write(advance, [state])
 
-        leaves: list[Array] = []
-        block.is_last, block.result = True, trees.flatten(result, trees.result_leaf, leaves)
+        block.is_last, (block.result, leaves) = True, trees.flatten_result(result)
         results = [self._traced(x) for x in leaves]
         shared = visibly_shared(results) if run.options.like_eager and not self._to_host else set()
         for storage in shared:

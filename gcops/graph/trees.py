@@ -9,6 +9,7 @@ from gcops.core.array import Array, HostArray
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 
 LEAF = None  # in a structure, the place of the next leaf
+FLAT = "flat"  # in the place of a structure: just a list of the leaves, which needs no walk
 
 
 class Container(NamedTuple):
@@ -50,8 +51,11 @@ def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:
     return getattr(kind, "_make", kind)(parts)
 
 
-def result_leaf(x: Any) -> Array | None:
-    return x if isinstance(x, Array) else None
+def flatten_result(result: Any) -> tuple[Any, list[Array]]:
+    leaves: list[Array] = []
+    structure = flatten(result, lambda x: x if isinstance(x, Array) else None, leaves)
+    is_flat = type(result) is list and all(item is LEAF for item in structure.items)
+    return FLAT if is_flat else structure, leaves
 
 
 def argument_leaf(x: Any) -> Array | bool | int | float | None:

@@ -50,7 +50,11 @@ class DeferredErrors:
     def wait(self) -> None:
         """Waits for all work, and hands each error to its thread."""
         # Listed before the wait, so that all their work has finished after it.
-        ended = [thread for thread in list(self._inboxes) if thread not in self._tokens]
+        ended = (
+            [x for x in list(self._inboxes) if x not in self._tokens]
+            if len(self._inboxes) > 1
+            else ()
+        )
         self._queue.sync()
         if self._validating:
             self._deliver_messages()

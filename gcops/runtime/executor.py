@@ -4,10 +4,12 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 from gcops_native import vulkan
 
 from gcops.core.errors import host_memory
+from gcops.core.tensor_info import TensorInfo
 from gcops.lowering import faults
 from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, VirtualBuffer
 from gcops.lowering.schedule import Schedule
@@ -20,6 +22,12 @@ from gcops.spirv.reflect import Binding
 FEWEST_STEPS_FOR_THREADS = 32
 
 
+class Output(NamedTuple):
+    buffer: int  # among those of a run
+    info: TensorInfo
+    on_host: bool
+
+
 class Executable:
     """A schedule, ready for one device. It holds its constants, and no other memory."""
 
@@ -29,7 +37,10 @@ class Executable:
         translator = _Translator(device, [*schedule.externals, *schedule.allocated])
         self.commands = vulkan.Commands([translator.command(step) for step in schedule.steps])
         self._allocations = [(buffer.nbytes, buffer.on_host) for buffer in schedule.allocated]
-        self._results = [(translator.arguments[buffer], info) for buffer, info in schedule.results]
+        self.outputs = [
+            Output(translator.arguments[buffer], info, buffer.on_host)
+            for buffer, info in schedule.results
+        ]
         self.returns_a_view = any(buffer.external for buffer, _ in schedule.results)
 
     def allocate(self, device: Device, externals: list[vulkan.Buffer]) -> list[vulkan.Buffer]:
@@ -37,7 +48,7 @@ class Executable:
         return externals + [device._allocate(*request) for request in self._allocations]
 
     def results(self, device: Device, buffers: Sequence[vulkan.Buffer]) -> list[Tensor]:
-        return [Tensor(device, buffers[index], info) for index, info in self._results]
+        return [Tensor(device, buffers[index], info) for index, info, _ in self.outputs]
 
 
 def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:

@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from gcops_native import vulkan
 
-from gcops.core.array import Array, HostArray
-from gcops.core.errors import host_memory
+from gcops.core.array import Array
 from gcops.lowering.schedule import Schedule
 from gcops.runtime.device import Device
 from gcops.runtime.executor import Executable
 from gcops.runtime.tensor import Tensor
-from gcops.runtime.transfers import stage
+from gcops.runtime.transfers import stage, unstage
 
 
 class Replay:
@@ -22,22 +22,19 @@ class Replay:
         self.schedule, self._device = schedule, device
         self._executable = Executable(device, schedule)
         self._recording = vulkan.Recording(self._executable.commands)
-        self._host_outputs = [n for n, (buffer, _) in enumerate(schedule.results) if buffer.on_host]
+        self._waits = any(buffer.on_host for buffer, _ in schedule.results)
 
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        """Waits only if an output goes to the host."""
+    def run(self, inputs: Sequence[Array]) -> list[Any]:
+        """Tensors, and NumPy arrays for the outputs on the host. It waits only for those."""
         device, buffers = self._device, self._buffers(inputs)
         device.scheduler._replay(self._executable.commands, self._recording, buffers)
-        tensors = self._executable.results(device, buffers)
-        outputs: list[Array] = [*tensors]
-        if self._host_outputs:
-            device.scheduler.sync()
-            with host_memory("read-back"):
-                for n in self._host_outputs:
-                    staged = tensors[n]._buffer.host_bytes().data
-                    values = np.ndarray(tensors[n].shape, tensors[n].dtype, staged)
-                    outputs[n] = HostArray(values.copy())
-        return outputs
+        if not self._waits:
+            return self._executable.results(device, buffers)
+        device.scheduler.sync()
+        return [
+            unstage(buffers[index], info) if on_host else Tensor(device, buffers[index], info)
+            for index, info, on_host in self._executable.outputs
+        ]
 
     def time_dispatches(self, inputs: Sequence[Array], repeats: int) -> list[float]:
         """The median seconds of each dispatch, by the device's timestamps. Each runs alone."""

@@ -8,6 +8,7 @@ from gcops_native import vulkan
 
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
+from gcops.core.tensor_info import TensorInfo
 from gcops.runtime.device import Device
 
 CHUNK_BYTES = 8 << 20
@@ -35,6 +36,15 @@ def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
     else:
         target[...] = array
     return staging
+
+
+def unstage(staging: vulkan.Buffer, info: TensorInfo) -> NumpyArray:
+    """A copy of the contiguous array in a host buffer."""
+    staged = np.ndarray(info.shape, info.dtype, staging.host_bytes().data)
+    if staged.nbytes <= UNFLUSHED_BYTES:  # guarding so small a copy would cost more than making it
+        return staged.copy()
+    with host_memory("read-back"):
+        return staged.copy()
 
 
 def upload(device: Device, array: NumpyArray) -> vulkan.Buffer:

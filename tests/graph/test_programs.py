@@ -104,6 +104,7 @@ def test_a_write_to_something_made_of_constants():
     assert_array_equal(program().numpy(padded=True), want)
 
 
+@pytest.mark.needs_tools
 @pytest.mark.parametrize("closed_over", [False, True])
 def test_a_write_before_a_read_back_runs_once_a_call_and_not_on_compiling(closed_over):
     add_one = gc.Kernel("""#version 450

@@ -94,7 +94,7 @@ class InterpretedSegment:
 
         def deliver(tensor, delivery):
             if delivery is Delivery.HOST:
-                return HostArray(tensor.elements.copy())
+                return tensor.elements.copy()
             if delivery is Delivery.CONTIGUOUS and not (tensor.info.is_dense or tensor.padding):
                 return backend.apply(Copy(), [tensor])[0]
             return tensor
