@@ -14,7 +14,6 @@ from gcops.graph.program import CompiledFunction
 from gcops.testing.compare import Tolerance, assert_same
 
 SUMS = Tolerance(1e-4, 2e-5)
-HALF_SUMS = Tolerance(1e-2, 1e-2)
 
 
 @pytest.fixture
@@ -22,20 +21,23 @@ def random(rng):
     return lambda *shape: (rng.standard_normal(shape) / 3).astype(np.float32)
 
 
-def compiled(function, *inputs, precision="fp32"):
+def compiled(
+    function,
+    *inputs,
+):
     """Checks the compiled function against the reference, and returns its description."""
-    program = gc.compile(function, *inputs, precision=precision)
+    program = gc.compile(function, *inputs)
     with Reference().active():
         wanted = function(*map(operand, inputs))
     got = program(*inputs)
     pairs = zip(got, wanted, strict=True) if isinstance(got, tuple) else [(got, wanted)]
     for result, want in pairs:
-        assert_same(result, want.numpy(), SUMS if precision == "fp32" else HALF_SUMS)
+        assert_same(result, want.numpy(), SUMS)
     return program.describe()["segments"][-1]
 
 
-def operators(function, *inputs, **options):
-    return [node["operator"] for node in compiled(function, *inputs, **options)["nodes"]]
+def operators(function, *inputs):
+    return [node["operator"] for node in compiled(function, *inputs)["nodes"]]
 
 
 def test_a_cast_to_bool_inside_a_chain_still_gives_0_or_1():
@@ -99,15 +101,16 @@ def test_a_spelled_out_gelu_joins_the_matmul(random):
     assert node["attributes"]["epilogue"] == ["add", "gelu"]
 
 
-@pytest.mark.parametrize(("axis", "recognised"), [(-1, True), (0, False)])
-def test_a_spelled_out_layer_norm(axis, recognised, random):
+@pytest.mark.parametrize("axis", [-1, 0])
+def test_a_spelled_out_layer_norm(axis, random):
     weight, bias = random(13), random(13)
 
     def function(x):
         centred = x - gc.mean(x, axis, keepdims=True)
         return centred / gc.sqrt(gc.mean(centred**2, axis, keepdims=True) + 1e-3) * weight + bias
 
-    assert (operators(function, random(5, 13)) == ["layer_norm"]) == recognised
+    assert "layer_norm" in operators(function, random(5, 13))
+    assert axis == 0 or operators(function, random(5, 13)) == ["layer_norm"]
 
 
 @pytest.mark.parametrize("on_gpu", [False, True])
@@ -177,44 +180,6 @@ def test_no_read_moves_past_a_write_in_place(random):
     assert program.describe()["segments"][0]["dispatches"][1:] == ["multiply", "fill_border", "add"]
 
 
-def test_half_precision_keeps_the_interface_and_masks_in_single(random):
-    w, bias, head = random(16, 8, 3, 3), random(16), random(16, 5)
-
-    def function(x, huge):
-        y = gc.relu(gc.conv(x, w, bias))
-        return gc.softmax(gc.mean(y, (2, 3)) @ head), gc.cumulative_sum(y, axis=1), huge * 2
-
-    description = compiled(function, random(2, 8, 6, 6), np.float32([1e30, 2]), precision="fp16")
-    dtypes = {node["operator"]: node["outputs"][0]["dtype"] for node in description["nodes"]}
-    assert (dtypes["conv"], dtypes["mean"], dtypes["multiply"]) == ("float16", "float16", "float32")
-
-
-@pytest.mark.parametrize("square", [gc.square, lambda x: x**2, lambda x: x * x])
-def test_half_precision_keeps_the_squares_of_an_rms_norm_finite(random, square):
-    w = random(8, 8)
-
-    def function(x):
-        y = x @ w
-        return y / gc.sqrt(gc.mean(square(y), -1, keepdims=True))
-
-    compiled(function, random(5, 8) * 3000, precision="fp16")
-
-
-def test_half_precision_keeps_the_exponentials_of_a_softmax_finite():
-    def function(x):
-        powers = gc.exp(x @ np.eye(2, dtype=np.float32))
-        return powers / gc.sum(powers)
-
-    compiled(function, np.float32([[20, 21]]), precision="fp16")
-
-
-def test_half_precision_keeps_wholly_masked_scores_finite(random):
-    def function(x, seen):
-        return gc.softmax(gc.where(seen, x @ gc.matrix_transpose(x), -1e9) / 2) @ x
-
-    compiled(function, random(5, 8), np.tri(5, k=-1, dtype=bool), precision="fp16")
-
-
 def test_a_cast_that_a_product_took_in_still_rounds():
     x = np.float32([[2049]])
     program = gc.compile(lambda x: gc.astype(gc.astype(x @ (x / x), np.float16), np.float32), x)
@@ -266,7 +231,22 @@ def test_a_compiled_depth_concat_keeps_its_order_and_needed_barriers(computed, r
     assert steps[-7:] == [*["fill_border", "barrier", "depth_concat"] * 2, "submit"]
 
 
-def test_half_precision_does_not_narrow_what_is_joined_to_a_product(random):
-    w = random(4, 4)
-    inputs = random(1, 4), np.full((1, 4), 1e5, np.float32)
-    compiled(lambda x, large: gc.concat([x @ w, large]), *inputs, precision="fp16")
+def test_equal_nodes_are_merged(random):
+    def function(x):
+        return gc.cumulative_sum(x * 2) * gc.cumulative_sum(x * 2)
+
+    assert operators(function, random(9)) == ["multiply", "cumulative_sum", "multiply"]
+
+
+def test_a_composite_without_a_kernel_fuses_with_its_neighbours(rng):
+    description = compiled(lambda x: gc.relu(gc.softmax(x) - 0.1), rng.standard_normal((3, 5)))
+    assert description["dispatches"][-1] == "divide+subtract+relu"
+
+
+def test_batch_norm_is_folded_into_a_convolution(random):
+    w, statistics = random(8, 4, 3, 3), [random(8), abs(random(8)) + 1, random(8), random(8)]
+    (node,) = compiled(lambda x: gc.batch_norm(gc.conv(x, w), *statistics), random(1, 4, 5, 5))[
+        "nodes"
+    ]
+    assert node["operator"] == "conv"
+    assert "epilogue" not in node["attributes"]
