@@ -160,6 +160,19 @@ class Operator:
         return hash(self._identity)
 
 
+class HostOperator(Operator):
+    """Work that the host steers, such as a loop that reads a flag. It has no plan of its own.
+
+    A program runs it between two blocks.
+    """
+
+    foldable = False
+
+    def run(self, *inputs: Any, **_: Any) -> Sequence[Array]:
+        """Computes on Tensors. The results are contiguous, and share memory with nothing."""
+        raise NotImplementedError
+
+
 @cache
 def _input_counts(op: Any) -> tuple[int, float]:
     """The fewest and the most inputs that an operator class takes."""

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+from gcops.core.dims import Dim, is_dim
 from gcops.core.errors import ArgumentError, ShapeError
 
 Shape: TypeAlias = tuple[int, ...]
@@ -13,7 +14,7 @@ MAX_RANK = 8
 
 
 def ceil_div(count: int, divisor: int) -> int:
-    return -(-count // divisor)
+    return (count + divisor - 1) // divisor if divisor > 0 else -(-count // divisor)
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -27,12 +28,12 @@ def next_power_of_two(count: int) -> int:
 
 def as_int(name: str, what: str, value: Any, minimum: int | None = None) -> int:
     try:
-        number = operator.index(value)
+        number: Any = value if type(value) is Dim else operator.index(value)
     except TypeError:
         raise ArgumentError(f"{name}: {what} must be an integer, got {value!r}") from None
     if minimum is not None and number < minimum:
         raise ArgumentError(f"{name}: {what} must be at least {minimum}, got {number}")
-    return number
+    return number  # type: ignore[no-any-return]
 
 
 def is_sequence(values: Any) -> bool:
@@ -71,10 +72,11 @@ def replaced(shape: Shape, axis: int, *extents: int) -> Shape:
 def broadcast(name: str, *shapes: Shape) -> Shape:
     result = []
     for axis in range(-max(map(len, shapes)), 0):
-        extents = {shape[axis] for shape in shapes if len(shape) >= -axis} - {1}
-        if len(extents) > 1:
+        extents = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] != 1]
+        if any(extent != extents[0] for extent in extents[1:]):
             raise ShapeError(f"{name}: shapes {' and '.join(map(str, shapes))} don't broadcast")
-        result.append(extents.pop() if extents else 1)
+        # A number says more than a Dim that equals it.
+        result.append(min(extents, key=is_dim, default=1))
     return tuple(result)
 
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from numpy.typing import DTypeLike
 
+from gcops.core.dims import Dim, key_of
 from gcops.core.dtypes import DType, as_dtype
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.shapes import (
@@ -70,7 +71,7 @@ class TensorInfo:
     of them; `padding` says how much room around each plane belongs to the tensor.
     """
 
-    __slots__ = ("_hash", "dtype", "known", "offset", "padding", "shape", "strides")
+    __slots__ = ("_hash", "_symbolic", "dtype", "known", "offset", "padding", "shape", "strides")
 
     shape: Shape
     dtype: DType
@@ -83,7 +84,7 @@ class TensorInfo:
         self, shape: ShapeLike | None, dtype: DTypeLike, padding: int | Border | None = None
     ) -> None:
         extents = () if shape is None else as_ints("TensorInfo", "each extent", shape)
-        if min(extents, default=0) < 0:
+        if any(extent < 0 for extent in extents):
             raise ShapeError(f"a shape has no negative extents, got {extents}")
         if 0 in extents:
             check_addressable("TensorInfo", extents, as_dtype(dtype))
@@ -101,7 +102,9 @@ class TensorInfo:
         self.shape = shape  # type: ignore[assignment]
         self.known = shape is not None
         self.dtype, self.strides, self.offset, self.padding = dtype, strides, offset, padding
-        self._hash = hash((shape, dtype, strides, offset))
+        numbers = (*(shape or ()), *strides, offset)
+        self._symbolic = Dim in map(type, numbers)
+        self._hash = hash((dtype, *(map(key_of, numbers) if self._symbolic else numbers)))
         return self
 
     def _key(self) -> tuple[object, ...]:
@@ -238,7 +241,19 @@ def check_addressable(name: str, shape: Shape, dtype: DType) -> None:
         )
 
 
-@lru_cache(maxsize=4096)
 def dense_info(shape: Shape, dtype: DType) -> TensorInfo:
     """`TensorInfo(shape, dtype)`, interned: the caches then compare it by identity."""
-    return TensorInfo(shape, dtype)
+    return TensorInfo(shape, dtype) if Dim in map(type, shape) else _interned_info(shape, dtype)
+
+
+_interned_info = lru_cache(maxsize=4096)(TensorInfo)
+
+
+def is_symbolic(info: TensorInfo) -> bool:
+    """Whether its shape or layout has Dims."""
+    return info._symbolic
+
+
+def with_layout(info: TensorInfo, shape: Shape, strides: Shape, offset: int) -> TensorInfo:
+    """Like `info.strided`, but it keeps the padding."""
+    return object.__new__(TensorInfo)._set(shape, info.dtype, strides, offset, info.padding)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from gcops.core.array import Array
 from gcops.core.cache import LruCache
+from gcops.core.operator import HostOperator
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph import passes
 from gcops.graph.ir import Graph, Node, Storage, Value
@@ -52,6 +53,8 @@ class Block:
     # Registers of older storages that it writes in place. If there are any, it can't run twice.
     overwrites: list[int] = field(default_factory=list)
     host_read: int | None = None  # the register that is read back, if that is on the host anyway
+    host_op: HostOperator | None = None  # takes the outputs, in the place of a read-back
+    host_op_results: list[int] = field(default_factory=list)  # registers
 
     is_last: bool = False
     result: Any = None  # in the last block: the structure of the function's result
@@ -104,5 +107,5 @@ class Block:
             [(call.register, call.function, repr(call.arguments)) for call in self.host_calls],
             {register: target.memory_id(tensor) for register, tensor in self.captured.items()},
             [(node.op, *map(key, node.inputs)) for node in self.nodes],
-            [*map(key, self.outputs), self.host_read],
+            [*map(key, self.outputs), self.host_read, self.host_op],
         ]

@@ -1,14 +1,14 @@
 """Times each kernel of a program with the device's own timestamps."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gcops.core.array import Array
 from gcops.graph.program import CompiledFunction
 from gcops.graph.run import Run
 from gcops.graph.segment import Segment
-from gcops.lowering.ir import Dispatch
+from gcops.lowering.ir import Dispatch, Repeat, Step
 
 
 class KernelTime(NamedTuple):
@@ -35,11 +35,18 @@ def profile(program: CompiledFunction, inputs: Sequence[Any], repeats: int = 9) 
 
 
 def _time_segment(segment: Segment, inputs: Sequence[Array], repeats: int) -> Iterator[KernelTime]:
-    steps = segment.replay.schedule.steps
-    dispatches = [x for x in steps if isinstance(x, Dispatch) and 0 not in x.groups]
+    dispatches = list(_launches(segment.replay.schedule.steps))
     for step, seconds in zip(
         dispatches, segment.replay.time_dispatches(inputs, repeats), strict=True
     ):
         nbytes = sum(bound.end - bound.begin for bound in step.ranges if bound)
         groups = math.prod(step.groups)
         yield KernelTime(step.name, step.shader.name, groups, seconds, nbytes, step.flops)
+
+
+def _launches(steps: Iterable[Step]) -> Iterator[Dispatch]:
+    for step in steps:
+        if isinstance(step, Repeat):
+            yield from list(_launches(step.body)) * step.count
+        elif isinstance(step, Dispatch) and 0 not in step.groups:
+            yield step

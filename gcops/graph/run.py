@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gcops.core.array import Array, HostArray
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
@@ -57,8 +59,15 @@ class Run:
                 self.registers[register] = self.target.private_copy(array)
                 self._private.add(register)
         outputs = self._execute(block)
-        read = block.host_read
-        values: NumpyArray = outputs[0] if read is None else self.registers[read].numpy()
+        values: NumpyArray
+        if block.host_op is not None:
+            results = block.host_op.run(*outputs)
+            self.registers.update(zip(block.host_op_results, results, strict=True))
+            values = np.empty(0)
+        elif block.host_read is not None:
+            values = self.registers[block.host_read].numpy()
+        else:
+            (values,) = outputs
         if self.path:
             self._release(self.path[-1].block)
         self.path.append(Visit(block, values))

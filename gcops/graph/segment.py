@@ -8,7 +8,7 @@ from gcops.core.operator import describe_info
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph.ir import Graph, Storage, Value
 from gcops.graph.placement import Placement
-from gcops.lowering.ir import Dispatch, SyncOp, View
+from gcops.lowering.ir import SyncOp, View, dispatches
 from gcops.lowering.plan import Plan
 from gcops.lowering.schedule import schedule
 from gcops.runtime.device import Device
@@ -74,7 +74,7 @@ class Segment:
                 }
                 for node in self.nodes
             ],
-            "dispatches": [step.name for step in planned.steps if isinstance(step, Dispatch)],
+            "dispatches": [step.name for step in dispatches(planned.steps)],
             "barriers": planned.steps.count(SyncOp.BARRIER),
             "arena bytes": planned.workspace,
             "live bytes": planned.live_bytes,

@@ -13,11 +13,12 @@ from gcops.core.backend import Backend
 from gcops.core.constant import Constant, interned
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
-from gcops.core.operator import Operator, unwritable
+from gcops.core.operator import HostOperator, Operator, unwritable
 from gcops.graph import trees
 from gcops.graph.aliasing import Memory, Traced, TracedStorage, visibly_shared
 from gcops.graph.block import Block
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
+from gcops.graph.ir import Value
 from gcops.graph.run import Run
 from gcops.graph.scalars import HostCall, Register, Scalar
 from gcops.graph.segment import Delivery
@@ -61,6 +62,8 @@ class Tracer(Backend):
             return [inputs[index] for index in op.writes]
 
         values = [memory.value_of(x) for x in arrays]
+        if isinstance(op, HostOperator):
+            return self._run_between_blocks(op, values)
         constants = fold_by_kernel(op, values)
         if constants is None:
             infos = [x.info for x in arrays]
@@ -157,22 +160,29 @@ class Tracer(Backend):
             return value.constant.values.copy()
         key = traced.storage, value.version, value.info
         if key not in self._read_backs:
-            self._read_backs[key] = self._end_block(traced)
+            storage, block = traced.storage, self._memory.block
+            if storage.on_host and storage.version == 0 and traced.info == storage.info:
+                block.host_read = storage.register
+            else:
+                block.outputs, block.deliveries = [value], [Delivery.HOST]
+            self._read_backs[key] = self._end_block()
         return self._read_backs[key].copy()
 
-    def _end_block(self, read: Traced) -> NumpyArray:
+    def _run_between_blocks(self, op: HostOperator, inputs: list[Value]) -> list[Traced]:
+        storages = [self._memory.outside(x) for x in op.validate(*(x.info for x in inputs))]
+        block = self._memory.block
+        block.outputs, block.deliveries = inputs, [Delivery.CONTIGUOUS] * len(inputs)
+        block.host_op, block.host_op_results = op, [x.register for x in storages]
+        self._end_block()
+        return [Traced(self, x, x.info) for x in storages]
+
+    def _end_block(self) -> NumpyArray:
         run, block, depth = self._run, self._memory.block, self._memory.depth
         # This block may run twice in one call, so its random states are drawn on the host.
         for state, draw, _ in self._random_states:
             state.storage.on_host = True
             block.host_calls.append(HostCall(state.storage.register, draw, ()))
         self._random_states.clear()
-
-        storage = read.storage
-        if storage.on_host and storage.version == 0 and read.info == storage.info:
-            block.host_read = storage.register
-        else:
-            block.outputs, block.deliveries = [self._memory.value_of(read)], [Delivery.HOST]
 
         known = run.path[depth] if depth < len(run.path) else None
         self._memory.close_block(lambda depth: run.path[depth].block)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from gcops.core.dims import has_dims, hint, key_of, maximum
 from gcops.core.shapes import round_up
 
 ALIGNMENT = 256  # the most that Vulkan may ask of a binding
@@ -27,10 +29,46 @@ class Packing(NamedTuple):
 
 
 def pack(buffers: Sequence[Request]) -> Packing:
+    if has_dims(request.nbytes for request in buffers):
+        return _pack_in_slots(buffers)
+    return _pack_in_gaps(buffers)
+
+
+def _pack_in_slots(buffers: Sequence[Request]) -> Packing:
+    """For sizes that differ between calls: buffers take turns in slots that fit them all."""
+    sizes: list[dict[object, int]] = []  # each slot's distinct ones
+    capacities: list[int] = []  # in the present call
+    last_uses: list[int] = []
+    slots = [0] * len(buffers)
+    for n in sorted(range(len(buffers)), key=lambda n: buffers[n].first_use):
+        nbytes, first, last = buffers[n]
+        wanted = hint(nbytes)
+        free = (slot for slot, busy_until in enumerate(last_uses) if busy_until < first)
+        slot = slots[n] = min(free, key=lambda x: abs(capacities[x] - wanted), default=len(sizes))
+        if slot == len(sizes):
+            sizes.append({})
+            capacities.append(0)
+            last_uses.append(0)
+        sizes[slot][key_of(nbytes)] = nbytes
+        capacities[slot], last_uses[slot] = max(capacities[slot], wanted), last
+    widths = (round_up(reduce(maximum, slot.values()), ALIGNMENT) for slot in sizes)
+    starts = list(accumulate(widths, initial=0))
+    present = [request._replace(nbytes=hint(request.nbytes)) for request in buffers]
+    return Packing([starts[slot] for slot in slots], starts[-1], _live_bytes(present))
+
+
+def _live_bytes(buffers: Sequence[Request]) -> int:
+    growth: Counter[int] = Counter()  # by time
+    for nbytes, first, last in buffers:
+        growth[first] += nbytes
+        growth[last + 1] -= nbytes
+    return max(accumulate(growth[time] for time in sorted(growth)), default=0)
+
+
+def _pack_in_gaps(buffers: Sequence[Request]) -> Packing:
     """Greedy by size: places each buffer, the largest first, in the lowest gap that fits."""
     offsets = [0] * len(buffers)
     placed = np.zeros((4, len(buffers)), np.int64)  # begin, end, first, last; in order of begin
-    growth: Counter[int] = Counter()  # of the live bytes, by time
     for count, n in enumerate(sorted(range(len(buffers)), key=lambda n: -buffers[n].nbytes)):
         nbytes, first, last = buffers[n]
         begins, ends, firsts, lasts = placed[:, :count]
@@ -42,10 +80,8 @@ def pack(buffers: Sequence[Request]) -> Packing:
         at = np.searchsorted(begins, offset, side="right")
         placed[:, at + 1 : count + 1] = placed[:, at:count]
         placed[:, at] = offset, round_up(offset + nbytes, ALIGNMENT), first, last
-        growth[first] += nbytes
-        growth[last + 1] -= nbytes
     return Packing(
         offsets,
         max((offset + x.nbytes for offset, x in zip(offsets, buffers, strict=True)), default=0),
-        max(accumulate(growth[time] for time in sorted(growth)), default=0),
+        _live_bytes(buffers),
     )

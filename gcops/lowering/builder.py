@@ -1,7 +1,7 @@
 """The lowest level of a plan: virtual buffers, and dispatches and transfers on them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -13,12 +13,13 @@ from gcops.core.capabilities import (
     check_allocatable,
 )
 from gcops.core.constant import Constant, interned
+from gcops.core.dims import divisible, same
 from gcops.core.dtypes import DType, storage_code
 from gcops.core.errors import LimitError
 from gcops.core.shapes import Shape, ceil_div
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.faults import fault_code
-from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, View, VirtualBuffer
+from gcops.lowering.ir import Dispatch, Range, Repeat, Step, SyncOp, Transfer, View, VirtualBuffer
 from gcops.spirv.shader import Shader, Specialization, builtin, variant_macros
 
 MAX_GROUPS = 65535  # on one axis; all that Vulkan guarantees
@@ -65,7 +66,7 @@ class PlanBuilder:
 
     def is_contiguous(self, view: View) -> bool:
         """Whether `view` is dense and starts a binding, as Layout.DENSE promises."""
-        return view.info.is_dense and view.info.span[0] % self.capabilities.alignment == 0
+        return view.info.is_dense and divisible(view.info.span[0], self.capabilities.alignment)
 
     def fits(self, view: View) -> bool:
         """Whether one binding can hold `view`, and a shader can count its elements."""
@@ -86,8 +87,8 @@ class PlanBuilder:
             and buffer.alias_of is None
             and buffer is not target.buffer.resolve()[0]
             and source.info.span == (0, buffer.nbytes) == (0, source.nbytes)
-            and all(extent == 1 or ours == theirs for extent, ours, theirs in strides)
-            and start % self.capabilities.alignment == 0
+            and all(extent == 1 or same(ours, theirs) for extent, ours, theirs in strides)
+            and divisible(start, self.capabilities.alignment)
         )
         if possible:
             buffer.alias_of = target.buffer, start
@@ -142,16 +143,18 @@ class PlanBuilder:
         if groups is None:
             assert threads is not None
             groups = ceil_div(threads, math.prod(interface.workgroup(constants)))
+        holes: list[tuple[int, Any]] = []
         self.steps.append(
             Dispatch(
                 name or self.name,
                 module,
                 module.specialize(constants),
                 tuple(ranges),
-                module.pack(push),
+                module.pack(push, holes),
                 self._grid(groups),
                 subgroup_size,
                 flops,
+                tuple(holes),
             )
         )
 
@@ -163,7 +166,7 @@ class PlanBuilder:
         push: bytes,
         groups: tuple[int, int, int],
     ) -> None:
-        """Runs a user's shader as it is, on packed `tensors` in the order of its bindings."""
+        """Runs a user's shader as it is, on contiguous `tensors` in the order of its bindings."""
         pairs = zip(tensors, shader.interface.bindings, strict=True)
         ranges = tuple(self._bind(view, not binding.readonly)[0] for view, binding in pairs)
         self.steps.append(Dispatch(self.name, shader, specialization, ranges, push, groups))
@@ -182,10 +185,10 @@ class PlanBuilder:
         return bound, view.info.offset - bound.begin // view.dtype.itemsize
 
     def _grid(self, groups: int | tuple[int, int, int]) -> tuple[int, int, int]:
-        if isinstance(groups, int):
-            rows = max(ceil_div(groups, MAX_GROUPS), 1)
+        if not isinstance(groups, tuple):
+            rows = 1 if groups <= MAX_GROUPS else ceil_div(groups, MAX_GROUPS)
             groups = ceil_div(groups, rows), rows, 1
-        if max(groups) > MAX_GROUPS:
+        if any(count > MAX_GROUPS for count in groups):
             raise LimitError(
                 f"{self.name}: needs {groups} workgroups, {MAX_GROUPS} an axis at most"
             )
@@ -198,6 +201,16 @@ class PlanBuilder:
             self.steps.append(
                 Transfer((read, Range(target.buffer, *target.info.span, written=True)))
             )
+
+    def repeat(self, count: int, add_body: Callable[[], object]) -> None:
+        """Runs the steps that `add_body` adds `count` times, each time after the one before."""
+        outer, self.steps = self.steps, []
+        try:
+            add_body()
+            body = tuple(step for step in self.steps if step is not SyncOp.FLUSH)
+        finally:
+            self.steps = outer
+        self.steps.append(Repeat(count, body))
 
     def barrier(self) -> None:
         """Only for operators that order themselves: the rest get barriers where data flows."""

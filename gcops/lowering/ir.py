@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from gcops.core.array import Array
 from gcops.core.constant import Constant
+from gcops.core.dims import divisible, same
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import TensorInfo
 from gcops.spirv.shader import Shader, Specialization
@@ -54,11 +54,12 @@ class View(Array):
     def rows_aligned(self, width: int) -> bool:
         """Whether each row is contiguous, and starts at a multiple of `width` elements."""
         outer = (s for n, s in zip(self.shape[:-1], self.strides, strict=False) if n > 1)
-        return self.strides[-1] == 1 and math.gcd(width, self.info.offset, *outer) == width
+        starts = self.info.offset, *outer
+        return same(self.strides[-1], 1) and all(divisible(x, width) for x in starts)
 
     def vectorizable(self, width: int) -> bool:
         """Whether each row divides into whole, aligned vectors of `width` elements."""
-        return self.rows_aligned(width) and self.shape[-1] % width == 0
+        return self.rows_aligned(width) and divisible(self.shape[-1], width)
 
     def seen_as(self, info: TensorInfo) -> View:
         return View(self.buffer, info)
@@ -97,6 +98,7 @@ class Dispatch(NamedTuple):
     groups: tuple[int, int, int]
     subgroup_size: int = 0  # 0 leaves it to the driver
     flops: int = 0
+    dynamic_push: tuple[tuple[int, Any], ...] = ()  # (byte, Dim or ITERATION); `push` has 0 there
 
 
 class Transfer(NamedTuple):
@@ -109,4 +111,25 @@ class SyncOp(Enum):
     FLUSH = auto()
 
 
-Step: TypeAlias = Dispatch | Transfer | SyncOp
+class Repeat(NamedTuple):
+    """A loop that is unrolled natively, when its commands are recorded."""
+
+    count: int  # type: ignore[assignment]
+    body: tuple[Step, ...]
+
+    @property
+    def ranges(self) -> list[Range | None]:
+        return [x for step in self.body if not isinstance(step, SyncOp) for x in step.ranges]
+
+
+Work: TypeAlias = Dispatch | Transfer | Repeat
+Step: TypeAlias = Work | SyncOp
+
+
+def dispatches(steps: Iterable[Step]) -> Iterator[Dispatch]:
+    """Those in a loop come once."""
+    for step in steps:
+        if isinstance(step, Repeat):
+            yield from dispatches(step.body)
+        elif isinstance(step, Dispatch):
+            yield step

@@ -1,14 +1,16 @@
 """Schedules a plan: groups independent steps between barriers, and puts scratch in one arena."""
 
+import sys
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from gcops.core.dims import is_dim
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.arena import Request, pack
-from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, View, VirtualBuffer
+from gcops.lowering.ir import Dispatch, Range, Repeat, Step, SyncOp, View, VirtualBuffer, Work
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,12 @@ def schedule(
     for view in outputs:
         buffer, offset = view.buffer.resolve()
         results.append(
-            (buffer, view.info.moved(offset // view.dtype.itemsize) if offset else view.info)
+            (
+                buffer,
+                view.info.moved(offset // view.dtype.itemsize)
+                if is_dim(offset) or offset
+                else view.info,
+            )
         )
     allocated = dict.fromkeys(s for s, _ in results if not s.external and s.constant is None)
 
@@ -45,7 +52,7 @@ def schedule(
             continue
         if add_barriers and ordered and not isinstance(ordered[-1], SyncOp):
             ordered.append(SyncOp.BARRIER)
-        ordered += group
+        ordered += map(_with_ordered_body, group)
         for bound in (bound for step in group for bound in _ranges(step)):
             if bound.buffer.temporary and bound.buffer not in allocated:
                 lifetimes[bound.buffer] = lifetimes.get(bound.buffer, (time, time))[0], time
@@ -57,6 +64,17 @@ def schedule(
     _mark_redundant_barriers(ordered)
     buffers = [*allocated, arena] if lifetimes else [*allocated]
     return Schedule(ordered, externals, buffers, results, packing.nbytes, packing.live_bytes)
+
+
+def _with_ordered_body(step: Work) -> Work:
+    """A loop's body gets its own barriers, and one at its end. Its scratch lives throughout."""
+    if not isinstance(step, Repeat):
+        return step
+    body: list[Step] = []
+    for group in _barrier_groups(step.body):
+        if not isinstance(group, SyncOp):
+            body += *map(_with_ordered_body, group), SyncOp.BARRIER
+    return Repeat(step.count, tuple(body))
 
 
 def _mark_redundant_barriers(steps: list[Step]) -> None:
@@ -96,11 +114,14 @@ def _is_hazard(access: Range, read: set[VirtualBuffer], written: set[VirtualBuff
     return access.buffer in read or (access.buffer in written and not access.buffer.written_once)
 
 
-def _ranges(step: Dispatch | Transfer) -> Iterator[Range]:
+def _ranges(step: Work) -> Iterator[Range]:
     for bound in step.ranges:
         if bound is not None and bound.buffer.constant is None:
             buffer, offset = bound.buffer.resolve()
-            yield Range(buffer, offset + bound.begin, offset + bound.end, bound.written)
+            begin, end = offset + bound.begin, offset + bound.end
+            if is_dim(begin) or is_dim(end):  # it may lie anywhere in its buffer
+                begin, end = 0, sys.maxsize
+            yield Range(buffer, begin, end, bound.written)
 
 
 class _AccessMap:
@@ -131,9 +152,9 @@ class _AccessMap:
         self._starts[touched], self._groups[touched] = starts, groups
 
 
-def _barrier_groups(steps: Iterable[Step]) -> Iterator[list[Dispatch | Transfer] | SyncOp]:
+def _barrier_groups(steps: Iterable[Step]) -> Iterator[list[Work] | SyncOp]:
     """Groups of steps with no hazard among them. Each step joins the earliest that it can."""
-    groups: list[list[Dispatch | Transfer]] = []
+    groups: list[list[Work]] = []
     accesses: dict[tuple[VirtualBuffer, bool], _AccessMap] = defaultdict(_AccessMap)
     for step in steps:
         if isinstance(step, SyncOp):

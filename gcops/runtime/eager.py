@@ -13,7 +13,7 @@ from gcops.core.operator import Operator, unwritable
 from gcops.core.tensor_info import Border, TensorInfo
 from gcops.lowering.plan import lower
 from gcops.runtime.device import Device, as_device
-from gcops.runtime.executor import Executable
+from gcops.runtime.executor import Executable, ExecutableTemplate
 from gcops.runtime.layer import Layer, check_outputs
 from gcops.runtime.tensor import Tensor, to_device
 from gcops.runtime.transfers import upload
@@ -107,7 +107,9 @@ def _executable(
         op.validate(*inputs)
         for info in inputs if op.reads_values else ():
             device.capabilities.check_dtype(op.name, info.dtype)
-        executable = Executable(device, lower(op, inputs, outputs, device.capabilities))
+        executable = ExecutableTemplate(
+            device, lower(op, inputs, outputs, device.capabilities)
+        ).instantiate()
         device._executables.put(key, executable)
     return executable
 

@@ -1,25 +1,18 @@
-"""The one executor: makes a schedule into native commands, and allocates what they run on."""
+"""The one executor: a schedule as native commands, and the memory that they run on."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property
 from typing import NamedTuple
 
 from gcops_native import vulkan
 
-from gcops.core.errors import host_memory
-from gcops.core.tensor_info import TensorInfo
-from gcops.lowering import faults
-from gcops.lowering.ir import Dispatch, Range, Step, SyncOp, Transfer, VirtualBuffer
+from gcops.core.dim_evaluation import evaluator
+from gcops.core.dims import has_dims
+from gcops.core.tensor_info import TensorInfo, dense_info, is_symbolic, with_layout
 from gcops.lowering.schedule import Schedule
 from gcops.runtime.device import Device
-from gcops.runtime.scheduler import Command
 from gcops.runtime.tensor import Tensor
-from gcops.runtime.transfers import upload
-from gcops.spirv.reflect import Binding
-
-FEWEST_STEPS_FOR_THREADS = 32
+from gcops.runtime.translation import Translation
 
 
 class Output(NamedTuple):
@@ -29,19 +22,21 @@ class Output(NamedTuple):
 
 
 class Executable:
-    """A schedule, ready for one device. It holds its constants, and no other memory."""
+    """A schedule for one device and one shape. It holds its constants, and no other memory."""
 
-    def __init__(self, device: Device, schedule: Schedule) -> None:
-        self.schedule = schedule
-        _build_pipelines(device, schedule.steps)
-        translator = _Translator(device, [*schedule.externals, *schedule.allocated])
-        self.commands = vulkan.Commands([translator.command(step) for step in schedule.steps])
-        self._allocations = [(buffer.nbytes, buffer.on_host) for buffer in schedule.allocated]
-        self.outputs = [
-            Output(translator.arguments[buffer], info, buffer.on_host)
-            for buffer, info in schedule.results
-        ]
-        self.returns_a_view = any(buffer.external for buffer, _ in schedule.results)
+    def __init__(
+        self,
+        schedule: Schedule,
+        commands: vulkan.Commands,
+        allocations: Sequence[tuple[int, bool]],
+        outputs: Sequence[Output],
+    ) -> None:
+        self.schedule, self.commands, self.outputs = schedule, commands, outputs
+        self._allocations = allocations
+
+    @cached_property
+    def returns_a_view(self) -> bool:
+        return any(buffer.external for buffer, _ in self.schedule.results)
 
     def allocate(self, device: Device, externals: list[vulkan.Buffer]) -> list[vulkan.Buffer]:
         """All the buffers of one run."""
@@ -51,55 +46,56 @@ class Executable:
         return [Tensor(device, buffers[index], info) for index, info, _ in self.outputs]
 
 
-def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:
-    """A model needs dozens, at some 100 ms each on a first run, so they build on all cores."""
-    if len(steps) >= FEWEST_STEPS_FOR_THREADS and not device.validate:
-        launched = (x for x in steps if isinstance(x, Dispatch) and 0 not in x.groups)
-        keys = {(x.shader, x.specialization, x.subgroup_size) for x in launched}
-        with host_memory("building pipelines"), ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(lambda key: device._pipelines.get(*key), keys))
+class _Layout(NamedTuple):
+    """Where a result's shape, strides and offset stand among the sizes."""
+
+    info: TensorInfo
+    shape: list[int]
+    strides: list[int]
+    offset: int
+
+    def at(self, sizes: Sequence[int]) -> TensorInfo:
+        if not is_symbolic(self.info):
+            return self.info
+        shape, strides = (tuple([sizes[n] for n in x]) for x in (self.shape, self.strides))
+        dense = dense_info(shape, self.info.dtype)
+        if (strides, sizes[self.offset]) == (dense.strides, 0) and not self.info.padding:
+            return dense
+        return with_layout(self.info, shape, strides, sizes[self.offset])
 
 
-class _Translator:
-    def __init__(self, device: Device, arguments: list[VirtualBuffer]) -> None:
-        self.device = device
-        self.arguments = {buffer: index for index, buffer in enumerate(arguments)}
+class ExecutableTemplate:
+    """A schedule for one device, whose sizes may be Dims."""
 
-    def command(self, step: Step) -> Command:
-        if isinstance(step, SyncOp):
-            return (
-                vulkan.Flush()
-                if step is SyncOp.FLUSH
-                else vulkan.Barrier(step is SyncOp.REDUNDANT_BARRIER)
+    def __init__(self, device: Device, schedule: Schedule) -> None:
+        self.schedule = schedule
+        translation = Translation(
+            device, schedule.steps, [*schedule.externals, *schedule.allocated]
+        )
+        self._commands, number_of = translation.template, translation.number_of
+        self._allocations = [(number_of(x.nbytes), x.on_host) for x in schedule.allocated]
+        # A decoder returns dozens of caches of one shape.
+        distinct = {info: n for n, info in enumerate(dict.fromkeys(x for _, x in schedule.results))}
+        self._layouts = [
+            _Layout(
+                x, [*map(number_of, x.shape)], [*map(number_of, x.strides)], number_of(x.offset)
             )
-        if isinstance(step, Transfer):
-            return vulkan.Transfer(*map(self._operand, step.ranges))
-        return self._dispatch(step)
-
-    def _dispatch(self, step: Dispatch) -> vulkan.Dispatch:
-        if 0 in step.groups:
-            return vulkan.Dispatch(step.name, None, [], b"", step.groups)
-        pipeline = self.device._pipelines.get(step.shader, step.specialization, step.subgroup_size)
-        operands = [
-            self._operand(bound) if bound else self._unbound_operand(binding)
-            for bound, binding in zip(step.ranges, step.shader.interface.bindings, strict=True)
+            for x in distinct
         ]
-        return vulkan.Dispatch(step.name, pipeline, operands, step.push, step.groups)
+        self._outputs = [
+            (translation.arguments[buffer], distinct[info], buffer.on_host)
+            for buffer, info in schedule.results
+        ]
+        sizes = translation.sizes
+        self._evaluate = evaluator(sizes) if has_dims(sizes) else lambda values: sizes
 
-    def _operand(self, bound: Range) -> vulkan.Operand:
-        buffer, offset = bound.buffer.resolve()
-        if buffer.constant is None:
-            source = self.arguments[buffer]
-        else:
-            source = buffer.constant.uploaded(self.device, partial(upload, self.device))
-        access = vulkan.Access.WRITE if bound.written else vulkan.Access.READ
-        if bound.written and bound.buffer.written_once:
-            access = vulkan.Access.WRITE_PART
-        return vulkan.Operand(source, offset + bound.begin, bound.end - bound.begin, access)
-
-    def _unbound_operand(self, binding: Binding) -> vulkan.Operand:
-        if binding.name == faults.BINDING:
-            return vulkan.Operand(vulkan.FaultWord(), 0, faults.WORD_BYTES, vulkan.Access.UNTRACKED)
-        dummies = self.device._dummy_buffers
-        buffer = dummies.read if binding.readonly else dummies.written
-        return vulkan.Operand(buffer, 0, buffer.nbytes, vulkan.Access.UNTRACKED)
+    def instantiate(self, values: Sequence[int] = ()) -> Executable:
+        """For these values of the symbols."""
+        sizes = self._evaluate(values)
+        infos = [layout.at(sizes) for layout in self._layouts]
+        return Executable(
+            self.schedule,
+            self._commands.instantiate(sizes),
+            [(sizes[number], on_host) for number, on_host in self._allocations],
+            [Output(buffer, infos[layout], on_host) for buffer, layout, on_host in self._outputs],
+        )

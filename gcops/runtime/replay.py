@@ -10,7 +10,7 @@ from gcops_native import vulkan
 from gcops.core.array import Array
 from gcops.lowering.schedule import Schedule
 from gcops.runtime.device import Device
-from gcops.runtime.executor import Executable
+from gcops.runtime.executor import ExecutableTemplate
 from gcops.runtime.tensor import Tensor
 from gcops.runtime.transfers import stage, unstage
 
@@ -20,7 +20,7 @@ class Replay:
 
     def __init__(self, device: Device, schedule: Schedule) -> None:
         self.schedule, self._device = schedule, device
-        self._executable = Executable(device, schedule)
+        self._executable = ExecutableTemplate(device, schedule).instantiate()
         self._recording = vulkan.Recording(self._executable.commands)
         self._waits = any(buffer.on_host for buffer, _ in schedule.results)
 

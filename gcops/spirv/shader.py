@@ -2,19 +2,22 @@
 
 import re
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import gcops_native
 
+from gcops.core.dims import Dim
 from gcops.spirv.reflect import reflect
 
 INSTALLED = Path(gcops_native.__file__).parent
 
 # Specialization constants as the driver takes them: (ID, bytes), sorted.
 Specialization: TypeAlias = tuple[tuple[int, bytes], ...]
+
+ITERATION: Any = object()  # as a push constant: the iteration of the innermost `plan.repeat`
 
 
 class Shader:
@@ -26,14 +29,24 @@ class Shader:
         packed = ((declared[k].id, struct.pack(declared[k].format, v)) for k, v in values.items())
         return tuple(sorted(packed))
 
-    def pack(self, values: Mapping[str, Any]) -> bytes:
-        """The push constants. A sequence may be shorter than its array; the rest stays zero."""
+    def pack(self, values: Mapping[str, Any], holes: list[tuple[int, Any]] | None = None) -> bytes:
+        """The push constants. A sequence may be shorter than its array; the rest stays zero.
+
+        A Dim or ITERATION in a 32-bit integer is left zero, and added to `holes` with its byte.
+        """
         block = bytearray(self.interface.push_bytes)
         for name, (code, offsets) in self.interface.push.items():
             value = values[name]
-            scalars = value if isinstance(value, Sequence) else (value,)
+            scalars = value if isinstance(value, tuple | list) else (value,)
             for offset, scalar in zip(offsets[: len(scalars)], scalars, strict=True):
-                struct.pack_into(code, block, offset, scalar)
+                if (
+                    holes is not None
+                    and (type(scalar) is Dim or scalar is ITERATION)
+                    and code in "iI"
+                ):
+                    holes.append((offset, scalar))
+                else:
+                    struct.pack_into(code, block, offset, scalar)
         return bytes(block)
 
 

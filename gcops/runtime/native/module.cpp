@@ -7,9 +7,11 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unordered_map.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "command_template.hpp"
 #include "gil.hpp"
 #include "scheduler.hpp"
 
@@ -157,6 +159,21 @@ void bind_commands(nb::module_& module) {
     nb::class_<Commands>(module, "Commands")
         .def(nb::init<std::vector<Command>>(), "commands"_a)
         .def("bound", bound, "arguments"_a);
+    nb::enum_<Field>(module, "Field")
+        .value("PUSH", Field::kPush)
+        .value("OFFSET", Field::kOffset)
+        .value("BYTES", Field::kBytes)
+        .value("GROUPS", Field::kGroups);
+    nb::class_<Patch>(module, "Patch")
+        .def(nb::init<uint32_t, Field, uint32_t, uint32_t>(), "command"_a, "field"_a, "index"_a,
+             "value"_a);
+    nb::class_<Loop>(module, "Loop")
+        .def(nb::init<uint32_t, uint32_t, uint32_t>(), "first"_a, "end"_a, "count"_a);
+    nb::class_<CommandTemplate>(module, "CommandTemplate")
+        .def(nb::init<std::vector<Command>, std::vector<Patch>, std::vector<Loop>,
+                      IterationPatches>(),
+             "commands"_a, "patches"_a, "loops"_a, "iteration_patches"_a)
+        .def("instantiate", &CommandTemplate::instantiate, "values"_a);
     nb::class_<Recording>(module, "Recording")
         .def(
             "__init__", [](Recording* self, Commands commands) { new (self) Recording{commands}; },

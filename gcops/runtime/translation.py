@@ -1,0 +1,129 @@
+"""Translates a schedule into native commands, with holes for what differs between shapes."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from gcops_native import vulkan
+
+from gcops.core.dims import is_dim, key_of
+from gcops.core.errors import host_memory
+from gcops.lowering import faults
+from gcops.lowering.ir import (
+    Dispatch,
+    Range,
+    Repeat,
+    Step,
+    SyncOp,
+    Transfer,
+    VirtualBuffer,
+    dispatches,
+)
+from gcops.runtime.device import Device
+from gcops.runtime.scheduler import Command
+from gcops.runtime.transfers import upload
+from gcops.spirv.reflect import Binding
+from gcops.spirv.shader import ITERATION
+
+FEWEST_DISPATCHES_FOR_THREADS = 32
+
+
+class Translation:
+    """`template` is instantiated with the values of `sizes`, which may be Dims."""
+
+    def __init__(
+        self, device: Device, steps: Sequence[Step], arguments: Sequence[VirtualBuffer]
+    ) -> None:
+        self._device = device
+        self.arguments = {buffer: index for index, buffer in enumerate(arguments)}
+        self.sizes: list[int] = []
+        self._size_numbers: dict[object, int] = {}
+        self._commands: list[Command] = []
+        self._patches: list[vulkan.Patch] = []
+        self._loops: list[Any] = []
+        self._iteration_patches: dict[int, int] = {}
+        _build_pipelines(device, steps)
+        self._add(steps)
+        self.template = vulkan.CommandTemplate(
+            self._commands, self._patches, self._loops, self._iteration_patches
+        )
+
+    def number_of(self, size: int) -> int:
+        """Where `size` stands in `sizes`. It is added if it is new."""
+        number = self._size_numbers.setdefault(key_of(size), len(self.sizes))
+        if number == len(self.sizes):
+            self.sizes.append(size)
+        return number
+
+    def _add(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            if isinstance(step, Repeat):
+                first, place = len(self._commands), len(self._loops)
+                self._add(step.body)
+                if len(self._commands) > first:
+                    loop = vulkan.Loop(first, len(self._commands), self.number_of(step.count))
+                    self._loops.insert(place, loop)
+            elif isinstance(step, Dispatch):
+                self._commands.append(self._dispatch(step))
+            elif isinstance(step, Transfer):
+                source, target = (self._operand(*x) for x in enumerate(step.ranges))
+                self._commands.append(vulkan.Transfer(source, target))
+            elif step is SyncOp.FLUSH:
+                self._commands.append(vulkan.Flush())
+            else:
+                self._commands.append(vulkan.Barrier(step is SyncOp.REDUNDANT_BARRIER))
+
+    def _field(self, size: int, field: vulkan.Field, index: int) -> int:
+        """What the next command holds in a field: `size`, or for a Dim, 0 and a patch."""
+        if not is_dim(size):
+            return size
+        self._patches.append(vulkan.Patch(len(self._commands), field, index, self.number_of(size)))
+        return 0
+
+    def _dispatch(self, step: Dispatch) -> vulkan.Dispatch:
+        if 0 in step.groups:
+            return vulkan.Dispatch(step.name, None, [], b"", (0, 0, 0))
+        pipeline = self._device._pipelines.get(step.shader, step.specialization, step.subgroup_size)
+        bindings = zip(step.ranges, step.shader.interface.bindings, strict=True)
+        operands = [
+            self._operand(index, bound) if bound else self._unbound_operand(binding)
+            for index, (bound, binding) in enumerate(bindings)
+        ]
+        for byte, value in step.dynamic_push:
+            if value is ITERATION:
+                self._iteration_patches[len(self._commands)] = byte
+            else:
+                self._field(value, vulkan.Field.PUSH, byte)
+        groups = [self._field(x, vulkan.Field.GROUPS, axis) for axis, x in enumerate(step.groups)]
+        return vulkan.Dispatch(step.name, pipeline, operands, step.push, groups)
+
+    def _operand(self, index: int, bound: Range) -> vulkan.Operand:
+        buffer, start = bound.buffer.resolve()
+        if buffer.constant is None:
+            source = self.arguments[buffer]
+        else:
+            source = buffer.constant.uploaded(self._device, partial(upload, self._device))
+        access = vulkan.Access.WRITE if bound.written else vulkan.Access.READ
+        if bound.written and bound.buffer.written_once:
+            access = vulkan.Access.WRITE_PART
+        offset = self._field(start + bound.begin, vulkan.Field.OFFSET, index)
+        nbytes = self._field(bound.end - bound.begin, vulkan.Field.BYTES, index)
+        return vulkan.Operand(source, offset, nbytes, access)
+
+    def _unbound_operand(self, binding: Binding) -> vulkan.Operand:
+        if binding.name == faults.BINDING:
+            return vulkan.Operand(vulkan.FaultWord(), 0, faults.WORD_BYTES, vulkan.Access.UNTRACKED)
+        dummies = self._device._dummy_buffers
+        buffer = dummies.read if binding.readonly else dummies.written
+        return vulkan.Operand(buffer, 0, buffer.nbytes, vulkan.Access.UNTRACKED)
+
+
+def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:
+    """A model needs dozens, at some 100 ms each on a first run, so they build on all cores."""
+    launched = [step for step in dispatches(steps) if 0 not in step.groups]
+    if len(launched) >= FEWEST_DISPATCHES_FOR_THREADS and not device.validate:
+        keys = {(x.shader, x.specialization, x.subgroup_size) for x in launched}
+        with host_memory("building pipelines"), ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda key: device._pipelines.get(*key), keys))
