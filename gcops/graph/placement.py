@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from gcops.core.tensor_info import TensorInfo
-from gcops.graph.ir import Graph, Node, Value
+from gcops.graph.ir import Graph, Node, Storage, Value
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.base import Elementwise
@@ -17,6 +17,26 @@ from gcops.ops.nn.pool import Pool
 
 # These take any strides, and write each element once and nothing else.
 WRITERS = (EpilogueOperator, WithEpilogue, Elementwise, Pool)
+
+
+def lower_graph(plan: Plan, graph: Graph, storages: dict[Storage, View]) -> list[View]:
+    """Returns the graph's outputs. `storages` holds its inputs, and gets those that it makes."""
+    views: dict[Value, View] = {}
+
+    def view_of(value: Value) -> View:
+        if value.constant is not None:
+            return plan.constant(value.constant)
+        return views[value] if value in views else storages[value.storage].seen_as(value.info)
+
+    placement = Placement(plan, graph)
+    for node in graph.nodes:
+        operands = [view_of(value) for value in node.inputs]
+        for view in operands:
+            plan.capabilities.check_dtype(node.op.name, view.dtype)
+        for value, view in zip(node.outputs, placement.lower(node, operands), strict=True):
+            views[value] = view
+            storages.setdefault(value.storage, view)
+    return [view_of(value) for value in graph.outputs]
 
 
 class SliceOf(NamedTuple):

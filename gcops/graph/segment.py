@@ -7,7 +7,7 @@ from typing import Any
 from gcops.core.operator import describe_info
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph.ir import Graph, Storage, Value
-from gcops.graph.placement import Placement
+from gcops.graph.placement import lower_graph
 from gcops.lowering.ir import SyncOp, View, dispatches
 from gcops.lowering.plan import Plan
 from gcops.lowering.schedule import schedule
@@ -36,26 +36,11 @@ class Segment:
         plan, inputs = Plan(device.capabilities), graph.inputs()
         self.inputs, self.nodes = list(inputs), graph.nodes
         storages = {x: _bind_input(plan, value, on_host.get(x)) for x, value in inputs.items()}
-        views: dict[Value, View] = {}
-
-        def view_of(value: Value) -> View:
-            if value.constant is not None:
-                return plan.constant(value.constant)
-            return views[value] if value in views else storages[value.storage].seen_as(value.info)
-
-        placement = Placement(plan, graph)
-        for node in graph.nodes:
-            operands = [view_of(value) for value in node.inputs]
-            for view in operands:
-                device.capabilities.check_dtype(node.op.name, view.dtype)
-            for value, view in zip(node.outputs, placement.lower(node, operands), strict=True):
-                views[value] = view
-                storages.setdefault(value.storage, view)
+        outputs = lower_graph(plan, graph, storages)
 
         owners = {storages[x].buffer: x for x in (*inputs, *graph.shared) if x in storages}
         results = []
-        for value, delivery in zip(graph.outputs, deliveries, strict=True):
-            view = view_of(value)
+        for value, view, delivery in zip(graph.outputs, outputs, deliveries, strict=True):
             # The caller may write to a result, so it shares no memory that it wouldn't eagerly.
             is_own = owners.setdefault(view.buffer, value.storage) is value.storage
             results.append(_deliver(plan, view, delivery, is_own and view.buffer.constant is None))
