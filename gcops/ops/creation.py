@@ -106,8 +106,10 @@ class Arange(Operator):
             largest = float(np.finfo(compute_dtype(info.dtype)).max)
             if abs(start) > largest or (self.count > 1 and abs(step) > largest):
                 raise DTypeError(f"arange: {info.dtype} can't hold start {start} and step {step}")
-        for n in {0, min(1, self.count - 1), self.count - 1} if self.count else ():
-            scalar_of(self.name, self.start + n * self.step, info.dtype)
+        # The ends must be in the dtype's range. The second element shows a fractional step.
+        for n in (0, 1, self.count - 1):
+            if 0 <= n < self.count:
+                scalar_of(self.name, self.start + n * self.step, info.dtype)
         return info
 
     def reference(self) -> NumpyArray:

@@ -27,7 +27,10 @@ class MetadataOperator(Operator):
         if not inputs[0].info.known:
             raise ShapeError(f"{self.name}: needs a known shape to run, got {inputs[0].info}")
         answer = plan.constant(self.answer(inputs[0].info))
-        (plan.transfer if outputs[0].info.is_dense else plan.copy)(answer, outputs[0])
+        if outputs[0].info.is_dense:
+            plan.transfer(answer, outputs[0])
+        else:
+            plan.copy(answer, outputs[0])
 
 
 class Rank(MetadataOperator):

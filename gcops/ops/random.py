@@ -205,14 +205,14 @@ class Dropout(Composite):
 def state_of(name: str, seed: int | None) -> Array:
     """The state for a seed. With none it is random, and a program advances it on every run."""
     if seed is None:
-        return current().random_state(_fresh_state, NextDraw())
+        return current().random_state(_unseeded_state, NextDraw())
     bits = as_int(name, "seed", seed, minimum=0)
     if bits >> 128:
         raise ArgumentError(f"{name}: seed must be below 2**128, got {seed}")
     return _state(bits)
 
 
-def _fresh_state() -> HostArray:
+def _unseeded_state() -> HostArray:
     return _state(secrets.randbits(128))
 
 

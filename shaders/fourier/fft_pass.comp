@@ -1,7 +1,7 @@
 // One pass of a Stockham FFT, of any radix. A thread computes one complex output.
 //
 // After the pass, a signal holds the DFTs of its `stride` interleaved subsequences: frequency k of
-// subsequence m lies at k * stride + m. Each combines `radix` source_bin DFTs of the pass before.
+// subsequence m lies at k * stride + m. Each combines `radix` shorter DFTs of the pass before.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64

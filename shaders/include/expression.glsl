@@ -43,7 +43,7 @@ const uint FLOAT16_DTYPE = KIND_FLOAT << 8 | 2;
 // deep, so this XORs with zero, but only the host knows that.
 value opaque(value x, uint operand) {
 #if VALUE_IS_FLOAT
-    return with_top_word(x, top_word(x) ^ gl_NumWorkGroups.z - 1 << operand);
+    return with_top_word(x, top_word(x) ^ ((gl_NumWorkGroups.z - 1) << operand));
 #else
     return x;
 #endif

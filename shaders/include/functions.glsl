@@ -84,7 +84,7 @@ value arithmetic(uint function, value a, value b) {
     return result;
 }
 
-value unwrapped(uint function, uint dtype, value a, value b, value c) {
+value call_without_wraparound(uint function, uint dtype, value a, value b, value c) {
     switch (function) {
         case FN_IDENTITY: return a;
         case FN_ADD: return arithmetic(FN_ADD, a, b);
@@ -109,7 +109,7 @@ value unwrapped(uint function, uint dtype, value a, value b, value c) {
 // `dtype` is that of the operands in memory, which may be narrower than `value`. An integer wraps
 // to it after each function, as if it were stored; a float16 stays in float32.
 value call(uint function, uint dtype, value a, value b, value c) {
-    value result = unwrapped(function, dtype, a, b, c);
+    value result = call_without_wraparound(function, dtype, a, b, c);
 #if VALUE == I32 || VALUE == U32
     result = bitfieldExtract(result, 0, kind_of(dtype) == KIND_BOOL ? 1 : int(size_of(dtype)) * 8);
 #endif

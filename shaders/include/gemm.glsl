@@ -60,11 +60,12 @@ void select_batch(uint batch) {
 
 // Sets `tile`. False for a workgroup past the last tile.
 bool find_tile(uint rows, uint columns) {
-    uint down = ceil_div(M, rows), across = ceil_div(N, columns);
-    uint rest = group_index() / (down * across), index = group_index() - rest * down * across;
-    uint band_top = index / (SWIZZLE_ROWS * across) * SWIZZLE_ROWS;
-    uint in_band = index - band_top * across;
-    uint band_height = SWIZZLE_ROWS == 1 ? 1 : min(down - band_top, SWIZZLE_ROWS);
+    uint tiles_m = ceil_div(M, rows), tiles_n = ceil_div(N, columns);
+    uint rest = group_index() / (tiles_m * tiles_n);  // numbers the splits and the batches
+    uint index = group_index() - rest * tiles_m * tiles_n;
+    uint band_top = index / (SWIZZLE_ROWS * tiles_n) * SWIZZLE_ROWS;
+    uint in_band = index - band_top * tiles_n;
+    uint band_height = SWIZZLE_ROWS == 1 ? 1 : min(tiles_m - band_top, SWIZZLE_ROWS);
     uint split = BATCHED ? rest / batches : rest;
     tile.row = (band_top + in_band % band_height) * rows;
     tile.column = in_band / band_height * columns;

@@ -1,6 +1,5 @@
 // `value` is the type that a shader computes in, chosen by its VALUE variant. Any dtype of up to 32
-// bits converts to and from it, as do the 64-bit integers for a 64-bit `value`, and float64
-// for F64.
+// bits converts to and from it, as do 64-bit integers for a 64-bit `value`, and float64 for F64.
 
 #define F32 1
 #define F64 2

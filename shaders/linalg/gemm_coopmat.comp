@@ -27,9 +27,9 @@ layout(constant_id = 6) const uint FRAGMENT = 16;  // the device's M, N and K
 const uint A_WIDTH = TILE_K / 8, A_PITCH = A_WIDTH + 1, A_SIZE = ROWS * A_PITCH;
 const uint B_WIDTH = COLUMNS / 8, B_PITCH = B_WIDTH + 1, SLICE_SIZE = A_SIZE + TILE_K * B_PITCH;
 const uint A_LOADS = ROWS * A_WIDTH / THREADS, B_LOADS = TILE_K * B_WIDTH / THREADS;
-const uint DOWN = SUBGROUP_ROWS / FRAGMENT, ACROSS = SUBGROUP_COLUMNS / FRAGMENT;
-const uint SUBGROUPS_ACROSS = COLUMNS / SUBGROUP_COLUMNS;
-const uint SUBGROUP_COUNT = ROWS / SUBGROUP_ROWS * SUBGROUPS_ACROSS;
+const uint FRAGS_M = SUBGROUP_ROWS / FRAGMENT, FRAGS_N = SUBGROUP_COLUMNS / FRAGMENT;
+const uint SUBGROUPS_N = COLUMNS / SUBGROUP_COLUMNS;
+const uint SUBGROUP_COUNT = ROWS / SUBGROUP_ROWS * SUBGROUPS_N;
 const uint STRIP_WIDTH = SUBGROUP_COLUMNS / 4, STRIP_PITCH = STRIP_WIDTH + 1;
 const uint STRIP_SIZE = FRAGMENT * STRIP_PITCH;
 const uint STRIP_VECTORS = FRAGMENT * STRIP_WIDTH * SUBGROUP_COUNT / THREADS;
@@ -40,7 +40,7 @@ shared uvec4 scratch[2 * SLICE_SIZE > SUBGROUP_COUNT * STRIP_SIZE ? 2 * SLICE_SI
 
 Row rows[A_LOADS];
 uvec4 a_next[A_LOADS], b_next[B_LOADS];
-Fragment(float, gl_MatrixUseAccumulator) sums[DOWN * ACROSS];
+Fragment(float, gl_MatrixUseAccumulator) sums[FRAGS_M * FRAGS_N];
 
 #include "staging.glsl"
 
@@ -84,17 +84,17 @@ void stage_slice(uint slice) {
 
 void multiply_slice(uint slice, uvec2 corner) {
     [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT) {
-        Fragment(float16_t, gl_MatrixUseB) right[ACROSS];
-        [[unroll]] for (uint j = 0; j < ACROSS; ++j) {
+        Fragment(float16_t, gl_MatrixUseB) right[FRAGS_N];
+        [[unroll]] for (uint j = 0; j < FRAGS_N; ++j) {
             uint at = slice + A_SIZE + k * B_PITCH + corner.x / 8 + j * FRAGMENT / 8;
             coopMatLoad(right[j], scratch, at, B_PITCH, gl_CooperativeMatrixLayoutRowMajor);
         }
-        [[unroll]] for (uint i = 0; i < DOWN; ++i) {
+        [[unroll]] for (uint i = 0; i < FRAGS_M; ++i) {
             Fragment(float16_t, gl_MatrixUseA) left;
             uint at = slice + (corner.y + i * FRAGMENT) * A_PITCH + k / 8;
             coopMatLoad(left, scratch, at, A_PITCH, gl_CooperativeMatrixLayoutRowMajor);
-            [[unroll]] for (uint j = 0; j < ACROSS; ++j) {
-                sums[i * ACROSS + j] = coopMatMulAdd(left, right[j], sums[i * ACROSS + j]);
+            [[unroll]] for (uint j = 0; j < FRAGS_N; ++j) {
+                sums[i * FRAGS_N + j] = coopMatMulAdd(left, right[j], sums[i * FRAGS_N + j]);
             }
         }
     }
@@ -104,9 +104,9 @@ void multiply_slice(uint slice, uvec2 corner) {
 void store_strip(uint i, uvec2 corner) {
     uint strip = gl_SubgroupID * STRIP_SIZE;
     // Indexing `sums` by i would move them all out of registers.
-    [[unroll]] for (uint n = 0; n < DOWN * ACROSS; ++n) {
-        if (n / ACROSS != i) continue;
-        coopMatStore(sums[n], scratch, strip + n % ACROSS * FRAGMENT / 4, STRIP_PITCH,
+    [[unroll]] for (uint n = 0; n < FRAGS_M * FRAGS_N; ++n) {
+        if (n / FRAGS_N != i) continue;
+        coopMatStore(sums[n], scratch, strip + n % FRAGS_N * FRAGMENT / 4, STRIP_PITCH,
                      gl_CooperativeMatrixLayoutRowMajor);
     }
     subgroupBarrier();
@@ -126,12 +126,12 @@ void store_strip(uint i, uvec2 corner) {
 
 void main() {
     if (!find_tile(ROWS, COLUMNS)) return;
-    uvec2 corner = uvec2(gl_SubgroupID % SUBGROUPS_ACROSS * SUBGROUP_COLUMNS,
-                         gl_SubgroupID / SUBGROUPS_ACROSS * SUBGROUP_ROWS);
+    uvec2 corner = uvec2(gl_SubgroupID % SUBGROUPS_N * SUBGROUP_COLUMNS,
+                         gl_SubgroupID / SUBGROUPS_N * SUBGROUP_ROWS);
     [[unroll]] for (uint load = 0; load < A_LOADS; ++load) {
         rows[load] = row_of_a(tile.row + load_position(load, A_WIDTH).y);
     }
-    [[unroll]] for (uint n = 0; n < DOWN * ACROSS; ++n) {
+    [[unroll]] for (uint n = 0; n < FRAGS_M * FRAGS_N; ++n) {
         sums[n] = Fragment(float, gl_MatrixUseAccumulator)(0.0);
     }
 
@@ -146,5 +146,5 @@ void main() {
     }
 
     barrier();
-    [[dont_unroll]] for (uint i = 0; i < DOWN; ++i) store_strip(i, corner);
+    [[dont_unroll]] for (uint i = 0; i < FRAGS_M; ++i) store_strip(i, corner);
 }

@@ -22,7 +22,7 @@ const uint A_LOADS = (ROWS * A_WIDTH + THREADS - 1) / THREADS;
 const uint B_LOADS = (B_SIZE + THREADS - 1) / THREADS;
 const uint THREAD_VECTORS = THREAD_COLUMNS / 4;
 const uint SUMS = THREAD_ROWS * THREAD_VECTORS, EPILOGUE_BATCH = SUMS < 4 ? SUMS : 4;
-const uint ACROSS = COLUMNS / THREAD_COLUMNS, DOWN = ROWS / THREAD_ROWS;
+const uint THREADS_N = COLUMNS / THREAD_COLUMNS, THREADS_M = ROWS / THREAD_ROWS;
 
 shared value4 a_slices[2 * A_SIZE], b_slices[2 * B_SIZE];
 
@@ -61,12 +61,12 @@ void multiply_slice(uint slice, uvec2 thread_xy) {
     [[unroll]] for (uint vector = 0; vector < A_WIDTH; ++vector) {
         value4 left[THREAD_ROWS];
         [[unroll]] for (uint i = 0; i < THREAD_ROWS; ++i) {
-            left[i] = a_slices[slice * A_SIZE + (thread_xy.y + i * DOWN) * A_PITCH + vector];
+            left[i] = a_slices[slice * A_SIZE + (thread_xy.y + i * THREADS_M) * A_PITCH + vector];
         }
         [[unroll]] for (uint k = 0; k < 4; ++k) {
             [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
-                value4 right =
-                    b_slices[slice * B_SIZE + (vector * 4 + k) * B_WIDTH + thread_xy.x + j * ACROSS];
+                value4 right = b_slices[slice * B_SIZE + (vector * 4 + k) * B_WIDTH + thread_xy.x +
+                                        j * THREADS_N];
                 [[unroll]] for (uint i = 0; i < THREAD_ROWS; ++i) {
                     sums[i * THREAD_VECTORS + j] += left[i][k] * right;
                 }
@@ -84,8 +84,8 @@ void store_sums(uint first, uvec2 thread_xy) {
     [[unroll]] for (uint n = EPILOGUE_BATCH; n < SUMS; ++n) sums[n - EPILOGUE_BATCH] = sums[n];
     [[unroll]] for (uint n = 0; n < EPILOGUE_BATCH; ++n) {
         uint i = (first + n) / THREAD_VECTORS, j = (first + n) % THREAD_VECTORS;
-        positions[n] =
-            uvec2(tile.row + thread_xy.y + i * DOWN, tile.column + (thread_xy.x + j * ACROSS) * 4);
+        positions[n] = uvec2(tile.row + thread_xy.y + i * THREADS_M,
+                             tile.column + (thread_xy.x + j * THREADS_N) * 4);
         vectors[n] = apply_epilogue(positions[n].x, positions[n].y, vectors[n]);
     }
     [[unroll]] for (uint n = 0; n < EPILOGUE_BATCH; ++n) {
@@ -98,7 +98,7 @@ void main() {
     // Each warp of 32 threads covers 8 columns by 4 rows, which reads the fewest distinct vec4s.
     uint thread = gl_LocalInvocationID.x, warp = thread / 32;
     uvec2 thread_xy =
-        uvec2(warp % (ACROSS / 8) * 8 + thread % 8, warp / (ACROSS / 8) * 4 + thread / 8 % 4);
+        uvec2(warp % (THREADS_N / 8) * 8 + thread % 8, warp / (THREADS_N / 8) * 4 + thread / 8 % 4);
 
     [[unroll]] for (uint load = 0; load < A_LOADS; ++load) {
         rows[load] = row_of_a(tile.row + load_position(load, A_WIDTH).y);

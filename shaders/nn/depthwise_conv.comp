@@ -18,7 +18,8 @@ value4 tap_product(Row row, uint tap, uint n) {
     if (is_inside(row.corner + shift, input_size)) {
         uvec4 each = at + min(n + uvec4(0, 1, 2, 3), N - 1) * a_strides.x;
         pixel = VECTORIZED_A ? load4_a(at + n)
-                       : value4(load_a(each.x), load_a(each.y), load_a(each.z), load_a(each.w));
+                             : value4(load_a(each.x), load_a(each.y), load_a(each.z),
+                                      load_a(each.w));
     }
     return pixel * vec4_of_b(tap, n);
 }

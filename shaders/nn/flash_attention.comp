@@ -8,15 +8,16 @@
 layout(local_size_x = 128) in;
 #include "flash_attention.glsl"
 
-const uint ACROSS = 8, DOWN = 16, THREAD_QUERIES = QUERIES / DOWN;
+// The workgroup is ROWS rows of LANES threads. Each row of threads takes THREAD_QUERIES queries.
+const uint LANES = 8, ROWS = 16, THREAD_QUERIES = QUERIES / ROWS;
 
 // Sizes in shared memory count vec4s. The odd pitches avoid bank conflicts between rows.
 const uint KEY_VECTORS = KEY_SIZE / 4, VALUE_VECTORS = VALUE_SIZE / 4;
-const uint THREAD_VECTORS = (VALUE_VECTORS + ACROSS - 1) / ACROSS;
+const uint THREAD_VECTORS = (VALUE_VECTORS + LANES - 1) / LANES;
 const uint PITCH = (KEY_VECTORS > VALUE_VECTORS ? KEY_VECTORS : VALUE_VECTORS) | 1;
 shared vec4 query_rows[QUERIES * PITCH];
 shared vec4 block[KEYS * PITCH];  // the keys, and then their values
-shared vec4 scores[QUERIES * (ACROSS + 1)];
+shared vec4 scores[QUERIES * (LANES + 1)];
 
 // Stages `rows` rows of tensor `t`, from row `first` on. Those past `end` are zero.
 #define STAGE_ROWS(target, rows, t, vectors, first, end)                                \
@@ -37,20 +38,20 @@ void score_block(uint first_key, uvec2 thread_xy) {
     [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) qk[i] = vec4(0);
     [[unroll]] for (uint vector = 0; vector < KEY_VECTORS; ++vector) {
         [[unroll]] for (uint j = 0; j < 4; ++j) {
-            vec4 key = block[(thread_xy.x + j * ACROSS) * PITCH + vector];
+            vec4 key = block[(thread_xy.x + j * LANES) * PITCH + vector];
             [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
-                vec4 query = query_rows[(thread_xy.y + i * DOWN) * PITCH + vector];
+                vec4 query = query_rows[(thread_xy.y + i * ROWS) * PITCH + vector];
                 [[unroll]] for (uint d = 0; d < 4; ++d) qk[i][j] += query[d] * key[d];
             }
         }
     }
     [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
-        uint row = thread_xy.y + i * DOWN;
+        uint row = thread_xy.y + i * ROWS;
         [[unroll]] for (uint j = 0; j < 4; ++j) {
-            uint key = first_key + thread_xy.x + j * ACROSS;
+            uint key = first_key + thread_xy.x + j * LANES;
             qk[i][j] = score_of(qk[i][j], tile.first_query + row, key);
         }
-        scores[row * (ACROSS + 1) + thread_xy.x] = qk[i];
+        scores[row * (LANES + 1) + thread_xy.x] = qk[i];
     }
 }
 
@@ -58,8 +59,8 @@ void score_block(uint first_key, uvec2 thread_xy) {
 void update_row_max(uvec2 thread_xy) {
     [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
         vec4 maxima = vec4(row_max[i]);
-        [[unroll]] for (uint x = 0; x < ACROSS; ++x) {
-            maxima = max(maxima, scores[(thread_xy.y + i * DOWN) * (ACROSS + 1) + x]);
+        [[unroll]] for (uint x = 0; x < LANES; ++x) {
+            maxima = max(maxima, scores[(thread_xy.y + i * ROWS) * (LANES + 1) + x]);
         }
         float new_max = max(max(maxima.x, maxima.y), max(maxima.z, maxima.w));
         float rescale = exp(row_max[i] - new_max);
@@ -70,16 +71,16 @@ void update_row_max(uvec2 thread_xy) {
 }
 
 void add_values(uvec2 thread_xy) {
-    [[unroll]] for (uint x = 0; x < ACROSS; ++x) {
+    [[unroll]] for (uint x = 0; x < LANES; ++x) {
         vec4 weights[THREAD_QUERIES];
         [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
-            weights[i] = exp(scores[(thread_xy.y + i * DOWN) * (ACROSS + 1) + x] - row_max[i]);
+            weights[i] = exp(scores[(thread_xy.y + i * ROWS) * (LANES + 1) + x] - row_max[i]);
             row_sum[i] += dot(weights[i], vec4(1));
         }
         [[unroll]] for (uint n = 0; n < 4 * THREAD_VECTORS; ++n) {
             uint lane = n / THREAD_VECTORS, j = n % THREAD_VECTORS;
-            vec4 vector = block[(x + lane * ACROSS) * PITCH +
-                                min(thread_xy.x + j * ACROSS, VALUE_VECTORS - 1)];
+            vec4 vector = block[(x + lane * LANES) * PITCH +
+                                min(thread_xy.x + j * LANES, VALUE_VECTORS - 1)];
             [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
                 sums[i * THREAD_VECTORS + j] += weights[i][lane] * vector;
             }
@@ -89,7 +90,7 @@ void add_values(uvec2 thread_xy) {
 
 void main() {
     if (!find_tile()) return;
-    uvec2 thread_xy = uvec2(gl_LocalInvocationID.x % ACROSS, gl_LocalInvocationID.x / ACROSS);
+    uvec2 thread_xy = uvec2(gl_LocalInvocationID.x % LANES, gl_LocalInvocationID.x / LANES);
     [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
         row_max[i] = LOWEST;
         row_sum[i] = 0;
@@ -110,8 +111,8 @@ void main() {
     }
 
     [[unroll]] for (uint n = 0; n < THREAD_QUERIES * THREAD_VECTORS; ++n) {
-        uint i = n / THREAD_VECTORS, query = tile.first_query + thread_xy.y + i * DOWN;
-        uint vector = thread_xy.x + n % THREAD_VECTORS * ACROSS;
+        uint i = n / THREAD_VECTORS, query = tile.first_query + thread_xy.y + i * ROWS;
+        uint vector = thread_xy.x + n % THREAD_VECTORS * LANES;
         if (query < queries && vector < VALUE_VECTORS) {
             store4_result(tile.result_base + query * result_strides.x + vector * 4,
                           sums[n] / row_sum[i]);

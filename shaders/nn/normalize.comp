@@ -22,7 +22,7 @@ INPUT(1, weight)
 INPUT(2, bias)
 OUTPUT(3, result)
 
-// `_strides` are those of the outer axes, innermost first. `_stride` leads to a row's next element.
+// `_strides` are those of the outer axes, innermost first. `_stride` is the stride along a row.
 layout(push_constant) uniform Arguments {
     uvec4 outer_shape;
     ivec4 x_strides, weight_strides, bias_strides, result_strides;

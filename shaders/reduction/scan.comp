@@ -18,8 +18,8 @@ INPUT(0, x)
 INPUT(1, carry)
 OUTPUT(2, result)
 
-// `_strides` are those of the outer axes, innermost first. `_stride` leads to a row's next element,
-// and in `carry` to its next part.
+// `_strides` are those of the outer axes, innermost first. `_stride` is the stride along a row,
+// and in `carry` that between the row's parts.
 layout(push_constant) uniform Arguments {
     uvec4 outer_shape;
     ivec4 x_strides, carry_strides, result_strides;
@@ -36,7 +36,7 @@ value4 fetch(uint start, uint first) {
     return value4(load_x(at[0]), load_x(at[1]), load_x(at[2]), load_x(at[3]));
 }
 
-void put(uint start, uint first, value4 vector) {
+void store(uint start, uint first, value4 vector) {
     if (VECTORIZED && first + 4 <= row_length) {
         store4_result(start + first, vector);
         return;
@@ -80,6 +80,6 @@ void main() {
         value before = combine(HOW, so_far, scan_row(total));
         so_far = combine(HOW, so_far, total);
         if (EXCLUSIVE) running = value4(identity(), running.xyz);
-        if (!is_idle) put(target, first, combine(HOW, value4(before), running));
+        if (!is_idle) store(target, first, combine(HOW, value4(before), running));
     } while (++iteration < iterations);
 }

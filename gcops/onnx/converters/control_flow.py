@@ -13,7 +13,7 @@ from gcops.onnx.interpreter import Subgraph
 from gcops.onnx.registry import converter, number
 from gcops.ops.movement.views import move_axis
 
-MOST_ITERATIONS = 20_000
+MAX_ITERATIONS = 20_000
 
 
 @converter("If")
@@ -27,7 +27,7 @@ def loop(
 ) -> list[Array]:
     most = None if count is None else number(count)
     if condition is None:
-        _check_iterations(MOST_ITERATIONS + 1 if most is None else most)
+        _check_iterations(MAX_ITERATIONS + 1 if most is None else most)
     keep_going = Constant(True) if condition is None else condition
     state, rows = list(carried), list[list[Array]]()
     while (most is None or len(rows) < most) and (condition is None or keep_going):
@@ -119,5 +119,5 @@ def _stacked(rows: Sequence[Sequence[Array]], body: Subgraph, skipped: int) -> l
 
 
 def _check_iterations(count: int) -> None:
-    if count > MOST_ITERATIONS:
-        raise LimitError(f"a loop is unrolled, so it runs at most {MOST_ITERATIONS:,} iterations")
+    if count > MAX_ITERATIONS:
+        raise LimitError(f"a loop is unrolled, so it runs at most {MAX_ITERATIONS:,} iterations")

@@ -13,7 +13,7 @@ from gcops.core.errors import ArgumentError
 from gcops.core.tensor_info import TensorInfo
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import OfFloats, Ufunc, fn, in_float64
+from gcops.ops.elementwise.ufunc import FloatUfunc, Ufunc, fn, in_float64
 
 __all__ = [
     "Elu",
@@ -46,7 +46,7 @@ def relu(x: ArrayLike, /) -> Array:
     return Relu.of(x)
 
 
-class Sigmoid(OfFloats):
+class Sigmoid(FloatUfunc):
     def reference(self, x: NumpyArray) -> Any:
         return np.exp(-np.logaddexp(0, -in_float64(x)))
 
@@ -56,7 +56,7 @@ def sigmoid(x: ArrayLike, /) -> Array:
     return Sigmoid.of(x)
 
 
-class Softplus(OfFloats):
+class Softplus(FloatUfunc):
     def expression(self, x: Expression) -> Expression:
         return fn.add(fn.maximum(x, 0), fn.log1p(fn.exp(fn.copysign(x, -1))))
 

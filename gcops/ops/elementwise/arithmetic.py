@@ -7,7 +7,7 @@ import numpy as np
 from gcops.core.array import Array, ArrayLike
 from gcops.core.dtypes import NumpyArray
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import Binary, OfFloats, Ufunc, fn, in_float64
+from gcops.ops.elementwise.ufunc import Binary, FloatUfunc, Ufunc, fn, in_float64
 
 __all__ = [
     "Abs",
@@ -150,7 +150,7 @@ def square(x: ArrayLike, /) -> Array:
     return Square.of(x)
 
 
-class Sqrt(OfFloats):
+class Sqrt(FloatUfunc):
     ufunc = np.sqrt
 
 
@@ -159,7 +159,7 @@ def sqrt(x: ArrayLike, /) -> Array:
     return Sqrt.of(x)
 
 
-class Hypot(Binary, OfFloats):
+class Hypot(Binary, FloatUfunc):
     ufunc = np.hypot
 
 
@@ -168,7 +168,7 @@ def hypot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     return Hypot.of(x1, x2)
 
 
-class Reciprocal(OfFloats):
+class Reciprocal(FloatUfunc):
     ufunc = np.reciprocal
 
     def expression(self, x: Expression) -> Expression:

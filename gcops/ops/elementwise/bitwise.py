@@ -36,7 +36,7 @@ __all__ = [
 ]
 
 
-WIDEST_BITS = 64
+MAX_BITS = 64
 
 
 class BitwiseAnd(Binary):
@@ -84,7 +84,7 @@ class ShiftLeft(Binary):
     kinds = "iu"
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        # As unsigned, a negative count is one past the width, and no sign needs extending.
+        # Unsigned operands need no sign extension, and a negative count still exceeds the width.
         unsigned = np.dtype(f"u{outputs[0].dtype.itemsize}")
         *operands, result = (x.seen_as(x.info.reinterpreted(unsigned)) for x in (*inputs, *outputs))
         super().lower(plan, operands, [result])
@@ -113,8 +113,8 @@ def bitwise_right_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 def _shift(op: type[Binary], x: ArrayLike, count: ArrayLike) -> Array:
     if type(x) is float or type(count) is float:
         raise DTypeError(f"{op.name}: needs integer inputs, got a Python float")
-    if type(count) is int and not 0 <= count <= WIDEST_BITS:
-        count = WIDEST_BITS  # gives the same, and fits every dtype
+    if type(count) is int and not 0 <= count <= MAX_BITS:
+        count = MAX_BITS  # also shifts every bit out, and fits every dtype
     return op.of(x, count)
 
 

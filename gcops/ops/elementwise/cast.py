@@ -20,7 +20,7 @@ __all__ = ["Astype", "Bitcast", "astype", "bitcast"]
 
 
 class Astype(Elementwise):
-    """The load or the store converts, whichever can do so in one rounding."""
+    """An identity expression. It converts on load or on store, whichever rounds only once."""
 
     dtype: DType
 
@@ -54,7 +54,7 @@ class Bitcast(Viewing):
         dtype = as_dtype(self.dtype)
         if dtype.itemsize != x.dtype.itemsize:
             raise DTypeError(f"{self.name}: needs dtypes of one size, got {x.dtype} and {dtype}")
-        if dtype == BOOL != x.dtype:
+        if dtype == BOOL and x.dtype != BOOL:
             raise DTypeError(f"{self.name}: a bool holds only 0 or 1, so {x.dtype} needs astype")
         return x.reinterpreted(dtype)
 

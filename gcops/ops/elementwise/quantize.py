@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 UINT8 = np.dtype(np.uint8)
-UINT8_STEPS = 255
+UINT8_MAX = 255
 
 
 class QuantizeLinear(Elementwise):
@@ -105,31 +105,34 @@ def dequantize_linear(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0)
 
 
 class ScaleOfRange(Binary):
-    """The uint8 step that spans `low`, `high` and zero. It is 1 where all three are equal."""
+    """The scale at which uint8 spans `low`, `high` and zero. It is 1 if all three are equal."""
 
     def expression(self, low: Expression, high: Expression) -> Expression:
         span = fn.subtract(fn.maximum(high, 0), fn.minimum(low, 0))
-        return fn.where(span, fn.divide(span, UINT8_STEPS), 1)
+        return fn.where(span, fn.divide(span, UINT8_MAX), 1)
 
     def reference(self, low: NumpyArray, high: NumpyArray) -> Any:
         span = np.maximum(high, 0) - np.minimum(low, 0)
-        return np.where(span == 0, 1, span / UINT8_STEPS)
+        return np.where(span == 0, 1, span / UINT8_MAX)
 
 
 class DynamicQuantizeLinear(Composite):
     def compose(self, x: Array) -> tuple[Array, Array, Array]:
         if x.dtype != FLOAT32:
             raise DTypeError(f"{self.name}: needs float32, got {x.dtype}")
-        low, high = (reduce.min(x), reduce.max(x)) if x.size else [zeros(())] * 2
+        if x.size:
+            low, high = reduce.min(x), reduce.max(x)
+        else:
+            low = high = zeros(())
         scale = ScaleOfRange.of(low, high)
         zero_point = quantize_linear(-low, scale)
         return quantize_linear(x, scale, zero_point), scale, zero_point
 
     def reference(self, x: NumpyArray) -> Any:
         low, high = x.min(initial=0), x.max(initial=0)
-        scale = np.float32(high - low or UINT8_STEPS) / UINT8_STEPS
-        zero_point = np.rint(-low / scale).clip(0, UINT8_STEPS)
-        return (np.rint(x / scale) + zero_point).clip(0, UINT8_STEPS), scale, zero_point
+        scale = np.float32(high - low or UINT8_MAX) / UINT8_MAX
+        zero_point = np.rint(-low / scale).clip(0, UINT8_MAX)
+        return (np.rint(x / scale) + zero_point).clip(0, UINT8_MAX), scale, zero_point
 
 
 def dynamic_quantize_linear(x: ArrayLike) -> tuple[Array, ...]:

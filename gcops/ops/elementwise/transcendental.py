@@ -6,7 +6,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import Binary, OfFloats, fn
+from gcops.ops.elementwise.ufunc import Binary, FloatUfunc, fn
 
 __all__ = [
     "Acos",
@@ -54,7 +54,7 @@ __all__ = [
 ]
 
 
-class Exp(OfFloats):
+class Exp(FloatUfunc):
     ufunc = np.exp
 
 
@@ -63,7 +63,7 @@ def exp(x: ArrayLike, /) -> Array:
     return Exp.of(x)
 
 
-class Expm1(OfFloats):
+class Expm1(FloatUfunc):
     ufunc = np.expm1
 
 
@@ -72,7 +72,7 @@ def expm1(x: ArrayLike, /) -> Array:
     return Expm1.of(x)
 
 
-class Log(OfFloats):
+class Log(FloatUfunc):
     ufunc = np.log
 
 
@@ -81,7 +81,7 @@ def log(x: ArrayLike, /) -> Array:
     return Log.of(x)
 
 
-class Log1p(OfFloats):
+class Log1p(FloatUfunc):
     ufunc = np.log1p
 
 
@@ -90,7 +90,7 @@ def log1p(x: ArrayLike, /) -> Array:
     return Log1p.of(x)
 
 
-class Log2(OfFloats):
+class Log2(FloatUfunc):
     ufunc = np.log2
 
 
@@ -99,7 +99,7 @@ def log2(x: ArrayLike, /) -> Array:
     return Log2.of(x)
 
 
-class Log10(OfFloats):
+class Log10(FloatUfunc):
     ufunc = np.log10
 
 
@@ -108,11 +108,11 @@ def log10(x: ArrayLike, /) -> Array:
     return Log10.of(x)
 
 
-class Logaddexp(Binary, OfFloats):
+class Logaddexp(Binary, FloatUfunc):
     ufunc = np.logaddexp
 
     def expression(self, x1: Expression, x2: Expression) -> Expression:
-        # Equal infinities have no difference.
+        # Subtracting equal infinities would give NaN.
         gap = fn.where(fn.equal(x1, x2), 0, fn.abs(fn.subtract(x1, x2)))
         return fn.add(fn.maximum(x1, x2), fn.log1p(fn.exp(fn.negative(gap))))
 
@@ -122,7 +122,7 @@ def logaddexp(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     return Logaddexp.of(x1, x2)
 
 
-class Erf(OfFloats):
+class Erf(FloatUfunc):
     ufunc = np.vectorize(math.erf, otypes=[float])
 
 
@@ -131,7 +131,7 @@ def erf(x: ArrayLike, /) -> Array:
     return Erf.of(x)
 
 
-class Sin(OfFloats):
+class Sin(FloatUfunc):
     ufunc = np.sin
 
 
@@ -140,7 +140,7 @@ def sin(x: ArrayLike, /) -> Array:
     return Sin.of(x)
 
 
-class Cos(OfFloats):
+class Cos(FloatUfunc):
     ufunc = np.cos
 
 
@@ -149,7 +149,7 @@ def cos(x: ArrayLike, /) -> Array:
     return Cos.of(x)
 
 
-class Tan(OfFloats):
+class Tan(FloatUfunc):
     ufunc = np.tan
 
 
@@ -158,11 +158,11 @@ def tan(x: ArrayLike, /) -> Array:
     return Tan.of(x)
 
 
-class Asin(OfFloats):
+class Asin(FloatUfunc):
     ufunc = np.arcsin
 
     def expression(self, x: Expression) -> Expression:
-        return fn.atan2(x, _other_leg(x))
+        return fn.atan2(x, _sqrt_one_minus_square(x))
 
 
 def asin(x: ArrayLike, /) -> Array:
@@ -170,11 +170,11 @@ def asin(x: ArrayLike, /) -> Array:
     return Asin.of(x)
 
 
-class Acos(OfFloats):
+class Acos(FloatUfunc):
     ufunc = np.arccos
 
     def expression(self, x: Expression) -> Expression:
-        return fn.atan2(_other_leg(x), x)
+        return fn.atan2(_sqrt_one_minus_square(x), x)
 
 
 def acos(x: ArrayLike, /) -> Array:
@@ -182,7 +182,7 @@ def acos(x: ArrayLike, /) -> Array:
     return Acos.of(x)
 
 
-class Atan(OfFloats):
+class Atan(FloatUfunc):
     ufunc = np.arctan
 
     def expression(self, x: Expression) -> Expression:
@@ -194,7 +194,7 @@ def atan(x: ArrayLike, /) -> Array:
     return Atan.of(x)
 
 
-class Atan2(Binary, OfFloats):
+class Atan2(Binary, FloatUfunc):
     ufunc = np.arctan2
 
 
@@ -203,7 +203,7 @@ def atan2(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     return Atan2.of(x1, x2)
 
 
-class Sinh(OfFloats):
+class Sinh(FloatUfunc):
     ufunc = np.sinh
 
     def expression(self, x: Expression) -> Expression:
@@ -215,11 +215,11 @@ def sinh(x: ArrayLike, /) -> Array:
     return Sinh.of(x)
 
 
-class Cosh(OfFloats):
+class Cosh(FloatUfunc):
     ufunc = np.cosh
 
     def expression(self, x: Expression) -> Expression:
-        # exp(x) overflows before cosh(x) does.
+        # exp(x) overflows before cosh(x) does, so this works with exp(x / 2).
         root = fn.exp(fn.multiply(x, 0.5))
         return fn.add(
             fn.multiply(fn.multiply(root, 0.5), root), fn.divide(fn.divide(0.5, root), root)
@@ -231,7 +231,7 @@ def cosh(x: ArrayLike, /) -> Array:
     return Cosh.of(x)
 
 
-class Tanh(OfFloats):
+class Tanh(FloatUfunc):
     ufunc = np.tanh
 
 
@@ -240,7 +240,7 @@ def tanh(x: ArrayLike, /) -> Array:
     return Tanh.of(x)
 
 
-class Asinh(OfFloats):
+class Asinh(FloatUfunc):
     ufunc = np.arcsinh
 
 
@@ -249,7 +249,7 @@ def asinh(x: ArrayLike, /) -> Array:
     return Asinh.of(x)
 
 
-class Acosh(OfFloats):
+class Acosh(FloatUfunc):
     ufunc = np.arccosh
 
 
@@ -258,7 +258,7 @@ def acosh(x: ArrayLike, /) -> Array:
     return Acosh.of(x)
 
 
-class Atanh(OfFloats):
+class Atanh(FloatUfunc):
     ufunc = np.arctanh
 
     def expression(self, x: Expression) -> Expression:
@@ -272,6 +272,6 @@ def atanh(x: ArrayLike, /) -> Array:
     return Atanh.of(x)
 
 
-def _other_leg(x: Expression) -> Expression:
+def _sqrt_one_minus_square(x: Expression) -> Expression:
     """sqrt(1 - x**2), in the form that stays accurate near 1 and -1."""
     return fn.sqrt(fn.multiply(fn.subtract(1, x), fn.add(1, x)))

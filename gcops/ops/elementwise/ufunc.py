@@ -41,7 +41,7 @@ class Binary(Ufunc):
     arity = 2
 
 
-class OfFloats(Ufunc):
+class FloatUfunc(Ufunc):
     """Takes floats alone. Its reference works in float64, and so is rounded only once."""
 
     kinds = "f"
@@ -61,4 +61,6 @@ def in_float64(x: NumpyArray) -> NumpyArray:
     return np.asarray(x, np.float64)
 
 
-_instance: Callable[[type], Ufunc] = cache(lambda operator: operator())
+@cache
+def _instance(operator: type[Ufunc]) -> Ufunc:
+    return operator()

@@ -42,8 +42,8 @@ class GridSample(Operator):
         check_kind(self.name, grid.dtype, "f")
         if x.dtype.kind != "f" and x.dtype.itemsize > 2:
             raise DTypeError(f"grid_sample: needs floats or up to 16-bit integers, got {x.dtype}")
-        ends = grid.shape[:1] + grid.shape[-1:]
-        if x.ndim < 3 or grid.ndim != x.ndim or ends != (x.shape[0], x.ndim - 2):
+        ranks_match = x.ndim >= 3 and grid.ndim == x.ndim
+        if not ranks_match or grid.shape[0] != x.shape[0] or grid.shape[-1] != x.ndim - 2:
             raise ShapeError(
                 "grid_sample: needs images (N, C, ...) and a grid (N, ..., spatial axes) of one "
                 f"rank, got {x.shape} and {grid.shape}"
@@ -82,7 +82,7 @@ class GridSample(Operator):
             return np.where((pixel >= 0) & (pixel < extent), pixel, -1)
         if self.padding_mode == "border":
             return pixel.clip(0, extent - 1)
-        backward = forward[-2:0:-1] if self.align_corners else forward[::-1]
+        backward = np.flip(forward[1:-1] if self.align_corners else forward)
         cycle = np.concatenate([forward, backward])
         return np.asarray(cycle[pixel % cycle.size])
 

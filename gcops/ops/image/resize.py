@@ -69,8 +69,8 @@ class Resize(Operator):
         check_tables(self.name, [scale.output_size for scale in axis_scales.values()])
         if self.mode != "nearest":
             check_kind(self.name, x.dtype, "f")
-            for scale in axis_scales.values() if all(shape) else ():
-                if (taps := scale.tap_count(self.mode, self.antialias)) > MAX_TAPS:
+            for scale in axis_scales.values():
+                if all(shape) and (taps := scale.tap_count(self.mode, self.antialias)) > MAX_TAPS:
                     raise LimitError(
                         f"resize: a filter has {MAX_TAPS:,} taps at most, got {taps:,}"
                     )
@@ -152,9 +152,11 @@ class Resize(Operator):
         return np.asarray(np.maximum(1 - distance, 0))
 
     def _inside(self, scale: AxisScale) -> NumpyArray:
+        """Which outputs are sampled from the input. The others get `fill`."""
+        if self.coordinates != "tf_crop_and_resize":
+            return np.ones(scale.output_size, bool)
         positions = scale.positions(self.coordinates)
-        crops = self.coordinates == "tf_crop_and_resize"
-        return (positions >= 0) & (positions <= scale.input_size - 1) | (not crops)
+        return (positions >= 0) & (positions <= scale.input_size - 1)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
         shape = self.infer(dense_info(x.shape, x.dtype)).shape

@@ -143,7 +143,7 @@ def take(x: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
 
 
 def take_along_axis(x: ArrayLike, indices: ArrayLike, axis: int = -1) -> Array:
-    """One element for each index, from the line of `x` along `axis` in which the index stands."""
+    """One element of `x` for each index, which replaces its own coordinate along `axis`."""
     op = TakeAlongAxis(as_int("take_along_axis", "axis", axis))
     return apply(op, operand(x), operand(indices))
 

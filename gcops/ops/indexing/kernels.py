@@ -16,7 +16,7 @@ from gcops.lowering.split import Part, split, split_views
 from gcops.ops.creation import fill
 
 MAX_MERGED_RANK = 5
-MAX_ROWS = 2**31 - 2  # larger indices all saturate to the next number
+MAX_ROWS = 2**31 - 2  # shaders saturate an index at 2**31 - 1, which must stay out of range
 OUT_OF_RANGE = "an index is out of range"
 
 
@@ -30,8 +30,8 @@ def check_indices(name: str, indices: TensorInfo, extents: Shape, used: bool) ->
         raise LimitError(f"{name}: indices reach {MAX_ROWS:,} places at most, got {extents}")
 
 
-def check_corner(name: str, shape: Shape, indices: Shape, axis: int) -> None:
-    """Refuses indices along `axis` that reach past `shape` on another."""
+def check_other_axes(name: str, shape: Shape, indices: Shape, axis: int) -> None:
+    """Refuses a tensor of indices that is larger than `shape` on any axis but `axis`."""
     pairs = zip(replaced(indices, axis), replaced(shape, axis), strict=False)
     if len(indices) != len(shape) or any(reach > extent for reach, extent in pairs):
         raise ShapeError(

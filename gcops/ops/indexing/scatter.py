@@ -70,7 +70,7 @@ class PutAlongAxis(Scatter):
 
     def infer(self, x: TensorInfo, indices: TensorInfo, values: TensorInfo) -> TensorInfo:
         axis = as_axis(self.name, self.axis, x.ndim)
-        kernels.check_corner(self.name, x.shape, indices.shape, axis)
+        kernels.check_other_axes(self.name, x.shape, indices.shape, axis)
         kernels.check_indices(self.name, indices, (x.shape[axis],), values.size > 0)
         return self.result(x, values, indices.shape)
 
@@ -188,7 +188,7 @@ def put_along_axis(
     (x, values), indices = operands("put_along_axis", x, values), operand(indices)
     op = PutAlongAxis(reduction, as_int("put_along_axis", "axis", axis))
     axis = as_axis(op.name, axis, x.ndim)
-    kernels.check_corner(op.name, tuple(max(n, 1) for n in x.shape), indices.shape, axis)
+    kernels.check_other_axes(op.name, tuple(max(n, 1) for n in x.shape), indices.shape, axis)
     shape = replaced(x.shape, axis, indices.shape[axis])
     return apply(op, x, _broadcast(indices, shape), _broadcast(values, shape))
 

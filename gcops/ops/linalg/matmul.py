@@ -58,11 +58,14 @@ class MatMul(EpilogueOperator):
         a, b, *bias = inputs
         rank = self.infer(a, b).ndim
         batch = max(a.ndim, b.ndim, 2) - 2
+        absent = -1  # any negative axis: the operand is not split
         for axis in range(rank):
             if axis < batch:
                 own = [axis - batch + x.ndim - 2 for x in (a, b)]
-            else:
-                own = [a.ndim - 2, -1] if axis == batch and a.ndim > 1 else [-1, b.ndim - 1]
+            elif axis == batch and a.ndim > 1:  # M
+                own = [a.ndim - 2, absent]
+            else:  # N
+                own = [absent, b.ndim - 1]
             axes = *own, *(axis - rank + x.ndim for x in bias), axis
             yield tuple(n if n >= 0 else None for n in axes)
 
@@ -156,7 +159,7 @@ class Linear(Composite):
             raise ShapeError(
                 f"linear: needs x of (..., I) and weights of (O, I), got {x.shape}, {weights.shape}"
             )
-        return apply(MatMul(), x, matrix_transpose(weights), *given_operands(bias))
+        return apply(MatMul(), x, matrix_transpose(weights), *present_operands(bias))
 
     def reference(
         self, x: NumpyArray, weights: NumpyArray, bias: NumpyArray | None = None
@@ -164,7 +167,7 @@ class Linear(Composite):
         return reference_matmul(x, weights.T) + (0 if bias is None else bias)
 
 
-def given_operands(*inputs: ArrayLike | None) -> list[Array]:
+def present_operands(*inputs: ArrayLike | None) -> list[Array]:
     """The inputs as operands, without the optional ones that were left out."""
     return [operand(x) for x in inputs if x is not None]
 
@@ -187,9 +190,9 @@ def gemm(
     transpose_b: bool = False,
 ) -> Array:
     """`alpha * a @ b + beta * c` for matrices, of which `a` and `b` may be transposed first."""
-    return apply(Gemm(alpha, beta, transpose_a, transpose_b), *given_operands(a, b, c))
+    return apply(Gemm(alpha, beta, transpose_a, transpose_b), *present_operands(a, b, c))
 
 
 def linear(x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None) -> Array:
     """A fully connected layer: `x @ weights.T + bias`."""
-    return apply(Linear(), *given_operands(x, weights, bias))
+    return apply(Linear(), *present_operands(x, weights, bias))

@@ -71,8 +71,9 @@ class Tile:
         return sizes | dict(self.shader_constants)
 
     def count(self, problem: Problem) -> int:
-        down, across = ceil_div(problem.rows, self.rows), ceil_div(problem.columns, self.columns)
-        return problem.batches * down * across
+        tiles_m = ceil_div(problem.rows, self.rows)
+        tiles_n = ceil_div(problem.columns, self.columns)
+        return problem.batches * tiles_m * tiles_n
 
 
 class Blocking(NamedTuple):

@@ -1,1 +1,1 @@
-"""Views, and operators that copy elements without reading their values."""
+"""Views, and operators that copy elements without computing on them."""

@@ -1,4 +1,4 @@
-"""Pad: a larger tensor with new elements around the old."""
+"""Pad: constant, edge, reflect and wrap. All but the first are gathers by index tables."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
@@ -25,7 +25,7 @@ MAX_TABLE = 1 << 26  # the longest axis for which the host builds an index table
 
 
 class Pad(Operator):
-    """`widths` has (before, after) for each axis. Negative ones crop, before the rest pad."""
+    """`widths` has (before, after) for each axis. Negative ones crop, which happens first."""
 
     widths: tuple[tuple[int, int], ...]
     mode: str = "constant"

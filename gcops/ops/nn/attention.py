@@ -29,7 +29,7 @@ from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.expression import Expression, call
 from gcops.ops.linalg.gemm_kernel import shader_strides
-from gcops.ops.linalg.matmul import given_operands, matmul, reference_matmul
+from gcops.ops.linalg.matmul import matmul, present_operands, reference_matmul
 from gcops.ops.movement.views import matrix_transpose
 from gcops.ops.nn.softmax import softmax
 from gcops.spirv.shader import variant_macros
@@ -110,7 +110,7 @@ class Attention(Composite):
         return matmul(astype(softmax(scores), v.dtype), v)
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
-        """That of `q`: heads are usually split from one row, and joined again afterwards."""
+        """That of `q`, so that merging the heads again afterwards is a view and no copy."""
         q = inputs[0]
         if q.shape[:-1] != output.shape[:-1] or q.strides[-1] != 1 or not all(q.strides):
             return output
@@ -134,7 +134,7 @@ class Attention(Composite):
         (output,) = outputs
         queries = q.shape[-2]
         if self.causal and k.shape[-2] > queries:
-            # No query sees the rest. A weight of zero would not cancel a NaN in its values.
+            # Drop the keys that no query sees: a weight of zero would not cancel a NaN in `v`.
             k, v = k.sliced(k.ndim - 2, 0, queries), v.sliced(v.ndim - 2, 0, queries)
             masks = [
                 x.sliced(x.ndim - 1, 0, queries) if x.ndim and x.shape[-1] > 1 else x for x in masks
@@ -257,4 +257,4 @@ def attention(
     `scale` defaults to 1 / sqrt(D). With `causal`, query i sees keys 0 to i, whatever later keys
     and the mask hold. Rows of `k` and `v` past the last query's position are never read.
     """
-    return apply(Attention(scale, causal), *given_operands(q, k, v, mask))
+    return apply(Attention(scale, causal), *present_operands(q, k, v, mask))

@@ -1,4 +1,4 @@
-"""Normalization by given statistics of each channel."""
+"""Inference batch norm and planar YUV normalization: each channel's statistics are inputs."""
 
 from typing import Any
 
@@ -13,13 +13,15 @@ from gcops.core.shapes import Shape, as_axis
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import OfFloats, fn, in_float64
+from gcops.ops.elementwise.ufunc import FloatUfunc, fn, in_float64
 from gcops.ops.movement.reshape import reshape
 
 __all__ = ["BatchNorm", "NormalizePlanarYuv", "batch_norm", "normalize_planar_yuv"]
 
 
 class Gain(Elementwise):
+    """Batch norm's factor for each channel: `scale / sqrt(variance + epsilon)`."""
+
     epsilon: float
     arity = 2
 
@@ -30,7 +32,7 @@ class Gain(Elementwise):
         return scale / np.sqrt(in_float64(variance) + self.epsilon)
 
 
-class CentreAndScale(OfFloats):
+class CentreAndScale(FloatUfunc):
     arity = 4
     ufunc = staticmethod(lambda x, mean, gain, bias: (x - mean) * gain + bias)
 
@@ -40,7 +42,7 @@ class CentreAndScale(OfFloats):
         return fn.add(fn.multiply(fn.subtract(x, mean), gain), bias)
 
 
-class Standardize(OfFloats):
+class Standardize(FloatUfunc):
     arity = 3
     ufunc = staticmethod(lambda x, mean, std: (x - mean) / std)
 
@@ -48,7 +50,7 @@ class Standardize(OfFloats):
         return fn.divide(fn.subtract(x, mean), std)
 
 
-def _column(name: str, x: Array, axis: int, *statistics: Array) -> Shape:
+def _per_channel_shape(name: str, x: Array, axis: int, *statistics: Array) -> Shape:
     """Checks the statistics, and gives the shape in which they broadcast along `axis`."""
     check_kind(name, common_dtype(name, x.dtype, *(s.dtype for s in statistics)), "f")
     channels, *inner = x.shape[as_axis(name, axis, x.ndim) :]
@@ -57,7 +59,7 @@ def _column(name: str, x: Array, axis: int, *statistics: Array) -> Shape:
             f"{name}: needs one value for each of the {channels} channels of {x.shape}, "
             f"got shapes {', '.join(str(s.shape) for s in statistics)}"
         )
-    return channels, *[1] * len(inner)
+    return (channels,) + (1,) * len(inner)
 
 
 class BatchNorm(Composite):
@@ -65,9 +67,9 @@ class BatchNorm(Composite):
     axis: int = 1
 
     def compose(self, x: Array, mean: Array, variance: Array, scale: Array, bias: Array) -> Array:
-        column = _column(self.name, x, self.axis, mean, variance, scale, bias)
+        shape = _per_channel_shape(self.name, x, self.axis, mean, variance, scale, bias)
         gain = apply(Gain(self.epsilon), variance, scale)
-        return CentreAndScale.of(x, *(reshape(s, column) for s in (mean, gain, bias)))
+        return CentreAndScale.of(x, *(reshape(s, shape) for s in (mean, gain, bias)))
 
     def reference(self, x: NumpyArray, *statistics: NumpyArray) -> Any:
         mean, variance, scale, bias = map(in_float64, statistics)
@@ -96,8 +98,8 @@ class NormalizePlanarYuv(Composite):
     def compose(self, x: Array, mean: Array, std: Array) -> Array:
         if x.ndim < 3:
             raise ShapeError(f"{self.name}: needs (..., channels, height, width), got {x.shape}")
-        column = _column(self.name, x, -3, mean, std)
-        return Standardize.of(x, reshape(mean, column), reshape(std, column))
+        shape = _per_channel_shape(self.name, x, -3, mean, std)
+        return Standardize.of(x, reshape(mean, shape), reshape(std, shape))
 
     def reference(self, x: NumpyArray, mean: NumpyArray, std: NumpyArray) -> Any:
         return (in_float64(x) - mean[:, None, None]) / std[:, None, None]

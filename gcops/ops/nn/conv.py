@@ -22,7 +22,7 @@ from gcops.ops.linalg.gemm_kernel import (
     dispatch_gemm,
     dispatch_per_vec4,
 )
-from gcops.ops.linalg.matmul import given_operands, reference_matmul
+from gcops.ops.linalg.matmul import present_operands, reference_matmul
 from gcops.ops.linalg.tiles import fewest_splits
 from gcops.ops.nn.window import Pads, Window, frozen, per_axis
 
@@ -37,7 +37,7 @@ def channels_last(rank: int) -> Shape:
 
 
 class _Operands(NamedTuple):
-    """Those of a convolution, or of one part of it."""
+    """The operands of a convolution, or of one part of a split one."""
 
     x: View
     weights: View
@@ -70,7 +70,7 @@ class Convolution(EpilogueOperator):
         raise NotImplementedError
 
     def lower_part(self, plan: Plan, operands: _Operands) -> None:
-        """For operands whose dense copies each fit a binding."""
+        """Lowers one part, in which a dense copy of each operand fits a binding."""
         raise NotImplementedError
 
     def infer(
@@ -134,10 +134,10 @@ class Convolution(EpilogueOperator):
         return _Operands(x, weights, output, epilogue, window, groups)
 
     def _bound(self, plan: Plan, operands: _Operands) -> list[View]:
-        """Stand-ins for the most that `lower_part` may bind. Images are channels-last."""
+        """Stand-ins for the largest views that `lower_part` may bind, for `split` to measure."""
         x, weights, output, epilogue, window, groups = operands
         images, channels, *extents = output.shape
-        # An epilogue input that the kernels can't read as it lies is expanded to the output's size.
+        # An epilogue input that the kernels can't read in place is expanded to the output's size.
         widest = max((view.dtype for view in (output, *epilogue.inputs)), key=lambda t: t.itemsize)
         bound = [
             stand_in(weights.shape, weights.dtype),
@@ -336,7 +336,7 @@ def conv(
     `pads` is one width, one for each axis, all the starts and then all the ends, or "valid",
     "same_upper" or "same_lower". With `groups=C` it is depthwise.
     """
-    return apply(Conv(strides, pads, dilations, groups), *given_operands(x, weights, bias))
+    return apply(Conv(strides, pads, dilations, groups), *present_operands(x, weights, bias))
 
 
 def conv_transpose(
@@ -351,4 +351,4 @@ def conv_transpose(
 ) -> Array:
     """Transposed convolution: x is (N, C, ...) and the weights (C, outputs / groups, ...)."""
     op = ConvTranspose(strides, pads, dilations, groups, output_padding)
-    return apply(op, *given_operands(x, weights, bias))
+    return apply(op, *present_operands(x, weights, bias))

@@ -17,18 +17,18 @@ from gcops.lowering.split import split_views
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.reduction.launch import (
-    FEWEST_INTERLEAVED_ROWS,
+    MAX_INTERLEAVED_ROWS,
     MAX_MERGED_RANK,
-    MOST_INTERLEAVED_ROWS,
+    MIN_INTERLEAVED_ROWS,
     RowLaunch,
     Rows,
     rows_of,
 )
 
 # Two workgroups of this size share a compute unit, and hide each other's barriers.
-USUAL_MOST_THREADS = 512
+PREFERRED_MAX_THREADS = 512
 USUAL_ITEMS = {1: 8, 4: 4}  # vectors for each thread, by the width of a vector
-MOST_ELEMENTS = 32  # that a thread holds
+MAX_THREAD_ELEMENTS = 32  # in one thread's registers
 
 
 class Normalization(Composite):
@@ -78,7 +78,7 @@ class Normalization(Composite):
         infos = [x.dense(), *(dense_info(shape, x.dtype).broadcast_to(x.shape) for shape in shapes)]
         return (
             x.dtype != FLOAT64
-            and length <= _most_threads(device) * MOST_ELEMENTS
+            and length <= _max_threads(device) * MAX_THREAD_ELEMENTS
             and length * x.dtype.itemsize + device.alignment <= device.binding_bytes
             and _merged_rank(infos, axes) == 1
             and _merged_rank(infos, _outer_axes(axes, x.ndim)) <= MAX_MERGED_RANK
@@ -104,7 +104,7 @@ class Normalization(Composite):
     def _lower_in_layout(
         self, plan: Plan, x: View, parameters: Sequence[View], result: View
     ) -> bool:
-        """Dispatches on the operands as they lie, if the shader can take them. Says if it did."""
+        """Dispatches with no copy. Returns False, having emitted nothing, if the layouts forbid."""
         broadcast = [
             plan.reshape(p, self.parameter_shape(p.shape, x.ndim)).broadcast_to(x.shape)
             for p in parameters
@@ -133,7 +133,7 @@ def _merged_rank(infos: Sequence[TensorInfo], axes: Shape) -> int:
     return len(merge_axes(parts[0].shape, [part.strides for part in parts])[0])
 
 
-def _most_threads(device: Capabilities) -> int:
+def _max_threads(device: Capabilities) -> int:
     """The largest power of two that a workgroup can have."""
     return 1 << (device.invocations.bit_length() - 1)
 
@@ -155,11 +155,13 @@ class _Operands(NamedTuple):
 
 
 def _shader_takes(device: Capabilities, operands: _Operands) -> bool:
-    """Whether one stride leads along a row, and a row fits its threads' registers."""
+    """Whether the reduced axes merge into one, and a row fits its threads' registers."""
     x = operands.x
     if x.reduced.ndim > 1 or x.outer.ndim > MAX_MERGED_RANK:
         return False
-    return x.reduced.size <= _launch(device, x, operands.width).threads_per_row * MOST_ELEMENTS
+    return (
+        x.reduced.size <= _launch(device, x, operands.width).threads_per_row * MAX_THREAD_ELEMENTS
+    )
 
 
 def _dispatch(plan: Plan, operands: _Operands, function: dict[str, bool], epsilon: float) -> None:
@@ -194,16 +196,16 @@ def _dispatch(plan: Plan, operands: _Operands, function: dict[str, bool], epsilo
 
 
 def _launch(device: Capabilities, x: Rows, width: int) -> RowLaunch:
-    """The fewest threads per row that hold the usual number of vectors each, or else more each."""
-    vectors, most_threads = x.reduced.size // width, _most_threads(device)
+    """Gives a thread USUAL_ITEMS vectors, or more where a row would need too many threads."""
+    vectors, max_threads = x.reduced.size // width, _max_threads(device)
     size = next_power_of_two(ceil_div(vectors, USUAL_ITEMS[width]))
-    smallest = next_power_of_two(ceil_div(vectors * width, MOST_ELEMENTS))
+    smallest = next_power_of_two(ceil_div(vectors * width, MAX_THREAD_ELEMENTS))
     interleaved = 1
     if x.is_strided and device.tuning.workgroup_reductions:
-        room = max(USUAL_MOST_THREADS // smallest, FEWEST_INTERLEAVED_ROWS)
-        interleaved = min(
-            next_power_of_two(x.outer.size), MOST_INTERLEAVED_ROWS, room, most_threads
-        )
-    size = min(size, max(USUAL_MOST_THREADS // interleaved, smallest), most_threads // interleaved)
+        room = max(PREFERRED_MAX_THREADS // smallest, MIN_INTERLEAVED_ROWS)
+        interleaved = min(next_power_of_two(x.outer.size), MAX_INTERLEAVED_ROWS, room, max_threads)
+    size = min(
+        size, max(PREFERRED_MAX_THREADS // interleaved, smallest), max_threads // interleaved
+    )
     fewest_threads = device.tuning.norm_threads
     return RowLaunch(size, interleaved if size > 1 else 1, max(size * interleaved, fewest_threads))

@@ -32,8 +32,8 @@ from gcops.ops.reduction.reduce_kernel import (
 
 __all__ = ["AveragePool", "MaxPool", "average_pool", "max_pool"]
 
-FEWEST_TAPS_TO_REDUCE = 32  # larger windows that meet no padding run as a reduction
-MOST_TAPS = 16384  # in a window of pool.comp, where one thread visits them all
+MIN_TAPS_TO_REDUCE = 32  # larger windows that meet no padding run as a reduction
+MAX_TAPS = 16384  # in a window of pool.comp, where one thread visits them all
 
 
 class Pool(Operator):
@@ -63,7 +63,10 @@ class Pool(Operator):
         after = tuple(pad + s - 1 for pad, s in zip(window.after, window.strides, strict=True))
         counts = dataclasses.replace(window, after=after).output(self.name)
         axes = zip(counts, window.strides, window.before, window.extents, strict=True)
-        return tuple(n - ((n - 1) * stride >= pad + extent) for n, stride, pad, extent in axes)
+        # A last window that would start past the input is dropped.
+        return tuple(
+            n if (n - 1) * stride < pad + extent else n - 1 for n, stride, pad, extent in axes
+        )
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         check_kind(self.name, x.dtype, self.kinds)
@@ -93,15 +96,15 @@ class Pool(Operator):
         (x,), (output,) = inputs, outputs
         window, constants = self.window(x.shape), self.shader_constants()
         windows = None if "RETURNS_INDICES" in constants else _windows(x, window, output.shape[2:])
-        if windows is not None and window.taps >= FEWEST_TAPS_TO_REDUCE:
+        if windows is not None and window.taps >= MIN_TAPS_TO_REDUCE:
             divisor = window.taps if "DIVIDES" in constants else None
             result = output.reshaped(*output.shape, *(1,) * len(window.kernel))
             reduce(
                 plan, Reducer(self.how, compute_dtype(x.dtype), divisor=divisor), windows, result
             )
-        elif window.taps > MOST_TAPS:
+        elif window.taps > MAX_TAPS:
             raise LimitError(
-                f"{self.name}: with padding or indices, a window has at most {MOST_TAPS:,} "
+                f"{self.name}: with padding or indices, a window has at most {MAX_TAPS:,} "
                 f"elements, got {window.kernel}"
             )
         else:

@@ -119,9 +119,7 @@ def lstm(
     """
     inputs = [operand(y) for y in (x, weights, recurrence)]
     state = _state_shape(inputs[0].info, inputs[2].info)
-    for given, shape in ((bias, inputs[2].shape[:2]), (hidden, state), (cell, state)):
-        inputs.append(
-            HostArray(np.zeros(shape, inputs[0].dtype)) if given is None else operand(given)
-        )
+    for y, shape in ((bias, inputs[2].shape[:2]), (hidden, state), (cell, state)):
+        inputs.append(HostArray(np.zeros(shape, inputs[0].dtype)) if y is None else operand(y))
     sequence, last_hidden, last_cell = apply_all(Lstm(), *inputs)
     return sequence, last_hidden, last_cell

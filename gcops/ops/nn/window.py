@@ -22,7 +22,7 @@ def per_axis(name: str, what: str, values: ShapeLike, axes: int, minimum: int) -
     numbers = as_ints(name, what, values, minimum)
     if len(numbers) not in (1, axes):
         raise ArgumentError(f"{name}: {what} needs 1 or {axes} values, got {numbers}")
-    return numbers * (axes // len(numbers))
+    return numbers * axes if len(numbers) == 1 else numbers
 
 
 def frozen(name: str, what: str, values: Pads) -> Pads:

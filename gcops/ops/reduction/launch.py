@@ -16,8 +16,8 @@ from gcops.lowering.ir import View
 
 MAX_MERGED_RANK = 4  # shaders hold a shape in a uvec4
 
-MOST_INTERLEAVED_ROWS = 32
-FEWEST_INTERLEAVED_ROWS = 8  # fewer would use only a part of each memory transaction
+MAX_INTERLEAVED_ROWS = 32
+MIN_INTERLEAVED_ROWS = 8  # fewer would use only a part of each memory transaction
 # A strided row up to this long gets more threads by interleaving fewer rows. Longer ones are split.
 LONGEST_UNSPLIT_ROW = 1024
 
@@ -26,7 +26,7 @@ GROUPS_TO_FILL = 2  # with fewer, each row gets more threads
 GROUPS_TO_SATURATE = 16  # with fewer, long rows are split into parts
 
 # For each thread. This bounds the rounding error, and stays within lavapipe's loop limit.
-MOST_ITERATIONS = 1024
+MAX_ITERATIONS = 1024
 
 
 class Rows(NamedTuple):
@@ -104,7 +104,7 @@ def choose_launch(
     iterations = ceil_div(vectors, launch.threads_per_row)
     wanted = device.compute_units * GROUPS_TO_SATURATE // launch.groups(rows)
     worthwhile = iterations // device.tuning.reduction_min_iterations
-    parts = max(min(wanted, worthwhile), ceil_div(iterations, MOST_ITERATIONS))
+    parts = max(min(wanted, worthwhile), ceil_div(iterations, MAX_ITERATIONS))
     return launch, ceil_div(iterations, parts * loads) * loads * launch.threads_per_row
 
 
@@ -114,11 +114,11 @@ def _workgroup_launch(
     """Gives each thread one batch of loads, then adds threads to each row to fill the device."""
     workgroup = min(device.tuning.reduction_threads, device.invocations)
     enough = device.compute_units * GROUPS_TO_FILL * workgroup
-    interleaved = min(next_power_of_two(rows), MOST_INTERLEAVED_ROWS) if is_strided else 1
+    interleaved = min(next_power_of_two(rows), MAX_INTERLEAVED_ROWS) if is_strided else 1
     per_row = min(next_power_of_two(ceil_div(vectors, loads)), workgroup // interleaved)
     while per_row < vectors and rows * per_row < enough:
         if per_row * interleaved == workgroup:
-            if interleaved <= FEWEST_INTERLEAVED_ROWS or vectors > LONGEST_UNSPLIT_ROW:
+            if interleaved <= MIN_INTERLEAVED_ROWS or vectors > LONGEST_UNSPLIT_ROW:
                 break
             interleaved //= 2
         per_row *= 2

@@ -161,7 +161,7 @@ class Any(Reduction):
         return BOOL
 
     def empty_result(self, dtype: DType) -> float:
-        return self.how == "min"
+        return False
 
     def reducer(self, x: TensorInfo) -> Reducer:
         return Reducer(self.how, compute_dtype(BOOL), tests_nonzero=True)
@@ -169,6 +169,9 @@ class Any(Reduction):
 
 class All(Any):
     how = "min"
+
+    def empty_result(self, dtype: DType) -> float:
+        return True
 
 
 def sum(x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False) -> Array:

@@ -23,7 +23,7 @@ def combination_code(how: Combination) -> int:
 def identity_of(how: Combination, dtype: DType) -> NumpyArray:
     """The value that changes nothing when it is combined with another."""
     if how in ("sum", "prod"):
-        return np.array(how == "prod", dtype)
+        return np.array(1 if how == "prod" else 0, dtype)
     if dtype.kind == "f":
         return np.array(-np.inf if how == "max" else np.inf, dtype)
     if dtype.kind == "b":
@@ -32,7 +32,7 @@ def identity_of(how: Combination, dtype: DType) -> NumpyArray:
 
 
 class Reducer(NamedTuple):
-    """What a reduction computes. Of several passes, the first tests and the last divides."""
+    """What a reduction computes. Only its first pass tests for nonzero; only its last divides."""
 
     how: Combination
     accumulator: DType
@@ -104,10 +104,8 @@ def _reduce_rows(plan: Plan, reducer: Reducer, x: Rows, result: View) -> None:
 
     this_pass, target = reducer, result.broadcast_to((1, *result.shape))
     if parts > 1:
-        this_pass, target = (
-            reducer.first_pass,
-            plan.empty((parts, *result.shape), reducer.accumulator),
-        )
+        this_pass = reducer.first_pass
+        target = plan.empty((parts, *result.shape), reducer.accumulator)
     plan.dispatch(
         "reduction/reduce",
         {"x": x.whole, "result": target},

@@ -22,13 +22,13 @@ ALL_ONES = 0xFFFFFFFF
 WORKGROUP = 256
 BUSY_THREADS = 1 << 18  # enough to fill a large GPU
 
-# Argmax splits the axis into segments. A workgroup searches one of a row, a thread one of a column.
+# Argmax splits the axis into segments. A workgroup searches a row's segment, a thread a column's.
 SHORTEST_ROW_SEGMENT, LONGEST_ROW_SEGMENT = 16384, 65536
 SHORTEST_COLUMN_SEGMENT, LONGEST_COLUMN_SEGMENT = 32, 1024
 ROW_LOADS, COLUMN_LOADS = 2, 4  # that a thread has in flight
 
 # Radix select holds its candidates in one workgroup's registers.
-USUAL_CANDIDATES, MOST_CANDIDATES = 4096, 16384
+USUAL_CANDIDATES, MAX_CANDIDATES = 4096, 16384
 FAN_OUT = 32  # of the tree of maxima
 
 BITONIC_CAPACITY = 2048  # (key, index) pairs that fit in shared memory
@@ -157,7 +157,7 @@ class TopKKernels:
     def _radix_select(self, x: View, result: ValuesAndIndices, first_index: int) -> None:
         """Builds a tree of maxima, then selects the best k on each level, from the top down."""
         rows, k = result.shape
-        fan_out = min(FAN_OUT, MOST_CANDIDATES // next_power_of_two(k))
+        fan_out = min(FAN_OUT, MAX_CANDIDATES // next_power_of_two(k))
         extents = [x.shape[1]]
         while extents[-1] > max(USUAL_CANDIDATES, fan_out * next_power_of_two(k)):
             extents.append(ceil_div(extents[-1], fan_out))
@@ -261,7 +261,8 @@ class TopKKernels:
 
     def _threads(self, wanted: int) -> int:
         limit = min(self.plan.capabilities.invocations, 1024)
-        return min(wanted, 1 << limit.bit_length() - 1)
+        largest_power_of_two = 1 << (limit.bit_length() - 1)
+        return min(wanted, largest_power_of_two)
 
     def _dispatch(
         self,

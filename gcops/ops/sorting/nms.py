@@ -31,7 +31,7 @@ class Suppress(Operator):
                 f"{self.name}: needs a float16 or float32 limit and boxes, and int32 flags; "
                 f"got {limit.dtype}, {boxes.dtype} and {eligible.dtype}"
             )
-        fitting = order.ndim == 3 and boxes.shape == (*order.shape[::2], 4)
+        fitting = order.ndim == 3 and boxes.shape == (order.shape[0], order.shape[2], 4)
         if not fitting or eligible.shape != order.shape or limit.size != 1:
             raise ShapeError(
                 f"{self.name}: needs (batches, count, 4) boxes, (batches, classes, count) "

@@ -94,9 +94,8 @@ class TopK(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,) = inputs
-        lower_top_k(
-            plan, x, self.axis % x.ndim, _nan_as_largest(self.largest), ValuesAndIndices(*outputs)
-        )
+        order = _nan_as_largest(self.largest)
+        lower_top_k(plan, x, self.axis % x.ndim, order, ValuesAndIndices(*outputs))
 
 
 class Sort(Operator):
@@ -115,13 +114,8 @@ class Sort(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (values,) = inputs, outputs
-        lower_top_k(
-            plan,
-            x,
-            self.axis % x.ndim,
-            _nan_as_largest(self.descending),
-            ValuesAndIndices(values, None),
-        )
+        order = _nan_as_largest(self.descending)
+        lower_top_k(plan, x, self.axis % x.ndim, order, ValuesAndIndices(values, None))
 
 
 class Argsort(Sort):
@@ -135,13 +129,8 @@ class Argsort(Sort):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (indices,) = inputs, outputs
-        lower_top_k(
-            plan,
-            x,
-            self.axis % x.ndim,
-            _nan_as_largest(self.descending),
-            ValuesAndIndices(None, indices),
-        )
+        order = _nan_as_largest(self.descending)
+        lower_top_k(plan, x, self.axis % x.ndim, order, ValuesAndIndices(None, indices))
 
 
 class ArgMaxMin(Operator):
@@ -163,7 +152,10 @@ class ArgMaxMin(Operator):
         _check_extent(self.name, x, shape[axis], k)
         if dtype.kind == "b":
             raise DTypeError(f"{self.name}: indices need an integer or float dtype, got bool")
-        countable = 2 << np.finfo(dtype).nmant if dtype.kind == "f" else np.iinfo(dtype).max + 1
+        if dtype.kind == "f":
+            countable = 2 ** (np.finfo(dtype).nmant + 1)  # every integer up to here is exact
+        else:
+            countable = np.iinfo(dtype).max + 1
         if shape[axis] > countable:
             raise DTypeError(
                 f"{self.name}: {dtype} indices can count {countable:,} elements, and "

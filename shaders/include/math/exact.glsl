@@ -30,7 +30,7 @@ value power_of_two(int n) { return with_top_word(0, uint(n + EXPONENT_BIAS) << E
 #define INFINITY power_of_two(EXPONENT_BIAS + 1)
 #define NAN with_top_word(0, ~SIGN_BIT)
 
-int exponent_of(value x) { return int(top_word(x) << 1 >> EXPONENT_SHIFT + 1) - EXPONENT_BIAS; }
+int exponent_of(value x) { return int(top_word(x) << 1 >> (EXPONENT_SHIFT + 1)) - EXPONENT_BIAS; }
 
 bool is_finite(value x) { return exponent_of(x) <= EXPONENT_BIAS; }
 
@@ -84,7 +84,8 @@ value2 extended_product(value2 a, value2 b) {
 int scale_of(value x) { return clamp(exponent_of(x), 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1); }
 
 // The estimate after a slightly smaller and a slightly larger correction. They round alike except
-// near a tie, where the caller takes the one with the smaller residual. Zeros and infinities stay.
+// near a tie, where the caller takes the one with the smaller residual. Zeros and infinities are
+// left uncorrected.
 value2 candidates(value estimate, value correction) {
     precise value2 moved = fma(value2(correction), value2(0.99999, 1.00001), value2(estimate));
     return abs(correction) < abs(estimate) ? moved : value2(estimate);

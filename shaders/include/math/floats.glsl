@@ -42,7 +42,7 @@ value hypotenuse(value a, value b) {
 value next_after(uint dtype, value from, value to) {
     if (!(from < to || from > to)) return isnan(from) ? from : to;
     uvec2 bits = to_bits(dtype, from == 0 ? copysign(0, to) : from);
-    if (from == 0 || from < to == from > 0) {
+    if (from == 0 || (from < to) == (from > 0)) {
         bits += uvec2(1, bits.x == ~0u);
     } else {
         bits -= uvec2(1, bits.x == 0);

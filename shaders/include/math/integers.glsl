@@ -16,7 +16,7 @@ value division(uint function, value a, value b) {
     value whole = quotient(a, b), rest = b == 0 ? value(0) : a - whole * b;
     if (function == FN_DIVIDE) return whole;
     if (function == FN_FMOD) return rest;
-    bool rounded_up = rest != 0 && rest < 0 != b < 0;
+    bool rounded_up = rest != 0 && (rest < 0) != (b < 0);
     return function == FN_REMAINDER ? rest + value(rounded_up) * b : whole - value(rounded_up);
 }
 

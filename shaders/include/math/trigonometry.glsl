@@ -18,7 +18,7 @@ value reduced_large_angle(value x, out uint quadrant) {
     [[dont_unroll]] for (int n = WORDS; n >= 0; --n) {
         uint word = TWO_OVER_PI[first_bit / 32 + n];
         uvec2 high, low, overflow;
-        umulExtended(significand, uvec2(word << shift | after >> 1 >> 31 - shift), high, low);
+        umulExtended(significand, uvec2(word << shift | after >> 1 >> (31 - shift)), high, low);
         after = word;
         uint digit = uaddCarry(low.x, carry.x, overflow.x);
         // Digits count as signed, so that a fraction near zero does not come from a cancellation.
@@ -26,7 +26,7 @@ value reduced_large_angle(value x, out uint quadrant) {
         carry.x = uaddCarry(carry.x, low.y, overflow.y);
         carry.y = high.y + overflow.x + overflow.y;
         fraction = fraction / 4294967296.0 + bitfieldExtract(int(digit), 0, n == 0 ? 30 : 32);
-        quadrant = digit + (1u << 29) >> 30;
+        quadrant = (digit + (1u << 29)) >> 30;
     }
     return fraction * (PI / 2147483648.0);
 }

@@ -8,7 +8,7 @@ from gcops.core.backend import constant_of
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axes, as_axis, replaced
 from gcops.onnx.registry import converter, number
-from gcops.ops.indexing.kernels import check_corner
+from gcops.ops.indexing.kernels import check_other_axes
 from gcops.ops.indexing.nonzero import coordinates
 from gcops.ops.movement.views import FULL_SLICE, slice_axis
 
@@ -28,7 +28,7 @@ def gather_elements(x: Array, indices: Array, *, axis: int) -> Array:
 def corner(x: Array, indices: Array, axis: int) -> Array:
     """The part of `x` that `indices` cover. ONNX lets them be smaller, and doesn't broadcast."""
     axis = as_axis("gather_elements", axis, x.ndim)
-    check_corner("gather_elements", x.shape, indices.shape, axis)
+    check_other_axes("gather_elements", x.shape, indices.shape, axis)
     return gc.index(
         x, tuple(FULL_SLICE if n == axis else slice(k) for n, k in enumerate(indices.shape))
     )
