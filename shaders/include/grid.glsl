@@ -6,6 +6,15 @@ uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroup
 // A macro, since gl_WorkGroupSize exists only after the shader's own layout line.
 #define thread_index() (group_index() * gl_WorkGroupSize.x + gl_LocalInvocationID.x)
 
+// Numbers the workgroup's threads so that each subgroup has consecutive ones.
+uint local_index() {
+#if SUBGROUPS
+    return gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID;
+#else
+    return gl_LocalInvocationID.x;
+#endif
+}
+
 uint ceil_div(uint count, uint divisor) { return (count + divisor - 1) / divisor; }
 
 uint offset_of(uvec4 position, ivec4 strides) {

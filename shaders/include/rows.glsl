@@ -10,20 +10,12 @@ layout(constant_id = 90) const uint THREADS = 1;
 layout(constant_id = 91) const uint THREADS_PER_ROW = 1;
 layout(constant_id = 92) const uint INTERLEAVED_ROWS = 1;
 
-uint local_thread() {
-#if SUBGROUPS
-    return gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID;
-#else
-    return gl_LocalInvocationID.x;
-#endif
-}
-
-uint thread_in_row() { return local_thread() / INTERLEAVED_ROWS % THREADS_PER_ROW; }
+uint thread_in_row() { return local_index() / INTERLEAVED_ROWS % THREADS_PER_ROW; }
 
 // The row of this thread. Where rows are split into parts, it is part * rows + row.
 uint row_index() {
-    uint in_group = local_thread() / (INTERLEAVED_ROWS * THREADS_PER_ROW) * INTERLEAVED_ROWS +
-                    local_thread() % INTERLEAVED_ROWS;
+    uint in_group = local_index() / (INTERLEAVED_ROWS * THREADS_PER_ROW) * INTERLEAVED_ROWS +
+                    local_index() % INTERLEAVED_ROWS;
     return group_index() * (THREADS / THREADS_PER_ROW) + in_group;
 }
 
@@ -42,9 +34,9 @@ value shuffle_xor(value x, uint bit) {
     if (distance < gl_SubgroupSize) return subgroupShuffleXor(x, distance);
 #endif
     scratch_start ^= THREADS;
-    scratch[scratch_start + local_thread()] = x;
+    scratch[scratch_start + local_index()] = x;
     barrier();
-    return scratch[scratch_start + (local_thread() ^ distance)];
+    return scratch[scratch_start + (local_index() ^ distance)];
 }
 
 // A butterfly all-reduce: each of a row's threads gets the combination of all their `x`.

@@ -76,12 +76,3 @@ void store_result(uint at, uvec2 bits, uint index) {
     if (HAS_VALUES) store_bits_values(values_offset + at, bits);
     if (HAS_INDICES) store_bits_indices(indices_offset + at, index_bits(first_index + index));
 }
-
-// Numbers the workgroup's threads so that each subgroup has consecutive ones.
-uint local_index() {
-#if SUBGROUPS
-    return gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID;
-#else
-    return gl_LocalInvocationID.x;
-#endif
-}
