@@ -45,7 +45,7 @@ def _read(file: IO[bytes]) -> NumpyArray:
         raise ValueError(next(causes, "it is not a .npy or .npz file" if start else "it is empty"))
     file.seek(0)
     try:
-        with warnings.catch_warnings(action="ignore"):  # that Python 2 wrote the file
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns of files from Python 2
             array = np.lib.format.read_array(file, allow_pickle=False)
     except (ValueError, EOFError, MemoryError) as error:
         if "allow_pickle=False" in str(error):
@@ -82,7 +82,7 @@ def save_arrays(path: Path, arrays: Mapping[str, NumpyArray]) -> None:
 
 
 def _write_archive(file: IO[bytes], arrays: Mapping[str, NumpyArray]) -> None:
-    # np.savez would keep a name like "../x" as a path, and take one like "file" for its own.
+    # np.savez would keep a name like "../x" as a path, and take "file" for its own argument.
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             member = re.sub(r"[^\w.-]|^\.|^$", "_", name[:200])

@@ -75,7 +75,7 @@ def check(
 
 @host_memory("check")
 def _check_all(files: list[Path], **options: Any) -> tuple[list[ShaderReport], dict[str, int]]:
-    """The reports, and why other files could not be checked, with how many each reason hit."""
+    """The reports, and for each reason that a file could not be checked, a count of files."""
     reports: list[ShaderReport] = []
     refusals: dict[str, int] = {}
     pool = ThreadPoolExecutor(cpu_count())

@@ -11,7 +11,7 @@ from gcops.testing.compare import TOLERANCES, Tolerance, mismatch
 
 
 def largest_difference(got: NumpyArray, want: NumpyArray) -> float:
-    """Relative to the reference where that is above 1. Two NaNs are the same; one is far off."""
+    """Absolute, or relative where the reference is above 1. A NaN matches only a NaN."""
     if got.shape != want.shape:
         return np.inf
     unlike = (got != want) & ((got == got) | (want == want))

@@ -27,8 +27,8 @@ from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET, Converte
 from gcops.onnx.schemas import Schema, find_schema
 from gcops.onnx.tensors import DTYPES, declared_type, tensor_type, type_name
 
-MOST_NESTING = 24  # of subgraphs and function calls; protobuf itself stops at about 32
-MOST_NODES = 500_000  # with every call of a function counted in full
+MAX_NESTING = 24  # of subgraphs and function calls; protobuf itself stops at about 32
+MAX_NODES = 500_000  # with every call of a function counted in full
 
 Types: TypeAlias = ChainMap[str, str | None]  # of the values in scope; None where not known
 
@@ -68,10 +68,10 @@ class _Loader:
         weights: Mapping[str, NumpyArray] | None = None,
     ) -> Graph:
         self._nodes += len(proto.node)
-        if self._nodes > MOST_NODES:
-            raise LimitError(f"a model has at most {MOST_NODES:,} nodes")
-        if outer.depth > MOST_NESTING:
-            raise LimitError(f"subgraphs and functions nest at most {MOST_NESTING} deep")
+        if self._nodes > MAX_NODES:
+            raise LimitError(f"a model has at most {MAX_NODES:,} nodes")
+        if outer.depth > MAX_NESTING:
+            raise LimitError(f"subgraphs and functions nest at most {MAX_NESTING} deep")
         if proto.sparse_initializer:
             raise UnsupportedError("gcops lacks sparse initializers")
 
@@ -91,7 +91,7 @@ class _Loader:
         for name in outputs:
             if name not in scope.types:
                 raise ModelError(f"nothing makes the output {name!r}")
-        if refused == len(self._refusals):  # else the nodes have told of these already
+        if refused == len(self._refusals):  # else a node's refusal already names these types
             for name in (*inputs, *outputs):
                 if (type_ := scope.types[name]) and type_ not in DTYPES:
                     self._refusals.append(f"{name!r}: gcops lacks the type {type_name(type_)}")
@@ -172,7 +172,7 @@ class _Loader:
         return self.graph(body.graph, inner, [scope.types[name] for name in inputs if name])
 
     def _expand(self, node: Node, proto: onnx.NodeProto, schema: Schema, scope: _Scope) -> None:
-        """A body may depend on shapes, so it is made here for its refusals, and again to run."""
+        """Runs `node` as its function body. That is checked now, and built for each shape."""
         names, capabilities, opset = list(proto.input), self._capabilities, scope.opset
         if schema.has_body:
             dtypes = (DTYPES.get(scope.types.get(name) or "") for name in names)

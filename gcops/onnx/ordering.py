@@ -1,4 +1,4 @@
-"""Puts nodes in an order that can run. The specification demands one, but some tools forget."""
+"""Sorts nodes topologically. The specification requires that order, but some files lack it."""
 
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter

@@ -16,7 +16,7 @@ from gcops.runtime.tensor import Tensor
 class InferenceSession:
     """An ONNX model, from a path, bytes or a ModelProto, ready to run on a device.
 
-    With `precision="fp16"`, float32 tensors are stored and multiplied in half precision. The
+    With `precision="fp16"`, float32 matmuls, convolutions and attention run in half precision. The
     keyword-only arguments are onnxruntime's, and have no effect. Threads may share a session, and
     it pickles with its weights but without its device.
     """

@@ -1,4 +1,4 @@
-"""ONNX's types and tensors, as dtypes and constants.
+"""ONNX's types, and their dtypes.
 
 A type is the specification's text for it, such as "tensor(float)".
 """

@@ -15,7 +15,7 @@ from gcops.core.errors import ArgumentError, GcopsError, ValidationError
 from gcops.lowering.faults import fault_message
 from gcops.runtime.validation.layer import take_messages
 
-MOST_KEPT = 256  # messages for one thread, and errors of threads that have ended
+MAX_KEPT = 256  # messages for one thread, and errors of threads that have ended
 
 # What no thread can raise is logged. A warning could become an exception in the wrong thread.
 _log = logging.getLogger("gcops")
@@ -38,7 +38,7 @@ class DeferredErrors:
         self._queue, self._validating = queue, validating
         self._tokens: WeakValueDictionary[int, ThreadToken] = WeakValueDictionary()
         self._inboxes: dict[int, _Inbox] = {}
-        self._orphaned: deque[GcopsError] = deque(maxlen=MOST_KEPT)
+        self._orphaned: deque[GcopsError] = deque(maxlen=MAX_KEPT)
         self._lock = threading.RLock()
 
     def register_thread(self) -> ThreadToken:
@@ -80,7 +80,7 @@ class DeferredErrors:
         return errors
 
     def note_read(self, buffer: vulkan.Buffer) -> None:
-        """After a wait, logs a read of a buffer whose own thread has yet to see its fault."""
+        """After a wait, warns if the thread that allocated `buffer` has a fault not yet raised."""
         code = self._queue.fault(buffer.thread)
         if code and (inbox := self._inboxes.get(buffer.thread)):
             _log.warning(
@@ -97,7 +97,7 @@ class DeferredErrors:
                 # Where the layer names no dispatch and reports from a thread of its own, the
                 # message goes to the thread that waits.
                 inbox = self._inboxes.get(message.thread) or self._inboxes[vulkan.current_thread()]
-                if len(inbox.messages) < MOST_KEPT:
+                if len(inbox.messages) < MAX_KEPT:
                     inbox.messages.setdefault(message.key, message.text)
 
     def _take(self, thread: int) -> GcopsError | None:

@@ -17,8 +17,8 @@ from gcops.runtime.pipelines import Pipelines, disk_cache
 from gcops.runtime.scheduler import Scheduler
 from gcops.runtime.validation.layer import layer_settings
 
-MOST_EXECUTABLES = 2048
-MOST_SCALARS = 256
+MAX_EXECUTABLES = 2048
+MAX_SCALARS = 256
 
 _FIRST_PROCESS = os.getpid()
 _opening = threading.RLock()
@@ -59,8 +59,8 @@ class Device:
             weakref.finalize(self, self._pipelines.save, entry, len(cached))
 
         self.scheduler = Scheduler(self._queue, self.validate)
-        self._executables: LruCache[object, Any] = LruCache(MOST_EXECUTABLES)
-        self._scalars: LruCache[bytes, vulkan.Buffer] = LruCache(MOST_SCALARS)
+        self._executables: LruCache[object, Any] = LruCache(MAX_EXECUTABLES)
+        self._scalars: LruCache[bytes, vulkan.Buffer] = LruCache(MAX_SCALARS)
         self._dummy_buffers = _DummyBuffers(self._allocate(1), self._allocate(1))
 
     @property

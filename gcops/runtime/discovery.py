@@ -19,7 +19,8 @@ KINDS = {
     "Other": "other",
     "Cpu": "CPU",
 }
-VULKAN_1_1 = 1 << 22 | 1 << 12
+VULKAN_1_1 = 1 << 22 | 1 << 12  # as VK_MAKE_API_VERSION packs them
+VULKAN_1_2 = 1 << 22 | 2 << 12
 VULKAN_1_3 = 1 << 22 | 3 << 12
 VECTOR_LOAD_BYTES = 16
 
@@ -92,7 +93,7 @@ def disabled_features() -> frozenset[str]:
 
 
 def capabilities_of(info: DeviceInfo) -> Capabilities:
-    features = set(info.features & FEATURES - disabled_features())
+    features = set(info.features & (FEATURES - disabled_features()))
     matrices_usable = (
         {"cooperative_matrix", "float16", "narrow_storage", "subgroups"} <= features
         and {"memory_model", "subgroup_size_control"} <= info.features
@@ -101,7 +102,8 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
     if not matrices_usable:
         features -= {"cooperative_matrix", "cooperative_matrix2"}
     limits = info.limits
-    versions = {f"vulkan1.{n}" for n in (2, 3) if info._adapter.api_version >= 1 << 22 | n << 12}
+    newer_versions = {"vulkan1.2": VULKAN_1_2, "vulkan1.3": VULKAN_1_3}
+    versions = {name for name, n in newer_versions.items() if info._adapter.api_version >= n}
     return Capabilities(
         features=frozenset(features),
         tuning=tuning.CPU if info.kind == "CPU" else tuning.GPU,
@@ -113,7 +115,7 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
         groups=tuple(limits[f"groups_{axis}"] for axis in "xyz"),
         push_bytes=limits["push_bytes"],
         bindings=min(limits["bindings"], MAX_BINDINGS),
-        shader_features=info.features - FEATURES | versions,
+        shader_features=(info.features - FEATURES) | versions,
         subgroup_size=limits["subgroup_size"],
         compute_units=limits["compute_units"]
         or USUAL_COMPUTE_UNITS.get(info.kind, FEW_COMPUTE_UNITS),

@@ -113,7 +113,7 @@ class Kernel:
             raise ArgumentError(f"{self.name}: push must map names to values, got {push!r}")
         if twice := named.keys() & (push or {}).keys():
             raise ArgumentError(f"{self.name}: got push constant {_listed(twice)} twice")
-        x, y, z, *_ = *counts, 1, 1
+        x, y, z = (*counts, 1, 1)[:3]
         block = self._push_block({**(push or {}), **named})
         return Launch(
             self.name, self._shader, self._specialization, self._requirements, block, (x, y, z)
@@ -199,7 +199,7 @@ class Launch(Operator):
             raise UnsupportedError(f"{self.name}: {lacking}")
         for excess in self.requirements.excesses(device):
             raise LimitError(f"{self.name}: {excess.message}")
-        if any(map(int.__gt__, self.groups, device.groups)):
+        if any(n > limit for n, limit in zip(self.groups, device.groups, strict=False)):
             raise LimitError(
                 f"{self.name}: {self.groups} workgroups pass the limit, {device.groups}"
             )
@@ -244,7 +244,7 @@ def _scalars(what: str, value: Any, code: str, count: int) -> list[Any]:
 
 
 def _can_hold(dtype: DType, element: DType) -> bool:
-    """Unsigned words also carry packed and reinterpreted data, but never half an element."""
+    """A block of unsigned `element`s takes any dtype no larger. Others need its size and kind."""
     if element.kind == "u":
         return dtype.itemsize <= element.itemsize
     return dtype.itemsize == element.itemsize and (dtype.kind == "f") == (element.kind == "f")

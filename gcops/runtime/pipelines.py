@@ -11,8 +11,8 @@ from gcops.runtime.discovery import DeviceInfo
 from gcops.runtime.validation.layer import instrumented
 from gcops.spirv.shader import Shader, Specialization
 
-MOST_PIPELINES = 2048
-MOST_DISK_BYTES = 128 << 20
+MAX_PIPELINES = 2048
+MAX_DISK_BYTES = 128 << 20
 
 
 def disk_cache(info: DeviceInfo) -> CacheEntry:
@@ -25,7 +25,7 @@ class Pipelines:
     def __init__(self, queue: vulkan.Queue, validating: bool, on_cpu: bool) -> None:
         self._queue = queue
 
-        @lru_cache(maxsize=MOST_PIPELINES)
+        @lru_cache(maxsize=MAX_PIPELINES)
         def get(shader: Shader, constants: Specialization, subgroup_size: int) -> vulkan.Pipeline:
             interface = shader.interface
             return queue.pipeline(
@@ -47,4 +47,4 @@ class Pipelines:
         except GcopsError:
             return  # the device is lost, or belongs to the parent process
         if len(data) > loaded_bytes:
-            entry.write(data if len(data) <= MOST_DISK_BYTES else b"")
+            entry.write(data if len(data) <= MAX_DISK_BYTES else b"")

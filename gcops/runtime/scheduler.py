@@ -80,7 +80,7 @@ class Scheduler:
         self._run(_BARRIER, [], flush=False)
 
     def sync(self) -> None:
-        """Submits what is recorded, waits for all work, and raises errors in this thread's."""
+        """Submits what is recorded, waits for all work, and raises this thread's errors."""
         if self._thread.recorded is not None:
             raise ArgumentError("nothing runs inside scheduler.record(), so nothing can be read")
         self._errors.wait()

@@ -16,7 +16,7 @@ from gcops.runtime.device import Device
 from gcops.runtime.transfers import clone, download, upload
 
 # A view is made contiguous on the device first if it spans more than this many times its bytes.
-MOST_DOWNLOAD_WASTE = 4
+MAX_DOWNLOAD_WASTE = 4
 SMALL_DOWNLOAD_BYTES = 1 << 20
 DLPACK_HOST = 1, 0
 
@@ -39,7 +39,7 @@ class Tensor(Array):
         if info.size == 0:
             return np.empty(info.shape, info.dtype)
         begin, end = info.span
-        if end - begin > max(MOST_DOWNLOAD_WASTE * info.nbytes, SMALL_DOWNLOAD_BYTES):
+        if end - begin > max(MAX_DOWNLOAD_WASTE * info.nbytes, SMALL_DOWNLOAD_BYTES):
             return Backend.default.apply(Copy(), [self], None)[0].numpy()
         data = download(self.device, self._buffer, begin, end)
         size = info.dtype.itemsize

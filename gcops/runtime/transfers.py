@@ -41,7 +41,7 @@ def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
 def unstage(staging: vulkan.Buffer, info: TensorInfo) -> NumpyArray:
     """A copy of the contiguous array in a host buffer."""
     staged = np.ndarray(info.shape, info.dtype, staging.host_bytes().data)
-    if staged.nbytes <= UNFLUSHED_BYTES:  # guarding so small a copy would cost more than making it
+    if staged.nbytes <= UNFLUSHED_BYTES:  # host_memory() would cost more than so small a copy
         return staged.copy()
     with host_memory("read-back"):
         return staged.copy()

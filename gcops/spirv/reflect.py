@@ -1,4 +1,4 @@
-"""A shader's interface, read from its SPIR-V, so that no layout is written row_stride twice."""
+"""A shader's interface, read from its SPIR-V, so that Python repeats none of its layouts."""
 
 import struct
 from collections.abc import Iterator, Mapping
@@ -180,12 +180,8 @@ def _fields(
         column_stride, row_stride = decorations[Decoration.MATRIX_STRIDE], struct.calcsize(code)
         if Decoration.ROW_MAJOR in decorations:
             column_stride, row_stride = row_stride, column_stride
-        yield (
-            name,
-            PushField(
-                code, tuple(repeated(repeated(starts, words[1], column_stride), rows, row_stride))
-            ),
-        )
+        columns = repeated(starts, words[1], column_stride)
+        yield name, PushField(code, tuple(repeated(columns, rows, row_stride)))
     elif op == Op.TYPE_VECTOR:
         code = _scalar_format(module, words[0])
         yield name, PushField(code, tuple(repeated(starts, words[1], struct.calcsize(code))))

@@ -100,7 +100,7 @@ class Requirements(NamedTuple):
         elif invocations > limits.invocations:
             message = f"a workgroup of {size} has {invocations:,} invocations"
             yield ExceededLimit("local_size", f"{message}, and the limit is {limits.invocations:,}")
-        elif any(map(int.__gt__, self.workgroup, limits.workgroup)):
+        elif any(n > limit for n, limit in zip(self.workgroup, limits.workgroup, strict=False)):
             most = "x".join(map(str, limits.workgroup))
             yield ExceededLimit(
                 "local_size", f"a workgroup of {size} passes the limit of {most} on an axis"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gcops.core.errors import ShaderError
 
-MOST_INCLUDE_DEPTH = 24  # glslang has no limit, and follows a cycle until memory runs out
+MAX_INCLUDE_DEPTH = 24  # glslang has no limit, and follows a cycle until memory runs out
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*\n", re.MULTILINE)
@@ -115,7 +115,7 @@ class Sources:
         """A bad include becomes an #error, which counts only if the preprocessor gets there."""
 
         def resolve(include: re.Match[str]) -> str:
-            if depth == MOST_INCLUDE_DEPTH:
+            if depth == MAX_INCLUDE_DEPTH:
                 return "#error includes nest too deep or form a cycle\n#define GCOPS_TOO_DEEP"
             places = [folder, *self._folders] if folder else self._folders
             candidates = (place / (include[1] or include[2]) for place in places)

@@ -10,7 +10,7 @@ from gcops.core.dtypes import NumpyArray, as_dtype
 from gcops.core.errors import ArgumentError
 from gcops.core.shapes import Shape
 
-MOST_RUNS_SHOWN = 4
+MAX_RUNS_SHOWN = 4
 
 
 class Tolerance(NamedTuple):
@@ -81,7 +81,7 @@ def _is_poison(x: NumpyArray) -> NumpyArray:
 
 def _ranks(x: NumpyArray) -> NumpyArray:
     """Unsigned numbers in the order of `x`, one apart where the values are neighbours."""
-    bits, top = _bits(x).astype(np.uint64), np.uint64(1 << 8 * x.itemsize - 1)
+    bits, top = _bits(x).astype(np.uint64), np.uint64(1 << (8 * x.itemsize - 1))
     if x.dtype.kind == "f":
         return np.where(bits & top, top - (bits & ~top), top | bits)
     return bits ^ top if x.dtype.kind == "i" else bits
@@ -115,10 +115,10 @@ def _runs(positions: NumpyArray, extent: int) -> str:
     if positions.size == extent:
         return "everywhere"
     gaps = np.diff(positions)
-    if gaps.size > MOST_RUNS_SHOWN and (gaps == gaps[0]).all() and gaps[0] > 1:
+    if gaps.size > MAX_RUNS_SHOWN and (gaps == gaps[0]).all() and gaps[0] > 1:
         return f"{positions[0]} to {positions[-1]} in steps of {gaps[0]}"
-    runs = np.split(positions, np.flatnonzero(gaps > 1)[:MOST_RUNS_SHOWN] + 1)
+    runs = np.split(positions, np.flatnonzero(gaps > 1)[:MAX_RUNS_SHOWN] + 1)
     words = [f"{run[0]} to {run[-1]}" if run.size > 1 else f"{run[0]}" for run in runs]
-    if len(runs) > MOST_RUNS_SHOWN:
+    if len(runs) > MAX_RUNS_SHOWN:
         words[-1] = f"and {runs[-1].size:,} more up to {positions[-1]}"
     return ", ".join(words)

@@ -192,7 +192,7 @@ class _WholeModel:
         return SHARES.get(want.dtype.name, 0)
 
     def _reference(self, graph: Graph) -> list[NumpyArray]:
-        """The outputs. On the way it notes what the values say of the model's precision."""
+        """The reference's outputs. It also notes low-precision values, and float16 overflows."""
         values, variables = {**graph.constants, **self._feeds}, set(self._feeds)
         with UpcastReference().active():
             for node in graph.walk(values):
@@ -244,7 +244,7 @@ def relative_error(got: NumpyArray, want: NumpyArray) -> float:
 
 @host_memory("making up feeds")
 def example_feeds(session: InferenceSession, seed: int = 0) -> dict[str, NumpyArray]:
-    """Normal floats, and for the rest ones, which suit a mask, a token and a length alike."""
+    """Normally distributed floats. Other dtypes get ones: a valid mask, token or length."""
     rng, feeds = np.random.default_rng(seed), {}
     for wanted in session.get_inputs():
         if wanted.shape is None:

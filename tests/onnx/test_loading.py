@@ -9,7 +9,7 @@ from onnx import helper
 
 import gcops as gc
 from gcops.onnx import InferenceSession
-from gcops.onnx.loader import MOST_NESTING
+from gcops.onnx.loader import MAX_NESTING
 
 X = np.arange(4, dtype=np.float32)
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 16\n"
@@ -203,7 +203,7 @@ def test_local_functions_with_attributes_and_inputs_left_out(parse):
 def test_a_function_that_calls_itself(parse):
     text = """m (float[4] x) => (y) { y = local.Again(x) }
     <domain: "local", opset_import: ["": 22]> Again (x) => (y) { y = local.Again(x) }"""
-    with pytest.raises(gc.LimitError, match=f"at most {MOST_NESTING} deep"):
+    with pytest.raises(gc.LimitError, match=f"at most {MAX_NESTING} deep"):
         InferenceSession(parse(text))
 
 
@@ -215,12 +215,12 @@ def test_the_limit_on_nesting(parse):
             body = f"y{n + 1} = If(c) <{branches}>"
         return parse(f"m (float[4] x) => (y{depth}) {{ {body} }}", c=np.array(True))
 
-    assert_array_equal(run(nested(MOST_NESTING)), -X)
-    with pytest.raises(gc.LimitError, match=f"at most {MOST_NESTING} deep"):
-        InferenceSession(nested(MOST_NESTING + 1))
+    assert_array_equal(run(nested(MAX_NESTING)), -X)
+    with pytest.raises(gc.LimitError, match=f"at most {MAX_NESTING} deep"):
+        InferenceSession(nested(MAX_NESTING + 1))
 
 
 def test_a_chain_of_20_000_nodes(parse):
-    steps = "\n".join(f"v{n + 1} = Add(v{n}, one)" for n in range(20_000))
-    model = parse(f"m (float[4] v0) => (v20000) {{ {steps} }}", one=np.ones(1, np.float32))
+    nodes = "\n".join(f"v{n + 1} = Add(v{n}, one)" for n in range(20_000))
+    model = parse(f"m (float[4] v0) => (v20000) {{ {nodes} }}", one=np.ones(1, np.float32))
     assert_array_equal(InferenceSession(model).run(None, {"v0": X})[0], X + 20_000)

@@ -41,7 +41,7 @@ def exported(pytestconfig):
 
 @pytest.fixture
 def check(assert_agrees, unvalidated):
-    return lambda *given, within: assert_agrees(*given, within=within, device=unvalidated)
+    return lambda *inputs, within: assert_agrees(*inputs, within=within, device=unvalidated)
 
 
 @pytest.mark.slow

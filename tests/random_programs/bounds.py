@@ -189,8 +189,8 @@ def require_exact(op, values, bounds, result):
         require(op.name in ("less", "greater"))
         require(all((corner == result).all() for corner in corners(op, values, bounds)))
     if op.name == "astype" and values[0].dtype.kind == "f" and result.dtype.kind != "b":
-        limits, wide = np.iinfo(result.dtype), values[0].astype(float)
-        require(((limits.min <= wide) & (wide < limits.max)).all())
+        limits, floats = np.iinfo(result.dtype), values[0].astype(float)
+        require(((limits.min <= floats) & (floats < limits.max)).all())
 
 
 def widened(values):

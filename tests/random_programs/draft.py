@@ -8,7 +8,7 @@ import gcops as gc
 from random_programs.bounds import BoundingBackend, require
 from random_programs.program import namespace
 
-MOST_ELEMENTS = 512
+MAX_ELEMENTS = 512
 DATA_SETS = 3  # each argument has this many, for different calls
 
 
@@ -130,6 +130,6 @@ class Draft:
     def offer(self, name):
         """Lets later statements use a variable."""
         tensor = self.names[name]
-        require(0 < tensor.size <= MOST_ELEMENTS)
+        require(0 < tensor.size <= MAX_ELEMENTS)
         self.values.append(Value(name, tensor))
         return self.values[-1]

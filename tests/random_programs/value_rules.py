@@ -52,7 +52,7 @@ def false_identity(d):
 
 
 def float16_chain(d):
-    """Each link rounds to float16, and the last shows whether it did."""
+    """Each operator rounds to float16, and the last shows whether it did."""
     x = d.pick("f")
     x = x if x.dtype == np.float16 else d.let(f"gc.astype({x}, 'float16')")
     y = d.let(d.one(f"{x} * 10", f"{x} + 1000", f"{x} * {x}", f"{x} / 3", f"{x} * 6e4"))

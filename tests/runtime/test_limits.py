@@ -146,8 +146,8 @@ def test_a_chain_of_20000_nodes():
 
 @pytest.mark.parametrize("calls", [300, pytest.param(100_000, marks=pytest.mark.slow)])
 def test_memory_stays_flat_under_ever_new_shapes(calls, monkeypatch):
-    monkeypatch.setattr("gcops.runtime.device.MOST_EXECUTABLES", calls // 20)
-    monkeypatch.setattr("gcops.runtime.device.MOST_SCALARS", calls // 20)
+    monkeypatch.setattr("gcops.runtime.device.MAX_EXECUTABLES", calls // 20)
+    monkeypatch.setattr("gcops.runtime.device.MAX_SCALARS", calls // 20)
     device = gc.Device()
     source = gc.zeros(4 * calls, np.int32, device)
     program = gc.compile(lambda x: x + 1, source)

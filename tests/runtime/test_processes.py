@@ -33,8 +33,8 @@ def test_threads_share_a_program_with_its_shapes_and_branches(eager_switching):
     program = gc.compile(function, np.ones((1, 4, 4), np.int32), True)
 
     def work(n):
-        for step in range(15):
-            x = np.full((1, 4 + step % 3, 4), 100 * n + step, np.int32)
+        for iteration in range(15):
+            x = np.full((1, 4 + iteration % 3, 4), 100 * n + iteration, np.int32)
             assert_array_equal(program(x, n % 2 == 1), np.concatenate([x << 1, x]) << n % 2)
 
     in_threads(work)

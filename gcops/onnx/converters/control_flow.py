@@ -1,4 +1,4 @@
-"""If, Loop and Scan. They unroll as they are traced, and read back a condition on data."""
+"""If, Loop and Scan. They unroll as they are traced. A data-dependent condition is read back."""
 
 from collections.abc import Sequence
 

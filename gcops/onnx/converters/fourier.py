@@ -30,7 +30,7 @@ def dft(
     default = 2 * (x.shape[-2] - 1) if to_real else x.shape[-2]
     points = as_int("dft", "dft_length", default if dft_length is None else number(dft_length), 1)
     if to_real:
-        # The missing bins are conjugates, which add as much again to the result's real part.
+        # The missing bins are conjugates of these, so each bin that has one counts twice.
         bins = np.arange(min(x.shape[-2], points // 2 + 1))[:, None]
         weights = np.where(2 * bins % points == 0, 1, 2).astype(x.dtype)
         x = x[..., : len(bins), :] * Constant(weights)

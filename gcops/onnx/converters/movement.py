@@ -1,4 +1,4 @@
-"""Operators that rearrange elements, whatever their values."""
+"""Views, and operators that copy elements without computing on them."""
 
 import itertools
 import math

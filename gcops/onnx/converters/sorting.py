@@ -48,7 +48,8 @@ def unique(x: Array, *, sorted: bool, axis: int | None = None) -> tuple[Array, .
     x, axis = (gc.reshape(x, -1), 0) if axis is None else (x, as_axis("unique", axis, x.ndim))
     count = x.shape[axis]
     if count == 0:
-        return x, *[operand(np.zeros(0, np.int64))] * 3
+        empty = operand(np.zeros(0, np.int64))
+        return x, empty, empty, empty
 
     keys = _slice_keys(x, axis)
     order = gc.argsort(keys)
@@ -82,7 +83,7 @@ def _slice_keys(x: Array, axis: int) -> Array:
 
 
 def _differs_from_previous(ascending: Array) -> Array:
-    """1 between two neighbours that differ, else 0. Unlike `!=`, this has the sort's equality."""
+    """1 between two neighbours that differ, else 0. As in the sort, NaN equals NaN."""
     return gc.argmax(gc.stack([ascending[..., :-1], ascending[..., 1:]]), axis=0)
 
 
@@ -103,7 +104,7 @@ def non_max_suppression(
     *,
     center_point_box: Literal[0, 1],
 ) -> Array:
-    if scores.ndim != 3 or boxes.shape != (*scores.shape[::2], 4):
+    if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
         raise ShapeError(
             "needs (batches, count, 4) boxes and (batches, classes, count) scores, "
             f"got {boxes.shape} and {scores.shape}"

@@ -45,7 +45,7 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
             record<OpFill>(target, fill.word);
         },
         [&](const Barrier& barrier) {
-            if (barrier.idle) {
+            if (barrier.redundant) {
                 events.emplace_back("barrier", "memory_barrier");
             } else {
                 shader_barrier();
@@ -123,7 +123,8 @@ vk::DescriptorBufferInfo Batch::locate(const Operand& operand, const Arguments& 
     return {*lease.slab->buffer, lease.offset + operand.offset, operand.bytes};
 }
 
-// Older validation layers check an access against the buffer's size, not against the binding's.
+// Binds a VkBuffer that ends with the operand: older validation layers check an access against the
+// buffer's size, not against the binding's.
 vk::DescriptorBufferInfo Batch::locate_exactly(const Operand& operand, const Arguments& arguments) {
     const auto range = locate(operand, arguments);
     const Slab& slab = *operand.buffer(arguments).lease->slab;

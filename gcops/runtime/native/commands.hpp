@@ -58,7 +58,7 @@ struct Fill {
 };
 
 struct Barrier {
-    bool idle = false;  // it follows a dispatch of no threads and orders nothing, so is only traced
+    bool redundant = false;  // it guards no hazard, so it is traced but not recorded
 };
 struct Flush {};
 

@@ -16,7 +16,7 @@ constexpr const char* kLoader = "libvulkan.1.dylib";
 constexpr const char* kLoader = "libvulkan.so.1";
 #endif
 
-constexpr size_t kMostMessages = 256;
+constexpr size_t kMaxMessages = 256;
 unsigned forks = 0;
 
 Error missing(const std::string& what) {
@@ -60,7 +60,7 @@ uint32_t validation_layer_version() {
 
 void ValidationLog::add(std::string id, std::string text) {
     std::lock_guard lock(mutex_);
-    if (messages_.size() < kMostMessages) messages_.push_back({std::move(id), std::move(text)});
+    if (messages_.size() < kMaxMessages) messages_.push_back({std::move(id), std::move(text)});
 }
 
 void ValidationLog::attribute(const std::function<void()>& call,

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kSmallestBlock = 256;  // the largest binding alignment that Vulkan allows
 constexpr size_t kSlabBytes = 4 << 20;
-constexpr size_t kMostBlocks = 256;
+constexpr size_t kMaxBlocks = 256;
 constexpr auto kUsage = vk::BufferUsageFlagBits::eStorageBuffer |
                         vk::BufferUsageFlagBits::eTransferSrc |
                         vk::BufferUsageFlagBits::eTransferDst;
@@ -55,7 +55,7 @@ Slab::Slab(std::shared_ptr<Context> owner, bool on_host, size_t block_bytes, siz
         {needs.size, memory_type(context->adapter, needs.memoryTypeBits, on_host)});
     device.bindBufferMemory(*buffer, *memory, 0);
 
-    // Out of address space, lavapipe reports success and hands on mmap's (void*)-1.
+    // Out of address space, lavapipe reports success and returns mmap's (void*)-1.
     if (on_host || context->adapter.info.kind == "Cpu") {
         mapped = static_cast<std::byte*>(device.mapMemory(*memory, 0, VK_WHOLE_SIZE));
         if (reinterpret_cast<intptr_t>(mapped) == -1) throw vk::OutOfHostMemoryError("vkMapMemory");
@@ -74,8 +74,8 @@ Lease::Lease(Block block, size_t bytes, std::shared_ptr<Pool> pool)
 
 Lease::~Lease() { pool->release(*this); }
 
-Pool::Pool(std::shared_ptr<Context> context, bool on_host, size_t most_idle_bytes)
-    : context_(std::move(context)), on_host_(on_host), most_idle_bytes_(most_idle_bytes) {}
+Pool::Pool(std::shared_ptr<Context> context, bool on_host, size_t max_idle_bytes)
+    : context_(std::move(context)), on_host_(on_host), max_idle_bytes_(max_idle_bytes) {}
 
 Buffer Pool::allocate(size_t bytes) {
     const size_t block_bytes = size_class(bytes);
@@ -97,7 +97,7 @@ Buffer Pool::allocate(size_t bytes) {
 
 void Pool::grow(size_t block_bytes) {
     const size_t count =
-        block_bytes <= kSlabBytes / 8 ? std::min(kSlabBytes / block_bytes, kMostBlocks) : 1;
+        block_bytes <= kSlabBytes / 8 ? std::min(kSlabBytes / block_bytes, kMaxBlocks) : 1;
     const auto slab = make_fork_safe<Slab>(context_, on_host_, block_bytes, count);
     for (size_t n = count; n-- > 0;) free_[block_bytes].push_back({slab, n * block_bytes});
     idle_.push_back(slab.get());
@@ -113,7 +113,7 @@ void Pool::release(const Lease& lease) {
     if (--slab->leased > 0) return;
 
     // Trimming first keeps this slab, whatever its size: the next call is likely to want it.
-    trim(most_idle_bytes_);
+    trim(max_idle_bytes_);
     idle_.push_back(slab);
     idle_bytes_ += slab->block_bytes * slab->blocks;
 }

@@ -53,7 +53,7 @@ struct Usage {
 
 class Pool : public std::enable_shared_from_this<Pool> {
   public:
-    Pool(std::shared_ptr<Context> context, bool on_host, size_t most_idle_bytes);
+    Pool(std::shared_ptr<Context> context, bool on_host, size_t max_idle_bytes);
 
     Buffer allocate(size_t bytes);
 
@@ -69,7 +69,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
     const std::shared_ptr<Context> context_;
     const bool on_host_;
-    const size_t most_idle_bytes_;
+    const size_t max_idle_bytes_;
     std::unordered_map<size_t, std::vector<Block>> free_;  // by block size
     std::list<Slab*> idle_;                                // oldest first
     size_t idle_bytes_ = 0;

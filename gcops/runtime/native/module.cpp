@@ -153,7 +153,7 @@ void bind_commands(nb::module_& module) {
             },
             "source"_a, "target"_a);
     nb::class_<Fill>(module, "Fill");
-    nb::class_<Barrier>(module, "Barrier").def(nb::init<bool>(), "idle"_a = false);
+    nb::class_<Barrier>(module, "Barrier").def(nb::init<bool>(), "redundant"_a = false);
     nb::class_<Flush>(module, "Flush").def(nb::init<>());
 
     nb::class_<Commands>(module, "Commands")

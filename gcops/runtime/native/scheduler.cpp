@@ -8,11 +8,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostInFlight = 32;
-constexpr size_t kMostOperations = 4096;  // in a batch that nobody flushes
-constexpr size_t kMostCachedCommandBuffers = 6;
+constexpr size_t kMaxInFlight = 32;
+constexpr size_t kMaxOperations = 4096;  // in a batch that nobody flushes
+constexpr size_t kMaxCachedCommandBuffers = 6;
 constexpr size_t kBusyInFlight = 2;
-constexpr size_t kMostBatchedCommands = 32;  // longer ones cost more to record than batching saves
+constexpr size_t kMaxBatchedCommands = 32;  // longer ones cost more to record than batching saves
 constexpr size_t kIdleDeviceBytes = size_t{1} << 30;
 constexpr size_t kIdleHostBytes = 256 << 20;
 
@@ -156,7 +156,7 @@ bool Scheduler::run(const Commands& commands, Arguments arguments, bool flush_at
         const size_t reported = batch->events.size();
         batch->add(command, arguments, auto_barriers);
         report(*batch, reported);
-        if (std::holds_alternative<Flush>(command) || batch->size() >= kMostOperations) {
+        if (std::holds_alternative<Flush>(command) || batch->size() >= kMaxOperations) {
             flush_or_defer();
             batch = nullptr;
         }
@@ -172,7 +172,7 @@ bool Scheduler::is_busy() {
 }
 
 void Scheduler::flush_or_defer() {
-    if (!open_ || open_->size() >= kMostOperations || !is_busy()) return flush();
+    if (!open_ || open_->size() >= kMaxOperations || !is_busy()) return flush();
     const size_t reported = open_->events.size();
     open_->defer_submit();
     report(*open_, reported);
@@ -193,7 +193,7 @@ bool Scheduler::replay(Recording& recording, Arguments arguments) {
     const auto is_flush = [](const Command& command) {
         return std::holds_alternative<Flush>(command);
     };
-    if (list.size() <= kMostBatchedCommands && is_busy() && std::ranges::none_of(list, is_flush)) {
+    if (list.size() <= kMaxBatchedCommands && is_busy() && std::ranges::none_of(list, is_flush)) {
         flush_or_defer();
         return run(recording.commands, std::move(arguments), true);
     }
@@ -212,12 +212,12 @@ bool Scheduler::replay(Recording& recording, Arguments arguments) {
         return candidate.batch.use_count() == 1 && candidate.key == key;
     });
     if (cached == cache.end()) {
-        if (cache.size() >= kMostCachedCommandBuffers) {
+        if (cache.size() >= kMaxCachedCommandBuffers) {
             wait(cache.back().batch);
             flush();
         }
         std::shared_ptr<Batch> batch;
-        if (cache.size() >= kMostCachedCommandBuffers && cache.back().batch.use_count() == 1) {
+        if (cache.size() >= kMaxCachedCommandBuffers && cache.back().batch.use_count() == 1) {
             const bool same = cache.back().key == key;
             batch = std::move(cache.back().batch);
             cache.pop_back();
@@ -267,7 +267,7 @@ void Scheduler::submit(std::shared_ptr<Batch> batch, size_t events_reported) {
     }
     report(*batch, events_reported);
     in_flight_.push_back(std::move(batch));
-    if (in_flight_.size() > kMostInFlight) wait(in_flight_.front());
+    if (in_flight_.size() > kMaxInFlight) wait(in_flight_.front());
 }
 
 void Scheduler::sync() {
@@ -297,7 +297,7 @@ void Scheduler::retire() {
         auto batch = std::move(in_flight_.front());
         in_flight_.pop_front();
         last_finished_ = batch->sequence();
-        if (batch.use_count() > 1 || free_batches_.size() >= kMostInFlight) continue;
+        if (batch.use_count() > 1 || free_batches_.size() >= kMaxInFlight) continue;
         batch->reset();
         free_batches_.push_back(std::move(batch));
     }

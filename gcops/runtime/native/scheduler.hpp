@@ -35,7 +35,7 @@ class Scheduler {
     Buffer allocate(size_t bytes, bool on_host);
 
     // Submit batching: while the device is busy, submits are deferred and share one command buffer,
-    // which saves the idle gap between them. These return whether any wait for submit_deferred().
+    // which saves the idle gap between them. These return true if a submit is still deferred.
     bool run(const Commands& commands, Arguments arguments, bool flush);
     bool replay(Recording& recording, Arguments arguments);
     void submit_deferred();
@@ -63,7 +63,7 @@ class Scheduler {
     const std::shared_ptr<Pool> device_pool, host_pool;
     bool auto_barriers = true;
 
-    // Where set, takes this thread's events.
+    // While gc.trace() is open, collects this thread's events.
     static thread_local std::vector<std::pair<std::string, std::string>>* trace;
 
   private:
@@ -82,7 +82,7 @@ class Scheduler {
     std::shared_ptr<Batch> open_;
     std::deque<std::shared_ptr<Batch>> in_flight_;
     std::vector<std::shared_ptr<Batch>> free_batches_;
-    // The validation layer crashes if a command buffer goes before a later one has finished.
+    // The validation layer crashes if a command buffer is freed before a later one has finished.
     std::shared_ptr<kp::Sequence> last_finished_;
     // A thread holds a word only from its first command that can fault to its next wait. Threads
     // that take turns thus get the same word, and with it the same cached command buffers.

@@ -17,7 +17,7 @@ from gcops.spirv.shader import Shader
 # The layer's notices about its own settings. Any other message is an error.
 NOTICES = frozenset({"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted"})
 
-FIRST_WITH_NAMED_SETTINGS = 1 << 22 | 4 << 12
+FIRST_WITH_NAMED_SETTINGS = 1 << 22 | 4 << 12  # version 1.4
 SETTINGS = {
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",  # else no hazard between dispatches is seen

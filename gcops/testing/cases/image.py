@@ -10,8 +10,8 @@ from gcops.testing.cases.movement import exact
 from gcops.testing.compare import Tolerance
 from gcops.testing.inputs import extremes, values
 
-# Positions below 16 pixels are off by a unit in the last place, and slopes reach 8. Those of a
-# float16 image are float32.
+# A position below 16 pixels is off by up to 1 ULP, and the image changes by up to 8 for each pixel.
+# A float16 image has float32 positions, so it needs no more than its dtype's tolerance.
 ROUNDED_POSITIONS = {
     FLOAT16: None,
     FLOAT32: Tolerance(0, 8 * 2**-19),

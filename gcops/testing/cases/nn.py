@@ -47,12 +47,10 @@ def _convolutions(rng: np.random.Generator) -> Iterator[Case]:
 
     for dtype in FLOATS:
         x, w = values(rng, (2, 4, 5, 3), dtype), weights(rng, (4, 3, 3, 2), dtype, 12)
-        yield Case(
-            "conv_transpose",
-            *(x, w, values(rng, 6, dtype)),
-            *((2, 3), (1, 0, 0, 1), (1, 2), 2, (1, 0)),
-            tolerance=SUMS[dtype],
-        )
+        bias, groups, output_padding = values(rng, 6, dtype), 2, (1, 0)
+        strides, pads, dilations = (2, 3), (1, 0, 0, 1), (1, 2)
+        geometry = strides, pads, dilations, groups, output_padding
+        yield Case("conv_transpose", x, w, bias, *geometry, tolerance=SUMS[dtype])
     x, w = values(rng, (1, 8, 33), FLOAT32), weights(rng, (8, 4, 16), FLOAT32, 16)
     yield Case("conv_transpose", x, w, strides=8, pads=4, tolerance=SUMS[FLOAT32])
 

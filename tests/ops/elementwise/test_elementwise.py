@@ -66,7 +66,7 @@ def test_division_undoes_an_exact_product(pair):
     np.testing.assert_array_equal(gc.divide(a * b, b).numpy(), a)
 
 
-def test_narrow_integers_wrap_between_the_steps_of_a_formula():
+def test_narrow_integers_wrap_between_the_instructions_of_an_expression():
     class Midpoint(Elementwise):
         arity = 2
 

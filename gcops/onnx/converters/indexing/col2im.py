@@ -23,15 +23,16 @@ def col2im(
 ) -> Array:
     image = as_ints("col2im", "each extent", ints(image_shape), minimum=1)
     block, dilations, strides = (
-        as_ints("col2im", what, given or (1,) * len(image), minimum=1)
-        for what, given in (
+        as_ints("col2im", what, values or (1,) * len(image), minimum=1)
+        for what, values in (
             ("block", ints(block_shape)),
             ("dilation", dilations),
             ("stride", strides),
         )
     )
     pads = as_ints("col2im", "each pad", pads or (0, 0) * len(image), minimum=0)
-    if {len(block), len(dilations), len(strides), len(pads) / 2} != {len(image)}:
+    rank = len(image)
+    if any(len(x) != rank for x in (block, dilations, strides)) or len(pads) != 2 * rank:
         raise ShapeError(
             f"needs a block extent, dilation, stride and two pads for each axis of {image}, "
             f"got {block}, {dilations}, {strides} and {pads}"

@@ -11,7 +11,7 @@ from gcops.core.shapes import Shape
 from gcops.onnx.converters.reduction import in_float, lp_norm
 from gcops.onnx.registry import converter
 
-FIRST_WITH_A_SCALE_FOR_EACH_CHANNEL = 21  # before that opset, GroupNormalization has one a group
+FIRST_WITH_A_SCALE_FOR_EACH_CHANNEL = 21  # before that opset, GroupNormalization has one per group
 
 
 @converter("LayerNormalization")
