@@ -61,6 +61,5 @@ def in_float64(x: NumpyArray) -> NumpyArray:
     return np.asarray(x, np.float64)
 
 
-@cache
-def _instance(operator: type[Ufunc]) -> Ufunc:
-    return operator()
+# One instance of each class. The annotation is for mypy, which takes these classes as unhashable.
+_instance: Callable[[type], Ufunc] = cache(lambda operator: operator())
