@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from gcops.core.dtypes import DType, NumpyArray, as_dtype, scalar_of
+from gcops.core.dims import Dim, is_dim
+from gcops.core.dtypes import INT64, DType, NumpyArray, as_dtype, scalar_of
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError, host_memory
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import Border, TensorInfo, dense_info
@@ -176,21 +177,49 @@ class WeakScalar(Array):
         raise NotImplementedError
 
 
+class DimArray(Array):
+    """A small array of whole numbers, some of which are Dims: a shape, or arithmetic on one."""
+
+    __slots__ = ("items",)
+
+    def __init__(self, info: TensorInfo, items: Sequence[int]) -> None:
+        self.info, self.items = info, tuple(items)
+
+    def __repr__(self) -> str:
+        return f"DimArray({self.info}, {self.items})"
+
+    def with_values(self, items: Sequence[int]) -> HostArray:
+        with np.errstate(over="ignore"):
+            return HostArray(np.array(items, self.dtype).reshape(self.shape))
+
+    def numpy(self) -> NumpyArray:
+        return self.with_values([*map(int, self.items)]).values
+
+
 def operand(x: ArrayLike) -> Array:
     """`x` as an Array. Nothing is uploaded yet."""
-    return x if isinstance(x, Array) else HostArray(x)
+    if isinstance(x, Array):
+        return x
+    return DimArray(dense_info((), INT64), [x]) if is_dim(x) else HostArray(x)  # type: ignore[list-item]
 
 
 def is_number(x: object) -> bool:
     """Whether `x` is a Python number, which takes the dtype of what it is combined with."""
-    return type(x) in (bool, int, float) or isinstance(x, WeakScalar)
+    return type(x) in (bool, int, float, Dim) or isinstance(x, WeakScalar)
 
 
 def operand_of(name: str, x: ArrayLike, dtype: DType) -> Array:
     """Like `operand`, but a Python number takes `dtype`."""
     if isinstance(x, WeakScalar):
         return x.typed(name, dtype)
+    if is_dim(x) and (dtype.kind == "f" or (dtype.kind != "b" and _holds(dtype, x))):
+        return DimArray(dense_info((), dtype), [x])  # type: ignore[list-item]
     return HostArray(scalar_of(name, x, dtype)) if is_number(x) else operand(x)
+
+
+def _holds(dtype: DType, number: Any) -> bool:
+    limits = np.iinfo(dtype)
+    return bool(limits.min <= number <= limits.max)
 
 
 def operands(name: str, *inputs: ArrayLike) -> list[Array]:

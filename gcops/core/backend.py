@@ -15,6 +15,7 @@ from gcops.core.capabilities import check_allocatable
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
 from gcops.core.operator import Operator
+from gcops.core.shapes import Shape
 from gcops.core.tensor_info import Border
 
 
@@ -41,6 +42,10 @@ class Backend(ABC):
     def constant_of(self, array: Array) -> HostArray | None:
         """The values of `array`, if they are known without running anything."""
         return array if isinstance(array, HostArray) else None
+
+    def read_extents(self, array: Array) -> Shape:
+        """The whole numbers in `array`, for use as extents. In a trace they may be Dims."""
+        return tuple(map(int, array.numpy().ravel().tolist()))
 
     def note_copy_for_view(self, copy: Array, source: Array) -> None:  # noqa: B027
         """Says that `copy` stands for a view of `source`, whose place is not known yet."""
@@ -76,6 +81,10 @@ def apply(op: Operator, *inputs: Array, device: Any = None) -> Array:
 
 def constant_of(array: Array) -> HostArray | None:
     return current().constant_of(array)
+
+
+def read_extents(array: Array) -> Shape:
+    return current().read_extents(array)
 
 
 class Reference(Backend):

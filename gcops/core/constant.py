@@ -71,7 +71,7 @@ class Constant(HostArray):
             return self
 
         def compute() -> NumpyArray:
-            storage = self.values if self.values.flags.c_contiguous else self._row_major().values
+            storage = self.row_major().values
             size = self.dtype.itemsize
             strides = [stride * size for stride in info.strides]
             offset = info.offset * size if info.size else 0
@@ -79,7 +79,9 @@ class Constant(HostArray):
 
         return self.derive(info, compute)
 
-    def _row_major(self) -> Constant:
+    def row_major(self) -> Constant:
+        if self.values.flags.c_contiguous:
+            return self
         return self.derive("row major", lambda: np.array(self.values, order="C"))
 
     def compact(self) -> Constant:

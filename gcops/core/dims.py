@@ -297,6 +297,12 @@ class Guards:
         finally:
             _active.reset(token)
 
+    def take(self, values: Sequence[int]) -> list[Guard]:
+        """What has been recorded. It starts again, with these values."""
+        recorded = list(self.recorded.values())
+        self._symbol_values, self._values, self.recorded = values, {}, {}
+        return recorded
+
     def value(self, x: Any) -> int:
         if type(x) is not Dim:
             return x  # type: ignore[no-any-return]

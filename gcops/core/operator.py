@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias, cast, dataclass_transform
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.dims import is_dim
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.tensor_info import TensorInfo
 
@@ -191,7 +192,7 @@ def unwritable(op: Operator, index: int) -> ArgumentError:
 
 
 def describe_info(info: TensorInfo) -> dict[str, Any]:
-    return {"shape": list(info.shape) if info.known else None, "dtype": str(info.dtype)}
+    return {"shape": _plain(info.shape) if info.known else None, "dtype": str(info.dtype)}
 
 
 def _plain(value: Any) -> Any:
@@ -199,6 +200,8 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, type):
         return value.__name__
+    if is_dim(value):
+        return repr(value)
     if isinstance(value, np.generic):
         value = value.item()
     return value if value is None or isinstance(value, bool | int | float | str) else str(value)

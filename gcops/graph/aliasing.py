@@ -3,20 +3,26 @@
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
-from gcops.core.array import Array, compacted
-from gcops.core.constant import Constant
+from gcops.core.array import Array, DimArray, HostArray, compacted
+from gcops.core.constant import Constant, interned
+from gcops.core.dim_evaluation import evaluator
+from gcops.core.dims import has_dims
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, host_memory
 from gcops.core.operator import Operator
-from gcops.core.tensor_info import TensorInfo
+from gcops.core.tensor_info import TensorInfo, is_symbolic
 from gcops.graph.block import Block
 from gcops.graph.ir import Graph, Node, Storage, Value
 from gcops.graph.passes.dead_nodes import remove_dead_nodes
+from gcops.graph.scalars import SYMBOL_VALUES, HostCall
+from gcops.graph.shape_folding import LIMITS, MAX_ITEMS
 from gcops.lowering.copy import Copy
+from gcops.ops.movement.views import Viewing
 
 OUTSIDE = -1  # as a depth: no block allocates it
 
@@ -30,6 +36,7 @@ class TracedStorage(Storage):
     depth: int = OUTSIDE  # of the block that allocates it
     version: int = 0
     constant: Constant | None = None  # its contents, until the first write
+    dims: DimArray | None = None  # likewise, where they have Dims
     on_host: bool = False
     is_callers: bool = False  # an argument or a closed-over Tensor
     # Where eager execution has a view and the trace has a copy: what is copied, and its version.
@@ -70,6 +77,7 @@ class Memory:
         self.block, self.depth = Block(), 0
         self._registers = itertools.count()
         self._values: dict[tuple[TracedStorage, int, TensorInfo], Value] = {}  # in this block
+        self._constant_views: dict[tuple[Constant, TensorInfo], Value] = {}  # with Dims
         self._allocated: list[TracedStorage] = []  # by this block
         self._unsaved: list[TracedStorage] = []  # by earlier ones, since one wrote to older memory
 
@@ -84,8 +92,29 @@ class Memory:
         if storage.copy_of and storage.copy_of[0].version != storage.copy_of[1]:
             raise _copy_shows()
         if storage.constant is not None:
+            if is_symbolic(array.info):
+                return self._view_of_constant(storage.constant, array.info)
             return Value.of(storage.constant.viewed(array.info))
+        if storage.dims is not None:
+            dims = dims_of(array)
+            if dims is not None and not has_dims(dims.items):
+                return Value.of(interned(dims.with_values(dims.items)))
+            self._compute_on_host(storage, storage.dims)
         return self._value(storage, array.info)
+
+    def _view_of_constant(self, constant: Constant, info: TensorInfo) -> Value:
+        if (constant, info) not in self._constant_views:
+            node = Node.of(StridedView(info), [Value.of(constant.row_major())])
+            self.block.nodes.append(node)
+            self._constant_views[constant, info] = node.outputs[0]
+        return self._constant_views[constant, info]
+
+    def _compute_on_host(self, storage: TracedStorage, dims: DimArray) -> None:
+        if not storage.on_host:
+            storage.register, storage.on_host = self.new_register(), True
+            self.block.host_calls.append(
+                HostCall(storage.register, _evaluated, (_Evaluator(dims), SYMBOL_VALUES))
+            )
 
     def _value(self, storage: TracedStorage, info: TensorInfo) -> Value:
         key = storage, storage.version, info
@@ -108,15 +137,19 @@ class Memory:
 
     def add_view(self, op: Operator, array: Traced, info: TensorInfo) -> None:
         """A view is a node, so that it can follow whichever layout its storage gets."""
-        storage, source = array.storage, self.value_of(array)
-        if storage.constant is None and (storage, storage.version, info) not in self._values:
-            self.block.nodes.append(Node(op, [source], [self._value(storage, info)]))
+        storage = array.storage
+        is_known = storage.constant is not None or storage.dims is not None
+        if not is_known and (storage, storage.version, info) not in self._values:
+            self.block.nodes.append(Node(op, [self.value_of(array)], [self._value(storage, info)]))
 
     def materialize(self, storage: TracedStorage) -> None:
         """Gives a constant memory of its own, which each run fills anew."""
         if storage.constant is not None:
             constant, storage.constant = storage.constant, None
             self._allocate(Copy(), [Value.of(constant)], [storage])
+        if storage.dims is not None:
+            self._compute_on_host(storage, storage.dims)
+            storage.dims = None
 
     def write(self, op: Operator, arrays: Sequence[Traced]) -> None:
         op.validate(*(x.info for x in arrays))
@@ -162,7 +195,7 @@ class Memory:
         block.imports = {x.register: block_at(x.depth) for x in earlier}
 
         self.block, self.depth = Block(), self.depth + 1
-        self._values, self._allocated = {}, []
+        self._values, self._constant_views, self._allocated = {}, {}, []
 
     def _move_to_device(self, storages: Iterable[TracedStorage]) -> None:
         for storage in storages:
@@ -177,6 +210,48 @@ class Memory:
         return [storage for storage in self._allocated if storage not in read]
 
 
+class StridedView(Viewing):
+    """Any view of a contiguous input."""
+
+    info: TensorInfo
+
+    @cached_property
+    def _identity(self) -> tuple[object, ...]:
+        return type(self), self.info
+
+    def view(self, x: TensorInfo) -> TensorInfo:
+        return self.info
+
+
+class _Evaluator:
+    def __init__(self, dims: DimArray) -> None:
+        self.dims, self.evaluate = dims, evaluator(dims.items)
+
+    def __repr__(self) -> str:
+        return repr(self.dims)
+
+
+def _evaluated(dims: _Evaluator, values: Sequence[int]) -> HostArray:
+    return dims.dims.with_values(dims.evaluate(values))
+
+
+def dims_of(array: Traced) -> DimArray | None:
+    """The elements of a small array, if they are all known and whole numbers."""
+    storage, info = array.storage, array.info
+    if is_symbolic(info) or info.size > MAX_ITEMS or info.dtype not in LIMITS:
+        return None
+    if storage.dims is not None and storage.dims.dtype == info.dtype:
+        places = np.arange(storage.dims.size)
+        strides = [stride * places.itemsize for stride in info.strides]
+        chosen = np.ndarray(info.shape, int, places.data, info.offset * places.itemsize, strides)
+        return DimArray(info.dense(), [storage.dims.items[n] for n in chosen.flat])
+    if storage.constant is not None:
+        numbers = storage.constant.viewed(info).values.ravel().tolist()
+        if info.dtype.kind != "f" or all(x.is_integer() for x in numbers):
+            return DimArray(info.dense(), [*map(int, numbers)])
+    return None
+
+
 def visibly_shared(results: Sequence[Traced]) -> set[TracedStorage]:
     """The storages that the caller of an eager function could see through more than one tensor."""
     views: dict[TracedStorage, list[TensorInfo]] = {}
@@ -188,6 +263,8 @@ def visibly_shared(results: Sequence[Traced]) -> set[TracedStorage]:
 @host_memory("compile")
 def _overlap(views: Sequence[TensorInfo]) -> bool:
     """Whether two views of one storage have an element in common. The parts of a split don't."""
+    if any(map(is_symbolic, views)):
+        return True
     seen = np.zeros(max(x.span[1] // x.dtype.itemsize for x in views), bool)
     for view in (x for x in views if x.size):
         marks = compacted(np.ndarray(view.shape, bool, seen.data, view.offset, view.strides))

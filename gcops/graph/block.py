@@ -19,9 +19,10 @@ from gcops.graph.ir import Graph, Node, Storage, Value
 from gcops.graph.passes.options import Options
 from gcops.graph.scalars import HostCall
 from gcops.graph.segment import Delivery, Segment
+from gcops.graph.specializations import Specializations
 from gcops.graph.target import Target
 
-MOST_BRANCHES = 8
+MAX_BRANCHES = 8
 
 
 class Compiled(NamedTuple):
@@ -53,23 +54,24 @@ class Block:
     # Registers of older storages that it writes in place. If there are any, it can't run twice.
     overwrites: list[int] = field(default_factory=list)
     host_read: int | None = None  # the register that is read back, if that is on the host anyway
+    reads_extents: bool = False  # in a shape class, what it reads back becomes symbols
     host_op: HostOperator | None = None  # takes the outputs, in the place of a read-back
     host_op_results: list[int] = field(default_factory=list)  # registers
 
     is_last: bool = False
     result: Any = None  # in the last block: the structure of the function's result
-    branches: LruCache[bytes, Block] = field(default_factory=lambda: LruCache(MOST_BRANCHES))
-    compiled: Compiled | None = None
+    # By the values read back. Each block there has the guards under which it was traced.
+    branches: LruCache[bytes, Specializations[Block]] = field(
+        default_factory=lambda: LruCache(MAX_BRANCHES)
+    )
+    compiled: Specializations[Compiled] = field(default_factory=Specializations)
 
     def export(self, registers: Iterable[int]) -> None:
         if not self.exports.issuperset(registers := list(registers)):
-            self.exports = self.exports.union(registers)
+            self.exports, self.compiled = self.exports.union(registers), Specializations()
 
     def compile(self, target: Target, options: Options) -> Compiled:
-        """Compiles the block, again if it has had to export more since."""
-        compiled, exports = self.compiled, self.exports
-        if compiled is not None and compiled.exports is exports:
-            return compiled
+        exports = self.exports
         exported = [self.allocations[register] for register in exports]
         graph = Graph(
             [Node(node.op, list(node.inputs), list(node.outputs)) for node in self.nodes],
@@ -81,18 +83,21 @@ class Block:
         passes.optimize(graph, target.capabilities, options._replace(repeatable=not self.is_last))
         deliveries = [*self.deliveries, *(Delivery.VIEW for _ in exported)]
         segment = target.segment(graph, self.on_host, deliveries)
-        self.compiled = compiled = Compiled(
+        return Compiled(
             segment,
             [self.registers[storage] for storage in segment.inputs],
             exports,
             {n for n in exports if self.allocations[n].storage in graph.needs_float32},
         )
-        return compiled
 
     def _imports_that_need_float32(self) -> Iterator[Storage]:
         for storage, register in self.registers.items():
             source = self.imports.get(register)
-            if source and source.compiled and register in source.compiled.needs_float32:
+            if (
+                source
+                and (compiled := source.compiled.latest)
+                and register in compiled.needs_float32
+            ):
                 yield storage
 
     def signature(self, target: Target) -> list[Any]:
@@ -107,5 +112,5 @@ class Block:
             [(call.register, call.function, repr(call.arguments)) for call in self.host_calls],
             {register: target.memory_id(tensor) for register, tensor in self.captured.items()},
             [(node.op, *map(key, node.inputs)) for node in self.nodes],
-            [*map(key, self.outputs), self.host_read, self.host_op],
+            [*map(key, self.outputs), self.host_read, self.host_op, self.reads_extents],
         ]

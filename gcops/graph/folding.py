@@ -7,9 +7,10 @@ from typing import Any, Final, TypeVar
 from gcops.core.array import ArrayLike, HostArray, operand
 from gcops.core.backend import Reference
 from gcops.core.constant import SMALL_BYTES, Constant, interned
+from gcops.core.dim_substitution import contains_dims
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
-from gcops.core.tensor_info import TensorInfo
+from gcops.core.tensor_info import TensorInfo, is_symbolic
 from gcops.graph.ir import Value
 from gcops.ops.metadata import MetadataOperator
 
@@ -91,6 +92,8 @@ def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[Constant] |
     if not op.foldable or op.writes or len(constants) < len(inputs):
         return None
     infos = op.validate(*(x.info for x in constants))
+    if any(map(is_symbolic, infos)) or contains_dims(op):
+        return None
     if constants and (view := op.view(*(x.info for x in constants))) is not None:
         return [constants[0].viewed(view)]
     budget = max(sum(x.stored_bytes for x in constants), SMALL_BYTES)

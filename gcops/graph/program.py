@@ -2,34 +2,30 @@
 
 import functools
 import inspect
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
 from typing import Any, overload
-from weakref import WeakValueDictionary
 
-from gcops.core.array import Array, HostArray
+from gcops.core.array import HostArray
 from gcops.core.backend import current
-from gcops.core.cache import LruCache
 from gcops.core.errors import ArgumentError
 from gcops.graph import trees
 from gcops.graph.block import Block
 from gcops.graph.passes.options import Options
-from gcops.graph.run import Run, Tree
+from gcops.graph.run import Run
 from gcops.graph.target import Target
-from gcops.graph.tracer import Tracer
+from gcops.graph.trace_cache import Call, Parameter, TraceCache
 from gcops.graph.trees import FLAT
 from gcops.runtime.device import Device, as_device, default_device
 from gcops.runtime.eager import device_of
 from gcops.runtime.tensor import Tensor
 
-MOST_SHAPES = 32
 PRECISIONS = ("fp32", "fp16")
 _PLAIN_ARRAYS = frozenset({Tensor, HostArray})
 
 
 class CompiledFunction:
-    """A function and its traces, one for each kind of arguments. The recent ones are kept."""
+    """A function and its traces. A model names its `parameters`, and says which extents vary."""
 
     def __init__(
         self,
@@ -37,16 +33,17 @@ class CompiledFunction:
         device: Device | None = None,
         precision: str = "fp32",
         like_eager: bool = True,
+        parameters: Sequence[Parameter] | None = None,
     ) -> None:
         if not callable(function):
             raise ArgumentError(f"compile: needs a function, got {function!r}")
         if precision not in PRECISIONS:
             raise ArgumentError(f"compile: precision is one of {PRECISIONS}, got {precision!r}")
         self.function, self.device = function, device and as_device(device)
-        self._options = Options(half_precision=precision == "fp16", like_eager=like_eager)
-        self._trees: LruCache[object, Tree] = LruCache(MOST_SHAPES)
-        self._closed_over: WeakValueDictionary[int, Array] = WeakValueDictionary()  # by memory id
-        self._tracing = threading.RLock()
+        self._parameters = parameters
+        self._traces = TraceCache(
+            Options(half_precision=precision == "fp16", like_eager=like_eager)
+        )
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return current().run_or_inline(
@@ -58,7 +55,12 @@ class CompiledFunction:
         """With `to_host`, the results come back in the same submit, as NumPy arrays."""
         run, last = self.prepare(arguments, to_host, keywords)
         results = run.finish(last)
-        return results if last.result is FLAT else trees.unflatten(last.result, iter(results))
+        if last.result is FLAT:
+            return results
+        if not run.values:
+            return trees.unflatten(last.result, iter(results))
+        with run.guards(run.values).active():  # for the extents among the results
+            return trees.unflatten(last.result, iter(results))
 
     def prepare(
         self,
@@ -69,44 +71,20 @@ class CompiledFunction:
     ) -> tuple[Run, Block]:
         """Runs every block but the last, and traces those that are not known yet."""
         structure, leaves = _flatten(arguments, keywords)
-        target = self.target_for(leaves)
-        key = target.device, to_host, structure, self._kinds(target, leaves)
-        tree = self._trees.get(key) or Tree()
-        run = Run(tree, target, self._options, leaves, dry)
-        if (last := run.follow()) is not None:
-            return run, last
 
-        _check_signature(self.function, arguments, keywords)
-        with self._tracing:
-            tracer = Tracer(run, to_host)
-            try:
-                last = tracer.trace(functools.partial(self._call_function, structure), leaves)
-            finally:
-                # The trace may have shown that an argument is also closed over.
-                self._closed_over.update(tracer.closed_over)
-                self._trees.discard(key)
-                if tree.root is not None:
-                    self._trees.put((*key[:-1], self._kinds(target, leaves)), tree)
-        return run, last
+        def function(traced: list[Any]) -> Any:
+            _check_signature(self.function, arguments, keywords)
+            return self._call_function(structure, traced)
+
+        def parameters() -> Sequence[Parameter]:
+            return self._parameters or [Parameter(f"x{n}") for n in range(len(leaves))]
+
+        call = Call(self.target_for(leaves), function, parameters, leaves, structure, to_host, dry)
+        return self._traces.prepare(call)
 
     def target_for(self, leaves: Sequence[Any]) -> Target:
         device = device_of("compile", leaves, None) or self.device or default_device()
         return Target(device)
-
-    def _kinds(self, target: Target, leaves: Sequence[Any]) -> tuple[Any, ...]:
-        """What a trace assumes of each argument: its layout, and with which it shares memory."""
-        kinds: list[Any] = []
-        first_seen: dict[int, int] = {}
-        for position, leaf in enumerate(leaves):
-            if isinstance(leaf, HostArray):
-                kinds.append(leaf.info)
-            elif isinstance(leaf, Array):
-                memory = target.memory_id(leaf)
-                closed_over = memory if memory in self._closed_over else None
-                kinds.append((leaf.info, first_seen.setdefault(memory, position), closed_over))
-            else:
-                kinds.append(type(leaf))
-        return tuple(kinds)
 
     def _call_function(self, structure: Any, leaves: list[Any]) -> Any:
         if structure is FLAT:
@@ -116,12 +94,14 @@ class CompiledFunction:
 
     def describe(self) -> dict[str, Any]:
         segments = []
-        blocks = [tree.root for tree in self._trees.values() if tree.root]
-        while blocks:
-            if compiled := blocks[-1].compiled:
+        tree = self._traces.latest
+        block = tree.roots.latest if tree else None
+        while block is not None:
+            if compiled := block.compiled.latest:
                 segments.append(compiled.segment.describe())
-            blocks = blocks[-1].branches.values()
-        return {"segments": segments}
+            branches = block.branches.values()
+            block = branches[-1].latest if branches else None
+        return {"segments": segments, "compilations": list(self._traces.events)}
 
 
 def _flatten(arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, list[Any]]:
@@ -152,7 +132,7 @@ def _check_signature(
 
 
 class Program:
-    """A compiled function. Arguments of new shapes are traced anew; recent shapes are kept."""
+    """A compiled function. Once its shapes change, one trace serves a whole class of them."""
 
     def __init__(
         self, function: Callable[..., Any], device: Device | None = None, precision: str = "fp32"
@@ -172,7 +152,7 @@ class Program:
         return MethodType(self, instance) if decorates and instance is not None else self
 
     def describe(self) -> dict[str, Any]:
-        """The nodes, dispatches and memory of the latest shapes, as a dict for `json.dumps`."""
+        """For `json.dumps`: the latest call's nodes, dispatches and memory, and why it compiled."""
         return self._compiled.describe()
 
 

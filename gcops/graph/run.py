@@ -1,55 +1,102 @@
 """One call's way through a program's tree of blocks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gcops.core.array import Array, HostArray
+from gcops.core.dim_evaluation import Condition
+from gcops.core.dim_substitution import substituted
+from gcops.core.dims import Guard, Guards, Symbols, hint
 from gcops.core.dtypes import NumpyArray
-from gcops.core.errors import ArgumentError
+from gcops.core.errors import ArgumentError, UnsupportedError
+from gcops.core.shapes import Shape
 from gcops.graph.block import Block, Compiled
 from gcops.graph.passes.options import Options
+from gcops.graph.scalars import SYMBOL_VALUES
+from gcops.graph.shape_classes import MIN_SYMBOL, ShapeClass
+from gcops.graph.specializations import Specializations
 from gcops.graph.target import Target
+
+NO_SYMBOLS = Symbols()
 
 
 @dataclass(eq=False)
 class Tree:
-    """The blocks that have been traced for one kind of arguments."""
+    """The blocks that have been traced for one shape of arguments, or for a class of shapes."""
 
-    root: Block | None = None
+    shapes: ShapeClass | None = None
+    roots: Specializations[Block] = field(default_factory=Specializations)
     last_use: dict[int, float] = field(default_factory=dict)  # by register: the deepest reader
 
 
 class Visit(NamedTuple):
     block: Block
-    read_back: NumpyArray  # chooses the next block
+    values: Shape  # of the symbols, as it began
+    read_back: NumpyArray
+    branch: bytes  # chooses the next block
 
 
 class Run:
     """A dry run traces on example arguments, and so leaves the caller's Tensors as they are."""
 
     def __init__(
-        self, tree: Tree, target: Target, options: Options, arguments: Sequence[Any], dry: bool
+        self,
+        tree: Tree,
+        target: Target,
+        options: Options,
+        arguments: Sequence[Any],
+        values: Shape,
+        dry: bool,
+        events: MutableSequence[dict[str, Any]],
     ) -> None:
-        self.tree, self.target, self.options = tree, target, options
-        self.arguments = arguments
+        self.tree, self.target, self.options, self.arguments = tree, target, options, arguments
+        self.values = values  # of the symbols: those of the arguments, then those read back
         self.registers: dict[int, Any] = dict(enumerate(arguments))
         self.path: list[Visit] = []
-        self._dry = dry
+        self._dry, self._events = dry, events
         self._private: set[int] = set()
 
     def follow(self) -> Block | None:
         """Runs the known blocks that end in a read-back. Returns the last one, if it is known."""
-        block = self.tree.root
+        block = self.tree.roots.find(self.values)
         while block is not None and not block.is_last:
-            block = block.branches.get(self.advance(block).tobytes())
+            self.advance(block)
+            known = self._next_blocks()
+            block = known.find(self.values) if known else None
         return block
 
-    def advance(self, block: Block) -> NumpyArray:
-        """Runs a block that ends in a read-back, and returns the values read."""
+    def _next_blocks(self) -> Specializations[Block] | None:
+        return (
+            self.path[-1].block.branches.get(self.path[-1].branch) if self.path else self.tree.roots
+        )
+
+    def miss(self) -> str | None:
+        """Why no known block follows the present path, if any has been traced."""
+        known = self._next_blocks()
+        return known.failure(self.values) if known else "a new value was read back"
+
+    @property
+    def can_generalize(self) -> bool:
+        """Whether it stopped at a new extent that was read back, and could start again."""
+        blocks = [visit.block for visit in self.path]
+        return bool(blocks) and blocks[-1].reads_extents and not any(x.overwrites for x in blocks)
+
+    def note(self, work: str, reason: str) -> None:
+        shapes = [list(x.shape) for x in self.arguments if isinstance(x, Array)]
+        symbolic = self.tree.shapes is not None
+        self._events.append(
+            {"work": work, "shapes": shapes, "symbolic": symbolic, "reason": reason}
+        )
+
+    def guards(self, values: Shape) -> Guards:
+        return Guards(self.tree.shapes.symbols if self.tree.shapes else NO_SYMBOLS, values)
+
+    def advance(self, block: Block) -> None:
+        """Runs a block that ends in a read-back, and adds it to the path."""
         self._enter(block)
         for register in block.overwrites:
             # A host array needs memory on the device that outlasts the block.
@@ -58,10 +105,11 @@ class Run:
             if isinstance(array, HostArray) or (self._dry and is_callers):
                 self.registers[register] = self.target.private_copy(array)
                 self._private.add(register)
-        outputs = self._execute(block)
+        outputs = self._execute(block, self.values)
         values: NumpyArray
         if block.host_op is not None:
-            results = block.host_op.run(*outputs)
+            with self.guards(self.values).active():
+                results = substituted(block.host_op, hint).run(*outputs)
             self.registers.update(zip(block.host_op_results, results, strict=True))
             values = np.empty(0)
         elif block.host_read is not None:
@@ -70,21 +118,38 @@ class Run:
             (values,) = outputs
         if self.path:
             self._release(self.path[-1].block)
-        self.path.append(Visit(block, values))
-        return values
+        branch, symbols = values, []
+        if block.reads_extents and self.tree.shapes:
+            branch = np.minimum(values, MIN_SYMBOL)
+            symbols = [int(x) for x in values.flat if x >= MIN_SYMBOL]
+        self.path.append(Visit(block, self.values, values, branch.tobytes()))
+        self.values += tuple(symbols)
 
     def finish(self, last: Block) -> list[Any]:
         compiled, inputs = self.prepare(last)
-        return compiled.segment.run(inputs)
+        return compiled.segment.run(inputs, self.values)
 
     def prepare(self, block: Block) -> tuple[Compiled, list[Array]]:
         """The block that is to run next, compiled, and its inputs."""
         if block.captured or block.host_calls or block.imports:
             self._enter(block)
-        return self._bind(block)
+        return self._bind(block, self.values)
 
-    def attach(self, block: Block) -> None:
+    def revisit(self, block: Block, values: Shape) -> tuple[Compiled, list[Array]]:
+        """Like `prepare`, for a block on the path."""
+        self._recompute({n: x for n, x in block.imports.items() if n not in self.registers})
+        return self._bind(block, values)
+
+    def compile(self, last: Block) -> None:
+        """Compiles the last block now, so that whatever is wrong with it shows."""
+        if last.compiled.find(self.values) is None:
+            self.prepare(last)
+
+    def attach(self, block: Block, guards: Sequence[Guard]) -> None:
         """Makes a newly traced block the one that follows the present path."""
+        if self.tree.shapes and block.overwrites and not block.is_last:
+            # The call could no longer start again with ints, if that turned out to be needed.
+            raise UnsupportedError("it writes in place before a read-back")
         depth = len(self.path)
         wanted: dict[Block, list[int]] = {}
         for register, source in block.imports.items():
@@ -94,29 +159,30 @@ class Run:
         # After a write to older memory, no block so far can be run again for a value.
         forever = bool(block.overwrites) and not block.is_last
         for register in (*block.imports, *block.exports):
-            known = self.tree.last_use.get(register, 0)
-            self.tree.last_use[register] = math.inf if forever else max(known, depth)
-        if self.path:
-            parent, values = self.path[-1]
-            parent.branches.put(values.tobytes(), block)
-        else:
-            self.tree.root = block
+            deepest = self.tree.last_use.get(register, 0)
+            self.tree.last_use[register] = math.inf if forever else max(deepest, depth)
+        known = self._next_blocks()
+        if known is None:
+            known = self.path[-1].block.branches.put(self.path[-1].branch, Specializations())
+        known.add(Condition(guards), block)
 
     def backtrack(self, depth: int) -> None:
         """Forgets the path from `depth` on, where a new trace does not do what the old one did."""
-        if any(block.overwrites for block, _ in self.path[depth:]):
+        if any(visit.block.overwrites for visit in self.path[depth:]):
             raise ArgumentError(
                 "compile: when the function was traced again for a new branch, it did not repeat "
                 "its earlier steps, which have already written in place. It must do the same "
                 "whenever it reads back the same values"
             )
-        for block, _ in self.path[depth:]:
-            for register in block.allocations:
+        for visit in reversed(self.path[depth:]):
+            self.values = visit.values
+            for register in visit.block.allocations:
                 self.registers.pop(register, None)
         del self.path[depth:]
 
     def _enter(self, block: Block) -> None:
         self.registers.update(block.captured)
+        self.registers[SYMBOL_VALUES.number] = self.values
         for call in block.host_calls:
             call.run(self.registers)
         if block.imports:
@@ -124,27 +190,33 @@ class Run:
 
     def _recompute(self, missing: dict[int, Block]) -> None:
         """Runs earlier blocks again, for values that they did not know would be needed."""
-        stale: list[Block] = []
+        stale: list[Visit] = []
         sources = set(missing.values())
-        for block, _ in reversed(self.path):
+        for visit in reversed(self.path):
             if not sources:
                 break
-            if block in sources:
+            if (block := visit.block) in sources:
                 sources.remove(block)
-                stale.append(block)
+                stale.append(visit)
                 sources.update(x for n, x in block.imports.items() if n not in self.registers)
-        for block in reversed(stale):
-            self._execute(block)
+        for visit in reversed(stale):
+            self._execute(visit.block, visit.values)
 
-    def _bind(self, block: Block) -> tuple[Compiled, list[Array]]:
-        compiled = block.compile(self.target, self.options)
+    def _bind(self, block: Block, values: Shape) -> tuple[Compiled, list[Array]]:
+        known = block.compiled
+        if (compiled := known.find(values)) is None:
+            if reason := known.failure(values):
+                self.note("plan", reason)
+            with (guards := self.guards(values)).active():
+                compiled = block.compile(self.target, self.options)
+            known.add(Condition(guards.recorded.values()), compiled)
         return compiled, [self.registers[register] for register in compiled.inputs]
 
-    def _execute(self, block: Block) -> list[Any]:
+    def _execute(self, block: Block, values: Shape) -> list[Any]:
         if not (block.nodes or block.outputs):
             return []
-        compiled, inputs = self._bind(block)
-        results = compiled.segment.run(inputs)
+        compiled, inputs = self._bind(block, values)
+        results = compiled.segment.run(inputs, values)
         count = len(block.outputs)
         for register, tensor in zip(compiled.exports, results[count:], strict=True):
             self.registers.setdefault(register, tensor)

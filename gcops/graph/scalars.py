@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from gcops.core.array import Array, HostArray, WeakScalar, operand_of
+from gcops.core.dims import Dim
 from gcops.core.dtypes import DType, NumpyArray
 from gcops.core.tensor_info import dense_info
 
@@ -19,6 +20,9 @@ Number: TypeAlias = bool | int | float
 
 class Register(NamedTuple):
     number: int
+
+
+SYMBOL_VALUES = Register(-2)  # holds those of the present call
 
 
 class HostCall(NamedTuple):
@@ -82,7 +86,7 @@ def _on_host(method: str, function: Callable[..., Any], reflected: bool = False)
     """Has `method` run on the host where every operand is a Python number."""
 
     def call(self: Scalar, *others: Any) -> Any:
-        if not all(type(x) in (bool, int, float) or isinstance(x, Scalar) for x in others):
+        if not all(type(x) in (bool, int, float, Dim) or isinstance(x, Scalar) for x in others):
             return getattr(Array, method)(self, *others)
         return self.tracer.host_scalar(
             function, *((*others, self) if reflected else (self, *others))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 
+from gcops.core.dims import hint
 from gcops.core.operator import describe_info
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph.ir import Graph, Storage, Value
@@ -47,6 +48,7 @@ class Segment:
         steps = (step for step in plan.steps if step is not SyncOp.FLUSH)
         self.replay = Replay(device, schedule(steps, plan.externals, results))
         self.run = self.replay.run
+        self._arena_bytes = hint(self.replay.schedule.workspace)
 
     def describe(self) -> dict[str, Any]:
         planned = self.replay.schedule
@@ -61,7 +63,7 @@ class Segment:
             ],
             "dispatches": [step.name for step in dispatches(planned.steps)],
             "barriers": planned.steps.count(SyncOp.BARRIER),
-            "arena bytes": planned.workspace,
+            "arena bytes": self._arena_bytes,
             "live bytes": planned.live_bytes,
         }
 

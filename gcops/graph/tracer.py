@@ -8,29 +8,43 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gcops.core.array import Array, HostArray, WeakScalar
+import numpy as np
+
+from gcops.core.array import Array, DimArray, HostArray, WeakScalar
 from gcops.core.backend import Backend
 from gcops.core.constant import Constant, interned
+from gcops.core.dim_substitution import substituted
+from gcops.core.dims import has_dims, hint, is_dim
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import HostOperator, Operator, unwritable
+from gcops.core.shapes import Shape
+from gcops.core.tensor_info import TensorInfo
 from gcops.graph import trees
-from gcops.graph.aliasing import Memory, Traced, TracedStorage, visibly_shared
-from gcops.graph.block import Block
+from gcops.graph.aliasing import Memory, Traced, TracedStorage, dims_of, visibly_shared
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
 from gcops.graph.ir import Value
 from gcops.graph.run import Run
 from gcops.graph.scalars import HostCall, Register, Scalar
 from gcops.graph.segment import Delivery
+from gcops.graph.shape_classes import MIN_SYMBOL
+from gcops.graph.shape_folding import fold_shapes
+from gcops.graph.trace_log import TraceLog
+from gcops.ops.metadata import MetadataOperator
+
+MAX_EXTENTS = 16  # in one read-back; a longer array is data, and no shape
 
 
 class Tracer(Backend):
-    """Carries on from where `run` left the known blocks. It traces those again, to find its way."""
+    """Runs the function from its start. Blocks that `run` has already run are not run again."""
 
-    def __init__(self, run: Run, to_host: bool) -> None:
-        self.device = run.target.device
+    def __init__(self, run: Run, to_host: bool, log: TraceLog | None = None) -> None:
+        self.device, self.log = run.target.device, log
         self._run, self._to_host = run, to_host
         self._memory = Memory()
+        self._values = run.path[0].values if run.path else run.values  # of the symbols so far
+        self._guards = run.guards(self._values)
+        self._extents_read: dict[object, Shape] = {}
         self._tensors: dict[int, TracedStorage] = {}  # the caller's, by memory id
         self._read_backs: dict[object, NumpyArray] = {}
         self._numbers: dict[int, Any] = {}  # what the host calls give in this call, by register
@@ -39,28 +53,62 @@ class Tracer(Backend):
         self._finished = False
         self.closed_over: dict[int, Array] = {}  # by memory id
 
-    def trace(self, function: Callable[[list[Array]], Any], arguments: Sequence[Any]) -> Block:
+    def trace(self, function: Callable[[list[Array]], Any]) -> Any:
         """Returns the last block, which has not run yet."""
+        arguments = self._run.arguments
         self._numbers.update(enumerate(arguments))
         try:
-            with self.active():
-                result = function([self._argument(x) for x in arguments])
-                return self._end_function(result)
+            with self.active(), self._guards.active():
+                result = function([*map(self._argument, arguments, self._argument_infos())])
+                structure, leaves = trees.flatten_result(result)
+                results = [self._traced(x) for x in leaves]
+                if self.log:
+                    self.log.add_result(structure, leaves)
+                return self._end_function(structure, results)
         finally:
             self._finished = True
+
+    def _argument_infos(self) -> list[Any]:
+        arguments, shapes = self._run.arguments, self._run.tree.shapes
+        return shapes.infos(arguments) if shapes else [getattr(x, "info", None) for x in arguments]
 
     # Operators
 
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> Sequence[Array]:
-        op, memory = _with_plain_attributes(op), self._memory
+        op = _with_plain_attributes(op)
         for index in op.writes:
-            if isinstance(inputs[index], HostArray | WeakScalar):
+            if isinstance(inputs[index], HostArray | WeakScalar | DimArray):
                 raise unwritable(op, index)
         arrays = [self._traced(x) for x in inputs]
         if op.writes:
-            memory.write(op, arrays)
-            return [inputs[index] for index in op.writes]
+            self._memory.write(op, arrays)
+            outputs: Sequence[Array] = [inputs[index] for index in op.writes]
+        else:
+            outputs = self._fold_shapes(op, arrays) or self._compute(op, arrays)
+        if self.log:
+            # An array from the host is logged by its contents.
+            known = (
+                x if isinstance(x, HostArray | DimArray) else y
+                for x, y in zip(inputs, arrays, strict=True)
+            )
+            self.log.add(op, [*known, *outputs])
+        return outputs
 
+    def _fold_shapes(self, op: Operator, arrays: Sequence[Traced]) -> list[Traced] | None:
+        """The result, if `op` only computes on shapes that have Dims."""
+        if isinstance(op, MetadataOperator) and len(arrays) == 1 and self._run.tree.shapes:
+            (info,) = op.validate(arrays[0].info)
+            return [self._traced(DimArray(info, op.items(arrays[0].info)))]
+        if not any(x.storage.dims is not None for x in arrays):
+            return None
+        if (view := op.view(*(x.info for x in arrays))) is not None:
+            return [arrays[0].view(view)]
+        known = [dims for dims in map(dims_of, arrays) if dims is not None]
+        folded = fold_shapes(op, known) if len(known) == len(arrays) else None
+        return None if folded is None else [self._traced(folded)]
+
+    def _compute(self, op: Operator, arrays: Sequence[Traced]) -> Sequence[Array]:
+        memory = self._memory
         values = [memory.value_of(x) for x in arrays]
         if isinstance(op, HostOperator):
             return self._run_between_blocks(op, values)
@@ -77,7 +125,11 @@ class Tracer(Backend):
         return [Traced(self, x, x.info) for x in memory.allocate(op, values, results)]
 
     def constant_of(self, array: Array) -> HostArray | None:
-        return self._memory.value_of(self._traced(array)).constant
+        traced = self._traced(array)
+        if traced.storage.dims is not None:
+            dims = dims_of(traced)
+            return None if dims is None or has_dims(dims.items) else dims.with_values(dims.items)
+        return self._memory.value_of(traced).constant
 
     def note_copy_for_view(self, copy: Array, source: Array) -> None:
         if not isinstance(source, HostArray):
@@ -91,14 +143,17 @@ class Tracer(Backend):
 
     # Arrays from outside
 
-    def _argument(self, x: Any) -> Array:
+    def _argument(self, x: Any, info: TensorInfo) -> Array:
         if not isinstance(x, Array):
             return Scalar.of(self, self._memory.new_register(), x)
-        storage = self._memory.outside(x.info, on_host=isinstance(x, HostArray))
+        storage = self._memory.outside(info, on_host=isinstance(x, HostArray))
         if not storage.on_host:
             storage.is_callers = True
             storage = self._tensors.setdefault(self._run.target.memory_id(x), storage)
-        return Traced(self, storage, x.info)
+        array = Traced(self, storage, info)
+        if self.log:
+            self.log.add("argument", [array])
+        return array
 
     def _traced(self, array: Array) -> Traced:
         if isinstance(array, Traced | Scalar):
@@ -109,7 +164,13 @@ class Tracer(Backend):
             return array
         if isinstance(array, HostArray):
             return self._constant(interned(array))
+        if isinstance(array, DimArray):
+            if not has_dims(array.items):
+                return self._constant(interned(array.with_values(array.items)))
+            return Traced(self, TracedStorage(array.info, dims=array), array.info)
         memory_id = self._run.target.memory_id(array)
+        if self.log:
+            self.log.add(memory_id)
         self.closed_over[memory_id] = array
         if memory_id not in self._tensors:
             storage = self._tensors[memory_id] = self._memory.outside(array.info)
@@ -132,9 +193,8 @@ class Tracer(Backend):
         if key not in self._host_results:
             register = self._memory.new_register()
             info = self._call_on_host(register, function, arguments).info
-            self._host_results[key] = Traced(
-                self, TracedStorage(info, register, on_host=True), info
-            )
+            storage = TracedStorage(info, register, on_host=True)
+            self._host_results[key] = Traced(self, storage, info)
         array: Array = self._host_results[key]
         return array
 
@@ -146,6 +206,8 @@ class Tracer(Backend):
         call = HostCall(register, function, tuple(map(_by_register, arguments)))
         self._memory.block.host_calls.append(call)
         call.run(self._numbers)
+        if self.log:
+            self.log.add(repr(np.asarray(self._numbers[register])))
         return self._numbers[register]
 
     # The ends of blocks
@@ -155,26 +217,66 @@ class Tracer(Backend):
 
     def read_back(self, array: Array) -> NumpyArray:
         traced = self._traced(array)
-        value = self._memory.value_of(traced)
+        values = self._read_back(traced, as_extents=False)
+        if self.log:
+            self.log.add("read", [traced])
+            self.log.reads.append(values)
+        return values.copy()
+
+    def read_extents(self, array: Array) -> Shape:
+        traced = self._traced(array)
+        extents = self._extents(traced)
+        if self.log:
+            self.log.add("read", [traced])
+            self.log.reads.append(np.array([*map(hint, extents)], array.dtype).reshape(array.shape))
+        return extents
+
+    def _extents(self, array: Traced) -> Shape:
+        if (dims := dims_of(array)) is not None:
+            return dims.items
+        storage = array.storage
+        if storage.constant is not None or array.dtype.kind not in "iu" or array.size > MAX_EXTENTS:
+            return tuple(map(int, self._read_back(array, as_extents=False).ravel().tolist()))
+        key = storage, storage.version, array.info
+        if key not in self._extents_read:
+            place = len(self._values)
+            extents = self._read_back(array, as_extents=True).ravel().tolist()
+            if shapes := self._run.tree.shapes:
+                for n in (n for n, x in enumerate(extents) if x >= MIN_SYMBOL):
+                    extents[n] = shapes.symbols.symbol(place, f"read{place}", extents[n])
+                    place += 1
+            self._extents_read[key] = tuple(extents)
+        return self._extents_read[key]
+
+    def _read_back(self, array: Traced, as_extents: bool) -> NumpyArray:
+        storage, block = array.storage, self._memory.block
+        if storage.dims is not None and (dims := dims_of(array)) is not None:
+            return dims.numpy()
+        value = self._memory.value_of(array)
         if value.constant is not None:
-            return value.constant.values.copy()
-        key = traced.storage, value.version, value.info
+            return value.constant.values
+        key = storage, value.version, value.info, as_extents
         if key not in self._read_backs:
-            storage, block = traced.storage, self._memory.block
-            if storage.on_host and storage.version == 0 and traced.info == storage.info:
+            # The values read choose a branch, so their shape is pinned.
+            substituted(array.shape, int)
+            if storage.on_host and storage.version == 0 and array.info == storage.info:
                 block.host_read = storage.register
             else:
                 block.outputs, block.deliveries = [value], [Delivery.HOST]
+            block.reads_extents = as_extents
             self._read_backs[key] = self._end_block()
-        return self._read_backs[key].copy()
+        return self._read_backs[key]
 
-    def _run_between_blocks(self, op: HostOperator, inputs: list[Value]) -> list[Traced]:
-        storages = [self._memory.outside(x) for x in op.validate(*(x.info for x in inputs))]
-        block = self._memory.block
+    def _run_between_blocks(self, op: HostOperator, inputs: list[Value]) -> Sequence[Array]:
+        results, block = self._host_op_results(op, inputs), self._memory.block
         block.outputs, block.deliveries = inputs, [Delivery.CONTIGUOUS] * len(inputs)
-        block.host_op, block.host_op_results = op, [x.register for x in storages]
+        block.host_op, block.host_op_results = op, [x.storage.register for x in results]
         self._end_block()
-        return [Traced(self, x, x.info) for x in storages]
+        return results
+
+    def _host_op_results(self, op: HostOperator, inputs: list[Value]) -> list[Traced]:
+        infos = op.validate(*(x.info for x in inputs))
+        return [Traced(self, self._memory.outside(info), info) for info in infos]
 
     def _end_block(self) -> NumpyArray:
         run, block, depth = self._run, self._memory.block, self._memory.depth
@@ -184,24 +286,26 @@ class Tracer(Backend):
             block.host_calls.append(HostCall(state.storage.register, draw, ()))
         self._random_states.clear()
 
-        known = run.path[depth] if depth < len(run.path) else None
+        known = run.path[depth].block if depth < len(run.path) else None
         self._memory.close_block(lambda depth: run.path[depth].block)
-        if known is not None and known.block.signature(run.target) == block.signature(run.target):
-            return known.read_back
-        run.backtrack(depth)
-        run.attach(block)
-        with Backend.default.active():
-            return run.advance(block)
+        guards = self._guards.take(self._values)
+        if known is None or known.signature(run.target) != block.signature(run.target):
+            run.backtrack(depth)
+            run.attach(block, guards)
+            with Backend.default.active():
+                run.advance(block)
+        self._values = run.path[depth + 1].values if depth + 1 < len(run.path) else run.values
+        self._guards.take(self._values)
+        return run.path[depth].read_back
 
-    def _end_function(self, result: Any) -> Block:
+    def _end_function(self, structure: Any, results: list[Traced]) -> Any:
         run, block, depth = self._run, self._memory.block, self._memory.depth
         # Advanced on the device, so that a replayed recording draws new numbers too.
         for state, draw, advance in self._random_states:
             block.captured[state.storage.register] = run.target.private_copy(draw())
             self._memory.write(advance, [state])
 
-        block.is_last, (block.result, leaves) = True, trees.flatten_result(result)
-        results = [self._traced(x) for x in leaves]
+        block.is_last, block.result = True, structure
         shared = visibly_shared(results) if run.options.like_eager and not self._to_host else set()
         for storage in shared:
             self._memory.materialize(storage)
@@ -212,12 +316,12 @@ class Tracer(Backend):
 
         self._memory.close_block(lambda depth: run.path[depth].block)
         run.backtrack(depth)
-        run.attach(block)
+        run.attach(block, self._guards.take(self._values))
         return block
 
 
 def _by_register(x: Any) -> Any:
-    return Register(x.register) if isinstance(x, Scalar) else x
+    return Register(x.register) if isinstance(x, Scalar) else int(x) if is_dim(x) else x
 
 
 def _with_plain_attributes(op: Operator) -> Operator:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gcops.core.array import Array, HostArray
+from gcops.core.dims import Dim, hint
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 
 LEAF = None  # in a structure, the place of the next leaf
@@ -42,6 +43,8 @@ def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:
     if structure is LEAF:
         return next(leaves)
     if isinstance(structure, Static):
+        if structure.kind is Dim:
+            return hint(structure.value)
         # An array that the function read back is the caller's to change.
         return structure.value.copy() if structure.kind is np.ndarray else structure.value
     kind, keys, items = structure
@@ -60,7 +63,7 @@ def flatten_result(result: Any) -> tuple[Any, list[Array]]:
 
 def argument_leaf(x: Any) -> Array | bool | int | float | None:
     """An array or a Python number. A list that NumPy takes, with no Tensor in it, is one array."""
-    if isinstance(x, Array) or type(x) in (bool, int, float):
+    if isinstance(x, Array) or type(x) in (bool, int, float, Dim):
         return x  # type: ignore[no-any-return]
     if isinstance(x, np.ndarray | np.generic):
         return HostArray(x)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gcops.core.dtypes import NumpyArray
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape, ceil_div, merge_axes
-from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo
+from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo, is_symbolic
 from gcops.lowering.builder import PlanBuilder
 from gcops.lowering.ir import View
 from gcops.lowering.split import split_views
@@ -46,7 +46,7 @@ def contiguous(plan: PlanBuilder, view: View) -> View:
     if plan.is_contiguous(view):
         return view
     constant = view.buffer.constant
-    if constant is not None and view.size <= constant.size:
+    if constant is not None and not is_symbolic(view.info) and view.size <= constant.size:
         return plan.constant(constant.viewed(view.info))
     copy = plan.allocate(view.info.dense())
     strided_copy(plan, view, copy)

@@ -9,6 +9,7 @@ from types import UnionType
 from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from gcops.core.array import Array
+from gcops.core.backend import read_extents
 from gcops.core.dtypes import ALL, DType
 from gcops.core.errors import DTypeError
 from gcops.core.shapes import Shape
@@ -78,9 +79,11 @@ def ints(values: Ints) -> Shape:
         return tuple(values)
     if values.dtype.kind not in "iu":
         raise DTypeError(f"needs integers, got {values}")
-    return tuple(values.numpy().ravel().tolist())
+    return read_extents(values)
 
 
 def number(value: Number) -> Any:
     """The value of an attribute, or of an input with one element, as a Python number."""
-    return value.item() if isinstance(value, Array) else value
+    if not isinstance(value, Array):
+        return value
+    return read_extents(value)[0] if value.dtype.kind in "iu" and value.size == 1 else value.item()

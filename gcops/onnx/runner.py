@@ -10,13 +10,14 @@ from gcops.core.array import Array, ArrayLike
 from gcops.core.cache import LruCache
 from gcops.core.errors import ArgumentError, GcopsError
 from gcops.graph.program import CompiledFunction
+from gcops.graph.trace_cache import Parameter
 from gcops.onnx.files import Model
 from gcops.onnx.interpreter import Graph
 from gcops.onnx.loader import load
 from gcops.onnx.metadata import ModelMetadata, NodeArg
 from gcops.runtime.device import Device
 
-MOST_PROGRAMS = 16  # one for each choice of feeds and outputs
+MAX_PROGRAMS = 16  # one for each choice of feeds and outputs
 
 
 class ModelRunner:
@@ -31,15 +32,22 @@ class ModelRunner:
             raise type(error)(f"{model.name}: {error}") from None
         self.inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}
         self.metadata = ModelMetadata.of(proto)
-        self._programs: LruCache[object, CompiledFunction] = LruCache(MOST_PROGRAMS)
+        self._programs: LruCache[object, CompiledFunction] = LruCache(MAX_PROGRAMS)
 
     @property
     def required_inputs(self) -> list[NodeArg]:
         return [x for x in self.inputs.values() if x.name not in self.graph.constants]
 
-    def compile(self, function: Callable[..., Any], precision: str) -> CompiledFunction:
+    def compile(
+        self,
+        function: Callable[..., Any],
+        precision: str,
+        parameters: Sequence[Parameter] | None = None,
+    ) -> CompiledFunction:
         """Compiles a function that runs this model's graph, or a part of it."""
-        return CompiledFunction(function, self.device, precision, like_eager=False)
+        return CompiledFunction(
+            function, self.device, precision, like_eager=False, parameters=parameters
+        )
 
     def prepare(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
@@ -68,7 +76,7 @@ class ModelRunner:
             raise ArgumentError(f"the model has no output {unknown}; it has {list(outputs)}")
         graph = self.graph.pruned([outputs[name] for name in wanted]) if wanted else self.graph
         function = partial(_evaluate, graph, [self.inputs[name] for name in fed])
-        return self.compile(function, self.precision)
+        return self.compile(function, self.precision, [_parameter(self.inputs[x]) for x in fed])
 
     def _check_names(self, fed: Iterable[str]) -> None:
         unknown = [name for name in fed if name not in self.inputs]
@@ -81,6 +89,11 @@ class ModelRunner:
 
 def _is_list_of_names(names: object) -> bool:
     return isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+
+
+def _parameter(declared: NodeArg) -> Parameter:
+    extents = enumerate(declared.shape or ())
+    return Parameter(declared.name, [axis for axis, x in extents if not isinstance(x, int)])
 
 
 def _evaluate(graph: Graph, inputs: Sequence[NodeArg], *feeds: Array) -> list[Array]:

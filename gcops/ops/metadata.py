@@ -20,8 +20,12 @@ class MetadataOperator(Operator):
     layout = Layout.ANY
     reads_values = False
 
-    def answer(self, x: TensorInfo) -> NumpyArray:
+    def items(self, x: TensorInfo) -> Sequence[int]:
         raise NotImplementedError
+
+    def answer(self, x: TensorInfo) -> NumpyArray:
+        (info,) = self.validate(x)
+        return np.array(self.items(x), info.dtype).reshape(info.shape)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         if not inputs[0].info.known:
@@ -42,8 +46,8 @@ class Rank(MetadataOperator):
     def reference(self, x: NumpyArray) -> int:
         return np.ndim(x)
 
-    def answer(self, x: TensorInfo) -> NumpyArray:
-        return np.array(x.ndim, INT32)
+    def items(self, x: TensorInfo) -> Sequence[int]:
+        return [x.ndim]
 
 
 class Shape(MetadataOperator):
@@ -55,8 +59,8 @@ class Shape(MetadataOperator):
     def reference(self, x: NumpyArray) -> NumpyArray:
         return np.array(np.shape(x))
 
-    def answer(self, x: TensorInfo) -> NumpyArray:
-        return np.array(x.shape, INT64)
+    def items(self, x: TensorInfo) -> Sequence[int]:
+        return x.shape
 
 
 class Size(MetadataOperator):
@@ -68,8 +72,8 @@ class Size(MetadataOperator):
     def reference(self, x: NumpyArray) -> int:
         return np.size(x)
 
-    def answer(self, x: TensorInfo) -> NumpyArray:
-        return np.array(x.size, INT64)
+    def items(self, x: TensorInfo) -> Sequence[int]:
+        return [x.size]
 
 
 def rank(x: ArrayLike) -> Array:

@@ -2,43 +2,69 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gcops_native import vulkan
 
 from gcops.core.array import Array
+from gcops.core.cache import LruCache
+from gcops.core.shapes import Shape
 from gcops.lowering.schedule import Schedule
 from gcops.runtime.device import Device
-from gcops.runtime.executor import ExecutableTemplate
+from gcops.runtime.executor import Executable, ExecutableTemplate
 from gcops.runtime.tensor import Tensor
 from gcops.runtime.transfers import stage, unstage
 
+MAX_SHAPES = 16
+
+
+@dataclass(slots=True)
+class _Instance:
+    executable: Executable
+    recording: vulkan.Recording | None = None
+
 
 class Replay:
-    """Host inputs and outputs travel in the same submit as the dispatches."""
+    """Host inputs and outputs travel in the same submit as the dispatches.
+
+    Its sizes may be Dims. Each method then takes the values of their symbols.
+    """
 
     def __init__(self, device: Device, schedule: Schedule) -> None:
         self.schedule, self._device = schedule, device
-        self._executable = ExecutableTemplate(device, schedule).instantiate()
-        self._recording = vulkan.Recording(self._executable.commands)
+        self._template = ExecutableTemplate(device, schedule)
+        self._instances: LruCache[Shape, _Instance] = LruCache(MAX_SHAPES)
         self._waits = any(buffer.on_host for buffer, _ in schedule.results)
 
-    def run(self, inputs: Sequence[Array]) -> list[Any]:
+    def run(self, inputs: Sequence[Array], values: Shape = ()) -> list[Any]:
         """Tensors, and NumPy arrays for the outputs on the host. It waits only for those."""
-        device, buffers = self._device, self._buffers(inputs)
-        device.scheduler._replay(self._executable.commands, self._recording, buffers)
+        device, instance = self._device, self._instances.get(values)
+        # A command buffer of its own pays only for a shape that comes again.
+        recurs = instance is not None or not values
+        if instance is None:
+            instance = self._instances.put(values, _Instance(self._template.instantiate(values)))
+        executable = instance.executable
+        buffers = self._buffers(executable, inputs)
+        if recurs:
+            if instance.recording is None:
+                instance.recording = vulkan.Recording(executable.commands)
+            device.scheduler._replay(executable.commands, instance.recording, buffers)
+        else:
+            device.scheduler._run(executable.commands, buffers, flush=True)
         if not self._waits:
-            return self._executable.results(device, buffers)
+            return executable.results(device, buffers)
         device.scheduler.sync()
         return [
             unstage(buffers[index], info) if on_host else Tensor(device, buffers[index], info)
-            for index, info, on_host in self._executable.outputs
+            for index, info, on_host in executable.outputs
         ]
 
-    def time_dispatches(self, inputs: Sequence[Array], repeats: int) -> list[float]:
+    def time_dispatches(self, inputs: Sequence[Array], values: Shape, repeats: int) -> list[float]:
         """The median seconds of each dispatch, by the device's timestamps. Each runs alone."""
-        device, commands, buffers = self._device, self._executable.commands, self._buffers(inputs)
+        device, executable = self._device, self._template.instantiate(values)
+        commands, buffers = executable.commands, self._buffers(executable, inputs)
         warm = time.perf_counter() + device.capabilities.tuning.warm_up_seconds
         while time.perf_counter() < warm:
             device._queue.time(commands, buffers)
@@ -47,8 +73,8 @@ class Replay:
         nanoseconds = np.median(ticks, axis=0) * device.info._adapter.nanoseconds_per_tick
         return [float(x) * 1e-9 for x in nanoseconds]
 
-    def _buffers(self, inputs: Sequence[Array]) -> list[vulkan.Buffer]:
+    def _buffers(self, executable: Executable, inputs: Sequence[Array]) -> list[vulkan.Buffer]:
         externals = [
             x._buffer if isinstance(x, Tensor) else stage(self._device, x.numpy()) for x in inputs
         ]
-        return self._executable.allocate(self._device, externals)
+        return executable.allocate(self._device, externals)

@@ -27,7 +27,7 @@ from gcops.runtime.transfers import upload
 from gcops.spirv.reflect import Binding
 from gcops.spirv.shader import ITERATION
 
-FEWEST_DISPATCHES_FOR_THREADS = 32
+MIN_DISPATCHES_FOR_THREADS = 32
 
 
 class Translation:
@@ -123,7 +123,7 @@ class Translation:
 def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:
     """A model needs dozens, at some 100 ms each on a first run, so they build on all cores."""
     launched = [step for step in dispatches(steps) if 0 not in step.groups]
-    if len(launched) >= FEWEST_DISPATCHES_FOR_THREADS and not device.validate:
+    if len(launched) >= MIN_DISPATCHES_FOR_THREADS and not device.validate:
         keys = {(x.shader, x.specialization, x.subgroup_size) for x in launched}
         with host_memory("building pipelines"), ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda key: device._pipelines.get(*key), keys))

@@ -6,8 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gcops as gc
-from gcops.graph.block import MOST_BRANCHES
-from gcops.graph.program import MOST_SHAPES
+from gcops.graph.block import MAX_BRANCHES
 
 X = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
 
@@ -33,16 +32,12 @@ def test_a_program_is_traced_once_and_runs_in_one_submit(steps):
     assert json.loads(json.dumps(program.describe()))["segments"][0]["dispatches"]
 
 
-def test_new_shapes_are_traced_anew_and_kept_within_a_bound():
+def test_another_rank_dtype_or_padding_is_traced_anew():
     function = Counted(lambda x: x << 1)
     program = gc.compile(function, X)
     for x in (X[0], X.astype(np.int8), gc.asarray(X, padding=1), X):
         assert_array_equal(program(x), np.asarray(x) << 1, strict=True)
     assert function.traces == 4
-    for size in range(MOST_SHAPES):
-        program(np.ones(4 * size, np.int32))
-    program(X)
-    assert function.traces == 4 + MOST_SHAPES + 1
 
 
 @pytest.mark.parametrize("send", [np.asarray, gc.asarray])
@@ -173,9 +168,9 @@ def test_a_loop_whose_length_depends_on_the_data():
 def test_branches_are_kept_within_a_bound():
     function = Counted(lambda x, count: x << int(count))
     program = gc.compile(function, X, 0)
-    for count in [*range(MOST_BRANCHES + 1), 0]:
+    for count in [*range(MAX_BRANCHES + 1), 0]:
         assert_array_equal(program(X, count), X << count)
-    assert function.traces == MOST_BRANCHES + 2
+    assert function.traces == MAX_BRANCHES + 2
 
 
 def test_a_branch_may_close_over_a_tensor_that_another_does_not():

@@ -74,7 +74,7 @@ class InterpretedSegment:
     def __init__(self, graph, deliveries):
         self.graph, self.deliveries, self.inputs = graph, deliveries, list(graph.inputs())
 
-    def run(self, inputs):
+    def run(self, inputs, values):
         backend, tensors = GraphBackend(), {}
         storages = dict(zip(self.inputs, map(backend.to_device, inputs), strict=True))
 

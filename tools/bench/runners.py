@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-MOST_RUNS, FEWEST_RUNS, SECONDS = 200, 5, 1.0
+MAX_RUNS, MIN_RUNS, SECONDS = 200, 5, 1.0
 WARM_UP_SECONDS = 0.5
 
 Runner = Callable[[Any], Any]
@@ -108,7 +108,7 @@ def measure(runner: str, stem: str) -> dict[str, float]:
     while time.perf_counter() < start + opening + WARM_UP_SECONDS:
         run(x)
     times: list[float] = []
-    while len(times) < FEWEST_RUNS or (len(times) < MOST_RUNS and sum(times) < SECONDS):
+    while len(times) < MIN_RUNS or (len(times) < MAX_RUNS and sum(times) < SECONDS):
         start = time.perf_counter()
         run(x)
         times.append(time.perf_counter() - start)

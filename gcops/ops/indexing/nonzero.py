@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
-from gcops.core.backend import apply
+from gcops.core.backend import apply, read_extents
 from gcops.core.dtypes import BOOL, INT32, INT64, NumpyArray
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.operator import Operator
@@ -61,7 +61,7 @@ def _flags(x: Array) -> Array:
 
 def coordinates(x: Array) -> Array:
     """`nonzero` as one tensor."""
-    return apply(Nonzero(int(reduce.sum(_flags(x)))), x)
+    return apply(Nonzero(*read_extents(reduce.sum(_flags(x)))), x)
 
 
 def nonzero(x: ArrayLike) -> tuple[Array, ...]:
