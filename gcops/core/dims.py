@@ -34,10 +34,12 @@ class Atom(NamedTuple):
 
 
 class Symbols:
-    """Makes Dims, one object for each polynomial."""
+    """Makes Dims, one object for each polynomial. No symbol is ever below `least`."""
 
-    def __init__(self) -> None:
+    def __init__(self, least: int = 0) -> None:
         self.atoms: list[Atom] = []
+        self._least_symbol = least
+        self._least: list[float] = []  # of each atom; infinitely negative if it may be negative
         self._atom_numbers: dict[object, int] = {}
         self._dims: dict[frozenset[tuple[Monomial, int]], Dim] = {}
         # For a Dim that outlives its trace, as in a list that the traced function appended to.
@@ -52,7 +54,29 @@ class Symbols:
         if key not in self._atom_numbers:
             self._atom_numbers[key] = len(self.atoms)
             self.atoms.append(Atom(operation, arguments))
+            self._least.append(self._least_of(self.atoms[-1]))
         return self.polynomial({(self._atom_numbers[key],): 1})
+
+    def _least_of(self, atom: Atom) -> float:
+        if atom.operation == "symbol":
+            return self._least_symbol
+        a, b = (x.least if type(x) is Dim else x for x in atom.arguments)
+        if atom.operation == "max":
+            return max(a, b) if max(a, b) >= 0 else -math.inf
+        if a < 0 or b <= 0:
+            return -math.inf
+        return 0 if type(atom.arguments[1]) is Dim else a // b
+
+    def bounds(self, terms: Terms) -> tuple[float, float]:
+        """The least and the most that it can be. One is finite if the terms have one sign."""
+        signs = {factor > 0 for monomial, factor in terms.items() if monomial}
+        if len(signs) > 1 or any(self._least[atom] < 0 for monomial in terms for atom in monomial):
+            return -math.inf, math.inf
+        edge = sum(
+            factor * math.prod(self._least[atom] for atom in monomial)
+            for monomial, factor in terms.items()
+        )
+        return (edge, math.inf) if True in signs else (-math.inf, edge)
 
     def polynomial(self, terms: Terms) -> int:
         """A Dim, though typed as the int that it stands for."""
@@ -97,19 +121,18 @@ def _arithmetic(
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Dim, Any], Any]:
     def method(self: Dim, other: Any) -> Any:
         if type(other) is int:
-            dim: Any = self
-        elif isinstance(other, Dim | np.integer | bool):
-            dim, other = self - other, 0
-            if type(dim) is not Dim:
-                return compare(dim, 0)
-        elif isinstance(other, float) and math.isinf(other):
+            if other < self.least:  # most comparisons are with 0 or 1
+                return compare(self.least, other)
+            if other > self.most:
+                return compare(self.most, other)
+            return _guards_for(self).compare(self, compare, other)
+        if isinstance(other, Dim | np.integer | bool):
+            return compare(self - other, 0)
+        if isinstance(other, float) and math.isinf(other):
             return compare(0, other)
-        elif isinstance(other, numbers.Number | np.ndarray):
+        if isinstance(other, numbers.Number | np.ndarray):
             return compare(int(self), other)
-        else:
-            return NotImplemented
-        guards = _guards_for(dim)
-        return guards.compare(dim, compare, other)
+        return NotImplemented
 
     return method
 
@@ -191,11 +214,12 @@ def _remainder(symbols: Symbols, a: Any, b: Any) -> int:
 class Dim:
     """An extent that differs between calls. It is no subclass of int, so no use goes unseen."""
 
-    __slots__ = ("key", "results", "symbols", "terms")
+    __slots__ = ("key", "least", "most", "results", "symbols", "terms")
 
     def __init__(self, symbols: Symbols, terms: Terms, key: str) -> None:
         self.symbols, self.terms, self.key = symbols, terms, key
         self.results: dict[object, Any] = {}  # of arithmetic, which a model's layers repeat
+        self.least, self.most = symbols.bounds(terms)  # in any call; they need no guard
 
     __add__ = __radd__ = _arithmetic(_add, operator.add)
     __mul__ = __rmul__ = _arithmetic(_multiply, operator.mul)
@@ -411,17 +435,20 @@ def hint(x: Any) -> int:
     return _guards_for(x).value(x) if type(x) is Dim else x
 
 
-def upper_bound(x: Any) -> int:
-    """The most that `x` can be. A Dim is guarded to its size class, which ends at a power of 4."""
+def upper_bound(x: Any, least: int = CLASS_RATIO) -> int:
+    """The most that `x` can be. A Dim is guarded to its size class.
+
+    The first class ends at `least`, and each later one at four times as much.
+    """
     if type(x) is not Dim:
         return x  # type: ignore[no-any-return]
-    guards, bound = _guards_for(x), CLASS_RATIO
+    guards, bound = _guards_for(x), least
     while bound < guards.value(x):
         bound *= CLASS_RATIO
-    guards._narrow(x, bound // CLASS_RATIO + 1 if bound > CLASS_RATIO else -math.inf, bound)
+    guards._narrow(x, bound // CLASS_RATIO + 1 if bound > least else -math.inf, bound)
     return bound
 
 
-def typical(x: Any) -> int:
+def typical(x: Any, least: int = CLASS_RATIO) -> int:
     """The middle of the size class of `x`, for a choice of kernel that should follow its size."""
-    return upper_bound(x) // 2 if type(x) is Dim else x
+    return upper_bound(x, least) // 2 if type(x) is Dim else x

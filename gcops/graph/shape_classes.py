@@ -28,7 +28,7 @@ class ShapeClass:
     """
 
     def __init__(self, example: Sequence[Any], varying: set[int], names: Sequence[str]) -> None:
-        self.symbols = Symbols()
+        self.symbols = Symbols(MIN_SYMBOL)
         extents = extents_of(example)
         firsts: dict[int, int] = {}  # by extent: the first place that has it
         for place in sorted(varying):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from gcops.core.dims import hint
 from gcops.core.dtypes import NumpyArray
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape, ceil_div, merge_axes
@@ -68,7 +69,7 @@ def _copy_part(plan: PlanBuilder, source: View, target: View, name: str) -> None
         source_axis is not None
         and abs(source.strides[-1]) > 1
         and target.strides[-1] == 1
-        and min(source.shape[source_axis], source.shape[-1]) >= SHORTEST_TILED_AXIS
+        and min(hint(source.shape[source_axis]), hint(source.shape[-1])) >= SHORTEST_TILED_AXIS
         and plan.tuning.tiled_transpose
     ):
         _transpose(plan, source, target, source_axis, name)

@@ -10,8 +10,10 @@ from numpy.typing import DTypeLike
 from gcops.core.arguments import as_finite
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import apply, current
+from gcops.core.dims import is_dim
 from gcops.core.dtypes import (
     FLOAT32,
+    INT32,
     INT64,
     DType,
     NumpyArray,
@@ -98,7 +100,7 @@ class Arange(Operator):
     dtype: DType
 
     def infer(self) -> TensorInfo:
-        info = TensorInfo(as_int(self.name, "count", self.count), self.dtype)
+        info = TensorInfo((as_int(self.name, "count", self.count),), self.dtype)
         check_kind(self.name, info.dtype, "iuf")
         start = as_finite(self.name, "start", self.start)
         step = as_finite(self.name, "step", self.step)
@@ -109,8 +111,18 @@ class Arange(Operator):
         # The ends must be in the dtype's range. The second element shows a fractional step.
         for n in (0, 1, self.count - 1):
             if 0 <= n < self.count:
-                scalar_of(self.name, self.start + n * self.step, info.dtype)
+                self._check_element(n, info.dtype)
         return info
+
+    def _check_element(self, n: int, dtype: DType) -> None:
+        if dtype.kind == "f":
+            return
+        if is_dim(n):
+            # Elements 0 and 1 have shown that start and step are whole.
+            element, limits = int(self.start) + n * int(self.step), np.iinfo(dtype)
+            if limits.min <= element <= limits.max:
+                return
+        scalar_of(self.name, self.start + n * self.step, dtype)
 
     def reference(self) -> NumpyArray:
         if as_dtype(self.dtype).kind == "f":
@@ -154,14 +166,22 @@ def arange(
     count = range_count(start, stop, step)
     integral = all(isinstance(x, Integral) for x in (start, stop, step))
     number, default = (int, INT64) if integral else (float, FLOAT32)
-    op = Arange(number(start), number(step), count, default if dtype is None else as_dtype(dtype))
-    return apply(op, device=device)
+    dtype = default if dtype is None else as_dtype(dtype)
+    if integral and is_dim(start) and _adds_exactly(start, stop, dtype):
+        # A Dim can't be an attribute that becomes a constant's bits, but it can be an operand.
+        return apply(Arange(0, int(step), count, dtype), device=device) + start
+    return apply(Arange(number(start), number(step), count, dtype), device=device)
+
+
+def _adds_exactly(start: float, stop: float, dtype: DType) -> bool:
+    return dtype in (INT32, INT64, FLOAT32) and all(abs(x) < 2**23 for x in (start, stop))
 
 
 def range_count(start: float, stop: float, step: float) -> int:
     arguments = start, stop, step
     if all(isinstance(x, Integral) for x in arguments) and step != 0:
-        return max(ceil_div(int(stop) - int(start), int(step)), 0)
+        first, end = (as_int("arange", "each bound", x) for x in (start, stop))
+        return max(ceil_div(end - first, int(step)), 0)
     start, stop, step = (as_finite("arange", "each of start, stop and step", x) for x in arguments)
     if step != 0 and math.isfinite(count := (stop - start) / step):
         return max(math.ceil(count), 0)

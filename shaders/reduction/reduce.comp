@@ -26,7 +26,8 @@ OUTPUT(1, result)
 layout(push_constant) uniform Arguments {
     uvec4 outer_shape, reduced_shape;
     ivec4 outer_strides, reduced_strides, result_strides;
-    uvec2 identity_bits, divisor_bits;
+    uvec2 identity_bits;
+    uvec2 divisor;  // the low and high words of a count
     uint x_offset, result_offset, rows, vectors, parts, part_vectors, part_stride;
 };
 
@@ -78,7 +79,7 @@ void main() {
     if (VEC4_REDUCED) total.x = combine_components(HOW, total);
     [[unroll]] for (uint n = 0; n < results; ++n) {
         total[n] = combine_row(HOW, total[n]);
-        if (DIVIDES) total[n] /= from_bits(VALUE_DTYPE, divisor_bits);
+        if (DIVIDES) total[n] /= value(divisor.x) + value(divisor.y) * value(1 << 16) * value(1 << 16);
     }
 
     if (part >= parts || thread_in_row() != 0) return;

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from gcops.core.dims import divisible
 from gcops.core.dtypes import DType, value_type
 from gcops.core.shapes import ceil_div
 from gcops.lowering.copy import MAX_VECTOR_BYTES, merged
@@ -45,7 +46,7 @@ def evaluate(
             "RANK": views[0].ndim,
             "ITEMS": items,
             "ACCESS_16_BYTES": access_16_bytes,
-            "RAGGED": row % 4 != 0,
+            "RAGGED": not divisible(row, 4),
             "VECTORIZED": _mask([view.rows_aligned(4) for view in views]),
             "BROADCAST": _mask([view.strides[-1] == 0 for view in views]),
         },

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from gcops.core.dims import divisible
 from gcops.core.dtypes import FLOAT16, DType, compute_dtype, value_type
 from gcops.core.shapes import Shape, ceil_div, round_up
 from gcops.lowering.ir import View
@@ -54,7 +55,8 @@ def dispatch_gemm(plan: Plan, gemm: GemmOperands) -> None:
     problem = tiles.Problem(outer * inner, rows, columns, k, b.dtype, aligned_float16)
     tile, splits = tiles.choose(problem, plan.capabilities)
     k_per_split = round_up(ceil_div(max(k, 1), splits), tile.k)
-    splits = ceil_div(max(k, 1), k_per_split)
+    if splits > 1:
+        splits = ceil_div(max(k, 1), k_per_split)
 
     first_pass = gemm
     if splits > 1:
@@ -80,7 +82,7 @@ def dispatch_gemm(plan: Plan, gemm: GemmOperands) -> None:
             plan,
             "linalg/split_k_reduce",
             GemmOperands(None, sums, c, gemm.epilogue),
-            {"VECTORIZED_B": columns % 4 == 0},
+            {"VECTORIZED_B": divisible(columns, 4)},
             name=f"{plan.name}.split_k_reduce",
         )
 

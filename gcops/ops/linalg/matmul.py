@@ -8,6 +8,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
+from gcops.core.dims import typical
 from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.operator import SplitAxes
@@ -18,6 +19,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
 from gcops.ops.linalg.gemm_kernel import GemmOperands, as_epilogue_input, dispatch_gemm
+from gcops.ops.linalg.tiles import SMALL_EXTENT
 from gcops.ops.movement.views import matrix_transpose
 
 __all__ = ["Gemm", "Linear", "MatMul", "gemm", "linear", "matmul"]
@@ -109,8 +111,12 @@ class MatMul(EpilogueOperator):
 
 
 def _with_contiguous_rows(plan: Plan, view: View, uses: int) -> View:
-    worthwhile = uses >= MIN_USES_TO_REPACK or view.buffer.constant is not None
-    return plan.contiguous(view) if worthwhile and abs(view.strides[-1]) > 1 else view
+    if abs(view.strides[-1]) <= 1:
+        return view
+    worthwhile = (
+        view.buffer.constant is not None or typical(uses, SMALL_EXTENT) >= MIN_USES_TO_REPACK
+    )
+    return plan.contiguous(view) if worthwhile else view
 
 
 def batch_axes(views: Sequence[View]) -> Shape:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gcops.core.capabilities import Capabilities
+from gcops.core.dims import is_dim, typical, upper_bound
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType, compute_dtype
 from gcops.core.shapes import ceil_div
 from gcops.spirv.shader import variant_macros
@@ -17,6 +18,7 @@ DIRECT_SHADER = "linalg/gemm_direct"
 
 MAX_K_PER_THREAD = 1 << 15  # Mesa 22's lavapipe stops any thread after 65,535 loop iterations
 MAX_GEMV_ROWS = 4  # up to here, a GPU takes the matrix-vector kernel
+SMALL_EXTENT = 64  # one tile serves all symbolic extents up to here
 CPU_TILE_ROWS = 8
 MIN_CPU_TILE_WORK = 1 << 18  # multiply-adds; below it, a tile takes longer to compile than it saves
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256)
@@ -175,7 +177,8 @@ def _direct(problem: Problem, capabilities: Capabilities) -> Tile:
     if not capabilities.tuning.tiled_gemm:
         lanes = capabilities.subgroup_size
         work = problem.batches * problem.rows * problem.columns * problem.k
-        rows = CPU_TILE_ROWS if problem.rows > MAX_GEMV_ROWS and work >= MIN_CPU_TILE_WORK else 1
+        repays_compiling = is_dim(work) or work >= MIN_CPU_TILE_WORK
+        rows = CPU_TILE_ROWS if repays_compiling and problem.rows > MAX_GEMV_ROWS else 1
         return Tile(DIRECT_SHADER, threads=lanes, rows=rows, columns=4 * lanes, k=4)
     rows = 1 if problem.rows == 1 else MAX_GEMV_ROWS
     return Tile(DIRECT_SHADER, threads=128, rows=rows, columns=32, k=64)
@@ -219,15 +222,30 @@ def _partial_bytes(problem: Problem, splits: int) -> int:
 
 def fewest_splits(k: int, capabilities: Capabilities) -> int:
     """The parts that K must be split into. `choose` adds more only if their partial sums fit."""
-    return 1 if capabilities.tuning.tiled_gemm else ceil_div(max(k, 1), MAX_K_PER_THREAD)
+    if capabilities.tuning.tiled_gemm:
+        return 1
+    return ceil_div(max(upper_bound(k, MAX_K_PER_THREAD), 1), MAX_K_PER_THREAD)
+
+
+def choose(problem: Problem, capabilities: Capabilities) -> tuple[Tile, int]:
+    """The tile, and into how many parts K is split."""
+    if not capabilities.tuning.tiled_gemm:
+        return _direct(problem, capabilities), fewest_splits(problem.k, capabilities)
+    usual = problem._replace(
+        batches=typical(problem.batches, SMALL_EXTENT),
+        rows=typical(problem.rows, SMALL_EXTENT if problem.rows > MAX_GEMV_ROWS else MAX_GEMV_ROWS),
+        columns=typical(problem.columns, SMALL_EXTENT),
+        k=typical(problem.k, SMALL_EXTENT),
+    )
+    tile, splits = _fastest(usual, capabilities)
+    if splits > 1 and _partial_bytes(problem, splits) > capabilities.binding_bytes:
+        return tile, 1
+    return tile, splits
 
 
 @lru_cache(maxsize=1024)
-def choose(problem: Problem, capabilities: Capabilities) -> tuple[Tile, int]:
-    """The tile, and into how many parts K is split."""
+def _fastest(problem: Problem, capabilities: Capabilities) -> tuple[Tile, int]:
     tiles = candidates(problem, capabilities)
-    if not capabilities.tuning.tiled_gemm:
-        return tiles[0], fewest_splits(problem.k, capabilities)
     room = min(MAX_PARTIAL_BYTES, capabilities.binding_bytes)
     # The coopmat2 kernel stores only float16, so it has no split-K.
     options = [

@@ -107,10 +107,10 @@ def concat(arrays: Iterable[ArrayLike], axis: int | None = 0) -> Array:
 def stack(arrays: Iterable[ArrayLike], axis: int = 0) -> Array:
     """Joins tensors of one shape along a new axis."""
     inputs = operand_list("stack", arrays)
-    shapes = list(dict.fromkeys(x.shape for x in inputs))
-    if len(shapes) != 1:
+    if not inputs or any(x.shape != inputs[0].shape for x in inputs):
+        shapes = list(dict.fromkeys(x.shape for x in inputs))
         raise ShapeError(f"stack: needs one or more tensors of one shape, got shapes {shapes}")
-    axis = as_axis("stack", axis, len(shapes[0]) + 1)
+    axis = as_axis("stack", axis, inputs[0].ndim + 1)
     return concat([expand_dims(x, axis) for x in inputs], axis)
 
 

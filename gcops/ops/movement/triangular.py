@@ -10,6 +10,7 @@ from gcops.core.dtypes import INT32, NumpyArray
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.shapes import as_int
 from gcops.lowering.composite import Composite
+from gcops.ops.creation import arange
 from gcops.ops.elementwise.compare import greater_equal, less_equal, where
 
 __all__ = ["Tril", "Triu", "tril", "triu"]
@@ -32,8 +33,8 @@ class Triangle(Composite):
                 f"{self.name}: rows and columns add up to {MAX_DIAGONALS:,} at most, got {x.shape}"
             )
         k = min(max(as_int(self.name, "k", self.k), -height), width)
-        diagonal = np.arange(k, k + height, dtype=INT32)[:, None]
-        return where(type(self).keeps(np.arange(width, dtype=INT32), diagonal), x, 0)
+        diagonal = arange(k, k + height, dtype=INT32)[:, None]
+        return where(type(self).keeps(arange(width, dtype=INT32), diagonal), x, 0)
 
     def diagonals(self, x: NumpyArray) -> NumpyArray:
         rows, columns = np.indices(x.shape[-2:])

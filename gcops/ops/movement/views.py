@@ -12,7 +12,16 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, LimitError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import Shape, ShapeLike, as_axes, as_axis, as_int, as_ints, is_sequence
+from gcops.core.shapes import (
+    Shape,
+    ShapeLike,
+    as_axes,
+    as_axis,
+    as_int,
+    as_ints,
+    ceil_div,
+    is_sequence,
+)
 from gcops.core.tensor_info import TensorInfo, check_addressable
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
@@ -99,22 +108,39 @@ class Slice(Viewing):
         axes = enumerate(zip(x.shape, x.strides, strict=True))
         for part in expand_ellipsis(self.key, x.shape):
             axis, (extent, stride) = (0, (1, 1)) if part is None else next(axes)
-            if isinstance(part, int):
+            if not (part is None or isinstance(part, slice)):
                 if not -extent <= part < extent:
                     raise ArgumentError(
                         f"slice: index {part} is out of range for axis {axis} of shape {x.shape}"
                     )
-                offset += part % extent * stride
+                offset += _from_front(part, extent) * stride
                 continue
-            kept = range(extent)[part or FULL_SLICE]
-            shape.append(len(kept))
+            start, count, step = _kept(part or FULL_SLICE, extent)
+            shape.append(count)
             # With one element the step is unused, and may be too large for a stride.
-            strides.append(stride * kept.step if len(kept) > 1 else stride)
-            offset += kept.start * stride
+            strides.append(stride * step if step != 1 and count > 1 else stride)
+            offset += start * stride
         return x.strided(shape, strides, offset if all(shape) else 0)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
         return x[self.key]
+
+
+def _from_front(index: int, extent: int) -> int:
+    return index + extent if index < 0 else index
+
+
+def _kept(part: slice, extent: int) -> tuple[int, int, int]:
+    """The start, count and step of `range(extent)[part]`, which would pin a Dim."""
+    step = 1 if part.step is None else int(part.step)
+    low, high = (0, extent) if step > 0 else (-1, extent - 1)
+
+    def clamped(bound: int | None, default: int) -> int:
+        return default if bound is None else min(max(_from_front(bound, extent), low), high)
+
+    first, end = (low, high) if step > 0 else (high, low)
+    start = clamped(part.start, first)
+    return start, max(ceil_div(clamped(part.stop, end) - start, step), 0), step
 
 
 def _subscript(part: Any) -> Subscript:

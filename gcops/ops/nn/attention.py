@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, HostArray
+from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import (
@@ -25,6 +25,7 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.ops.creation import arange
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.expression import Expression, call
@@ -104,8 +105,8 @@ class Attention(Composite):
         if mask is not None:
             scores = scores + astype(mask, dtype)
         if self.causal:
-            query_positions = HostArray(np.arange(queries, dtype=INT32)[:, None])
-            key_positions = HostArray(np.arange(k.shape[-2], dtype=INT32))
+            query_positions = arange(queries, dtype=INT32)[:, None]
+            key_positions = arange(k.shape[-2], dtype=INT32)
             scores = apply(CausalMask(), scores, query_positions, key_positions)
         return matmul(astype(softmax(scores), v.dtype), v)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from gcops.core.array import Array
 from gcops.core.capabilities import Capabilities
+from gcops.core.dims import is_dim, upper_bound
 from gcops.core.dtypes import FLOAT64, compute_dtype
 from gcops.core.operator import in_memory_order_of
 from gcops.core.shapes import Shape, ceil_div, merge_axes, next_power_of_two, round_up
@@ -20,6 +21,7 @@ from gcops.ops.reduction.launch import (
     MAX_INTERLEAVED_ROWS,
     MAX_MERGED_RANK,
     MIN_INTERLEAVED_ROWS,
+    SHORT_ROW,
     RowLaunch,
     Rows,
     rows_of,
@@ -73,7 +75,7 @@ class Normalization(Composite):
         if x.size == 0:
             return True  # there is nothing to run, whereas `compose` may refuse an empty row
         axes = self.axes(x.ndim)
-        length = math.prod(x.shape[axis] for axis in axes)
+        length = upper_bound(math.prod(x.shape[axis] for axis in axes), SHORT_ROW)
         shapes = [self.parameter_shape(p.shape, x.ndim) for p in parameters]
         infos = [x.dense(), *(dense_info(shape, x.dtype).broadcast_to(x.shape) for shape in shapes)]
         return (
@@ -159,15 +161,18 @@ def _shader_takes(device: Capabilities, operands: _Operands) -> bool:
     x = operands.x
     if x.reduced.ndim > 1 or x.outer.ndim > MAX_MERGED_RANK:
         return False
-    return (
-        x.reduced.size <= _launch(device, x, operands.width).threads_per_row * MAX_THREAD_ELEMENTS
-    )
+    return _longest(x) <= (_launch(device, x, operands.width).threads_per_row * MAX_THREAD_ELEMENTS)
+
+
+def _longest(x: Rows) -> int:
+    """The most elements that a row can have."""
+    return upper_bound(x.reduced.size, SHORT_ROW)
 
 
 def _dispatch(plan: Plan, operands: _Operands, function: dict[str, bool], epsilon: float) -> None:
     (parameters, result, x), width = operands, operands.width
     launch, vectors = _launch(plan.capabilities, x, width), x.reduced.size // width
-    items = ceil_div(vectors, launch.threads_per_row)
+    items = ceil_div(_longest(x) // width, launch.threads_per_row)
     named = dict(zip(("weight", "bias"), parameters, strict=False), result=result, x=x)
     plan.dispatch(
         "nn/normalize",
@@ -197,13 +202,14 @@ def _dispatch(plan: Plan, operands: _Operands, function: dict[str, bool], epsilo
 
 def _launch(device: Capabilities, x: Rows, width: int) -> RowLaunch:
     """Gives a thread USUAL_ITEMS vectors, or more where a row would need too many threads."""
-    vectors, max_threads = x.reduced.size // width, _max_threads(device)
+    vectors, max_threads = _longest(x) // width, _max_threads(device)
     size = next_power_of_two(ceil_div(vectors, USUAL_ITEMS[width]))
     smallest = next_power_of_two(ceil_div(vectors * width, MAX_THREAD_ELEMENTS))
     interleaved = 1
     if x.is_strided and device.tuning.workgroup_reductions:
+        rows = MAX_INTERLEAVED_ROWS if is_dim(x.outer.size) else x.outer.size
         room = max(PREFERRED_MAX_THREADS // smallest, MIN_INTERLEAVED_ROWS)
-        interleaved = min(next_power_of_two(x.outer.size), MAX_INTERLEAVED_ROWS, room, max_threads)
+        interleaved = min(next_power_of_two(rows), MAX_INTERLEAVED_ROWS, room, max_threads)
     size = min(
         size, max(PREFERRED_MAX_THREADS // interleaved, smallest), max_threads // interleaved
     )

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gcops.core.capabilities import Capabilities
+from gcops.core.dims import CLASS_RATIO, typical, upper_bound
 from gcops.core.shapes import Shape, ceil_div, next_power_of_two
 from gcops.lowering.copy import merged
 from gcops.lowering.ir import View
@@ -20,6 +21,10 @@ MAX_INTERLEAVED_ROWS = 32
 MIN_INTERLEAVED_ROWS = 8  # fewer would use only a part of each memory transaction
 # A strided row up to this long gets more threads by interleaving fewer rows. Longer ones are split.
 LONGEST_UNSPLIT_ROW = 1024
+
+# Where these are symbolic, one launch serves all rows up to this long, and up to this many of them.
+SHORT_ROW = 256
+FEW_ROWS = 4096
 
 # Workgroups for each compute unit.
 GROUPS_TO_FILL = 2  # with fewer, each row gets more threads
@@ -95,6 +100,8 @@ def choose_launch(
     A vector is what one load brings: a vec4 or a single element. A thread issues `loads` at a time.
     A row is split into parts where there are too few rows to fill the device, or it is very long.
     """
+    vectors = upper_bound(vectors, SHORT_ROW)
+    rows = typical(rows, FEW_ROWS if vectors <= SHORT_ROW else CLASS_RATIO)
     if not device.tuning.workgroup_reductions:
         # One subgroup needs no barriers, which are slow on such a device.
         threads_per_row = 1 if is_strided else device.subgroup_size

@@ -130,7 +130,7 @@ def _reduce_rows(plan: Plan, reducer: Reducer, x: Rows, result: View) -> None:
             "reduced_strides": x.reduced.strides[::-1],
             "result_strides": target.strides[1:][::-1],
             "identity_bits": bit_words(identity_of(this_pass.how, this_pass.accumulator)),
-            "divisor_bits": bit_words(np.array(this_pass.divisor or 1, this_pass.accumulator)),
+            "divisor": divmod(this_pass.divisor or 1, 1 << 32)[::-1],
             "rows": rows,
             "vectors": vectors,
             "parts": parts,
