@@ -101,6 +101,7 @@ from gcops.ops import (
     greater_equal,
     grid_sample,
     group_norm,
+    gru,
     hypot,
     index,
     instance_norm,
@@ -155,6 +156,7 @@ from gcops.ops import (
     reshape,
     resize,
     rms_norm,
+    rnn,
     roi_align,
     round,
     scatter_nd,
@@ -237,9 +239,9 @@ __all__ = [
     "matrix_transpose", "pad", "permute_dims", "reshape", "split", "squeeze", "stack", "tile",
     "tril", "triu",
     # nn
-    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "group_norm",
+    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "group_norm", "gru",
     "instance_norm", "layer_norm", "local_response_norm", "log_softmax", "lstm", "max_pool",
-    "normalize_planar_yuv", "rms_norm", "softmax",
+    "normalize_planar_yuv", "rms_norm", "rnn", "softmax",
     # random
     "dropout", "random_normal", "random_uniform",
     # reduction

@@ -26,7 +26,7 @@ class Tuning:
     reduction_threads: int = 256  # in a workgroup
     norm_threads: int = 128  # the fewest in a workgroup
     reduction_min_iterations: int = 16  # for each thread; fewer aren't worth a second dispatch
-    lstm_lanes: int = 32  # for each hidden unit; with one, a batch of one can't fill a GPU
+    recurrent_lanes: int = 32  # for each hidden unit; with one, a batch of one can't fill a GPU
 
     warm_up_seconds: float = 0.3  # before kernels are timed: an idle GPU runs at a low clock
 
@@ -48,6 +48,6 @@ CPU = Tuning(
     reduction_threads=64,
     norm_threads=64,
     reduction_min_iterations=128,
-    lstm_lanes=1,
+    recurrent_lanes=1,
     warm_up_seconds=0,
 )

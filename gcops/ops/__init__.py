@@ -91,12 +91,12 @@ __all__ = [
     "matrix_transpose", "pad", "permute_dims", "reshape", "split", "squeeze", "stack", "tile",
     "tril", "triu",
     # nn
-    "Attention", "AveragePool", "BatchNorm", "Conv", "ConvTranspose", "GroupNorm",
+    "Attention", "AveragePool", "BatchNorm", "Conv", "ConvTranspose", "GroupNorm", "Gru",
     "InstanceNorm", "LayerNorm", "LocalResponseNorm", "LogSoftmax", "Lstm", "MaxPool",
-    "NormalizePlanarYuv", "RmsNorm", "Softmax",
-    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "group_norm",
+    "NormalizePlanarYuv", "RmsNorm", "Rnn", "Softmax",
+    "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "group_norm", "gru",
     "instance_norm", "layer_norm", "local_response_norm", "log_softmax", "lstm", "max_pool",
-    "normalize_planar_yuv", "rms_norm", "softmax",
+    "normalize_planar_yuv", "rms_norm", "rnn", "softmax",
     # random
     "Dropout", "RandomNormal", "RandomUniform",
     "dropout", "random_normal", "random_uniform",

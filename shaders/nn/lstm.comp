@@ -1,71 +1,38 @@
-// The LSTM cell for one timestep, in both directions. LANES threads share a hidden unit's four dot
-// products with the hidden state. They add their sums in a tree, and lane 0 updates the unit.
+// The long short-term memory (LSTM) cell, for one timestep.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64
 #pragma variants NARROW 0 1
 #include "common.glsl"
-#define FAMILIES (1u << FN_SIGMOID / 8 | 1u << FN_TANH / 8)
-#include "functions.glsl"
 
-const uint THREADS = 128;
-layout(local_size_x = THREADS) in;
-layout(constant_id = 0) const uint LANES = 1;  // a power of two
-layout(constant_id = 1) const bool VECTORIZED = false;
+const uint INPUT_GATE = 0, OUTPUT_GATE = 1, FORGET_GATE = 2, CANDIDATE = 3, GATES = 4;
+#include "recurrent.glsl"
 
-INPUT(0, projected)   // (timesteps, batch, directions, 4, units): x @ weights.T + bias
-INPUT(1, recurrence)  // (directions, 4, units, units)
-INPUT(2, hidden)      // (directions, batch, units), as are the next three
-INPUT(3, cell)
-OUTPUT(4, next_hidden)
-OUTPUT(5, next_cell)
-OUTPUT(6, sequence)  // (timesteps, directions, batch, units)
+layout(constant_id = 6) const bool HAS_PEEPHOLES = false;
+layout(constant_id = 7) const bool INPUT_FORGET = false;  // the forget gate is 1 - the input gate
 
-layout(push_constant) uniform Arguments { uint timestep, timesteps, directions, batch, units; };
+INPUT(6, peepholes)   // (directions, 3, units)
+OUTPUT(7, last_cell)  // (directions, batch, units)
 
-shared value4 partial[THREADS];
+const uint CELL_PLANE = 2;
 
-value activate(uint function, value x) { return call(function, projected_DTYPE, x, x, x); }
-
-value4 recurrent_sums(uint direction, uint row, uint unit, uint lane) {
-    uint state = row * units, weights = (direction * 4 * units + unit) * units;
-    uint width = VECTORIZED ? 4 : 1;
-    value4 sums = value4(0);
-    for (uint k = lane * width; k < units; k += LANES * width) {
-        value4 h = VECTORIZED ? load4_hidden(state + k) : value4(load_hidden(state + k));
-        [[unroll]] for (uint gate = 0; gate < 4; ++gate) {
-            uint at = weights + gate * units * units + k;
-            sums[gate] += VECTORIZED ? dot(h, load4_recurrence(at)) : h.x * load_recurrence(at);
-        }
-    }
-    return sums;
+value open_gate(uint gate, value4 sums, value cell) {
+    value sum = sums[gate] + projected_input(gate);
+    if (HAS_PEEPHOLES) sum += load_peepholes((direction * 3 + gate) * units + unit) * cell;
+    return activate_gate(0, sum);
 }
 
 void main() {
-    uint index = thread_index() / LANES, lane = thread_index() % LANES;
-    uint row = index / units, unit = index % units, direction = row / batch;
-    bool active_unit = direction < directions;
-    value4 gates = active_unit ? recurrent_sums(direction, row, unit, lane) : value4(0);
+    locate_unit();
+    value4 sums = recurrent_sums(hidden_plane(), 0, GATES);
+    if (!updates_unit()) return;
 
-    uint thread = gl_LocalInvocationID.x;
-    for (uint stride = LANES / 2; stride > 0; stride /= 2) {
-        if (lane >= stride && lane < 2 * stride) partial[thread] = gates;
-        barrier();
-        if (lane < stride) gates += partial[thread + stride];
-    }
-    if (!active_unit || lane != 0) return;
-
-    uint time = direction == 0 ? timestep : timesteps - 1 - timestep;
-    uint first = ((time * batch + row % batch) * directions + direction) * 4 * units + unit;
-    [[unroll]] for (uint gate = 0; gate < 4; ++gate) {
-        value sum = gates[gate] + load_projected(first + gate * units);
-        gates[gate] = activate(gate == 3 ? FN_TANH : FN_SIGMOID, sum);
-    }
-    value input_gate = gates[0], output_gate = gates[1], forget_gate = gates[2];
-    value candidate = gates[3];
-    value new_cell = forget_gate * load_cell(index) + input_gate * candidate;
-    value new_hidden = output_gate * activate(FN_TANH, new_cell);
-    store_next_cell(index, new_cell);
-    store_next_hidden(index, new_hidden);
-    store_sequence(time * directions * batch * units + index, new_hidden);
+    value cell = load_state(in_plane(CELL_PLANE));
+    value input_gate = open_gate(INPUT_GATE, sums, cell);
+    value forget_gate = INPUT_FORGET ? 1 - input_gate : open_gate(FORGET_GATE, sums, cell);
+    value candidate = activate_gate(1, sums[CANDIDATE] + projected_input(CANDIDATE));
+    if (!is_padding()) cell = forget_gate * cell + input_gate * candidate;
+    store_hidden(open_gate(OUTPUT_GATE, sums, cell) * activate(2, cell));
+    store_state(in_plane(CELL_PLANE), cell);
+    if (is_last_timestep()) store_last_cell(index, cell);
 }

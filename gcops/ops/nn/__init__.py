@@ -1,1 +1,1 @@
-"""Neural network layers: convolution, pooling, attention, norms, softmax and LSTM."""
+"""Neural network layers: convolution, pooling, attention, norms, softmax and recurrence."""

@@ -1,24 +1,32 @@
-"""Long short-term memory: one GEMM projects all the inputs, then each timestep is a dispatch."""
+"""Recurrent layers: LSTM, GRU and RNN."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from gcops.core.arguments import as_bool, check_choice
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import apply_all
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype, value_type
-from gcops.core.errors import ShapeError
-from gcops.core.operator import Operator
-from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.core.dims import has_dims
+from gcops.core.dtypes import DType, NumpyArray
+from gcops.core.shapes import Shape
+from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.linalg.matmul import Linear
+from gcops.ops.creation import zeros
+from gcops.ops.nn.gate_activations import Activation
+from gcops.ops.nn.recurrent_base import Recurrent
 
-__all__ = ["Lstm", "lstm"]
+__all__ = ["Gru", "Lstm", "Rnn", "gru", "lstm", "rnn"]
 
 
-class Lstm(Operator):
-    """Takes all six inputs of `lstm`: none is optional here."""
+class Lstm(Recurrent):
+    """Takes all six inputs of `lstm`, and then perhaps `lengths` and `peepholes` of (D, 3H)."""
+
+    gates = 4
+    default_activations = ("sigmoid", "tanh", "tanh")
+
+    input_forget: bool = False  # the forget gate is 1 minus the input gate
 
     def infer(
         self,
@@ -28,79 +36,167 @@ class Lstm(Operator):
         bias: TensorInfo,
         hidden: TensorInfo,
         cell: TensorInfo,
+        lengths: TensorInfo | None = None,
+        peepholes: TensorInfo | None = None,
     ) -> list[TensorInfo]:
-        dtype = common_dtype(
-            self.name, *(y.dtype for y in (x, weights, recurrence, bias, hidden, cell))
+        states = {"hidden": hidden, "cell": cell}
+        return self.infer_layer(
+            x, weights, recurrence, bias, states, lengths, peepholes=(peepholes, 3)
         )
-        check_kind(self.name, dtype, "f")
-        state = directions, _, units = _state_shape(x, recurrence)
-        wanted = {
-            "weights": (weights, (directions, 4 * units, x.shape[2])),
-            "recurrence": (recurrence, (directions, 4 * units, units)),
-            "bias": (bias, (directions, 4 * units)),
-            "hidden": (hidden, state),
-            "cell": (cell, state),
-        }
-        for name, (info, shape) in wanted.items():
-            if info.shape != shape:
-                raise ShapeError(f"lstm: needs {name} of shape {shape}, got {info.shape}")
-        return [dense_info(shape, dtype) for shape in ((x.shape[0], *state), state, state)]
 
-    def reference(self, *inputs: NumpyArray) -> tuple[NumpyArray, ...]:
-        x, weights, recurrence, bias, hidden, cell = (y.astype(np.float64) for y in inputs)
-        sequence = np.empty((len(x), *hidden.shape))
-        for n in range(len(hidden)):
-            times = range(len(x))
-            for time in reversed(times) if n == 1 else times:
-                sums = x[time] @ weights[n].T + hidden[n] @ recurrence[n].T + bias[n]
-                *gates, candidate = np.split(sums, 4, axis=1)
-                input_gate, output_gate, forget_gate = (1 / (1 + np.exp(-gate)) for gate in gates)
-                cell[n] = forget_gate * cell[n] + input_gate * np.tanh(candidate)
-                sequence[time, n] = hidden[n] = output_gate * np.tanh(cell[n])
-        return sequence, hidden, cell
+    def reference(
+        self,
+        x: NumpyArray,
+        weights: NumpyArray,
+        recurrence: NumpyArray,
+        bias: NumpyArray,
+        hidden: NumpyArray,
+        cell: NumpyArray,
+        lengths: NumpyArray | None = None,
+        peepholes: NumpyArray | None = None,
+    ) -> tuple[NumpyArray, ...]:
+        def update(n: int, projected: NumpyArray, h: NumpyArray, c: NumpyArray) -> list[NumpyArray]:
+            sums = np.split(projected + h @ recurrence[n].T, 4, axis=1)
+
+            def gate(number: int, seen: NumpyArray) -> NumpyArray:
+                peek = 0 if peepholes is None else np.split(peepholes[n], 3)[number] * seen
+                return np.asarray(self.reference_gate(n, 0, sums[number] + peek))
+
+            input_gate = gate(0, c)
+            forget_gate = 1 - input_gate if self.input_forget else gate(2, c)
+            c = forget_gate * c + input_gate * self.reference_gate(n, 1, sums[3])
+            return [gate(1, c) * self.activations_of(n)[2].reference(c), c]
+
+        return self.reference_layer(update, x, weights, bias, [hidden, cell], lengths)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        x, weights, recurrence, bias, *state = inputs
-        sequence, *final = outputs
-        timesteps, directions, batch, units = sequence.shape
-        if timesteps == 0:
-            for source, target in zip(state, final, strict=True):
-                plan.copy(source, target)
-            return
-        gates = bias.size
-        (projected,) = plan.call(
-            Linear(), x, weights.reshaped(gates, x.shape[2]), bias.reshaped(gates)
+        lengths, peepholes = _optional(inputs, 6), _optional(inputs, 7)
+        self.lower_layer(
+            plan,
+            inputs,
+            outputs,
+            lengths,
+            tensors={"peepholes": peepholes, "last_cell": outputs[2]},
+            passes=[{"HAS_PEEPHOLES": peepholes is not None, "INPUT_FORGET": self.input_forget}],
+            own_planes=1,
         )
-        # Between timesteps the state stays in the compute dtype, in two ping-pong buffers.
-        ping_pong = [[plan.empty(y.shape, compute_dtype(x.dtype)) for y in state] for _ in range(2)]
-        lanes = plan.tuning.lstm_lanes
-        sizes = {"timesteps": timesteps, "directions": directions, "batch": batch, "units": units}
-        shared = {"projected": projected, "recurrence": recurrence, "sequence": sequence}
-        for timestep in range(timesteps):
-            next_state = final if timestep == timesteps - 1 else ping_pong[timestep % 2]
-            states = zip(
-                ("hidden", "cell", "next_hidden", "next_cell"), state + next_state, strict=True
-            )
-            plan.dispatch(
-                "nn/lstm",
-                {**shared, **dict(states)},
-                threads=next_state[0].size * lanes,
-                variant={"VALUE": value_type(x.dtype)},
-                constants={"LANES": lanes, "VECTORIZED": units % 4 == 0},
-                push={"timestep": timestep, **sizes},
-                flops=2 * batch * recurrence.size,
-            )
-            plan.barrier()  # else the schedule compares each dispatch with all earlier ones
-            state = next_state
 
 
-def _state_shape(x: TensorInfo, recurrence: TensorInfo) -> tuple[int, int, int]:
-    if x.ndim != 3 or recurrence.ndim != 3 or recurrence.shape[0] not in (1, 2):
-        raise ShapeError(
-            "lstm: needs x of (steps, batch, inputs) and recurrence of (1 or 2, 4 * units, units), "
-            f"got {x.shape} and {recurrence.shape}"
+class Gru(Recurrent):
+    """Takes all six inputs of `gru`, and then perhaps `lengths`."""
+
+    gates = 3
+    default_activations = ("sigmoid", "tanh")
+
+    linear_before_reset: bool = False
+
+    def infer(
+        self,
+        x: TensorInfo,
+        weights: TensorInfo,
+        recurrence: TensorInfo,
+        bias: TensorInfo,
+        hidden: TensorInfo,
+        recurrent_bias: TensorInfo,
+        lengths: TensorInfo | None = None,
+    ) -> list[TensorInfo]:
+        states = {"hidden": hidden}
+        return self.infer_layer(
+            x, weights, recurrence, bias, states, lengths, recurrent_bias=(recurrent_bias, 3)
         )
-    return recurrence.shape[0], x.shape[1], recurrence.shape[2]
+
+    def reference(
+        self,
+        x: NumpyArray,
+        weights: NumpyArray,
+        recurrence: NumpyArray,
+        bias: NumpyArray,
+        hidden: NumpyArray,
+        recurrent_bias: NumpyArray,
+        lengths: NumpyArray | None = None,
+    ) -> tuple[NumpyArray, ...]:
+        def update(n: int, projected: NumpyArray, h: NumpyArray) -> list[NumpyArray]:
+            def linear(state: NumpyArray) -> list[NumpyArray]:
+                return np.split(state @ recurrence[n].T + recurrent_bias[n], 3, axis=1)
+
+            from_x, from_h = np.split(projected, 3, axis=1), linear(h)
+            keep, reset = (self.reference_gate(n, 0, from_x[k] + from_h[k]) for k in (0, 1))
+            recurrent = reset * from_h[2] if self.linear_before_reset else linear(reset * h)[2]
+            return [(1 - keep) * self.reference_gate(n, 1, from_x[2] + recurrent) + keep * h]
+
+        return self.reference_layer(update, x, weights, bias, [hidden], lengths)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        two_passes = [{"WITH_CANDIDATE": False}, {"WITH_GATES": False}]
+        self.lower_layer(
+            plan,
+            inputs,
+            outputs,
+            _optional(inputs, 6),
+            tensors={"recurrent_bias": inputs[5]},
+            passes=[{}] if self.linear_before_reset else two_passes,
+            own_planes=0 if self.linear_before_reset else 2,
+        )
+
+
+class Rnn(Recurrent):
+    """Takes all five inputs of `rnn`, and then perhaps `lengths`."""
+
+    gates = 1
+    default_activations = ("tanh",)
+
+    def infer(
+        self,
+        x: TensorInfo,
+        weights: TensorInfo,
+        recurrence: TensorInfo,
+        bias: TensorInfo,
+        hidden: TensorInfo,
+        lengths: TensorInfo | None = None,
+    ) -> list[TensorInfo]:
+        return self.infer_layer(x, weights, recurrence, bias, {"hidden": hidden}, lengths)
+
+    def reference(
+        self,
+        x: NumpyArray,
+        weights: NumpyArray,
+        recurrence: NumpyArray,
+        bias: NumpyArray,
+        hidden: NumpyArray,
+        lengths: NumpyArray | None = None,
+    ) -> tuple[NumpyArray, ...]:
+        def update(n: int, projected: NumpyArray, h: NumpyArray) -> list[NumpyArray]:
+            return [self.reference_gate(n, 0, projected + h @ recurrence[n].T)]
+
+        return self.reference_layer(update, x, weights, bias, [hidden], lengths)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        self.lower_layer(plan, inputs, outputs, _optional(inputs, 5))
+
+
+def _optional(inputs: Sequence[View], index: int) -> View | None:
+    return inputs[index] if index < len(inputs) else None
+
+
+def _or_zeros(given: ArrayLike | None, shape: Shape, dtype: DType) -> Array:
+    if given is not None:
+        return operand(given)
+    # A host array goes to whichever device the other inputs are on, but would pin a Dim.
+    return zeros(shape, dtype) if has_dims(shape) else HostArray(np.zeros(shape, dtype))
+
+
+def _operands(
+    layer: type[Recurrent],
+    x: ArrayLike,
+    weights: ArrayLike,
+    recurrence: ArrayLike,
+    bias: ArrayLike | None,
+    *states: ArrayLike | None,
+) -> list[Array]:
+    x, weights, recurrence = operand(x), operand(weights), operand(recurrence)
+    shape = layer.state_shape(x.info, recurrence.info)
+    initial = [_or_zeros(state, shape, x.dtype) for state in states]
+    return [x, weights, recurrence, _or_zeros(bias, recurrence.shape[:2], x.dtype), *initial]
 
 
 def lstm(
@@ -117,9 +213,50 @@ def lstm(
     `recurrence` (D, 4H, H) and `bias` (D, 4H). The gates are in ONNX's order: input, output,
     forget, cell. The states are (D, N, H), zeros by default, and the outputs (T, D, N, H).
     """
-    inputs = [operand(y) for y in (x, weights, recurrence)]
-    state = _state_shape(inputs[0].info, inputs[2].info)
-    for y, shape in ((bias, inputs[2].shape[:2]), (hidden, state), (cell, state)):
-        inputs.append(HostArray(np.zeros(shape, inputs[0].dtype)) if y is None else operand(y))
+    inputs = _operands(Lstm, x, weights, recurrence, bias, hidden, cell)
     sequence, last_hidden, last_cell = apply_all(Lstm(), *inputs)
     return sequence, last_hidden, last_cell
+
+
+def gru(
+    x: ArrayLike,
+    weights: ArrayLike,
+    recurrence: ArrayLike,
+    bias: ArrayLike | None = None,
+    hidden: ArrayLike | None = None,
+    recurrent_bias: ArrayLike | None = None,
+    *,
+    linear_before_reset: bool = False,
+) -> tuple[Array, Array]:
+    """A GRU layer over x of (T, N, I): its outputs, then the last hidden state.
+
+    The shapes are those of `lstm`, with 3H for 4H. The gates are in ONNX's order: update, reset,
+    candidate. `recurrent_bias`, of (D, 3H), is added to the product with `recurrence`. The reset
+    gate scales the hidden state before that product, or with `linear_before_reset`, the result,
+    as in PyTorch and cuDNN. The latter takes one dispatch for a timestep, and the former two.
+    """
+    op = Gru(linear_before_reset=as_bool("gru", "linear_before_reset", linear_before_reset))
+    inputs = _operands(Gru, x, weights, recurrence, bias, hidden)
+    inputs.append(_or_zeros(recurrent_bias, inputs[2].shape[:2], inputs[0].dtype))
+    sequence, last_hidden = apply_all(op, *inputs)
+    return sequence, last_hidden
+
+
+def rnn(
+    x: ArrayLike,
+    weights: ArrayLike,
+    recurrence: ArrayLike,
+    bias: ArrayLike | None = None,
+    hidden: ArrayLike | None = None,
+    *,
+    activation: str = "tanh",
+) -> tuple[Array, Array]:
+    """An Elman RNN layer over x of (T, N, I): its outputs, then the last hidden state.
+
+    The shapes are those of `lstm`, with H for 4H. `activation` is "tanh" or "relu".
+    """
+    check_choice("rnn", "activation", activation, ("tanh", "relu"))
+    inputs = _operands(Rnn, x, weights, recurrence, bias, hidden)
+    op = Rnn(activations=(Activation(activation),) * inputs[2].shape[0])
+    sequence, last_hidden = apply_all(op, *inputs)
+    return sequence, last_hidden

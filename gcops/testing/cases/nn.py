@@ -1,11 +1,11 @@
-"""Convolution, attention, softmax, norms, pooling and LSTM."""
+"""Convolution, attention, softmax, norms, pooling and recurrent layers."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcops.core.dtypes import FLOAT16, FLOAT32, FLOATS, NUMBERS
+from gcops.core.dtypes import FLOAT16, FLOAT32, FLOATS, NUMBERS, DType, NumpyArray
 from gcops.core.shapes import Shape
 from gcops.testing.cases import Case
 from gcops.testing.cases.linalg import SUMS, weights
@@ -27,6 +27,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from _batch_norms(rng)
     yield from _pools(rng)
     yield from _lstm(rng)
+    yield from _gru_and_rnn(rng)
 
 
 def _convolutions(rng: np.random.Generator) -> Iterator[Case]:
@@ -131,3 +132,21 @@ def _lstm(rng: np.random.Generator) -> Iterator[Case]:
     for length, padding in ((0, None), (1, None), (4, 1)):
         shapes = [(length, 2, 3), (2, 16, 3), (2, 16, 4)]
         yield Case("lstm", *(values(rng, shape, FLOAT32) for shape in shapes), padding=padding)
+
+
+def _gru_and_rnn(rng: np.random.Generator) -> Iterator[Case]:
+    def layer(gates: int, directions: int, units: int, dtype: DType) -> list[NumpyArray]:
+        rows = directions, gates * units
+        shapes = [(7, 3, 6), (*rows, 6), (*rows, units), rows, (directions, 3, units), rows]
+        return [values(rng, shape, dtype) / 8 for shape in shapes]
+
+    for dtype in FLOATS:
+        tolerance = Tolerance(2e-3, 2e-3) if dtype == FLOAT16 else None
+        yield Case("gru", *layer(3, 2, 5, dtype), tolerance=tolerance)
+        yield Case("gru", *layer(3, 1, 36, dtype), tolerance=tolerance, linear_before_reset=True)
+        yield Case("rnn", *layer(1, 2, 36, dtype)[:5], tolerance=tolerance)
+    yield Case("rnn", *layer(1, 1, 5, FLOAT32)[:5], activation="relu")
+    for function, gates in (("gru", 3), ("rnn", 1)):
+        x, *matrices = layer(gates, 2, 4, FLOAT32)[:3]
+        yield Case(function, x[:0], *matrices)
+        yield Case(function, x[:4], *matrices, padding=1)

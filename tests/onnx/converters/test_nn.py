@@ -1,5 +1,7 @@
 """Convolutions, norms, pools and recurrent layers, beyond the conformance cases."""
 
+import cProfile
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -35,7 +37,19 @@ def test_conv_transpose(single, normal, assert_agrees, attributes):
         ("LSTM", "bidirectional", False, {}),
         ("LSTM", "bidirectional", True, {"clip": 0.5}),
         ("LSTM", "forward", False, {"input_forget": 1}),
+        ("LSTM", "reverse", True, {"activations": ["Sigmoid", "Softsign", "Softplus"]}),
         ("GRU", "bidirectional", True, {"linear_before_reset": 1}),
+        ("GRU", "bidirectional", True, {"clip": 0.5}),
+        (
+            "GRU",
+            "bidirectional",
+            False,
+            {
+                "activations": ["Sigmoid", "Elu", "HardSigmoid", "LeakyRelu"],
+                "activation_alpha": [0.7, 0.3, 0.1],
+                "activation_beta": [0.4],
+            },
+        ),
         (
             "GRU",
             "reverse",
@@ -66,6 +80,26 @@ def test_recurrent(single, normal, assert_agrees, operator, direction, with_leng
 def test_recurrent_at_a_realistic_size(single, normal, assert_agrees, operator, gates):
     weights = normal(1, gates * 128, 80) / 9, normal(1, gates * 128, 128) / 16
     assert_agrees(*single(operator, normal(100, 2, 80), *weights, hidden_size=128))
+
+
+@pytest.mark.parametrize("lengths", [None, np.int32([2, 5, 4])])
+def test_lstm_with_peepholes(single, normal, assert_agrees, lengths):
+    weights = [normal(2, *shape) / 3 for shape in ((24, 4), (24, 6), [48])]
+    inputs = normal(5, 3, 4), *weights, lengths, normal(2, 3, 6), normal(2, 3, 6), normal(2, 18)
+    assert_agrees(*single("LSTM", *inputs, outputs=3, direction="bidirectional", hidden_size=6))
+
+
+@pytest.mark.parametrize(("operator", "gates"), [("LSTM", 4), ("GRU", 3), ("RNN", 1)])
+def test_a_long_sequence_costs_python_no_more_than_a_short_one(single, normal, operator, gates):
+    def python_calls(timesteps):
+        inputs = normal(timesteps, 1, 4), normal(1, gates * 4, 4), normal(1, gates * 4, 4)
+        model, feeds = single(operator, *inputs, hidden_size=4)
+        with cProfile.Profile() as profile:
+            InferenceSession(model).run(None, feeds)
+        return sum(entry.callcount for entry in profile.getstats())
+
+    python_calls(19)  # loads the shaders
+    assert python_calls(1000) < 1.5 * python_calls(20)
 
 
 def test_batch_normalization_of_each_position(rng):

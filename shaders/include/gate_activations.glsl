@@ -1,0 +1,38 @@
+// The activation functions of a recurrent layer. Python finds a function's number by its name here.
+#define FAMILIES 0u
+#include "functions.glsl"
+
+const uint ACTIVATION_SIGMOID = 0;
+const uint ACTIVATION_TANH = 1;
+const uint ACTIVATION_RELU = 2;
+const uint ACTIVATION_AFFINE = 3;
+const uint ACTIVATION_LEAKYRELU = 4;
+const uint ACTIVATION_THRESHOLDEDRELU = 5;
+const uint ACTIVATION_SCALEDTANH = 6;
+const uint ACTIVATION_HARDSIGMOID = 7;
+const uint ACTIVATION_ELU = 8;
+const uint ACTIVATION_SOFTSIGN = 9;
+const uint ACTIVATION_SOFTPLUS = 10;
+
+// Unlike GLSL's clamp, this keeps a NaN.
+value clamped(value x, value low, value high) {
+    value raised = x < low ? low : x;
+    return raised > high ? high : raised;
+}
+
+value activation(uint function, value x, value alpha, value beta) {
+    value positive_part = x < 0 ? 0 : x;
+    switch (function) {
+        case ACTIVATION_SIGMOID: return exponential_family(FN_SIGMOID, x);
+        case ACTIVATION_TANH: return exponential_family(FN_TANH, x);
+        case ACTIVATION_RELU: return positive_part;
+        case ACTIVATION_AFFINE: return alpha * x + beta;
+        case ACTIVATION_LEAKYRELU: return x < 0 ? alpha * x : x;
+        case ACTIVATION_THRESHOLDEDRELU: return x > alpha ? x : 0;
+        case ACTIVATION_SCALEDTANH: return alpha * exponential_family(FN_TANH, beta * x);
+        case ACTIVATION_HARDSIGMOID: return clamped(alpha * x + beta, 0, 1);
+        case ACTIVATION_ELU: return x < 0 ? alpha * exponential_family(FN_EXPM1, x) : x;
+        case ACTIVATION_SOFTSIGN: return quotient(x, abs(x) + 1);
+    }
+    return positive_part + logarithm_family(FN_LOG1P, exponential_family(FN_EXP, -abs(x)));
+}
