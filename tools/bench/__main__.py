@@ -1,6 +1,7 @@
 """Times gcops beside its peers, in one run on one device, and prints the tables of the docs.
 
-Needs torch and torchvision. The Vulkan peers are ncnn (with pnnx) and onnxruntime-ep-webgpu.
+Needs torch, torchvision and transformers. The Vulkan peers are ncnn (with pnnx) and
+onnxruntime-ep-webgpu.
 """
 
 import argparse
@@ -8,8 +9,9 @@ import tempfile
 from pathlib import Path
 
 import models
+import shapes
 
-PARTS = ("operators", "models", "batches")
+PARTS = ("operators", "models", "batches", "shapes")
 
 parser = argparse.ArgumentParser(prog="python tools/bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
@@ -17,6 +19,7 @@ parser.add_argument("--models", nargs="+", default=models.MODELS, help="torchvis
 parser.add_argument("--runners", nargs="+", default=list(models.RUNNERS), choices=models.RUNNERS)
 parser.add_argument("--folder", type=Path, help="keeps the exported models between runs")
 parser.add_argument("--chart", type=Path, help="draws the models' times into this SVG file")
+shapes.add_options(parser)
 options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"there is no part named {unknown.pop()}")
@@ -38,3 +41,5 @@ with tempfile.TemporaryDirectory() as scratch:
     if "batches" in parts:
         runners = [x for x in options.runners if x in models.BATCH_RUNNERS]
         models.report(folder, models.BATCH_MODELS, runners, batch=32)
+    if "shapes" in parts:
+        shapes.report(folder, options)

@@ -1,13 +1,12 @@
 """Whole models beside the Vulkan peers and PyTorch."""
 
-import json
 import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from processes import measured, script
 from tables import print_head, print_row
 
 MODELS = ("squeezenet1_1", "googlenet", "mobilenet_v2", "resnet50", "densenet121", "vit_b_16")
@@ -25,16 +24,9 @@ RUNNERS: dict[str, tuple[str, dict[str, str]]] = {
     "torch-fp16": ("torch-fp16", {}),
 }
 BATCH_RUNNERS = ("gcops-fp16", "torch-fp16")
-TIMEOUT = 600
 
 # By model, then runner. A runner that failed is absent.
 Results = dict[str, dict[str, dict[str, float]]]
-
-
-def script(name: str, *arguments: object, **environment: str) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, Path(__file__).with_name(name), *map(str, arguments)]
-    environment = {**os.environ, **environment}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=TIMEOUT)
 
 
 def export(stem: Path, model: str, batch: int, for_ncnn: bool) -> None:
@@ -47,13 +39,7 @@ def export(stem: Path, model: str, batch: int, for_ncnn: bool) -> None:
 
 def measure(runner: str, stem: Path) -> dict[str, float] | None:
     entry, environment = RUNNERS[runner]
-    done = script("runners.py", entry, stem, **environment)
-    # Some peers crash as they exit, after their work is done.
-    lines = [line for line in done.stdout.splitlines() if line.startswith("{")]
-    if not lines:
-        print(f"{runner} failed on {stem.name}: {done.stderr[-500:]}", file=sys.stderr)
-        return None
-    return json.loads(lines[-1])
+    return measured("runners.py", entry, stem, environment=environment)
 
 
 def report(folder: Path, models: Sequence[str], runners: Sequence[str], batch: int) -> Results:
@@ -66,9 +52,9 @@ def report(folder: Path, models: Sequence[str], runners: Sequence[str], batch: i
     results: Results = {}
     print_head(f"Batch {batch}, NumPy in to NumPy out: ms (relative error)", "model", *runners)
     for model, stem in stems.items():
-        measured = {runner: measure(runner, stem) for runner in runners}
-        results[model] = {runner: x for runner, x in measured.items() if x}
-        cells = (f"{x['ms']:.2f} ({x['error']:.1e})" if x else "failed" for x in measured.values())
+        times = {runner: measure(runner, stem) for runner in runners}
+        results[model] = {runner: x for runner, x in times.items() if x}
+        cells = (f"{x['ms']:.2f} ({x['error']:.1e})" if x else "failed" for x in times.values())
         print_row([model, *cells])
 
     if batch == 1 and "gcops-fp32" in runners:

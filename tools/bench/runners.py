@@ -58,7 +58,7 @@ def ncnn(stem: str, precision: str) -> Runner:
     return run
 
 
-def webgpu(stem: str, precision: str) -> Runner:
+def webgpu_session(path: str) -> Any:
     os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
     import onnxruntime
     import onnxruntime_ep_webgpu as provider
@@ -67,7 +67,11 @@ def webgpu(stem: str, precision: str) -> Runner:
     adapters = [x for x in onnxruntime.get_ep_devices() if x.ep_name == provider.get_ep_name()]
     options = onnxruntime.SessionOptions()
     options.add_provider_for_devices(adapters[:1], {})
-    session = onnxruntime.InferenceSession(f"{stem}.onnx", options)
+    return onnxruntime.InferenceSession(path, options)
+
+
+def webgpu(stem: str, precision: str) -> Runner:
+    session = webgpu_session(f"{stem}.onnx")
     return lambda x: session.run(None, {"x": x})[0]
 
 
