@@ -1,0 +1,288 @@
+"""One trace serves a class of shapes. A shape outside it traces again, and is still right."""
+
+import gc as collector
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import gcops as gc
+from gcops.testing.compare import assert_same
+
+
+def ramp(*shape):
+    return (np.arange(np.prod(shape), dtype=np.float32) % 17).reshape(shape)
+
+
+def traces(program):
+    return [x for x in program.describe()["compilations"] if x["work"] == "trace"]
+
+
+def check(program, reference, *shapes):
+    """Calls both on arrays of these shapes. Returns why the program was traced, or None."""
+    arrays, before = [ramp(*shape) for shape in shapes], len(traces(program))
+    assert_same(program(*arrays).numpy(), reference(*arrays))
+    return next((x["reason"] for x in traces(program)[before:]), None)
+
+
+def generalized(function, *calls):
+    """A program that has been called with each list of shapes."""
+    program = gc.compile(function)
+    for shapes in calls:
+        program(*(ramp(*shape) for shape in shapes))
+    assert traces(program)[-1]["symbolic"]
+    return program
+
+
+def test_the_second_shape_is_the_last_to_be_traced():
+    def function(x):
+        return x * 2 + 1
+
+    program = gc.compile(function)
+    reasons = [check(program, function, (n, 3)) for n in (5, 6, 7, 2, 300, 5)]
+    assert reasons == ["the first call with such arguments", "its extents have changed", *[None] * 4]
+    assert [(x["shapes"], x["symbolic"]) for x in traces(program)] == [
+        ([[5, 3]], False),
+        ([[6, 3]], True),
+    ]
+
+
+# Shapes outside a class
+
+
+@pytest.mark.parametrize("length", [0, 1])
+def test_sizes_0_and_1(length):
+    program = generalized(lambda x: x + 1, [(5, 3)], [(6, 3)])
+    assert check(program, lambda x: x + 1, (length, 3)) == "needed x0.shape[0] >= 2"
+    assert check(program, lambda x: x + 1, (7, 3)) is None
+
+
+def test_an_extent_that_starts_to_vary():
+    program = generalized(lambda x: x + 1, [(5, 3)], [(6, 3)])
+    assert check(program, lambda x: x + 1, (6, 4)) == "needed x0.shape[1] == 3"
+    assert check(program, lambda x: x + 1, (9, 7)) is None
+
+
+def test_a_broadcast_that_appears():
+    program = generalized(gc.add, [(5, 3), (5, 3)], [(6, 3), (6, 3)])
+    assert check(program, np.add, (7, 3), (1, 3)) == "needed x1.shape[0] == x0.shape[0]"
+    assert check(program, np.add, (8, 3), (1, 3)) is None
+    assert check(program, np.add, (8, 3), (8, 3)) is None
+
+
+def test_two_extents_that_happened_to_be_equal():
+    def joined(a, b):
+        return np.concatenate([a, b])
+
+    program = generalized(lambda a, b: gc.concat([a, b]), [(5, 4), (5, 4)], [(6, 4), (6, 4)])
+    assert check(program, joined, (6, 4), (7, 4)) == "needed x1.shape[0] == x0.shape[0]"
+    assert check(program, joined, (9, 4), (5, 4)) is None
+    assert check(program, joined, (8, 4), (8, 4)) is None
+
+
+def test_python_that_branches_on_a_size():
+    def function(x):
+        return x + 1 if x.shape[0] > 10 else x - 1
+
+    program = generalized(function, [(5,)], [(6,)])
+    assert check(program, function, (10,)) is None
+    reason, line = check(program, function, (11,)), function.__code__.co_firstlineno + 1
+    assert reason.startswith("needed ")
+    assert reason.endswith(f"x0.shape[0] <= 10 ({__name__}:{line})")
+    assert [check(program, function, (n,)) for n in (40, 3)] == [None, None]
+
+
+def test_a_slice_whose_bound_comes_into_range():
+    def function(x):
+        return x[-8:20] + 1
+
+    program = generalized(function, [(5,)], [(6,)])
+    for n in (7, 8, 9, 19, 20, 21, 27, 28, 29, 4):
+        check(program, function, (n,))
+
+
+def test_an_extent_that_is_read_back():
+    program = gc.compile(lambda x: gc.nonzero(x)[0] * 2)
+    for count in (3, 4, 5, 0, 1, 9, 6, 7):
+        x = np.arange(12) < count
+        assert_same(program(x).numpy(), np.arange(count) * 2)
+    assert [x["symbolic"] for x in traces(program)] == [False, True, True, True]
+
+
+def test_a_shape_that_is_an_error():
+    program = generalized(gc.add, [(5,), (5,)], [(6,), (6,)])
+    with pytest.raises(gc.ShapeError, match=r"add: .*\(7,\).*\(8,\)"):
+        program(ramp(7), ramp(8))
+    assert check(program, np.add, (9,), (9,)) is None
+
+
+def test_an_error_of_the_function_on_a_new_shape():
+    def function(x):
+        if x.shape[0] == 9:
+            raise KeyError(f"no entry for {x.shape}")
+        return x + 1
+
+    program = generalized(function, [(5,)], [(6,)])
+    with pytest.raises(KeyError, match=r"no entry for \(9,\)") as raised:
+        program(ramp(9))
+    assert raised.value.__context__ is None
+    assert check(program, function, (10,)) is None
+
+
+def test_an_index_out_of_range_in_an_earlier_call_is_not_lost():
+    program = generalized(lambda x: gc.nonzero(x)[0], [(5,)], [(6,)])
+    gc.take(gc.asarray(ramp(4)), gc.asarray([9]))
+    with pytest.raises(gc.ArgumentError, match="out of range"):
+        program(ramp(7)).numpy()
+    assert check(program, np.flatnonzero, (8,)) is None
+
+
+# Functions that can tell a symbolic extent from an int
+
+
+@pytest.mark.parametrize(
+    "number",
+    [
+        lambda n: n if isinstance(n, int) else 0,
+        lambda n: n if type(n) is int else 0,
+        lambda n: len(json.dumps([n])),
+        lambda n: len(f"{n}"),
+        lambda n: len(f"{(n, n)}"),
+        lambda n: float(np.sqrt(n)),
+        lambda n: {5: 1, 9: 2}.get(n, 3),
+        lambda n: n >> 1 & 3,
+        lambda n: sum(range(n)),
+    ],
+    ids=["isinstance", "type", "json", "f-string", "repr", "NumPy", "dict", "bits", "range"],
+)
+def test_a_function_gets_what_ints_would_give(number):
+    def function(x):
+        return x + number(x.shape[0])
+
+    program = gc.compile(function)
+    for n in (5, 6, 9, 10, 100, 6):
+        check(program, function, (n,))
+
+
+def test_describe_says_why_each_shape_is_traced():
+    def function(x):
+        return x + len(json.dumps(x.shape))
+
+    program = gc.compile(function)
+    reasons = [check(program, function, (n,)) for n in (5, 6, 7, 6)]
+    assert "symbolic extents failed (TypeError: " in reasons[1]
+    assert reasons[2:] == [reasons[1], None]
+
+
+def test_a_shape_that_is_kept_in_an_outer_list():
+    kept = []
+
+    def function(x):
+        kept.append(x.shape)
+        return x + 1 if x.shape[0] < 10 else x - 1
+
+    program = gc.compile(function)
+    for n in (5, 6, 20):
+        program(ramp(n))
+        assert json.dumps(kept[-1]) == f"[{n}]"
+
+
+def test_a_table_that_is_rebuilt_when_the_length_changes():
+    class Scaler:
+        length = scale = None
+
+        def __call__(self, x):
+            if self.length != x.shape[0]:
+                self.length, self.scale = x.shape[0], 1 / x.shape[0]
+            return x * self.scale
+
+    program = gc.compile(Scaler())
+    for n in (5, 6, 7, 8, 6, 9, 5):
+        check(program, Scaler(), (n,))
+
+
+def test_shapes_among_the_results_are_ints():
+    program = gc.compile(lambda x: {"y": x + 1, "shape": x.shape, "half": x.size // 2})
+    for n in (5, 6, 7, 30):
+        result = program(ramp(n, 3))
+        assert json.dumps([result["shape"], result["half"]]) == f"[[{n}, 3], {n * 3 // 2}]"
+        assert json.dumps(result["y"].shape) == f"[{n}, 3]"
+    assert len(traces(program)) == 2
+
+
+def test_text_among_the_results():
+    program = gc.compile(lambda x: (x + 1, f"{x.shape[0]} rows", str(x.shape)))
+    for n in (5, 6, 7):
+        assert program(ramp(n, 3))[1:] == (f"{n} rows", f"({n}, 3)")
+
+
+def test_describe_is_json():
+    def function(x):
+        rows = gc.reshape(gc.concat([x, x[1:]]), (-1, 2))
+        return gc.softmax(rows, 0) + gc.zeros(rows.shape), gc.arange(x.shape[0])
+
+    program = generalized(function, [(5, 4)], [(6, 4)])
+    (segment,) = json.loads(json.dumps(program.describe()))["segments"]
+    assert "x0.shape[0]" in json.dumps(segment["nodes"])
+    assert segment["arena bytes"] >= segment["live bytes"] > 0
+
+
+# Memory and threads
+
+
+def host_blocks():
+    collector.collect()
+    return sys.getallocatedblocks()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: gc.tanh(x[1:] + x[:-1]),
+        lambda x: x[: x.shape[0] - int(x.shape[0]) // 2] + 1,
+        lambda x: x + isinstance(x.shape[0], int),
+    ],
+    ids=["one class", "a trace for each shape", "ints"],
+)
+def test_memory_is_bounded_over_a_stream_of_shapes(function, device):
+    program = gc.compile(function)
+
+    def after(lengths):
+        for n in lengths:
+            program(ramp(n)).numpy()
+        device.release_memory()
+        return device.memory(), host_blocks()
+
+    # Long enough to fill every cache.
+    early, early_blocks = after(range(2, 1200, 2))
+    late, late_blocks = after(range(3, 1200, 2))
+    assert late.buffers <= early.buffers
+    assert late.used_bytes <= early.used_bytes + 4096
+    assert late_blocks - early_blocks < 600  # under one object for each shape
+
+
+def test_weights_are_held_once_for_all_classes(device, rng):
+    weights = rng.standard_normal((512, 512), np.float32)
+    program = gc.compile(lambda x: x @ weights)
+    before = device.memory().used_bytes
+    for shape in [(5,), (6,), (1,), (70,), (2, 3), (3, 4), (1, 9)]:
+        program(ramp(*shape, 512)).numpy()
+    assert len(traces(program)) >= 5
+    assert weights.nbytes <= device.memory().used_bytes - before < 1.5 * weights.nbytes
+
+
+def test_threads_call_one_program_with_different_shapes(eager_switching):
+    def function(x):
+        n = x.shape[0]
+        return x[n // 3 :] * 2 if n % 2 else x[: n // 5 + 1] + x[-1]
+
+    def call_on(lengths):
+        for n in lengths:
+            assert_same(program(ramp(n, 3)).numpy(), function(ramp(n, 3)))
+
+    for _ in range(3):
+        program = gc.compile(function)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(call_on, [range(first, 60, 3) for first in (1, 2, 3, 4)]))
