@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from gcops.core.array import Array
+from gcops.core.dims import Guards
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import UnsupportedError
 from gcops.core.operator import HostOperator
 from gcops.graph.aliasing import Traced
 from gcops.graph.ir import Value
-from gcops.graph.run import Run
+from gcops.graph.run import NO_SYMBOLS, Run
 from gcops.graph.trace_log import TraceLog
 from gcops.graph.tracer import Tracer
 
@@ -23,6 +24,8 @@ class PlainCheck(Tracer):
     def __init__(self, run: Run, to_host: bool, symbolic: TraceLog) -> None:
         super().__init__(run, to_host, TraceLog())
         self._symbolic, self._reads = symbolic, iter(symbolic.reads)
+        # A Dim that the function has kept from an earlier call must not follow this one's extents.
+        self._guards = Guards(NO_SYMBOLS, ())
 
     def _argument_infos(self) -> list[Any]:
         return [getattr(x, "info", None) for x in self._run.arguments]
