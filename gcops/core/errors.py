@@ -16,6 +16,10 @@ class ArgumentError(GcopsError, ValueError):
     """An attribute or argument that is missing or out of range."""
 
 
+class FaultError(ArgumentError):
+    """A bad value that a shader found. It is raised at the next wait, perhaps in a later call."""
+
+
 class DTypeError(GcopsError, TypeError):
     """A dtype that the operator doesn't take."""
 

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 
 from gcops.core.array import Array, HostArray
 from gcops.core.cache import LruCache
+from gcops.core.errors import DeviceError, FaultError, OutOfMemoryError, ValidationError
 from gcops.core.shapes import Shape
 from gcops.graph.block import Block
 from gcops.graph.passes.options import Options
@@ -87,6 +88,8 @@ class TraceCache:
         if run is None and family.varies and family.refusal is None:
             try:
                 return self._prepare_class(call, family, extents)
+            except (DeviceError, FaultError, OutOfMemoryError, ValidationError):
+                raise  # no fault of the symbols, and a second attempt might hide it
             except Exception as error:  # it counts only if ints then work
                 refusal = f"{type(error).__name__}: {error}"
         if refusal or family.refusal:

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from gcops_native import vulkan
 
-from gcops.core.errors import ArgumentError, GcopsError, ValidationError
+from gcops.core.errors import FaultError, GcopsError, ValidationError
 from gcops.lowering.faults import fault_message
 from gcops.runtime.validation.layer import take_messages
 
@@ -107,7 +107,7 @@ class DeferredErrors:
                 messages, inbox.messages = inbox.messages, {}
             return ValidationError("\n\n".join(messages.values()))
         code = self._queue.take_fault(thread)
-        return ArgumentError(fault_message(code)) if code else None
+        return FaultError(fault_message(code)) if code else None
 
     def _close_inbox(self, thread: int) -> None:
         with self._lock:
