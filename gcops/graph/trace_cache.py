@@ -128,7 +128,8 @@ class TraceCache:
                 try:
                     last = self._trace(call, run, reason)
                 except BaseException:
-                    family.trees = [x for x in family.trees if x is not tree]
+                    if tree.roots.latest is None:  # it would hide classes that work
+                        family.trees = [x for x in family.trees if x is not tree]
                     raise
                 if self._key(call, exact=False) != key:  # an argument is also closed over
                     family.trees = [x for x in family.trees if x is not tree]
@@ -155,12 +156,14 @@ class TraceCache:
         # A model's converters are ours, and need no check.
         log = TraceLog() if run.tree.shapes and self._options.like_eager else None
         tracer = Tracer(run, call.to_host, log)
+        last: Block
         try:
-            last: Block = tracer.trace(call.function)
+            last, guards = tracer.trace(call.function)
         finally:
             self._closed_over.update(tracer.closed_over)
         if log is not None:
             PlainCheck(run, call.to_host, log).trace(call.function)
+        run.attach(last, guards)  # only now, since other threads may take it at once
         return last
 
     def _key(self, call: Call, exact: bool) -> object:

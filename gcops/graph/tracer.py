@@ -54,7 +54,7 @@ class Tracer(Backend):
         self.closed_over: dict[int, Array] = {}  # by memory id
 
     def trace(self, function: Callable[[list[Array]], Any]) -> Any:
-        """Returns the last block, which has not run yet."""
+        """Returns the last block, which has not run and is not attached yet, and its guards."""
         arguments = self._run.arguments
         self._numbers.update(enumerate(arguments))
         try:
@@ -316,8 +316,7 @@ class Tracer(Backend):
 
         self._memory.close_block(lambda depth: run.path[depth].block)
         run.backtrack(depth)
-        run.attach(block, self._guards.take(self._values))
-        return block
+        return block, self._guards.take(self._values)
 
 
 def _by_register(x: Any) -> Any:
