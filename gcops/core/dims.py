@@ -13,6 +13,7 @@ import math
 import numbers
 import operator
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -42,6 +43,7 @@ class Symbols:
         self._least: list[float] = []  # of each atom; infinitely negative if it may be negative
         self._atom_numbers: dict[object, int] = {}
         self._dims: dict[frozenset[tuple[Monomial, int]], Dim] = {}
+        self._numbering = threading.Lock()  # threads may lower one trace for different shapes
         # For a Dim that outlives its trace, as in a list that the traced function appended to.
         self.first_values: dict[int, int] = {}
 
@@ -51,10 +53,11 @@ class Symbols:
 
     def atom(self, operation: str, *arguments: Any) -> int:
         key = operation, *map(key_of, arguments)
-        if key not in self._atom_numbers:
-            self._atom_numbers[key] = len(self.atoms)
-            self.atoms.append(Atom(operation, arguments))
-            self._least.append(self._least_of(self.atoms[-1]))
+        with self._numbering:
+            if key not in self._atom_numbers:
+                self._atom_numbers[key] = len(self.atoms)
+                self.atoms.append(Atom(operation, arguments))
+                self._least.append(self._least_of(self.atoms[-1]))
         return self.polynomial({(self._atom_numbers[key],): 1})
 
     def _least_of(self, atom: Atom) -> float:
@@ -86,7 +89,8 @@ class Symbols:
         key = frozenset(terms.items())
         dim: Any = self._dims.get(key)
         if dim is None:
-            dim = self._dims.setdefault(key, Dim(self, terms, f"#{len(self._dims)}@{id(self)}"))
+            with self._numbering:
+                dim = self._dims.setdefault(key, Dim(self, terms, f"#{len(self._dims)}@{id(self)}"))
         return dim  # type: ignore[no-any-return]
 
 

@@ -24,7 +24,7 @@ class Specializations(Generic[T]):
             found = next((x for guards, x in self._entries if not guards.failure(values)), None)
             if found is None:
                 return None
-            if len(self._found) == MAX_REMEMBERED:
+            if len(self._found) >= MAX_REMEMBERED:
                 self._found = {}
             self._found[values] = found
         self.latest = found
