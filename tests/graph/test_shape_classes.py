@@ -24,7 +24,7 @@ def check(program, reference, *shapes):
     """Calls both on arrays of these shapes. Returns why the program was traced, or None."""
     arrays, before = [ramp(*shape) for shape in shapes], len(traces(program))
     assert_same(program(*arrays).numpy(), reference(*arrays))
-    return next((x["reason"] for x in traces(program)[before:]), None)
+    return next((x["reason"] for x in reversed(traces(program)[before:])), None)
 
 
 def generalized(function, *calls):
@@ -42,7 +42,11 @@ def test_the_second_shape_is_the_last_to_be_traced():
 
     program = gc.compile(function)
     reasons = [check(program, function, (n, 3)) for n in (5, 6, 7, 2, 300, 5)]
-    assert reasons == ["the first call with such arguments", "its extents have changed", *[None] * 4]
+    assert reasons == [
+        "the first call with such arguments",
+        "its extents have changed",
+        *[None] * 4,
+    ]
     assert [(x["shapes"], x["symbolic"]) for x in traces(program)] == [
         ([[5, 3]], False),
         ([[6, 3]], True),
@@ -240,11 +244,16 @@ def host_blocks():
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: gc.tanh(x[1:] + x[:-1]),
-        lambda x: x[: x.shape[0] - int(x.shape[0]) // 2] + 1,
-        lambda x: x + isinstance(x.shape[0], int),
+        pytest.param(lambda x: gc.tanh(x[1:] + x[:-1]), id="one class"),
+        pytest.param(
+            lambda x: x[: x.shape[0] - int(x.shape[0]) // 2] + 1,
+            id="a trace for each shape",
+            marks=pytest.mark.extended,
+        ),
+        pytest.param(
+            lambda x: x + isinstance(x.shape[0], int), id="ints", marks=pytest.mark.extended
+        ),
     ],
-    ids=["one class", "a trace for each shape", "ints"],
 )
 def test_memory_is_bounded_over_a_stream_of_shapes(function, device):
     program = gc.compile(function)

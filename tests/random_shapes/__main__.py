@@ -39,7 +39,7 @@ def main():
         device.capabilities = dataclasses.replace(own, tuning=GPU) if seed % 2 else own
         device._executables.clear()
         for kind in [options.only] if options.only else DRAWS:
-            checked, known = checked + 1, len(tally.refusals)
+            checked += 1
             try:
                 check(DRAWS[kind](seed), tally)
             except Exception as error:
@@ -48,8 +48,6 @@ def main():
                     traceback.format_exception_only if options.brief else traceback.format_exception
                 )
                 print(f"{kind} {seed} failed:", "".join(lines(error)), flush=True)
-            for refusal in tally.refusals[known:]:
-                print(f"{kind} {seed} fell back: {refusal}", flush=True)
     if options.reasons:
         # By the line that left the guard, if there is one.
         places = (re.sub(r".*\((\S+:\d+)\)$", r"\1", x) for x in tally.reasons.elements())

@@ -21,7 +21,6 @@ class Tally:
     reused: int = 0  # those of them that needed no trace
     errors: int = 0
     reasons: Counter = field(default_factory=Counter)  # for the traces
-    refusals: list = field(default_factory=list)  # of programs that fell back to ints
 
 
 def check(case, tally=None):
@@ -33,11 +32,14 @@ def check(case, tally=None):
             want = _outcome(case.open()[0], arrays, case.tensors)
             _compare(_outcome(run, arrays, case.tensors), want, TOLERANCES[case.precision])
             events = json.loads(json.dumps(describe()))["compilations"]
+            reasons = [x["reason"] for x in events[compiled:] if x["work"] == "trace"]
+            assert isinstance(want, Exception) or not any(map(_is_needless_fallback, reasons)), (
+                reasons
+            )
         except Exception as error:
             calls = [tuple(x) for x in case.series[: number + 1]]
             error.add_note(f"{case.listing()}\nat {sizes}, the last of {calls}")
             raise
-        reasons = [x["reason"] for x in events[compiled:] if x["work"] == "trace"]
         shapes, compiled = tuple(x.shape for x in arrays.values()), len(events)
         if isinstance(want, Exception):
             tally.errors += 1
@@ -47,9 +49,11 @@ def check(case, tally=None):
                 tally.new_shapes += 1
                 tally.reused += not reasons
                 tally.reasons.update(reasons)
-            refusal = next((x for x in reasons if "symbolic extents failed" in x), None)
-            if refusal and refusal not in tally.refusals:
-                tally.refusals.append(refusal)
+
+
+def _is_needless_fallback(reason):
+    """Tracing with ints instead gives right results, and so would hide a bug."""
+    return "symbolic extents failed" in reason and "in place before a read-back" not in reason
 
 
 def _outcome(run, arrays, tensors):
