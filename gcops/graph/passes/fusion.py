@@ -73,7 +73,8 @@ def fuse_epilogues(graph: Graph, options: Options) -> None:
             and value.shape == node.outputs[0].shape
             and compute_dtype(value.dtype) == op.works_in
         ]
-        # Of two GEMMs that are added, the earlier can then run beside the later one's inputs.
+        # Of two GEMMs that are added, the later takes the addition and so waits for the earlier.
+        # The earlier waits for nothing new, and can overlap with the work between the two.
         gemm = max(gemms, key=position.__getitem__, default=None)
         if gemm is not None and _fuse_epilogue(rewriter, gemm, node, op, options):
             fused.add(node)

@@ -165,7 +165,7 @@ class _Matcher:
     def _is_uncentred_variance(self, value: Value, mean: Statistic) -> bool:
         """Whether `value` is E[x^2] - E[x]^2, perhaps held above zero."""
         if (bounded := self._inputs(value, Maximum)) and 0 in map(number, bounded):
-            value = bounded[number(bounded[0]) == 0]
+            value = bounded[1] if number(bounded[0]) == 0 else bounded[0]
         if not (difference := self._inputs(value, Subtract)):
             return False
         square, root = self._mean(difference[0]), self._base_of_square(difference[1])
@@ -181,7 +181,9 @@ class _Matcher:
 def _absorb_parameter(rewriter: Rewriter, node: Node) -> None:
     """A norm takes in the multiplication by its weight, and then the addition of its bias."""
     inputs_before = {"multiply": 1, "add": 2}.get(node.op.name)
-    for normed, parameter in (node.inputs, node.inputs[::-1]) if inputs_before else ():
+    if inputs_before is None:
+        return
+    for normed, parameter in (node.inputs, node.inputs[::-1]):
         norm = rewriter.private_producer(normed, node)
         if (
             norm is not None

@@ -1,7 +1,7 @@
 """precision="fp16": narrows to float16 what is known to be safe there, and nothing else.
 
 That is the operands and results of matmuls, convolutions and attention, and the work after them
-that can't outgrow its inputs. `ranges.py` finds what must stay float32 even as such an operand.
+whose results stay in float16's range. `ranges.py` finds what must stay float32 even as an operand.
 """
 
 import dataclasses
@@ -79,7 +79,10 @@ def use_half_precision(graph: Graph, options: Options) -> None:
 
 
 class _Narrower:
-    """Rebuilds the graph node by node. Values are those of the original graph, unless named so."""
+    """Rebuilds the graph node by node.
+
+    Its tables are keyed by the original graph's values. `_present` and `_as` give the new graph's.
+    """
 
     def __init__(self, graph: Graph, options: Options) -> None:
         self._graph, self._options = graph, options
