@@ -12,6 +12,7 @@ from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
 from gcops.core.tensor_info import TensorInfo, is_symbolic
 from gcops.graph.ir import Value
+from gcops.ops.elementwise.cast import Astype
 from gcops.ops.metadata import MetadataOperator
 
 
@@ -96,7 +97,10 @@ def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[Constant] |
         return None
     if constants and (view := op.view(*(x.info for x in constants))) is not None:
         return [constants[0].viewed(view)]
-    budget = max(sum(x.stored_bytes for x in constants), SMALL_BYTES)
+    if isinstance(op, Astype) and op.depends_on_device(constants[0].compact().values):
+        return None
+    distinct = {id(x): x for x in constants}.values()
+    budget = max(sum(x.stored_bytes for x in distinct), SMALL_BYTES)
     if sum(info.nbytes for info in infos) > budget or any(info.padding for info in infos):
         return None
     if not constants or len(infos) > 1:

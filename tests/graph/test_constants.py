@@ -36,6 +36,21 @@ def test_a_weight_is_on_the_device_once_for_all_uses_and_shapes(device, rng, use
     assert device_bytes(device, build) < 1.5 * share * weight.nbytes
 
 
+@pytest.mark.parametrize("ids", [np.array(5), np.array([3, -1]), np.array([[0, 7, 7], [1, 2, 9]])])
+def test_a_tied_embedding_is_on_the_device_once(device, rng, ids):
+    table = rng.integers(-3, 4, (1024, 128)).astype(np.float32)
+    program = gc.compile(lambda ids: gc.linear(gc.take(table, ids, axis=0), table))
+    assert device_bytes(device, lambda: program(ids).numpy()) < 1.5 * table.nbytes
+    assert_array_equal(program(ids), table[ids] @ table.T)
+
+
+def test_copies_of_one_weight_are_not_folded_together(rng):
+    weight, x = rng.integers(-3, 4, (256, 256)).astype(np.float32), np.ones(2048, np.float32)
+    program = gc.compile(lambda x: x @ gc.concat([weight] * 8))
+    assert_array_equal(program(x), 8 * weight.sum(0))
+    assert program.describe()["segments"][0]["nodes"][0]["operator"] == "concat"
+
+
 def test_an_array_that_changes_between_two_uses():
     def function(x):
         scratch = np.zeros(1 << 15, np.float32)

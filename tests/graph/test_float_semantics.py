@@ -70,6 +70,17 @@ def test_a_scale_is_not_folded_into_weights_that_can_not_hold_it(weight, scale, 
     np.testing.assert_allclose(y, x * weight * scale, rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("weights", "scale", "x", "want"),
+    [([1, 1], 2.0**100, [2.0**40, -(2.0**40)], 0), ([1, 1e-35], 1e-12, [0, 1e35], 1e-12)],
+    ids=["products that cancel", "one small weight"],
+)
+def test_a_scale_is_not_folded_where_one_product_would_be_lost(weights, scale, x, want):
+    weights, x = (np.float32(pair).reshape(1, 2, 1, 1) for pair in (weights, x))
+    y = gc.compile(lambda x: gc.conv(x, weights) * np.float32([[[scale]]]))(x)
+    np.testing.assert_allclose(y, want, rtol=1e-6)
+
+
 def test_batch_norm_subtracts_its_mean_first():
     x, mean, variance = np.float32([[1e4 + 0.5]]), np.float32([1e4]), np.float32([0.01])
     y = gc.compile(lambda x: gc.batch_norm(x, mean, variance, epsilon=0))(x)

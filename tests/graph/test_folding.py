@@ -81,6 +81,21 @@ def test_constants_fold_and_feeds_do_not():
     assert_array_equal(program(X + 1), X + 1 << (X % 2 << 1))
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.uint32, np.int64])
+@pytest.mark.parametrize("value", [-200, 300, 2.0**31, 2.0**63, np.inf, np.nan])
+def test_a_constant_that_overflows_a_cast_gives_what_the_device_gives(value, dtype):
+    def function():
+        return gc.astype(gc.asarray(np.float32([1.5, value])), dtype)
+
+    assert_array_equal(gc.compile(function)(), function())
+
+
+def test_a_cast_that_fits_folds():
+    program = gc.compile(lambda: gc.astype(gc.asarray(np.float32([-0.9, 255.9])), np.uint8))
+    assert_array_equal(program(), [0, 255])
+    assert operators(program) == []
+
+
 def test_an_operator_that_is_not_foldable_runs():
     class Unfoldable(gc.ops.Copy):
         foldable = False

@@ -95,12 +95,59 @@ def test_positions_stay_float32_through_a_matmul(positions):
         lambda y: y @ (EYE * 1e6) / 1e6,
         lambda y: y @ (EYE * 1e-9) * 1e9,
         lambda y: gc.flip(y * 1e-4 * 1e-3) * 1e7,
+        lambda y: (y * 10 / 1e-4) @ EYE,
+        lambda y: (y * 500 * 500) @ EYE,
+        lambda y: (gc.tanh(y) * np.float32([1, 900, 1, 1]) * 900) @ EYE,
+        lambda y: (y * 2e-4 * 2e-4) @ EYE * 1e8,
+        lambda y: 1 / gc.concat([y + 1, np.float32([[1e-9, 1, 1, 1]])]),
+        lambda y: gc.log(gc.flip(abs(y) + np.float32([1e-9, 1e-9, 1, 1]))),
+        lambda y: gc.softmax(y / 3 - 2000),
+        lambda y: gc.exp(gc.flip(y / 3 - 2000) + 2000),
         lambda y: gc.log(gc.flip(gc.softmax(y * 20))),
         lambda y: gc.pad(y, 1, value=1e6) @ np.eye(6, dtype=np.float32),
     ],
 )
 def test_masks_epsilons_and_large_constants_stay_float32(function):
     compiled(lambda x: function(x @ EYE), np.float32([[0, 0, 0, 0], [1, 2, -0.5, 0.25]]))
+
+
+@pytest.mark.parametrize(
+    "positions",
+    [
+        lambda mask: gc.arange(2001, dtype=np.float32)[:, None] + gc.astype(mask[:, :1], "f4"),
+        lambda mask: gc.sum(gc.astype(mask, np.float32), 1, keepdims=True),
+        lambda mask: gc.astype(mask, np.float32) @ np.ones((3001, 1), np.float32),
+    ],
+    ids=["folded range", "sum of a mask", "count by a matmul"],
+)
+@pytest.mark.parametrize("periodic", [gc.sin, gc.cos])
+def test_an_angle_is_float32_whatever_it_derives_from(positions, periodic):
+    rates = np.float32([[1, 0.3, 0.07]])
+    compiled(lambda mask: periodic(gc.flip(positions(mask) @ rates)), np.ones((1, 3001), bool))
+
+
+def test_the_matmul_of_a_folded_range_is_float32():
+    rates = np.float32([[1, 0.3, 0.07, 0.011] * 8])  # the product is too large to fold
+    compiled(lambda x: x * gc.cos(gc.arange(2000, dtype="f4")[:, None] @ rates), np.ones(1, "f4"))
+
+
+@pytest.mark.parametrize("number", [1e6, 1e-9, 70001])
+def test_a_python_number_may_be_of_any_size(number):
+    program = gc.compile(lambda x, s: (x * s) @ EYE / s, precision="fp16")
+    assert_same(program(EYE, number), EYE, HALF_SUMS)
+
+
+def test_ordinary_layers_stay_float16(random):
+    w, mean, gain = random(4, 4), random(4) * 300, np.float32([1e-9, 0.5, 1, 40])
+
+    def function(x):
+        y = ((x - mean) / 58) @ w
+        y = (y * gc.clip(y + 3, 0, 6) / 6 * gain) @ w
+        y = y + (y * gc.sigmoid(y) * (y @ EYE)) @ w
+        return gc.gelu(gc.layer_norm(y) @ w, approximate="tanh") @ w @ w
+
+    nodes = compiled(function, random(3, 4))["nodes"]
+    assert {node["outputs"][0]["dtype"] for node in nodes[:-1]} == {"float16"}
 
 
 @pytest.mark.parametrize("tuning", [CPU, GPU], ids=["cpu", "gpu"])

@@ -13,6 +13,8 @@ from gcops.graph.passes.gelu import recognise_gelu
 from gcops.graph.passes.norms import recognise_norms
 from gcops.graph.passes.options import Options
 from gcops.graph.passes.precision import use_half_precision
+from gcops.graph.passes.statistics import keep_statistics_in_float32
+from gcops.graph.passes.tied_weights import share_tied_weights
 
 
 def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
@@ -24,8 +26,11 @@ def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
     decompose_composites(graph, device)
     fold_affine_into_convolutions(graph, options)
     make_expressions(graph, options)
+    if not options.like_eager:
+        keep_statistics_in_float32(graph)
     if options.half_precision:
         use_half_precision(graph, options)
+    share_tied_weights(graph)
     fold_attention_scales(graph)
     fuse_chains(graph)
     fuse_epilogues(graph, options)

@@ -3,13 +3,17 @@
 import numpy as np
 
 from gcops.core.constant import Constant, interned
-from gcops.core.dtypes import DType, NumpyArray
+from gcops.core.dtypes import FLOAT16, DType, NumpyArray
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.options import Options
 from gcops.graph.passes.rewriter import Rewriter
 from gcops.ops.elementwise.arithmetic import Add, Multiply
 from gcops.ops.nn.batch_norm import CentreAndScale
 from gcops.ops.nn.conv import Conv
+
+# A folded scale multiplies each product, not their sum. A larger one could make products overflow
+# that would have cancelled.
+LARGEST_SCALE = 2.0**16
 
 
 def fold_affine_into_convolutions(graph: Graph, options: Options) -> None:
@@ -65,12 +69,20 @@ def _is_per_channel(term: Value, image: Value) -> bool:
 
 
 def _can_scale(weights: Constant, scale: NumpyArray, dtype: DType) -> bool:
-    """Whether each filter's largest weight stays finite and normal, or was zero anyway."""
-    filters, limits = weights.values.reshape(len(scale), -1), np.finfo(dtype)
-    largest = np.maximum(filters.max(axis=1, initial=0), -filters.min(axis=1, initial=0))
+    """Whether the weights stay finite, and none that matters becomes subnormal."""
+    if not (abs(scale) <= LARGEST_SCALE).all():
+        return False
+    filters, limits = abs(weights.values.reshape(len(scale), -1)), np.finfo(dtype)
+    largest = filters.max(axis=1, initial=0)
+    # Ordinary float16 weights are often subnormal, and no float16 input is large enough to show
+    # what those lose. A float32 input can make any weight matter.
+    smallest = largest
+    if dtype != FLOAT16:
+        smallest = filters.min(axis=1, initial=np.inf, where=filters >= limits.tiny)
     with np.errstate(all="ignore"):
-        scaled = largest * abs(scale)
-    return bool(((scaled == 0) | (scaled >= limits.tiny) & (scaled <= limits.max)).all())
+        low, high = smallest * abs(scale), largest * abs(scale)
+    stays_normal = (smallest == 0) | (scale == 0) | (low >= limits.tiny)
+    return bool((stays_normal & (high <= limits.max)).all())
 
 
 def _scaled(weights: Constant, scale: Constant) -> Constant:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gcops.core.dtypes import BOOL, FLOAT16, DType, compute_dtype
+from gcops.core.dtypes import BOOL, FLOAT16, FLOAT32, DType, compute_dtype
 from gcops.core.shapes import broadcast
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.graph.ir import Graph
@@ -11,7 +11,7 @@ from gcops.graph.passes.options import Options
 from gcops.graph.passes.rewriter import number
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import Astype
-from gcops.ops.elementwise.expression import Expression, call, literal, nth_input
+from gcops.ops.elementwise.expression import IDENTITY, Expression, call, literal, nth_input
 
 
 class Fused(Elementwise):
@@ -40,6 +40,11 @@ class Fused(Elementwise):
 
     def attributes(self) -> dict[str, Any]:
         return {"functions": self.body.functions}
+
+
+def cast_to(dtype: DType, rounds: bool = False) -> Fused:
+    """A conversion between float16 and float32."""
+    return Fused("astype", IDENTITY, FLOAT32, dtype, rounds)
 
 
 def make_expressions(graph: Graph, options: Options) -> None:

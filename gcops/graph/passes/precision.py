@@ -1,7 +1,8 @@
 """precision="fp16": narrows to float16 what is known to be safe there, and nothing else.
 
 That is the operands and results of matmuls, convolutions and attention, and the work after them
-whose results stay in float16's range. `ranges.py` finds what must stay float32 even as an operand.
+whose results stay in float16's range. What must stay float32 all the same is found from its sources
+by `ranges.py`, and from its readers by `sensitivity.py`.
 """
 
 import dataclasses
@@ -17,10 +18,11 @@ from gcops.core.tensor_info import TensorInfo
 from gcops.graph.folding import fold_by_reference
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes import ranges
-from gcops.graph.passes.expressions import Fused
+from gcops.graph.passes.expressions import Fused, cast_to
+from gcops.graph.passes.operator_kinds import GEMMS, MOVES, selects
 from gcops.graph.passes.options import Options
-from gcops.graph.passes.ranges import HALF, LARGEST_HALF, SMALLEST_HALF, UNKNOWN, Range
-from gcops.lowering.copy import Copy
+from gcops.graph.passes.ranges import LARGEST_HALF, SMALLEST_HALF, UNKNOWN, Range
+from gcops.graph.passes.sensitivity import find_sensitive
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.creation import Arange, Full
@@ -28,24 +30,14 @@ from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import Astype, Bitcast
 from gcops.ops.elementwise.expression import IDENTITY
 from gcops.ops.linalg.epilogue import EpilogueOperator, WithEpilogue
-from gcops.ops.movement.concat import Concat
-from gcops.ops.movement.depth_concat import DepthConcatenate
 from gcops.ops.movement.pad import Pad
-from gcops.ops.movement.reshape import Reshape
-from gcops.ops.movement.views import Viewing
 from gcops.ops.nn.attention import Attention
 from gcops.ops.nn.norm_kernel import Normalization
-from gcops.ops.nn.pool import AveragePool, MaxPool
 from gcops.ops.nn.softmax import LogSoftmax, Softmax
-from gcops.ops.reduction.reduce import Max, Mean, Min
 from gcops.ops.reduction.scan import Cumulative
 from gcops.ops.sorting.top_k import ArgMaxMin
 
-GEMMS = EpilogueOperator, Attention
 COUNTERS = Arange, Cumulative, ArgMaxMin, Bitcast  # their floats may be positions
-MOVES = Viewing, Reshape, Copy
-# Their results lie within the range of their inputs, or are zero.
-SELECTIONS = *MOVES, Concat, DepthConcatenate, AveragePool, MaxPool, Max, Mean, Min
 
 
 class MixedNormalization(Operator):
@@ -87,7 +79,7 @@ class _Narrower:
     def __init__(self, graph: Graph, options: Options) -> None:
         self._graph, self._options = graph, options
         self._readers, self._written = graph.readers(), graph.written()
-        self._pinned = graph.pinned()
+        self._pinned, self._sensitive = graph.pinned(), find_sensitive(graph)
         self._nodes: list[Node] = []
         self._ranges: dict[Value, Range] = {}
         self._constant_ranges: dict[Constant, Range] = {}
@@ -112,7 +104,7 @@ class _Narrower:
             self._add_gemm(node)
         elif in_float32 and isinstance(op, Normalization):
             self._add_normalization(node, op)
-        elif in_float32 and isinstance(op, SELECTIONS) and not isinstance(op, Bitcast):
+        elif in_float32 and selects(op):
             self._add_selection(node)
         else:
             self._add_in_float32(node)
@@ -137,7 +129,8 @@ class _Narrower:
         op = node.op
         count = 3 if isinstance(op, Attention) else 2
         operands, addends = node.inputs[:count], node.inputs[count:]
-        narrowable = all(map(self._can_narrow, operands))
+        (output,) = node.outputs
+        narrowable = output not in self._sensitive.angles and all(map(self._can_narrow, operands))
         if isinstance(op, Attention):  # its softmax bounds the queries, the keys and the mask
             needs_float32 = self._range(operands[2]).needs_float32
         else:
@@ -148,20 +141,19 @@ class _Narrower:
             return
         inputs = [*(self._as(x, FLOAT16) for x in operands), *map(self._present, addends)]
         if isinstance(op, EpilogueOperator):
-            # Logits and a bias of unknown size, such as a mask, need float32's range and precision.
-            feeds_softmax = self._is_read_by(node.outputs[0], (Softmax, LogSoftmax))
+            # A bias of unknown size may be a mask, which needs float32's range.
             fits = all(self._fits(self._range(x)) or self._is_weight(x) for x in addends)
-            dtype = FLOAT16 if fits and not feeds_softmax else FLOAT32
+            dtype = FLOAT16 if fits and self._may_round(output) else FLOAT32
             op = WithEpilogue(op, len(inputs), IDENTITY, dtype)
         self._emit(node, op, inputs, result)
 
     def _add_normalization(self, node: Node, op: Normalization) -> None:
         (x, *parameters), (output,) = node.inputs, node.outputs
         needs_float32 = any(self._range(p).needs_float32 for p in parameters)
-        fits = not needs_float32 and not isinstance(op, LogSoftmax)
+        fits = not needs_float32 and not isinstance(op, LogSoftmax) and self._may_round(output)
         # Small probabilities underflow, which matters to a logarithm but not to a GEMM.
         follows = x in self._halves and not isinstance(op, Softmax)
-        half = fits and (follows or self._is_read_by(output, GEMMS))
+        half = fits and (follows or self._is_read_by_gemm(output))
         result = (
             ranges.PROBABILITY if isinstance(op, Softmax) else Range(needs_float32=needs_float32)
         )
@@ -171,20 +163,22 @@ class _Narrower:
     def _add_elementwise(self, node: Node, op: Fused) -> None:
         result = ranges.of_expression(op.body, [self._range(x) for x in node.inputs])
         follows = any(x in self._halves for x in node.inputs)
-        if follows and op.dtype == FLOAT32 and self._fits(result):
+        if (
+            follows
+            and op.dtype == FLOAT32
+            and self._fits(result)
+            and self._may_round(*node.outputs)
+        ):
             rounds = self._options.repeatable
             op = dataclasses.replace(op, body=op.body.in_float16(), dtype=FLOAT16, rounds=rounds)
         self._emit(node, op, [self._present(x) for x in node.inputs], result)
 
     def _add_selection(self, node: Node) -> None:
         parts = [self._range(x) for x in node.inputs]
-        result = ranges.union(*parts, Range(0, 0))
+        result = ranges.union(*parts, ranges.ZERO)
         follows = any(x in self._halves for x in node.inputs)
-        dtype = (
-            FLOAT16
-            if follows and not result.needs_float32 and result.magnitude <= LARGEST_HALF
-            else FLOAT32
-        )
+        fits = not result.needs_float32 and result.magnitude <= LARGEST_HALF
+        dtype = FLOAT16 if follows and fits and self._may_round(*node.outputs) else FLOAT32
         self._emit(node, node.op, [self._as(x, dtype) for x in node.inputs], result)
 
     def _emit(self, node: Node, op: Operator, inputs: list[Value], result: Range) -> None:
@@ -200,11 +194,10 @@ class _Narrower:
         (output,), (half,) = outputs, rebuilt.outputs
         self._nodes.append(rebuilt)
         if node.allocates and output.storage in self._pinned:
-            self._nodes.append(Node(_cast(FLOAT32), [half], [output]))
+            self._nodes.append(Node(cast_to(FLOAT32), [half], [output]))
         if output.storage not in self._written:
             self._halves[output] = half
-            low, high = max(result.low, HALF.low), min(result.high, HALF.high)
-            self._ranges[output] = Range(low, high)
+            self._ranges[output] = ranges.stored_in_half(result)
 
     def _range(self, value: Value) -> Range:
         if value.dtype.kind != "f":
@@ -216,7 +209,12 @@ class _Narrower:
         needs_float32 = value.storage in self._graph.needs_float32
         if value in self._ranges and value.storage not in self._written:
             return self._ranges[value]
-        return UNKNOWN._replace(needs_float32=needs_float32)
+        # A lone number from outside is no activation. It may be any factor, or a position.
+        is_number = value.shape == () and value not in self._ranges
+        return UNKNOWN._replace(needs_float32=needs_float32 or is_number)
+
+    def _may_round(self, value: Value) -> bool:
+        return value not in self._sensitive.stored_in_float32
 
     def _fits(self, result: Range) -> bool:
         """A sum of two float16 values counts as fitting. One that is scaled far down does not."""
@@ -229,12 +227,12 @@ class _Narrower:
         known = self._range(operand)
         return not known.needs_float32 and not 0 < known.magnitude < SMALLEST_HALF
 
-    def _is_read_by(self, value: Value, kinds: tuple[type, ...]) -> bool:
-        """Whether such an operator reads `value`, or a view of it."""
+    def _is_read_by_gemm(self, value: Value) -> bool:
+        """Whether a GEMM reads `value`, or a view of it."""
         pending = [value]
         while pending:
             for reader in filter(None, self._readers[pending.pop()]):
-                if isinstance(reader.op, kinds):
+                if isinstance(reader.op, GEMMS):
                     return True
                 if isinstance(reader.op, MOVES):
                     pending += reader.outputs
@@ -252,11 +250,7 @@ class _Narrower:
             if folded := fold_by_reference(Astype(dtype), [present]):
                 cast = Value.of(folded[0])
             else:
-                self._nodes.append(Node.of(_cast(dtype), [present]))
+                self._nodes.append(Node.of(cast_to(dtype), [present]))
                 (cast,) = self._nodes[-1].outputs
             self._casts[value, dtype] = cast
         return self._casts[value, dtype]
-
-
-def _cast(dtype: DType) -> Fused:
-    return Fused("astype", IDENTITY, FLOAT32, dtype, rounds=False)

@@ -20,6 +20,11 @@ class Range(NamedTuple):
     high: float = math.inf
     # It derives from positions, or from constants that float16 can't hold: masks, epsilons.
     needs_float32: bool = False
+    # What constants have scaled it by, where an activation counts as 1. It estimates the size of
+    # a value that has no bounds.
+    gain: float = 1
+    # The bounds only say that an activation is float16, and may be far from its true size.
+    is_assumed: bool = False
 
     @property
     def magnitude(self) -> float:
@@ -27,7 +32,7 @@ class Range(NamedTuple):
 
 
 UNKNOWN = Range()
-HALF = Range(-LARGEST_HALF, LARGEST_HALF)
+ZERO = Range(0, 0, gain=0)
 PROBABILITY = Range(0, 1)
 _SIGNED_UNIT = Range(-1, 1)
 
@@ -43,13 +48,15 @@ def of_values(values: NumpyArray) -> Range:
     """An infinity needs no float32, and neither does a tiny bias. An epsilon has one sign."""
     values = compacted(values)
     if values.size == 0:
-        return Range(0, 0)
+        return ZERO
     low, high = float(values.min()), float(values.max())
     if not math.isfinite(high - low):
         return Range(needs_float32=of_values(values[np.isfinite(values)]).needs_float32)
     magnitude = max(-low, high)
     is_epsilon = 0 < magnitude < SMALLEST_HALF and (low >= 0 or high <= 0)
-    return Range(low, high, is_epsilon or magnitude > LARGEST_CONSTANT)
+    # Of several factors, the mildest counts. An outlier says little of the whole tensor.
+    gain = min(max(1, low, -high), magnitude)
+    return Range(low, high, is_epsilon or magnitude > LARGEST_CONSTANT, gain)
 
 
 def of_integers(dtype: DType) -> Range:
@@ -57,7 +64,7 @@ def of_integers(dtype: DType) -> Range:
     if dtype.kind == "b":
         return PROBABILITY
     limits = np.iinfo(dtype)
-    return Range(limits.min, limits.max, needs_float32=dtype.itemsize > 1)
+    return Range(limits.min, limits.max, needs_float32=dtype.itemsize > 1, gain=limits.max)
 
 
 def union(*ranges: Range) -> Range:
@@ -65,7 +72,19 @@ def union(*ranges: Range) -> Range:
         min(x.low for x in ranges),
         max(x.high for x in ranges),
         any(x.needs_float32 for x in ranges),
+        max(x.gain for x in ranges),
+        any(x.is_assumed for x in ranges),
     )
+
+
+def stored_in_half(value: Range) -> Range:
+    low, high = max(value.low, -LARGEST_HALF), min(value.high, LARGEST_HALF)
+    is_assumed = value.is_assumed or value.magnitude > LARGEST_HALF
+    return Range(low, high, gain=value.gain, is_assumed=is_assumed)
+
+
+def is_bounded(expression: Expression) -> bool:
+    return bool(expression.instructions) and expression.functions[-1] in _BOUNDED
 
 
 def of_expression(expression: Expression, inputs: Sequence[Range]) -> Range:
@@ -93,10 +112,29 @@ def _of_function(function: str, operands: list[Range]) -> Range:
             if limit.low == limit.high and sign * limit.low > LARGEST_HALF:
                 return kept
     ends = _interval(function, operands)
-    needs_float32 = any(x.needs_float32 for x in operands)
     if not ends or any(map(math.isnan, ends)):
-        return Range(needs_float32=needs_float32)
-    return Range(min(ends), max(ends), needs_float32)
+        ends = [-math.inf, math.inf]
+    result = union(*operands)._replace(
+        low=min(ends), high=max(ends), gain=_gain(function, operands)
+    )
+    is_scaled_far = result.gain > LARGEST_CONSTANT or 0 < result.gain < SMALLEST_HALF
+    is_too_large = not result.is_assumed and LARGEST_HALF < result.magnitude < math.inf
+    return result._replace(needs_float32=result.needs_float32 or is_scaled_far or is_too_large)
+
+
+def _gain(function: str, operands: list[Range]) -> float:
+    a, b = operands[0], operands[-1]
+    match function:
+        case "multiply":
+            return a.gain * b.gain
+        case "divide" if b.gain:
+            return a.gain / b.gain
+        case "identity" | "negative" | "abs" | "gelu":
+            return a.gain
+        case "add" | "subtract" | "maximum" | "minimum":
+            # A constant shift or limit scales nothing.
+            return max((x.gain for x in operands if x.low != x.high), default=1)
+    return 1
 
 
 def _interval(function: str, operands: list[Range]) -> list[float]:

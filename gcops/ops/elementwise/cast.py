@@ -40,6 +40,13 @@ class Astype(Elementwise):
     def reference(self, x: NumpyArray) -> NumpyArray:
         return x.astype(self.dtype)
 
+    def depends_on_device(self, x: NumpyArray) -> bool:
+        """Whether `x` has a float that the integer dtype can't hold."""
+        if x.dtype.kind != "f" or as_dtype(self.dtype).kind not in "iu" or x.size == 0:
+            return False
+        limits = np.iinfo(self.dtype)
+        return not limits.min - 1 < float(x.min()) <= float(x.max()) < limits.max + 1
+
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         plan.capabilities.check_dtype(self.name, outputs[0].dtype)
         super().lower(plan, inputs, outputs)
