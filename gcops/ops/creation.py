@@ -102,7 +102,7 @@ class Arange(Operator):
     def infer(self) -> TensorInfo:
         info = TensorInfo((as_int(self.name, "count", self.count),), self.dtype)
         check_kind(self.name, info.dtype, "iuf")
-        start = as_finite(self.name, "start", self.start)
+        start = 0 if is_dim(self.start) else as_finite(self.name, "start", self.start)
         step = as_finite(self.name, "step", self.step)
         if info.dtype.kind == "f" and self.count:
             largest = float(np.finfo(compute_dtype(info.dtype)).max)
@@ -117,9 +117,10 @@ class Arange(Operator):
     def _check_element(self, n: int, dtype: DType) -> None:
         if dtype.kind == "f":
             return
-        if is_dim(n):
-            # Elements 0 and 1 have shown that start and step are whole.
-            element, limits = int(self.start) + n * int(self.step), np.iinfo(dtype)
+        if is_dim(n) or is_dim(self.start):
+            # Start and step are whole: a Dim's are, and otherwise elements 0 and 1 have shown it.
+            start = self.start if is_dim(self.start) else int(self.start)
+            element, limits = start + n * int(self.step), np.iinfo(dtype)
             if limits.min <= element <= limits.max:
                 return
         scalar_of(self.name, self.start + n * self.step, dtype)
@@ -141,12 +142,19 @@ class Arange(Operator):
         step = self.step if self.count > 1 else 0  # an unused step may overflow: 0 * inf is NaN
         for part in split_views(plan, output.shape, output):
             start, result = self.start + part.starts[0] * step, part.of(output)
+            is_patched = is_dim(start) and -(2**31) <= start < 2**31
+            fixed, symbolic = (0, start) if is_patched else (start, 0)
             plan.dispatch(
                 "creation/arange",
                 {"result": result},
                 threads=result.size,
                 variant={"VALUE": value_type(dtype)},
-                push={"start": bits(start), "step": bits(step), "count": result.size},
+                push={
+                    "start": bits(fixed),
+                    "step": bits(step),
+                    "count": result.size,
+                    "symbolic_start": symbolic,
+                },
             )
 
 
@@ -167,14 +175,8 @@ def arange(
     integral = all(isinstance(x, Integral) for x in (start, stop, step))
     number, default = (int, INT64) if integral else (float, FLOAT32)
     dtype = default if dtype is None else as_dtype(dtype)
-    if integral and is_dim(start) and _adds_exactly(start, stop, dtype):
-        # A Dim can't be an attribute that becomes a constant's bits, but it can be an operand.
-        return apply(Arange(0, int(step), count, dtype), device=device) + start
-    return apply(Arange(number(start), number(step), count, dtype), device=device)
-
-
-def _adds_exactly(start: float, stop: float, dtype: DType) -> bool:
-    return dtype in (INT32, INT64, FLOAT32) and all(abs(x) < 2**23 for x in (start, stop))
+    first = start if integral and is_dim(start) else number(start)
+    return apply(Arange(first, number(step), count, dtype), device=device)
 
 
 def range_count(start: float, stop: float, step: float) -> int:

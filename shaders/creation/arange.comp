@@ -12,10 +12,12 @@ OUTPUT(0, result)
 layout(push_constant) uniform Arguments {
     uvec2 start, step;  // the bits of two values
     uint count;
+    int symbolic_start;  // a start that differs between calls; `start` is then 0
 };
 
 void main() {
     uint dtype = kind_of(result_DTYPE) << 8 | max(size_of(result_DTYPE), 4);
     uint n = thread_index();
-    if (n < count) store_result(n, from_bits(dtype, start) + value(n) * from_bits(dtype, step));
+    value first = symbolic_start != 0 ? value(symbolic_start) : from_bits(dtype, start);
+    if (n < count) store_result(n, first + value(n) * from_bits(dtype, step));
 }

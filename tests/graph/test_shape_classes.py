@@ -53,6 +53,24 @@ def test_the_second_shape_is_the_last_to_be_traced():
     ]
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.float32])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_range_that_starts_at_an_extent(sign, dtype):
+    def ranged(xp):
+        return lambda x: xp.arange(sign * x.shape[0], 3 * x.shape[0], 2, dtype=dtype)
+
+    program = generalized(ranged(gc), [(5,)], [(6,)])
+    assert [check(program, ranged(np), (n,)) for n in (7, 40)] == [None, None]
+
+
+def test_a_diagonal_that_follows_the_extents():
+    def lower(xp):
+        return lambda x: xp.tril(x, x.shape[1] - x.shape[0])
+
+    program = generalized(lower(gc), [(3, 5)], [(4, 7)])
+    assert [check(program, lower(np), shape) for shape in [(5, 9), (3, 8)]] == [None, None]
+
+
 # Shapes outside a class
 
 

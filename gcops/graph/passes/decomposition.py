@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gcops.core.array import Array, HostArray
+from gcops.core.array import Array, DimArray, HostArray
 from gcops.core.backend import Backend
 from gcops.core.capabilities import Capabilities
 from gcops.core.constant import interned
@@ -72,5 +72,7 @@ class _Decomposer(Backend):
 def _value_of(array: Array) -> Value:
     if isinstance(array, _Operand):
         return array.value
+    if isinstance(array, DimArray):  # only a trace can compute one in each call, so it is pinned
+        array = HostArray(array.numpy())
     assert isinstance(array, HostArray)
     return Value.of(interned(array))
