@@ -167,10 +167,22 @@ def compacted(array: NumpyArray) -> NumpyArray:
     return array[..., *(slice(None) if stride else slice(1) for stride in array.strides)]
 
 
-class WeakScalar(Array):
+class Argument(Array):
+    """In a trace, stands for a NumPy array or a Python number, which `operand` converts."""
+
+    __slots__ = ()
+
+    def as_operand(self) -> Array:
+        raise NotImplementedError
+
+
+class WeakScalar(Argument):
     """A Python number that a compiled function gets at run time. It has no dtype of its own."""
 
     __slots__ = ()
+
+    def as_operand(self) -> Array:
+        return self.typed("compile", self.dtype)
 
     def typed(self, name: str, dtype: DType) -> Array:
         """The number as a 0-d array of `dtype`, for the operator `name`."""
@@ -199,7 +211,7 @@ class DimArray(Array):
 def operand(x: ArrayLike) -> Array:
     """`x` as an Array. Nothing is uploaded yet."""
     if isinstance(x, Array):
-        return x
+        return x.as_operand() if isinstance(x, Argument) else x
     return DimArray(dense_info((), INT64), [x]) if is_dim(x) else HostArray(x)  # type: ignore[list-item]
 
 

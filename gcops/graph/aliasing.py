@@ -1,8 +1,9 @@
 """The arrays that a traced function sees, which of them share memory, and who uses it later."""
 
 import itertools
+import weakref
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -13,7 +14,7 @@ from gcops.core.constant import Constant, interned
 from gcops.core.dim_evaluation import evaluator
 from gcops.core.dims import has_dims
 from gcops.core.dtypes import NumpyArray
-from gcops.core.errors import ArgumentError, host_memory
+from gcops.core.errors import host_memory
 from gcops.core.operator import Operator
 from gcops.core.tensor_info import TensorInfo, is_symbolic
 from gcops.graph.block import Block
@@ -41,10 +42,24 @@ class TracedStorage(Storage):
     is_callers: bool = False  # an argument or a closed-over Tensor
     # Where eager execution has a view and the trace has a copy: what is copied, and its version.
     copy_of: tuple["TracedStorage", int] | None = None
+    # Where eager execution has a copy: a storage that is never written, which stands in for this
+    # one until its first write (copy-on-write).
+    source: "TracedStorage | None" = None
+    arrays: list[weakref.ref["Traced"]] = field(default_factory=list)  # that refer to it
+
+    @property
+    def is_live(self) -> bool:
+        """Whether Python can still reach it. If not, no branch can use it."""
+        return any(array() is not None for array in self.arrays)
+
+
+class CopyShows(BaseException):
+    """Stops a trace in which `x[n]` must be a view. The function's own handlers let it pass."""
 
 
 class Reader(Protocol):
     device: Any
+    finished: bool
 
     def read_back(self, array: Array) -> NumpyArray: ...
 
@@ -56,6 +71,9 @@ class Traced(Array):
 
     def __init__(self, tracer: Reader, storage: TracedStorage, info: TensorInfo) -> None:
         self.tracer, self.storage, self.info = tracer, storage, info
+        storage.arrays.append(weakref.ref(self))
+        if storage.source:
+            storage.source.arrays.append(weakref.ref(self))
 
     @property
     def device(self) -> Any:
@@ -63,6 +81,11 @@ class Traced(Array):
 
     def view(self, info: TensorInfo) -> "Traced":
         return Traced(self.tracer, self.storage, info)
+
+    def resolved(self) -> "Traced":
+        """The same view of the storage that holds its elements at present."""
+        source = self.storage.source
+        return Traced(self.tracer, source, self.info) if source else self
 
     def numpy(self, padded: bool = False) -> NumpyArray:
         return self.tracer.read_back(
@@ -79,7 +102,7 @@ class Memory:
         self._values: dict[tuple[TracedStorage, int, TensorInfo], Value] = {}  # in this block
         self._constant_views: dict[tuple[Constant, TensorInfo], Value] = {}  # with Dims
         self._allocated: list[TracedStorage] = []  # by this block
-        self._unsaved: list[TracedStorage] = []  # by earlier ones, since one wrote to older memory
+        self._earlier: list[TracedStorage] = []  # by earlier ones, less those found dead
 
     def new_register(self) -> int:
         return next(self._registers)
@@ -88,9 +111,9 @@ class Memory:
         return TracedStorage(info, self.new_register(), on_host=on_host)
 
     def value_of(self, array: Traced) -> Value:
-        storage = array.storage
+        storage = array.storage.source or array.storage
         if storage.copy_of and storage.copy_of[0].version != storage.copy_of[1]:
-            raise _copy_shows()
+            raise CopyShows
         if storage.constant is not None:
             if is_symbolic(array.info):
                 return self._view_of_constant(storage.constant, array.info)
@@ -137,13 +160,16 @@ class Memory:
 
     def add_view(self, op: Operator, array: Traced, info: TensorInfo) -> None:
         """A view is a node, so that it can follow whichever layout its storage gets."""
-        storage = array.storage
+        storage = array.storage.source or array.storage
         is_known = storage.constant is not None or storage.dims is not None
         if not is_known and (storage, storage.version, info) not in self._values:
             self.block.nodes.append(Node(op, [self.value_of(array)], [self._value(storage, info)]))
 
     def materialize(self, storage: TracedStorage) -> None:
-        """Gives a constant memory of its own, which each run fills anew."""
+        """Gives a constant, or a copy that was put off, memory of its own."""
+        if storage.source is not None:
+            source, storage.source = storage.source, None
+            self._allocate(Copy(), [self._value(source, source.info)], [storage])
         if storage.constant is not None:
             constant, storage.constant = storage.constant, None
             self._allocate(Copy(), [Value.of(constant)], [storage])
@@ -156,7 +182,7 @@ class Memory:
         written = [arrays[index] for index in op.writes]
         for array in written:
             if array.storage.copy_of:
-                raise _copy_shows()
+                raise CopyShows
             self.materialize(array.storage)
         inputs = [self.value_of(x) for x in arrays]
         for storage in dict.fromkeys(x.storage for x in written):
@@ -166,7 +192,22 @@ class Memory:
         self.block.nodes.append(Node(op, inputs, [self.value_of(x) for x in written]))
 
     def note_copy_for_view(self, copy: Traced, source: Traced) -> None:
-        copy.storage.copy_of = source.storage, source.storage.version
+        copy.storage.copy_of = source.storage.copy_of or (source.storage, source.storage.version)
+
+    def separate(self, results: Sequence[Traced]) -> list[Traced]:
+        """The results, such that the caller's writes to them show just where they do eagerly."""
+        storages = {x.storage for x in results}
+        viewed = [x.copy_of[0] for x in storages if x.copy_of]
+        if len(set(viewed)) < len(viewed) or any(x.is_callers or x in storages for x in viewed):
+            raise CopyShows
+        shared = visibly_shared([x.resolved() for x in results])
+        owners = {x: x for x in storages}
+        for storage in (x.storage for x in results):
+            source = storage.source
+            if source and source in shared and owners.setdefault(source, storage) is not storage:
+                self.materialize(storage)
+                self.block.shared.add(storage)  # no node makes its views
+        return [x.resolved() for x in results]
 
     def close_block(self, block_at: Callable[[int], Block]) -> None:
         """Works out what the present block imports and exports, and opens the next."""
@@ -183,11 +224,13 @@ class Memory:
 
         if not block.is_last:
             block.allocations = {x.register: self._value(x, x.info) for x in self._allocated}
-            self._unsaved += self._allocated
+            self._earlier += self._allocated
             if block.overwrites:
-                # Nothing so far can be computed again, so all is kept for branches not yet traced.
-                needed, self._unsaved = [*used, *self._unsaved], []
-                block.export(block.allocations)
+                # Nothing so far can be computed again, so all that a branch could use is kept.
+                self._earlier = [x for x in self._earlier if x.is_live]
+                needed = [*used, *self._earlier]
+                block.keeps = frozenset(x.register for x in self._earlier)
+                block.export(block.keeps.intersection(block.allocations))
                 self._move_to_device(x for x in used if x.register in block.overwrites)
             else:
                 block.export(x.register for x in self._unread())
@@ -272,10 +315,3 @@ def _overlap(views: Sequence[TensorInfo]) -> bool:
             return True
         marks[...] = True
     return False
-
-
-def _copy_shows() -> ArgumentError:
-    return ArgumentError(
-        "compile: x[n] is a copy where n is a Python int among the arguments, so it can't follow "
-        "a write in place. x[int(n)] is a view, and is traced for each n"
-    )

@@ -53,6 +53,7 @@ class Block:
 
     # Registers of older storages that it writes in place. If there are any, it can't run twice.
     overwrites: list[int] = field(default_factory=list)
+    keeps: frozenset[int] = frozenset()  # in that case: the registers that any later block may use
     host_read: int | None = None  # the register that is read back, if that is on the host anyway
     reads_extents: bool = False  # in a shape class, what it reads back becomes symbols
     host_op: HostOperator | None = None  # takes the outputs, in the place of a read-back

@@ -89,8 +89,15 @@ class CompiledFunction:
     def _call_function(self, structure: Any, leaves: list[Any]) -> Any:
         if structure is FLAT:
             return self.function(*leaves)
-        arguments, keywords = trees.unflatten(structure, iter(leaves))
-        return self.function(*arguments, **keywords)
+        arguments, keywords = given = trees.unflatten(structure, iter(leaves))
+        before = trees.contents(given)
+        result = self.function(*arguments, **keywords)
+        if list(map(id, before)) != list(map(id, trees.contents(given))):
+            raise ArgumentError(
+                "compile: the function changed a list, dict or dataclass among its arguments, "
+                "which a replay can't repeat. Change a copy of it, and return that"
+            )
+        return result
 
     def describe(self) -> dict[str, Any]:
         segments = []
@@ -175,9 +182,9 @@ def compile(
     """Compiles a function of gcops operators. It also serves as a decorator.
 
     With example arguments it is traced now, and otherwise at its first call. Arguments may be
-    arrays and Python numbers, nested in lists, tuples and dicts. NumPy arrays that the function
-    closes over become constants; Tensors are read on every call. With `precision="fp16"`, float32
-    matmuls, convolutions and attention run in half precision.
+    arrays and Python numbers, nested in lists, tuples, dicts and dataclasses. NumPy arrays that
+    the function closes over become constants; Tensors are read on every call. With
+    `precision="fp16"`, float32 matmuls, convolutions and attention run in half precision.
     """
     if function is ...:
         return functools.partial(compile, precision=precision)

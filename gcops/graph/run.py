@@ -1,6 +1,5 @@
 """One call's way through a program's tree of blocks."""
 
-import math
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -30,7 +29,8 @@ class Tree:
 
     shapes: ShapeClass | None = None
     roots: Specializations[Block] = field(default_factory=Specializations)
-    last_use: dict[int, float] = field(default_factory=dict)  # by register: the deepest reader
+    last_use: dict[int, int] = field(default_factory=dict)  # by register: the deepest reader
+    reads_indices: bool = False  # whether `x[n]` reads a number `n` back, so as to be a view
 
 
 class Visit(NamedTuple):
@@ -59,6 +59,7 @@ class Run:
         self.path: list[Visit] = []
         self._dry, self._events = dry, events
         self._private: set[int] = set()
+        self._kept: frozenset[int] = frozenset()  # can't be computed again, since the last write
 
     def follow(self) -> Block | None:
         """Runs the known blocks that end in a read-back. Returns the last one, if it is known."""
@@ -116,6 +117,10 @@ class Run:
             values = self.registers[block.host_read].numpy()
         else:
             (values,) = outputs
+        if block.overwrites:
+            for register in self._kept - block.keeps:
+                self.registers.pop(register, None)
+            self._kept = block.keeps
         if self.path:
             self._release(self.path[-1].block)
         branch, symbols = values, []
@@ -156,11 +161,8 @@ class Run:
             wanted.setdefault(source, []).append(register)
         for source, registers in wanted.items():
             source.export(registers)
-        # After a write to older memory, no block so far can be run again for a value.
-        forever = bool(block.overwrites) and not block.is_last
         for register in (*block.imports, *block.exports):
-            deepest = self.tree.last_use.get(register, 0)
-            self.tree.last_use[register] = math.inf if forever else max(deepest, depth)
+            self.tree.last_use[register] = max(self.tree.last_use.get(register, 0), depth)
         known = self._next_blocks()
         if known is None:
             known = self.path[-1].block.branches.put(self.path[-1].branch, Specializations())
@@ -169,16 +171,24 @@ class Run:
     def backtrack(self, depth: int) -> None:
         """Forgets the path from `depth` on, where a new trace does not do what the old one did."""
         if any(visit.block.overwrites for visit in self.path[depth:]):
-            raise ArgumentError(
-                "compile: when the function was traced again for a new branch, it did not repeat "
-                "its earlier steps, which have already written in place. It must do the same "
-                "whenever it reads back the same values"
-            )
+            raise _not_repeated()
         for visit in reversed(self.path[depth:]):
             self.values = visit.values
             for register in visit.block.allocations:
                 self.registers.pop(register, None)
         del self.path[depth:]
+
+    def read_indices(self) -> None:
+        """Starts again, for a trace in which `x[n]` is a view."""
+        if any(visit.block.overwrites for visit in self.path):
+            raise ArgumentError(
+                "compile: x[n] is a copy where n is a number among the arguments. That would show "
+                "here, and the call has already written in place, so it can't start again. "
+                "Write x[int(n)], which is a view, and is traced for each n"
+            )
+        self.backtrack(0)
+        self.registers = dict(enumerate(self.arguments))
+        self.tree.reads_indices = True
 
     def _enter(self, block: Block) -> None:
         self.registers.update(block.captured)
@@ -186,7 +196,18 @@ class Run:
         for call in block.host_calls:
             call.run(self.registers)
         if block.imports:
-            self._recompute({n: x for n, x in block.imports.items() if n not in self.registers})
+            missing = {n: x for n, x in block.imports.items() if n not in self.registers}
+            self._check_repeatable(set(missing.values()))
+            self._recompute(missing)
+
+    def _check_repeatable(self, sources: set[Block]) -> None:
+        """A block can't run again once it, or a later one, has written to older memory."""
+        for visit in reversed(self.path):
+            if not sources:
+                break
+            if visit.block.overwrites:
+                raise _not_repeated()
+            sources.discard(visit.block)
 
     def _recompute(self, missing: dict[int, Block]) -> None:
         """Runs earlier blocks again, for values that they did not know would be needed."""
@@ -225,5 +246,13 @@ class Run:
     def _release(self, parent: Block) -> None:
         """Frees what only the block before the present one needed."""
         for register in (*parent.imports, *parent.exports):
-            if self.tree.last_use.get(register, 0) < len(self.path):
+            if self.tree.last_use.get(register, 0) < len(self.path) and register not in self._kept:
                 self.registers.pop(register, None)
+
+
+def _not_repeated() -> ArgumentError:
+    return ArgumentError(
+        "compile: when the function was traced again for a new branch, it did not repeat "
+        "its earlier steps, which have already written in place. It must do the same "
+        "whenever it reads back the same values"
+    )

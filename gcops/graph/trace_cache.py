@@ -15,6 +15,7 @@ from gcops.core.array import Array, HostArray
 from gcops.core.cache import LruCache
 from gcops.core.errors import DeviceError, FaultError, OutOfMemoryError, ValidationError
 from gcops.core.shapes import Shape
+from gcops.graph.aliasing import CopyShows
 from gcops.graph.block import Block
 from gcops.graph.passes.options import Options
 from gcops.graph.plain_check import PlainCheck
@@ -159,10 +160,13 @@ class TraceCache:
         last: Block
         try:
             last, guards = tracer.trace(call.function)
+            if log is not None:
+                PlainCheck(run, call.to_host, log).trace(call.function)
+        except CopyShows:
+            run.read_indices()
+            return self._trace(call, run, "x[n] must be a view, so n is read back")
         finally:
             self._closed_over.update(tracer.closed_over)
-        if log is not None:
-            PlainCheck(run, call.to_host, log).trace(call.function)
         run.attach(last, guards)  # only now, since other threads may take it at once
         return last
 
@@ -176,7 +180,7 @@ class TraceCache:
                 continue
             layout = leaf.info if exact else layout_of(leaf.info)
             if isinstance(leaf, HostArray):
-                kinds.append(layout)
+                kinds.append((layout, type(leaf)))
             else:
                 memory = call.target.memory_id(leaf)
                 closed_over = memory if self._closed_over and memory in self._closed_over else None

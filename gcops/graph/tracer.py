@@ -19,11 +19,12 @@ from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import HostOperator, Operator, unwritable
 from gcops.core.shapes import Shape
-from gcops.core.tensor_info import TensorInfo
+from gcops.core.tensor_info import Border, TensorInfo
 from gcops.graph import trees
 from gcops.graph.aliasing import Memory, Traced, TracedStorage, dims_of, visibly_shared
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
 from gcops.graph.ir import Value
+from gcops.graph.numpy_arguments import TracedHostArray, TracedNumpy, copy_on_write
 from gcops.graph.run import Run
 from gcops.graph.scalars import HostCall, Register, Scalar
 from gcops.graph.segment import Delivery
@@ -48,9 +49,9 @@ class Tracer(Backend):
         self._tensors: dict[int, TracedStorage] = {}  # the caller's, by memory id
         self._read_backs: dict[object, NumpyArray] = {}
         self._numbers: dict[int, Any] = {}  # what the host calls give in this call, by register
-        self._host_results: dict[object, Any] = {}
+        self._host_results: dict[object, TracedStorage] = {}
         self._random_states: list[tuple[Traced, Callable[[], HostArray], Operator]] = []
-        self._finished = False
+        self.finished = False
         self.closed_over: dict[int, Array] = {}  # by memory id
 
     def trace(self, function: Callable[[list[Array]], Any]) -> Any:
@@ -66,7 +67,7 @@ class Tracer(Backend):
                     self.log.add_result(structure, leaves)
                 return self._end_function(structure, results)
         finally:
-            self._finished = True
+            self.finished = True
 
     def _argument_infos(self) -> list[Any]:
         arguments, shapes = self._run.arguments, self._run.tree.shapes
@@ -118,7 +119,7 @@ class Tracer(Backend):
             results = op.validate(*infos)
             if (view := op.view(*infos)) is not None:
                 memory.add_view(op, arrays[0], view)
-                return [arrays[0].view(view)]
+                return [_uploaded(arrays[0]).view(view)]
             constants = fold_by_reference(op, values)
         if constants is not None:
             return [self._constant(x) for x in constants]
@@ -131,9 +132,18 @@ class Tracer(Backend):
             return None if dims is None or has_dims(dims.items) else dims.with_values(dims.items)
         return self._memory.value_of(traced).constant
 
-    def note_copy_for_view(self, copy: Array, source: Array) -> None:
-        if not isinstance(source, HostArray):
-            self._memory.note_copy_for_view(self._traced(copy), self._traced(source))
+    def to_device(self, x: Array, device: Any, padding: Border) -> Array:
+        return _uploaded(x) if isinstance(x, Traced) else x
+
+    def subscripts(self, parts: tuple[Any, ...]) -> tuple[Any, ...]:
+        arrays = sum(isinstance(x, Array | np.ndarray | list) for x in parts)
+        if arrays < 2 and not self._run.tree.reads_indices:
+            return parts
+        return tuple(x.item() if _is_basic_index(x) else x for x in parts)
+
+    def note_take(self, result: Array, x: Array, indices: Any) -> None:
+        if _is_basic_index(indices) and not isinstance(x, HostArray | TracedHostArray):
+            self._memory.note_copy_for_view(self._traced(result), self._traced(x))
 
     def random_state(self, draw: Callable[[], HostArray], advance: Operator) -> Array:
         info = draw().info
@@ -145,7 +155,8 @@ class Tracer(Backend):
 
     def _argument(self, x: Any, info: TensorInfo) -> Array:
         if not isinstance(x, Array):
-            return Scalar.of(self, self._memory.new_register(), x)
+            number: Array = Scalar.of(self, self._memory.new_register(), x)
+            return number
         storage = self._memory.outside(info, on_host=isinstance(x, HostArray))
         if not storage.on_host:
             storage.is_callers = True
@@ -153,11 +164,13 @@ class Tracer(Backend):
         array = Traced(self, storage, info)
         if self.log:
             self.log.add("argument", [array])
+        if storage.on_host and self._run.options.like_eager:
+            return TracedNumpy(array, copy_on_write(storage), isinstance(x, trees.NumpyScalar))
         return array
 
     def _traced(self, array: Array) -> Traced:
         if isinstance(array, Traced | Scalar):
-            if array.tracer is not self or self._finished:
+            if array.tracer is not self or self.finished:
                 raise ArgumentError(f"compile: {array} exists only inside the trace that made it")
             if isinstance(array, Scalar):
                 return self._traced(array.typed("compile", array.dtype))
@@ -183,7 +196,7 @@ class Tracer(Backend):
 
     # Python numbers
 
-    def host_scalar(self, function: Callable[..., Any], *arguments: Any) -> Scalar:
+    def host_scalar(self, function: Callable[..., Any], *arguments: Any) -> Any:
         register = self._memory.new_register()
         return Scalar.of(self, register, self._call_on_host(register, function, arguments))
 
@@ -193,13 +206,12 @@ class Tracer(Backend):
         if key not in self._host_results:
             register = self._memory.new_register()
             info = self._call_on_host(register, function, arguments).info
-            storage = TracedStorage(info, register, on_host=True)
-            self._host_results[key] = Traced(self, storage, info)
-        array: Array = self._host_results[key]
-        return array
+            self._host_results[key] = TracedStorage(info, register, on_host=True)
+        storage = self._host_results[key]
+        return TracedHostArray(self, copy_on_write(storage), storage.info)
 
     def _call_on_host(self, register: int, function: Callable[..., Any], arguments: Any) -> Any:
-        if self._finished or any(isinstance(x, Scalar) and x.tracer is not self for x in arguments):
+        if self.finished or any(isinstance(x, Scalar) and x.tracer is not self for x in arguments):
             raise ArgumentError(
                 "compile: a traced number exists only inside the trace that made it"
             )
@@ -216,7 +228,7 @@ class Tracer(Backend):
         return self._traced(tensor).numpy(padded)
 
     def read_back(self, array: Array) -> NumpyArray:
-        traced = self._traced(array)
+        traced = self._traced(array).resolved()
         values = self._read_back(traced, as_extents=False)
         if self.log:
             self.log.add("read", [traced])
@@ -224,7 +236,7 @@ class Tracer(Backend):
         return values.copy()
 
     def read_extents(self, array: Array) -> Shape:
-        traced = self._traced(array)
+        traced = self._traced(array).resolved()
         extents = self._extents(traced)
         if self.log:
             self.log.add("read", [traced])
@@ -306,7 +318,10 @@ class Tracer(Backend):
             self._memory.write(advance, [state])
 
         block.is_last, block.result = True, structure
-        shared = visibly_shared(results) if run.options.like_eager and not self._to_host else set()
+        shared: set[TracedStorage] = set()
+        if run.options.like_eager and not self._to_host:
+            results = self._memory.separate(results)
+            shared = visibly_shared(results)
         for storage in shared:
             self._memory.materialize(storage)
         block.shared.update(shared)
@@ -317,6 +332,15 @@ class Tracer(Backend):
         self._memory.close_block(lambda depth: run.path[depth].block)
         run.backtrack(depth)
         return block, self._guards.take(self._values)
+
+
+def _uploaded(x: Traced) -> Traced:
+    return x.uploaded() if isinstance(x, TracedHostArray) else x
+
+
+def _is_basic_index(x: Any) -> bool:
+    """Whether `x` is an array here, and eagerly a number, which indexes without a copy."""
+    return isinstance(x, Scalar) or (isinstance(x, TracedNumpy) and x.is_scalar)
 
 
 def _by_register(x: Any) -> Any:

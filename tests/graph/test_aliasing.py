@@ -113,3 +113,96 @@ def test_a_layer_that_runs_inside_a_program_runs_in_every_call():
 def test_a_numpy_array_can_not_be_written():
     with pytest.raises(gc.ArgumentError, match="needs a Tensor"):
         gc.compile(lambda x: copy_into(gc.core.array.HostArray(X), x), X)
+
+
+@pytest.mark.parametrize(
+    "upload", [gc.asarray, gc.flip, lambda x: gc.reshape(x, -1), lambda x: gc.index(x, ...)]
+)
+@pytest.mark.parametrize("derive", [lambda x: x, lambda x: x[:], lambda x: 2 * x - x])
+@pytest.mark.parametrize("is_argument", [True, False])
+def test_each_upload_of_a_numpy_array_is_a_copy(upload, derive, is_argument):
+    def function(x):
+        x = derive(x if is_argument else X)
+        first, second, third = upload(x), upload(x), upload(x)
+        view = first[:2]
+        add_into(first, X + 1)
+        return view, gc.add(x, 0), second, second[1:], third
+
+    got, want = gc.compile(function)(X), function(X)
+    for results in (got, want):
+        add_into(results[2], X + 10)
+    for x, y in zip(got, want, strict=True):
+        assert_array_equal(x, y)
+
+
+def test_each_upload_of_a_number_is_a_copy():
+    def function(s):
+        first, second = gc.asarray(s), gc.asarray(s)
+        add_into(first, np.float64(1))
+        return first, second
+
+    assert [x.item() for x in gc.compile(function)(2.0)] == [3, 2]
+
+
+def test_an_upload_that_is_not_written_costs_no_copy():
+    program = gc.compile(lambda x: gc.reshape(x, -1) + gc.asarray(x) * 2, X)
+    assert program.describe()["segments"][0]["dispatches"] == ["multiply+add"]
+
+
+def test_a_program_may_write_to_its_upload_of_a_numpy_argument():
+    def function(x):
+        before = gc.asarray(x)
+        add_into(x, X)
+        return (x + before) if gc.sum(x) > 0 else before
+
+    program, x = gc.compile(function), X.copy()
+    for _ in range(2):
+        assert_array_equal(program(x), X * 3)
+
+
+def writes_the_row(x, n):
+    add_into(x[n][n], X)
+    return x + 0
+
+
+def reads_the_row_after_a_write(x, n):
+    row = x[n][n]
+    if gc.sum(x) >= 0:
+        add_into(x, np.ones(x.shape, np.float32))
+    return row + 0
+
+
+@pytest.mark.parametrize("kind", [int, np.int64, np.array])
+@pytest.mark.parametrize(
+    "function", [writes_the_row, reads_the_row_after_a_write, lambda x, n: x[n][n]]
+)
+def test_a_row_that_a_number_picks_is_a_view_where_it_is_eagerly(function, kind):
+    def observe(function, n):
+        x = gc.zeros((2, 2, 4))
+        result = function(x, kind(n))
+        add_into(result, np.full(result.shape, 100, np.float32))
+        return x.numpy().tolist(), result.numpy().tolist()
+
+    program = gc.compile(function)
+    for n in (0, 1, 0):
+        assert observe(program, n) == observe(function, n)
+
+
+def test_a_row_that_is_only_read_needs_one_trace():
+    def function(x, n):
+        y = x[n] * 2
+        add_into(x, X)
+        return y, (x + 1)[n]
+
+    program, x = gc.compile(function), gc.asarray(X)
+    assert [[y.item() for y in program(x, n)] for n in (1, 2)] == [[2, 3], [8, 7]]
+    assert len(program.describe()["compilations"]) == 1
+
+
+def test_a_row_that_must_be_a_view_is_refused_once_the_call_has_written():
+    def function(x, n):
+        add_into(x, X)
+        return x[n] if gc.sum(x) > 0 else x
+
+    with pytest.raises(gc.ArgumentError, match=r"x\[int\(n\)\]"):
+        gc.compile(function, gc.zeros(4), 1)

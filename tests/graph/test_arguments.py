@@ -1,11 +1,17 @@
 """A program takes its arguments as Python passes them."""
 
+import copy
+import dataclasses
+import enum
+import math
+import types
 from collections import namedtuple
+from collections.abc import Iterable
+from fractions import Fraction
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from random_programs.writes import copy_into
 
 import gcops as gc
 
@@ -102,12 +108,114 @@ def test_a_number_as_an_attribute_or_a_condition(function):
         assert_array_equal(program(X, n), function(gc.asarray(X), n), strict=True)
 
 
-def test_a_row_that_a_number_picks_can_not_be_written_in_silence():
-    cache = gc.zeros((2, 3))
-    with pytest.raises(gc.ArgumentError, match=r"x\[int\(n\)\]"):
-        gc.compile(lambda x, n: copy_into(cache[n], x), X, 1)
-    gc.compile(lambda x, n: copy_into(cache[int(n)], x))(X, 1)
-    assert_array_equal(cache, [X * 0, X])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, n: gc.where(n > 1, x, -x),
+        lambda x, n: gc.take(x, n),
+        lambda x, n: gc.asarray(n / 2) / 0.0,
+        lambda x, n: x * isinstance(n, int) + isinstance(n / 2, float) + isinstance(n > 1, bool),
+        lambda x, n: -x if isinstance(n, Iterable | float) else x,
+        lambda x, n: -x if n == "auto" or n in (None, "same") else x + copy.deepcopy(n),
+        lambda x, n: x * divmod(n, 2)[1] + divmod(7, n)[0] + pow(n, 3, 5),
+        lambda x, n: x * math.trunc(n * 1.7) + math.floor(-n / 3) + math.ceil(n / 2),
+    ],
+)
+def test_uses_of_a_number_that_need_one_trace(function):
+    program, traces = counted(function)
+    for n in (1, 2):
+        assert_array_equal(program(X, n), function(gc.asarray(X), n), strict=True)
+    assert len(traces) == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, n: x if n in {1, 5} else -x,
+        lambda x, n: x * {1: 10.0, 2: 20.0}[n],
+        lambda x, n: x * {"1": 3.0}.get(str(n), 1.0) + len(repr(n * 5)),
+        lambda x, n: gc.concat([x] * n + n * [-x]),
+        lambda x, n: x * n.bit_length() + (n / 2).is_integer(),
+        lambda x, n: x * float(Fraction(1, 4) * n),
+        lambda x, n: x + gc.random_uniform(3, seed=n + 2**100),
+        lambda x, n: gc.asarray(2 ** (3 - 2 * n)),
+        lambda x, n: x * abs((6.0 - 5 * n) ** 0.5),
+    ],
+)
+def test_uses_of_a_number_that_read_it(function):
+    program = gc.compile(function)
+    for n in (1, 2, 1):
+        assert_array_equal(program(X, n), function(gc.asarray(X), n), strict=True)
+
+
+def test_bools_and_enums_are_passed_as_they_are():
+    mode = enum.IntEnum("mode", "first second")
+    program = gc.compile(lambda x, flag: gc.where(bool(flag), x, 0) * (flag is True or 2))
+    for flag, factor in ((True, 1), (False, 0), (mode.first, 2), (1, 2)):
+        assert_array_equal(program(X, flag), X * factor)
+    assert gc.compile(lambda m: m is mode.second)(mode.second) is True
+
+
+@pytest.mark.parametrize(
+    ("function", "values"),
+    [
+        (lambda x, s: gc.reshape(x, s), [(2, 3), (3, 2), [6], np.int32([1, 6])]),
+        (lambda x, s: gc.sum(x, axis=s), [(0,), (1,), (0, 1), (), np.int64(1)]),
+        (lambda x, s: gc.permute_dims(x, s), [(0, 1), (1, 0)]),
+        (lambda x, s: x[: s[0], s[1] :], [(1, 2), (2, 1)]),
+        (lambda x, s: x + gc.zeros((*s, 1, 1)), [(1, 2), (2, 1)]),
+        (lambda x, s: gc.take(x, s, axis=1), [(1, 2), (2, 0)]),
+    ],
+)
+def test_a_tuple_serves_as_a_shape_and_as_an_array(function, values):
+    program, x = gc.compile(function), gc.asarray(np.stack([X, -X]))
+    for value in values:
+        assert_array_equal(program(x, value), function(x, value), strict=True)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        namedtuple("kind", "a b"),
+        dataclasses.make_dataclass("kind", "ab"),
+        dataclasses.make_dataclass("kind", "ab", frozen=True, slots=True),
+    ],
+)
+def test_records_as_arguments_and_results(kind):
+    program, traces = counted(lambda pair: kind(pair.a + pair.b, [gc.negative(pair.a)]))
+    for x in (X, X * 3):
+        result = program(kind(x, X))
+        assert type(result) is kind
+        assert_array_equal(result.a, x + X)
+        assert_array_equal(result.b[0], -x)
+    assert len(traces) == 1
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: types.SimpleNamespace(y=[x + 1]), lambda x: (x + n for n in (1, 2))]
+)
+def test_a_result_that_can_not_be_rebuilt_is_refused(function):
+    with pytest.raises(gc.ArgumentError, match="results may nest in"):
+        gc.compile(function, X)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda state: state.update(h=state["h"] + 1),
+        lambda state: state.update(g=state.pop("h")),
+        lambda state: state["past"].append(state["h"]),
+        lambda state: setattr(state["box"], "a", 2),
+    ],
+)
+def test_changing_a_container_is_refused_and_changing_a_copy_is_not(change):
+    box = dataclasses.make_dataclass("box", "a")
+    state = {"past": [gc.asarray(X)], "box": box(1), "h": X}
+    with pytest.raises(gc.ArgumentError, match="changed a list, dict or dataclass"):
+        gc.compile(change)(state)
+    gc.compile(
+        lambda state: change({k: copy.copy(x) if k != "h" else x for k, x in state.items()})
+    )(state)
 
 
 def test_other_arguments_choose_the_trace():

@@ -93,6 +93,39 @@ def test_a_loop_holds_only_its_last_iterations(device):
         assert device.memory().peak_bytes - before < 8 * x.nbytes
 
 
+def test_a_loop_that_writes_in_place_holds_only_what_python_does(device):
+    steps = gc.zeros(2)
+
+    def function(x, limit):
+        first = x + 1
+        while x[0] < 30:
+            x = (x * 2 + 2) / 2
+            add_into(steps, X)
+        return x if limit > 0 else first
+
+    x, program = gc.zeros(1 << 16), gc.compile(function)
+    for limit, want in ((1, 30), (1, 30), (0, 1)):
+        before = device.memory(reset_peak=True).used_bytes
+        assert program(x, limit)[-1].item() == want
+        assert device.memory().peak_bytes - before < 8 * x.nbytes
+    assert_array_equal(steps, X * 90)
+
+
+def test_a_value_that_was_dropped_before_a_write_is_not_computed_again():
+    state, holds = gc.zeros(2), iter([False, True])
+
+    def function(x):
+        old = state + 1
+        add_into(state, old)
+        old = old if next(holds) else x
+        return x if gc.sum(x) > 0 else old
+
+    program = gc.compile(function, X)
+    with pytest.raises(gc.ArgumentError, match="did not repeat"):
+        program(-X)
+    assert_array_equal(state, 1)
+
+
 def test_a_function_that_skips_a_read_back_the_second_time():
     weights = gc.asarray(np.float32([5, 7]))
     total = functools.cache(lambda: float(gc.sum(weights)))

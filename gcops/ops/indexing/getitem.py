@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, WeakScalar, operand
+from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply, current
 from gcops.core.errors import ArgumentError
 from gcops.ops.indexing.gather import take
@@ -16,9 +16,7 @@ __all__ = ["index"]
 def index(x: ArrayLike, key: Any) -> Array:
     """`x[key]` as in NumPy: integers, slices, None, Ellipsis and up to one array of integers."""
     x = operand(x)
-    parts = key if isinstance(key, tuple) else (key,)
-    if sum(map(_is_array, parts)) > 1:
-        parts = tuple(part.item() if isinstance(part, WeakScalar) else part for part in parts)
+    parts = current().subscripts(key if isinstance(key, tuple) else (key,))
     arrays = [n for n, part in enumerate(parts) if _is_array(part)]
     if not arrays:
         return apply(Slice(parts), x)
@@ -32,8 +30,7 @@ def index(x: ArrayLike, key: Any) -> Array:
     axis = sum(map(_keeps_axis, basic[:position]))
     basic[position] = FULL_SLICE
     result = take(apply(Slice(tuple(basic)), x), indices, axis)
-    if isinstance(array, WeakScalar):
-        current().note_copy_for_view(result, x)
+    current().note_take(result, x, array)
 
     # NumPy counts integers as advanced indices here. If a slice separates two advanced indices,
     # the array's axes go first.
