@@ -43,6 +43,10 @@ class Backend(ABC):
         """The values of `array`, if they are known without running anything."""
         return array if isinstance(array, HostArray) else None
 
+    def known_extents(self, array: Array) -> Shape:
+        """The whole numbers in `array` if a trace knows them, maybe as Dims. Otherwise nothing."""
+        return ()
+
     def read_extents(self, array: Array) -> Shape:
         """The whole numbers in `array`, for use as extents. In a trace they may be Dims."""
         return tuple(map(int, array.numpy().ravel().tolist()))

@@ -145,6 +145,10 @@ class Tracer(Backend):
         if _is_basic_index(indices) and not isinstance(x, HostArray | TracedHostArray):
             self._memory.note_copy_for_view(self._traced(result), self._traced(x))
 
+    def known_extents(self, array: Array) -> Shape:
+        dims = dims_of(self._traced(array))
+        return () if dims is None else dims.items
+
     def random_state(self, draw: Callable[[], HostArray], advance: Operator) -> Array:
         info = draw().info
         state = Traced(self, self._memory.outside(info), info)

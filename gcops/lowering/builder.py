@@ -134,7 +134,7 @@ class PlanBuilder:
             view = views.pop(binding.name, None)
             bound, offset = self._bind(view, written=not binding.readonly)
             ranges.append(bound)
-            assert not offset or f"{binding.name}_offset" in interface.push, f"{view} is unaligned"
+            assert f"{binding.name}_offset" in interface.push or not offset, f"{view} is unaligned"
             push[f"{binding.name}_offset"] = offset
             if view is not None and f"{binding.name}_DTYPE" in interface.constants:
                 constants.setdefault(f"{binding.name}_DTYPE", storage_code(view.dtype))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +15,8 @@ import gcops.onnx.converters  # noqa: F401 (fills CONVERTERS)
 from gcops.core.array import Array
 from gcops.core.capabilities import Capabilities
 from gcops.core.constant import Constant
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dims import has_dims, is_dim
+from gcops.core.dtypes import DType, NumpyArray
 from gcops.core.errors import GcopsError, LimitError, ModelError, ShapeError, UnsupportedError
 from gcops.core.tensor_info import TensorInfo
 from gcops.onnx import functions
@@ -176,26 +178,33 @@ class _Loader:
         names, capabilities, opset = list(proto.input), self._capabilities, scope.opset
         if schema.has_body:
             dtypes = (DTYPES.get(scope.types.get(name) or "") for name in names)
-            types = [_type_proto(None if x is None else TensorInfo(None, x)) for x in dtypes]
+            types = [_type_proto(None if x is None else _TensorType(x, None)) for x in dtypes]
             if body := functions.standard_body(schema, proto, opset, types):
                 self._body(body, scope, names)
 
         @lru_cache(maxsize=8)
-        def expanded(*infos: TensorInfo) -> Graph:
-            given = iter(infos)
+        def expanded(*inputs: _TensorType) -> Graph | None:
+            given = iter(inputs)
             types = [_type_proto(next(given) if name else None) for name in names]
             if schema.has_body:
                 body = functions.standard_body(schema, proto, opset, types)
             else:
                 body = functions.upgraded(proto, opset, types)
             if body is None:
-                raise ShapeError(f"its attributes don't suit its inputs, {list(infos)}")
+                return None
             loader = _Loader((), capabilities)
             known = [declared_type(x) for x in types if x.HasField("tensor_type")]
             return loader.accepted(loader.graph(body.graph, _Scope(body.opset, ChainMap()), known))
 
         def run(*inputs: Array) -> list[Array]:
-            graph = expanded(*(x.info for x in inputs))
+            infos, graph = [x.info for x in inputs], None
+            if schema.has_body and any(has_dims(x.shape) for x in infos):
+                # Most bodies read extents as they run. One that needs them now is refused.
+                with suppress(GcopsError):
+                    graph = expanded(*map(_TensorType.with_named_dims, infos))
+            graph = graph or expanded(*map(_TensorType.pinned, infos))
+            if graph is None:
+                raise ShapeError(f"its attributes don't suit its inputs, {infos}")
             return graph.run(dict(zip(graph.inputs, inputs, strict=True)))
 
         _call(node, run)
@@ -228,10 +237,25 @@ def _call(node: Node, body: Callable[..., list[Array]]) -> None:
     node.inputs, node.outputs = [*filter(None, node.inputs)], [*filter(None, node.outputs)]
 
 
-def _type_proto(info: TensorInfo | None) -> onnx.TypeProto:
-    if info is None:
+class _TensorType(NamedTuple):
+    """What a function body is built for. A free extent is a name."""
+
+    dtype: DType
+    shape: tuple[int | str, ...] | None
+
+    @staticmethod
+    def with_named_dims(info: TensorInfo) -> _TensorType:
+        return _TensorType(info.dtype, tuple(repr(n) if is_dim(n) else n for n in info.shape))
+
+    @staticmethod
+    def pinned(info: TensorInfo) -> _TensorType:
+        return _TensorType(info.dtype, tuple(map(int, info.shape)))
+
+
+def _type_proto(given: _TensorType | None) -> onnx.TypeProto:
+    if given is None:
         return onnx.TypeProto()
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(info.dtype), info.shape)
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(given.dtype), given.shape)
 
 
 def _trimmed(names: Sequence[str]) -> list[str]:

@@ -58,7 +58,7 @@ class Empty(Operator):
 
     def infer(self) -> TensorInfo:
         shape = as_ints(self.name, "each extent", self.shape)
-        if min(shape, default=0) < 0:
+        if any(extent < 0 for extent in shape):
             raise ShapeError(f"{self.name}: needs a shape with no negative extent, got {shape}")
         return dense_info(shape, as_dtype(self.dtype))
 

@@ -54,7 +54,8 @@ class Dft(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (source,), (output,) = inputs, outputs
-        points, dtype = source.shape[-2], compute_dtype(output.dtype)
+        # The passes follow the factors of the length, so each length needs a plan of its own.
+        points, dtype = int(source.shape[-2]), compute_dtype(output.dtype)
         radices = _radices(points)
 
         def scratch(part: Part) -> list[View]:

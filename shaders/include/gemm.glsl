@@ -89,7 +89,7 @@ Row row_of_a(uint m) {
     m = min(m, M - 1);
     if (SPATIAL_AXES == 0) return Row(tile.a_base + m * a_strides.y, uvec3(0));
     uvec4 pixel = pixel_position(m, output_size);
-    uvec3 corner = window_corner(pixel.xyz);
+    uvec3 corner = window_corner(pixel.xyz, window_pads(input_size, output_size));
     return Row(tile.a_base + pixel.w * a_strides.w + pixel_number(corner, input_size) * a_strides.y,
                corner);
 }

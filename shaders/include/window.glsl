@@ -14,16 +14,27 @@ layout(constant_id = 39) const uint DILATION_Z = 1;
 layout(constant_id = 40) const int PAD_X = 0;
 layout(constant_id = 41) const int PAD_Y = 0;
 layout(constant_id = 42) const int PAD_Z = 0;
+// If not 0, the padding is "same" padding, and is computed from the extents.
+layout(constant_id = 43) const uint SAME_PADS = 0;
+const uint SAME_LOWER = 2;  // an odd pixel goes to the start, and not to the end
 
 const uint TAPS = KERNEL_X * KERNEL_Y * KERNEL_Z;
 
 uvec3 window_strides() { return uvec3(STRIDE_X, STRIDE_Y, STRIDE_Z); }
 
-// Positions wrap below zero, so one unsigned comparison finds the padding on both sides.
-uvec3 window_pads() { return uvec3(PAD_X, PAD_Y, PAD_Z); }
+// The padding at the start of each axis.
+uvec3 window_pads(uvec3 input_size, uvec3 output_size) {
+    if (SAME_PADS == 0) return uvec3(PAD_X, PAD_Y, PAD_Z);
+    // Axis by axis: spirv-opt folds arithmetic on vectors of specialization constants wrongly.
+    uvec3 last_tap = uvec3((KERNEL_X - 1) * DILATION_X, (KERNEL_Y - 1) * DILATION_Y,
+                           (KERNEL_Z - 1) * DILATION_Z);
+    uvec3 covered = (output_size - 1) * window_strides() + last_tap + 1;
+    return (max(covered, input_size) - input_size + uint(SAME_PADS == SAME_LOWER)) / 2;
+}
 
-uvec3 window_corner(uvec3 output_position) {
-    return output_position * window_strides() - window_pads();
+// Positions wrap below zero, so one unsigned comparison finds the padding on both sides.
+uvec3 window_corner(uvec3 output_position, uvec3 pads) {
+    return output_position * window_strides() - pads;
 }
 
 // A tap's offset from the window's corner.

@@ -17,7 +17,7 @@ void main() {
     uint image = pixel.w * input_size.x * input_size.y * input_size.z;
     value4 total = value4(0);
     for (uint tap = 0; tap < TAPS; ++tap) {
-        uvec3 reached = pixel.xyz + window_pads() - tap_shift(tap);
+        uvec3 reached = pixel.xyz + window_pads(input_size, output_size) - tap_shift(tap);
         uvec3 source = reached / window_strides();
         if (source * window_strides() == reached && is_inside(source, input_size)) {
             total += vec4_of_b((image + pixel_number(source, input_size)) * TAPS + tap, n);

@@ -50,9 +50,10 @@ void main() {
     value4 total = value4(from_bits(VALUE_DTYPE, identity_bits));
     uint count = 0, done = 0;
     int winner = -1;
+    uvec3 pads = window_pads(size, result_size);
     do {
         [[unroll]] for (uint n = 0; n < LOADS; ++n) {
-            uvec3 pixel = window_corner(place.xyz) + tap_shift(done + n);
+            uvec3 pixel = window_corner(place.xyz, pads) + tap_shift(done + n);
             bool is_tap = done + n < TAPS, is_element = is_tap && is_inside(pixel, size);
             // Taps on the padding load too: with no branch, the loads' latencies overlap.
             uint at = start + offset_of(is_element ? pixel : uvec3(0), channel, x_strides);
@@ -62,7 +63,7 @@ void main() {
                                           : pixel_number(pixel, size));
             }
             if (is_element) total = combine(HOW, total, terms);
-            bool is_padded = is_tap && is_inside(pixel + window_pads(), padded_size);
+            bool is_padded = is_tap && is_inside(pixel + pads, padded_size);
             count += uint(COUNTS_PADS ? is_padded : is_element);
         }
     } while ((done += LOADS) < TAPS);

@@ -4,11 +4,19 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
+from gcops.core.backend import current
 from gcops.core.constant import Constant
-from gcops.core.dtypes import INT32, DType, compute_dtype
+from gcops.core.dims import has_dims
+from gcops.core.dtypes import INT32, INT64, DType, compute_dtype
 from gcops.core.errors import ShapeError
+from gcops.core.shapes import replaced
 from gcops.onnx.registry import converter, ints, number
 from gcops.ops.creation import range_count
+
+
+def positions_along(axis: int, rank: int, count: int, dtype: DType = INT64) -> Array:
+    """0, 1, 2 and so on along `axis`, ready to broadcast on the other axes."""
+    return gc.reshape(gc.arange(count, dtype=dtype), replaced((1,) * rank, axis, count))
 
 
 @converter("Constant")
@@ -37,11 +45,17 @@ def constant_of_shape(shape: Array, *, value: Array | None = None) -> Array:
 @converter("Range", ignores=["stash_type"])
 def range_(start: Array, limit: Array, delta: Array) -> Array:
     # Only the count comes from values that are read back.
-    count = range_count(number(start), number(limit), number(delta))
+    count = range_count(*_bounds(start, limit, delta))
     dtype = compute_dtype(start.dtype)
     first, increment = (gc.astype(x, dtype) for x in (start, delta))
     values = gc.arange(count, dtype=dtype) * increment + first
     return gc.astype(gc.reshape(values, count), start.dtype)
+
+
+def _bounds(*arrays: Array) -> list[float]:
+    """Floats that were cast from a shape count as integers, which can be symbolic."""
+    known = [items[0] for items in map(current().known_extents, arrays) if len(items) == 1]
+    return [*(known if len(known) == len(arrays) and has_dims(known) else map(number, arrays))]
 
 
 @converter("EyeLike")

@@ -4,10 +4,9 @@ import itertools
 import math
 from typing import Literal
 
-import numpy as np
-
 import gcops as gc
 from gcops.core.array import Array
+from gcops.core.dims import maximum
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import as_axes, as_axis, as_int, broadcast, ceil_div
 from gcops.onnx.registry import Ints, Number, converter, ints, number
@@ -77,7 +76,7 @@ def slice_(
     key = [FULL_SLICE] * x.ndim
     for axis, first, last, stride in zip(sliced, firsts, lasts, strides, strict=True):
         # Going backwards from before the first element, ONNX still takes that one; NumPy doesn't.
-        key[axis] = slice(max(first, -x.shape[axis]), last, stride)
+        key[axis] = slice(max(first, -x.shape[axis]) if stride < 0 else first, last, stride)
     return gc.index(x, tuple(key))
 
 
@@ -93,10 +92,11 @@ def split(
         sizes = (extent // outputs,) * outputs
     elif num_outputs == outputs:
         size = ceil_div(extent, outputs)
-        sizes = tuple(min(size, max(extent - n * size, 0)) for n in range(outputs))
+        left = [extent, *(maximum(extent - n * size, 0) for n in range(1, outputs)), 0]
+        sizes = tuple(before - after for before, after in itertools.pairwise(left))
     else:
         raise ArgumentError(f"num_outputs is {num_outputs}, but the node has {outputs}")
-    if sum(sizes) != extent or len(sizes) != outputs or min(sizes) < 0:
+    if sum(sizes) != extent or len(sizes) != outputs or any(size < 0 for size in sizes):
         raise ShapeError(f"sizes {sizes} don't split axis {axis} of {x.shape} into {outputs}")
     edges = itertools.accumulate(sizes, initial=0)
     return [slice_axis(x, axis, slice(*ends)) for ends in itertools.pairwise(edges)]
@@ -130,8 +130,9 @@ def pad(
     padded, amounts = as_axes("pad", None if axes is None else ints(axes), x.ndim), ints(pads)
     if len(amounts) != 2 * len(padded):
         raise ShapeError(f"needs two pads for each of {len(padded)} axes, got {amounts}")
-    widths = np.zeros((x.ndim, 2), int)
-    widths[list(padded)] = np.reshape(amounts, (2, len(padded))).T
+    widths = [(0, 0)] * x.ndim
+    for n, axis in enumerate(padded):
+        widths[axis] = amounts[n], amounts[len(padded) + n]
     if mode != "constant" or value is None:
         return gc.pad(x, widths, mode)
     return gc.pad(x, widths, mode, number(value))
@@ -159,7 +160,7 @@ def depth_to_space(x: Array, *, blocksize: int, mode: Literal["DCR", "CRD"] = "D
 @converter("SpaceToDepth")
 def space_to_depth(x: Array, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Array:
     side = as_int("space_to_depth", "blocksize", blocksize, minimum=1)
-    if x.ndim != 4 or math.gcd(side, *x.shape[2:]) != side:
+    if x.ndim != 4 or any(extent % side for extent in x.shape[2:]):
         raise ShapeError(f"needs (N, C, H, W) with H and W multiples of {side}, got {x.shape}")
     batch, depth, height, width = *x.shape[:2], x.shape[2] // side, x.shape[3] // side
     blocks = gc.reshape(x, (batch, depth, height, side, width, side))

@@ -8,7 +8,8 @@ import gcops as gc
 from gcops.core.array import Array, operand
 from gcops.core.backend import apply
 from gcops.core.errors import ShapeError
-from gcops.core.shapes import as_axis, replaced
+from gcops.core.shapes import as_axis
+from gcops.onnx.converters.creation import positions_along
 from gcops.onnx.converters.nn.softmax import FIRST_WITH_ONE_SOFTMAX_AXIS
 from gcops.onnx.registry import Number, converter, number
 from gcops.ops.sorting.nms import Suppress
@@ -37,8 +38,7 @@ def hardmax(x: Array, *, axis: int, opset: int) -> Array:
         return x
     if opset < FIRST_WITH_ONE_SOFTMAX_AXIS:
         rows = gc.reshape(x, (*x.shape[:axis], -1))
-    extent = rows.shape[axis]
-    positions = np.arange(extent).reshape(replaced((1,) * rows.ndim, axis, extent))
+    positions = positions_along(axis, rows.ndim, rows.shape[axis])
     is_best = gc.equal(gc.argmax(rows, axis, keepdims=True), positions)
     return gc.reshape(gc.astype(is_best, x.dtype), x.shape)
 
@@ -55,7 +55,7 @@ def unique(x: Array, *, sorted: bool, axis: int | None = None) -> tuple[Array, .
     order = gc.argsort(keys)
     boundaries = _differs_from_previous(gc.take(keys, order))
     starts = gc.concat([[0], gc.nonzero(boundaries)[0] + 1])
-    firsts, counts = gc.take(order, starts), gc.concat([starts[1:], [count]]) - starts
+    firsts, counts = gc.take(order, starts), gc.concat([starts[1:], gc.reshape(count, 1)]) - starts
     inverse = _dense_ranks(boundaries, order)
     if not sorted:
         by_appearance = gc.argsort(firsts)
@@ -71,14 +71,14 @@ def _slice_keys(x: Array, axis: int) -> Array:
     """
     count = x.shape[axis]
     if x.size == 0:
-        return operand(np.zeros(count, np.int64))
+        return gc.zeros(count, np.int64)
     others = [n for n in range(x.ndim) if n != axis]
     keys = gc.reshape(gc.permute_dims(x, (*others, axis)), (-1, count))
-    while len(keys) > 1:
+    while keys.shape[0] > 1:
         order = gc.argsort(keys)
         ranks = _dense_ranks(_differs_from_previous(gc.take_along_axis(keys, order)), order)
         pairs = ranks[:-1:2] * count + ranks[1::2]
-        keys = gc.concat([pairs, ranks[-1:]]) if len(ranks) % 2 else pairs
+        keys = gc.concat([pairs, ranks[-1:]]) if ranks.shape[0] % 2 else pairs
     return gc.reshape(keys, count)
 
 

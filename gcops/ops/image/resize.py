@@ -2,28 +2,38 @@
 
 import math
 from collections.abc import Sequence, Sized
-from typing import Any
+from fractions import Fraction
+from functools import cmp_to_key
+from typing import Any, cast
 
 import numpy as np
 
 from gcops.core.arguments import as_bool, as_finite, check_choice
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, check_kind, scalar_of
+from gcops.core.dim_substitution import contains_dims, substituted
+from gcops.core.dims import is_dim, same
+from gcops.core.dtypes import INT32, DType, NumpyArray, check_kind, compute_dtype, scalar_of
 from gcops.core.errors import ArgumentError, LimitError, ShapeError
 from gcops.core.operator import Layout, Operator, in_memory_order_of
-from gcops.core.shapes import Shape, ShapeLike, as_axes, as_ints, is_sequence
+from gcops.core.shapes import MAX_RANK, Shape, ShapeLike, as_axes, as_ints, is_sequence
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.image.resize_kernel import resize_filtered, resize_nearest
+from gcops.ops.image.resize_kernel import (
+    MAX_DIVISOR,
+    MODES,
+    repeat_elements,
+    resize_filtered,
+    taps_on_device,
+)
 from gcops.ops.image.resize_taps import COORDINATES, ROUNDINGS, AxisScale, Taps, cubic
-from gcops.ops.movement.pad import check_tables, fill_outside
+from gcops.ops.movement.pad import check_tables, fill_outside, gather_axes
 
 __all__ = ["Resize", "resize"]
 
 MAX_TAPS = 1 << 15  # one thread loops over them
-SCALE_PRECISION = 2**-24
+FLOAT32_STEPS = 2**24  # a float32 is exact to one part in this many
 
 
 class Resize(Operator):
@@ -50,7 +60,7 @@ class Resize(Operator):
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         for option, choices in (
-            ("mode", ("nearest", "linear", "cubic")),
+            ("mode", MODES),
             ("coordinates", COORDINATES),
             ("aspect", ("stretch", "not_larger", "not_smaller")),
             ("rounding", ROUNDINGS),
@@ -117,13 +127,20 @@ class Resize(Operator):
         for extent, number in zip(extents, scales, strict=True):
             if (scale := as_finite(self.name, "each scale", number)) <= 0:
                 raise ArgumentError(f"resize: scales must be positive numbers, got {self.scales}")
-            # Scales are often float32, where 0.7 rounds down. It must still take 10 elements to 7.
-            exact = as_finite(self.name, "each scaled extent", extent * scale)
-            is_integer = math.isclose(exact, round(exact), rel_tol=SCALE_PRECISION)
-            axis_scales.append(
-                AxisScale(extent, round(exact) if is_integer else int(exact), scale, 1)
-            )
+            axis_scales.append(AxisScale(extent, self._scaled(extent, scale), scale, 1))
         return axis_scales
+
+    def _scaled(self, extent: int, scale: float) -> int:
+        """Scales are often float32, where 0.7 rounds down. It must still take 10 elements to 7."""
+        if is_dim(extent):
+            numerator, denominator = scale.as_integer_ratio()
+            if denominator == 1 or extent * numerator + denominator < FLOAT32_STEPS:
+                return extent * numerator // denominator
+            if extent * numerator < FLOAT32_STEPS // 4 * denominator:
+                return extent * numerator * FLOAT32_STEPS // (denominator * (FLOAT32_STEPS - 1))
+        exact = as_finite(self.name, "each scaled extent", extent * scale)
+        is_integer = math.isclose(exact, round(exact), rel_tol=1 / FLOAT32_STEPS)
+        return round(exact) if is_integer else int(exact)
 
     def _by_sizes(self, extents: list[int]) -> list[AxisScale]:
         sizes = as_ints(self.name, "each size", self.sizes, minimum=0)
@@ -131,12 +148,12 @@ class Resize(Operator):
         if self.aspect == "stretch" or not all(extents):
             return [AxisScale(extent, size, size, extent) for size, extent in scales]
         choose = min if self.aspect == "not_larger" else max
-        size, extent = choose(scales, key=lambda scale: scale[0] / scale[1], default=(1, 1))
+        size, extent = choose(scales, key=cmp_to_key(_compare_ratios), default=(1, 1))
         return [
             AxisScale(n, (2 * n * size + extent) // (2 * extent), size, extent) for n in extents
         ]
 
-    def _taps(self, scale: AxisScale) -> Taps:
+    def _taps(self, scale: AxisScale) -> tuple[NumpyArray, NumpyArray]:
         count = scale.tap_count(self.mode, self.antialias)
         positions = scale.positions(self.coordinates).clip(-1, scale.input_size)[:, None]
         sources = np.floor(positions) + np.arange(1 - count // 2, 1 + count // 2)
@@ -144,7 +161,7 @@ class Resize(Operator):
         if self.exclude_outside:
             weights *= (sources >= 0) & (sources < scale.input_size)
         totals = weights.sum(axis=1, keepdims=True)
-        return Taps(sources[:, 0].astype(int), weights / np.where(totals, totals, 1))
+        return sources[:, 0].astype(int), weights / np.where(totals, totals, 1)
 
     def _kernel(self, distance: NumpyArray) -> NumpyArray:
         if self.mode == "cubic":
@@ -180,15 +197,70 @@ class Resize(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs
-        axis_scales = self._axis_scales(x.shape)
-        if self.mode == "nearest" or not axis_scales:
-            tables = {n: s.nearest(self.coordinates, self.rounding) for n, s in axis_scales.items()}
-            resize_nearest(plan, x, tables, output)
+        scales = {n: self._pinned_if_needed(s) for n, s in self._axis_scales(x.shape).items()}
+        if self.mode == "nearest" or not scales:
+            self._lower_nearest(plan, x, scales, output)
         else:
-            resize_filtered(plan, x, {n: self._taps(s) for n, s in axis_scales.items()}, output)
-        for axis, scale in axis_scales.items():
-            inside, fill = self._inside(scale), scalar_of(self.name, self.fill, x.dtype)
-            fill_outside(plan, output, axis, int(inside.argmax()), int(inside.sum()), fill)
+            tables = {n: self._filter(plan, s, compute_dtype(x.dtype)) for n, s in scales.items()}
+            resize_filtered(plan, x, tables, output)
+        if self.coordinates == "tf_crop_and_resize":
+            for axis, scale in scales.items():
+                inside, fill = self._inside(scale), scalar_of(self.name, self.fill, x.dtype)
+                fill_outside(plan, output, axis, int(inside.argmax()), int(inside.sum()), fill)
+
+    def _pinned_if_needed(self, scale: AxisScale) -> AxisScale:
+        """The device computes tables only where positions are fractions of 32-bit integers."""
+        if not scale.is_symbolic:
+            return scale
+        if self.mode != "nearest" and isinstance(scale.numerator, float):
+            # A filter is continuous, so 3/5 serves for the float that is nearest to 0.6.
+            simple = Fraction(scale.numerator).limit_denominator(FLOAT32_STEPS)
+            if float(simple) == scale.numerator:
+                scale = scale._replace(numerator=simple.numerator, denominator=simple.denominator)
+        outputs, inputs = scale.fraction
+        fits = 4 * outputs <= MAX_DIVISOR and (not self.antialias or inputs <= MAX_DIVISOR)
+        # The host's rounding errors decide these ties, and all plans must agree.
+        has_ties = self.mode == "nearest" and self.coordinates == "half_pixel_symmetric"
+        if fits and not has_ties and self.coordinates != "tf_crop_and_resize":
+            return scale
+        return substituted(scale, int)
+
+    def _lower_nearest(
+        self, plan: Plan, x: View, scales: dict[int, AxisScale], output: View
+    ) -> None:
+        if x.ndim + len(scales) <= MAX_RANK and all(map(self._only_repeats, scales.values())):
+            factors = {axis: s.output_size // s.input_size for axis, s in scales.items()}
+            repeat_elements(plan, x, factors, output)
+        else:
+            gather_axes(plan, x, {n: self._indices(plan, s) for n, s in scales.items()}, output)
+
+    def _only_repeats(self, scale: AxisScale) -> bool:
+        """Whether "nearest" takes each input in turn, and all equally often."""
+        factor = scale.output_size // scale.input_size
+        if scale.is_symbolic:
+            outputs, inputs = scale.fraction
+            is_periodic = self.coordinates != "align_corners" and same(outputs, factor * inputs)
+            if is_dim(factor) or not is_periodic:
+                return False
+            scale = AxisScale(3, 3 * factor, factor, 1)  # both ends and a middle stand for any axis
+        table = scale.nearest(self.coordinates, self.rounding)
+        return np.array_equal(table, np.arange(scale.input_size).repeat(factor))
+
+    def _indices(self, plan: Plan, scale: AxisScale) -> View:
+        if not scale.is_symbolic:
+            return plan.constant(scale.nearest(self.coordinates, self.rounding).astype(INT32))
+        line = scale.nearest_line(self.coordinates, self.rounding)
+        return cast(View, taps_on_device(plan, scale, line).starts)
+
+    def _filter(self, plan: Plan, scale: AxisScale, dtype: DType) -> Taps:
+        if not scale.is_symbolic:
+            return Taps(*self._taps(scale))
+        options = bool(self.antialias), bool(self.exclude_outside), self.cubic_coefficient
+        return taps_on_device(plan, scale, scale.line(self.coordinates), self.mode, dtype, *options)
+
+
+def _compare_ratios(a: tuple[int, int], b: tuple[int, int]) -> int:
+    return a[0] * b[1] - b[0] * a[1]
 
 
 def resize(
@@ -212,6 +284,8 @@ def resize(
 
 
 def _tuple(values: Any) -> Any:
+    if contains_dims(values):
+        return tuple(values) if is_sequence(values) else (values,)
     try:
         return None if values is None else tuple(np.ravel(values).tolist())
     except ValueError:

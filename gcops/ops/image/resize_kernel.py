@@ -1,31 +1,73 @@
-"""Lowers a resize: nearest as a gather, linear and cubic through resample.comp."""
+"""The kernels of a resize: a broadcast copy, resample.comp, and tables for symbolic extents."""
 
 import math
 from collections.abc import Mapping
 
 import numpy as np
 
-from gcops.core.dtypes import INT32, NumpyArray, compute_dtype, value_type
-from gcops.core.shapes import MAX_RANK, replaced
+from gcops.core.dims import is_dim
+from gcops.core.dtypes import (
+    FLOAT32,
+    INT32,
+    DType,
+    NumpyArray,
+    bit_words,
+    compute_dtype,
+    value_type,
+)
+from gcops.core.shapes import replaced
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
-from gcops.ops.image.resize_taps import Taps
-from gcops.ops.movement.pad import gather_axes
+from gcops.ops.image.resize_taps import AxisScale, Line, Taps
 
+MODES = ("nearest", "linear", "cubic")  # in the order of resize_taps.comp
 MAX_UNROLLED_TAPS = 4
+MAX_DIVISOR = 2**30  # of a Line in resize_taps.comp
+ONE_ROW = Taps(np.zeros(1, int), np.ones((1, 1)))
 
 
-def resize_nearest(plan: Plan, x: View, tables: Mapping[int, NumpyArray], output: View) -> None:
-    """Gathers by index tables. Upsampling by integer factors is a single broadcast copy."""
-    factors = {axis: output.shape[axis] // x.shape[axis] for axis in tables}
-    if x.ndim + len(tables) > MAX_RANK or not all(
-        np.array_equal(table, np.arange(x.shape[axis]).repeat(factors[axis]))
-        for axis, table in tables.items()
-    ):
-        gather_axes(plan, x, tables, output)
-        return
-    for axis in sorted(tables, reverse=True):
+def taps_on_device(
+    plan: Plan,
+    scale: AxisScale,
+    line: Line,
+    mode: str = "nearest",
+    dtype: DType = FLOAT32,
+    antialias: bool = False,
+    exclude_outside: bool = False,
+    cubic_coefficient: float = 0,
+) -> Taps:
+    """The tables for symbolic extents, which every run computes. "nearest" has no weights."""
+    taps = 0 if mode == "nearest" else scale.tap_count(mode, antialias)
+    starts = plan.empty((scale.output_size,), INT32)
+    weights = plan.empty((scale.output_size, taps), dtype)
+    outputs, inputs = scale.fraction
+    plan.dispatch(
+        "image/resize_taps",
+        {"starts": starts, "weights": weights},
+        threads=scale.output_size,
+        variant={"VALUE": value_type(dtype)},
+        constants={"MODE": MODES.index(mode), "EXCLUDE_OUTSIDE": exclude_outside},
+        push={
+            "coefficient_bits": bit_words(np.array(cubic_coefficient, dtype)),
+            "filter_scale": (outputs, inputs) if antialias and outputs < inputs else (1, 1),
+            "first_whole": line.first // line.divisor,
+            "step_whole": line.step // line.divisor,
+            "first_remainder": line.first % line.divisor,
+            "step_remainder": line.step % line.divisor,
+            "divisor": line.divisor,
+            "count": scale.output_size,
+            "extent": scale.input_size,
+            "taps": taps,
+        },
+        name=f"{plan.name}.taps",
+    )
+    return Taps(starts, weights)
+
+
+def repeat_elements(plan: Plan, x: View, factors: Mapping[int, int], output: View) -> None:
+    """Upsamples by an integer factor for each axis, in a single broadcast copy."""
+    for axis in sorted(factors, reverse=True):
         output = output.reshaped(*replaced(output.shape, axis, x.shape[axis], factors[axis]))
         x = x.reshaped(*replaced(x.shape, axis, x.shape[axis], 1))
     plan.copy(x.broadcast_to(output.shape), output, plan.name)
@@ -39,7 +81,7 @@ def resize_filtered(plan: Plan, x: View, tables: Mapping[int, Taps], output: Vie
     result = output if output.info.is_dense else plan.allocate(output.info.dense())
     while pending:
         axis = max(pending)
-        columns, rows, first = pending.pop(axis), Taps.unchanged(1), axis
+        columns, rows, first = pending.pop(axis), ONE_ROW, axis
         if axis - 1 in pending and _is_short(columns) and _is_short(pending[axis - 1]):
             rows, first = pending.pop(axis - 1), axis - 1
         shape = x.shape[:first] + output.shape[first:]
@@ -51,7 +93,8 @@ def resize_filtered(plan: Plan, x: View, tables: Mapping[int, Taps], output: Vie
 
 
 def _is_short(taps: Taps) -> bool:
-    return bool(taps.weights.shape[1] <= MAX_UNROLLED_TAPS)
+    count = taps.weights.shape[1]
+    return not is_dim(count) and count <= MAX_UNROLLED_TAPS
 
 
 def _planes(x: View, first: int, last: int) -> View:
@@ -60,12 +103,22 @@ def _planes(x: View, first: int, last: int) -> View:
     return x.reshaped(math.prod(outer), math.prod(rows), x.shape[last], math.prod(inner))
 
 
+def _joined(plan: Plan, first: NumpyArray | View, second: NumpyArray | View, dtype: DType) -> View:
+    """Two tables, flat, one after the other."""
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return plan.constant(np.concatenate([first, second], None, dtype=dtype))
+    joined = plan.empty((first.size + second.size,), dtype)
+    for start, table in ((0, first), (first.size, second)):
+        view = table if isinstance(table, View) else plan.constant(table.astype(dtype))
+        plan.move(view.reshaped(view.size), joined.sliced(0, start, view.size))
+    return joined
+
+
 def _resample(plan: Plan, source: View, rows: Taps, columns: Taps, target: View) -> None:
-    starts = plan.constant(np.concatenate([columns.starts, rows.starts], dtype=INT32))
-    weights = np.concatenate(
-        [columns.weights, rows.weights], None, dtype=compute_dtype(source.dtype)
-    )
-    tables = {"starts": starts, "weights": plan.constant(weights)}
+    tables = {
+        "starts": _joined(plan, columns.starts, rows.starts, INT32),
+        "weights": _joined(plan, columns.weights, rows.weights, compute_dtype(source.dtype)),
+    }
     column_taps, row_taps = columns.weights.shape[1], rows.weights.shape[1]
     for part in split_views(plan, target.shape[:1], source, target):
         written = part.of(target)

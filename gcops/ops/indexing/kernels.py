@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gcops.core.dims import divisible
 from gcops.core.dtypes import INT32, NumpyArray
 from gcops.core.errors import ArgumentError, DTypeError, LimitError, ShapeError
 from gcops.core.shapes import Shape, ceil_div, replaced
@@ -103,7 +104,9 @@ def _dispatch_gather(
 
     width = 1
     if merged_indices.strides[-1] == 0:  # the elements of a vector share one index
-        width = math.gcd(vector_width(merged_table, merged_target), table.strides[axis])
+        width = vector_width(merged_table, merged_target)
+        while not divisible(table.strides[axis], width):
+            width //= 2
     _, table_strides = in_vectors(merged_table, width)
     shape, target_strides = in_vectors(merged_target, width)
     vectors = target.size // width
@@ -153,7 +156,7 @@ def row_indices(plan: Plan, indices: View, extents: Shape, shape: Shape) -> View
 def last_writers(plan: Plan, indices: View, axis: int, rows: int) -> View:
     """For each of `rows` along `axis`, the last position in `indices` that points to it, or -1."""
     writers = plan.empty(replaced(indices.shape, axis, rows), INT32)
-    if max(writers.size, indices.size) > MAX_ROWS:
+    if writers.size > MAX_ROWS or indices.size > MAX_ROWS:
         raise LimitError(
             f"{plan.name}: takes {MAX_ROWS:,} separate indices and places at most, "
             f"got {indices.size:,} and {writers.size:,}"

@@ -113,13 +113,13 @@ def _diagonal(term: Term) -> Term:
             continue
         order = sorted(range(len(term.labels)), key=lambda n: term.labels[n] == label)
         x = permute_dims(term.array, order)
-        if len(set(x.shape[-count:])) > 1:
+        if any(extent != x.shape[-1] for extent in x.shape[-count:]):
             raise ShapeError(
                 f"einsum: the axes {label!r} of shape {term.array.shape} differ in extent"
             )
         extent = x.shape[-1]
-        flat = reshape(x, (*x.shape[:-count], extent**count))
-        stride = sum(extent**power for power in range(count))
+        flat = reshape(x, (*x.shape[:-count], math.prod([extent] * count)))
+        stride = sum(math.prod([extent] * power) for power in range(count))
         term = Term(flat[..., ::stride], term.labels.replace(label, "") + label)
     return term
 

@@ -8,6 +8,7 @@ import numpy as np
 from gcops.core.arguments import check_choice
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
+from gcops.core.dims import has_dims, hint
 from gcops.core.dtypes import INT32, NumpyArray, scalar_of
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.operator import Layout, Operator, in_memory_order_of
@@ -20,8 +21,8 @@ from gcops.ops.indexing.kernels import gather, vector_on_axis
 
 __all__ = ["Pad", "pad"]
 
-MODES = ("constant", "edge", "reflect", "wrap")
-MAX_TABLE = 1 << 26  # the longest axis for which the host builds an index table
+MODES = ("constant", "edge", "reflect", "wrap")  # in the order of pad_indices.comp
+MAX_TABLE = 1 << 26  # the longest axis for which an index table is built
 
 
 class Pad(Operator):
@@ -40,7 +41,7 @@ class Pad(Operator):
             raise ShapeError(f"pad: needs two widths for each axis of {x.shape}, got {self.widths}")
         scalar_of(self.name, self.value, x.dtype)
         shape = tuple(extent + sum(pair) for extent, pair in zip(x.shape, widths, strict=True))
-        if min(shape, default=0) < 0:
+        if any(extent < 0 for extent in shape):
             raise ShapeError(f"pad: widths {self.widths} crop more than there is of {x.shape}")
         if self.mode != "constant" and all(shape) and not self._cropped(x).size:
             raise ShapeError(
@@ -48,7 +49,8 @@ class Pad(Operator):
                 f"and widths {self.widths} leave none of {x.shape}"
             )
         if self.mode != "constant":
-            check_tables(self.name, [n for n, w in zip(shape, widths, strict=True) if max(w) > 0])
+            sides = zip(shape, widths, strict=True)
+            check_tables(self.name, [n for n, (before, after) in sides if before > 0 or after > 0])
         return dense_info(shape, x.dtype)
 
     def _cropped(self, x: TensorInfo) -> TensorInfo:
@@ -79,9 +81,7 @@ class Pad(Operator):
         }
         if self.mode != "constant":
             tables = {
-                axis: _source_indices(
-                    self.mode, np.arange(output.shape[axis]) - start, x.shape[axis]
-                )
+                axis: _index_table(plan, self.mode, x.shape[axis], start, output.shape[axis])
                 for axis, start in starts.items()
             }
             gather_axes(plan, x, tables, output)
@@ -100,8 +100,24 @@ class Pad(Operator):
 
 
 def check_tables(name: str, extents: Sequence[int]) -> None:
-    if max(extents, default=0) > MAX_TABLE:
+    if any(extent > MAX_TABLE for extent in extents):
         raise LimitError(f"{name}: makes axes of {MAX_TABLE:,} elements at most, got {extents}")
+
+
+def _index_table(plan: Plan, mode: str, extent: int, start: int, count: int) -> View:
+    """The element that each of `count` outputs repeats. The input begins at output `start`."""
+    if not has_dims((extent, start, count)):
+        return plan.constant(_source_indices(mode, np.arange(count) - start, extent).astype(INT32))
+    table = plan.empty((count,), INT32)
+    plan.dispatch(
+        "movement/pad_indices",
+        {"table": table},
+        threads=count,
+        constants={"MODE": MODES.index(mode)},
+        push={"count": count, "start": start, "extent": extent},
+        name=f"{plan.name}.indices",
+    )
+    return table
 
 
 def _source_indices(mode: str, positions: NumpyArray, extent: int) -> NumpyArray:
@@ -123,18 +139,17 @@ def fill_outside(
     fill(plan, target.sliced(axis, end, target.shape[axis] - end), value)
 
 
-def gather_axes(plan: Plan, x: View, tables: Mapping[int, NumpyArray], output: View) -> None:
+def gather_axes(plan: Plan, x: View, tables: Mapping[int, View], output: View) -> None:
     """Gathers along several axes, each by its index table. Those that shrink most go first."""
     if not tables:
         plan.copy(x, output, plan.name)
-    axes = sorted(tables, key=lambda axis: output.shape[axis] / x.shape[axis])
+    axes = sorted(tables, key=lambda axis: hint(output.shape[axis]) / hint(x.shape[axis]))
     for axis in axes:
         info = dense_info(replaced(x.shape, axis, output.shape[axis]), x.dtype)
         target = output
         if axis != axes[-1]:
             target = plan.allocate(info.stored_in_order(output.info.memory_order))
-        indices = plan.constant(tables[axis].astype(INT32))
-        gather(plan, x, axis, vector_on_axis(indices, axis, x.ndim), target)
+        gather(plan, x, axis, vector_on_axis(tables[axis], axis, x.ndim), target)
         x = target
 
 
@@ -144,8 +159,12 @@ def pad(x: ArrayLike, widths: Any, mode: str = "constant", value: float = 0) -> 
     `widths` is one number, one (before, after) pair, or a pair for each axis. Negative ones crop.
     """
     x = operand(x)
-    try:
-        pairs = np.broadcast_to(widths, (x.ndim, 2)).tolist()
-    except ValueError:
-        raise ShapeError(f"pad: widths {widths} are not two for each axis of {x.shape}") from None
-    return apply(Pad(tuple(map(tuple, pairs)), mode, value), x)
+    widths = widths.numpy() if isinstance(widths, Array) else widths
+    rows = list(widths) if is_sequence(widths) else [widths]
+    if rows and not any(map(is_sequence, rows)):
+        rows = [rows]
+    pairs = [as_ints("pad", "each width", row) for row in rows]
+    if len(pairs) not in (1, x.ndim) or any(len(pair) not in (1, 2) for pair in pairs):
+        raise ShapeError(f"pad: widths {widths} are not two for each axis of {x.shape}")
+    pairs = pairs * x.ndim if len(pairs) == 1 else pairs
+    return apply(Pad(tuple((pair[0], pair[-1]) for pair in pairs), mode, value), x)

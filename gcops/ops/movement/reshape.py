@@ -27,7 +27,7 @@ class Reshape(Operator):
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         wanted = as_ints(self.name, "each extent", self.shape)
-        if wanted.count(-1) > 1 or min(wanted, default=0) < -1:
+        if wanted.count(-1) > 1 or any(extent < -1 for extent in wanted):
             raise ShapeError(f"reshape: only one extent may be negative, and is -1; got {wanted}")
         known = math.prod(extent for extent in wanted if extent != -1)
         shape = tuple(x.size // known if extent == -1 and known else extent for extent in wanted)

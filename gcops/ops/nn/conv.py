@@ -246,8 +246,7 @@ class Conv(Convolution):
         c = _as_rows(plan, pixels, groups)
 
         gemm = GemmOperands(a, b, c, epilogue, window, extents)
-        unpadded = not any(window.before + window.after)
-        pointwise = window.taps == 1 and unpadded and window.extents == extents
+        pointwise = window.taps == 1 and window.is_unpadded and window.extents == extents
         if depthwise:
             dispatch_per_vec4(plan, "nn/depthwise_conv", gemm, {}, flops=2 * c.size * window.taps)
         elif pointwise and (matrix := _as_matrix(a)) is not None:
@@ -276,7 +275,7 @@ class ConvTranspose(Convolution):
             x[2:], window.strides, window.reach, extra, window.before, window.after, strict=True
         )
         extents = tuple((n - 1) * s + reach + m - p - q for n, s, reach, m, p, q in axes)
-        if min(*extents, *x[2:]) < 1:
+        if any(n < 1 for n in (*extents, *x[2:])):
             raise ShapeError(f"conv_transpose: {x} gives an output of extents {extents}")
         return window, extents
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
+from gcops.core.dims import maximum, same
 from gcops.core.dtypes import INT64, NumpyArray, bit_words, check_kind, compute_dtype, value_type
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.operator import Layout, Operator, in_memory_order_of
@@ -62,11 +63,7 @@ class Pool(Operator):
             return window.output(self.name)
         after = tuple(pad + s - 1 for pad, s in zip(window.after, window.strides, strict=True))
         counts = dataclasses.replace(window, after=after).output(self.name)
-        axes = zip(counts, window.strides, window.before, window.extents, strict=True)
-        # A last window that would start past the input is dropped.
-        return tuple(
-            n if (n - 1) * stride < pad + extent else n - 1 for n, stride, pad, extent in axes
-        )
+        return tuple(_without_empty_window(window, axis, n) for axis, n in enumerate(counts))
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         check_kind(self.name, x.dtype, self.kinds)
@@ -95,8 +92,8 @@ class Pool(Operator):
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs
         window, constants = self.window(x.shape), self.shader_constants()
-        windows = None if "RETURNS_INDICES" in constants else _windows(x, window, output.shape[2:])
-        if windows is not None and window.taps >= MIN_TAPS_TO_REDUCE:
+        may_reduce = window.taps >= MIN_TAPS_TO_REDUCE and "RETURNS_INDICES" not in constants
+        if may_reduce and (windows := _windows(x, window, output.shape[2:])) is not None:
             divisor = window.taps if "DIVIDES" in constants else None
             result = output.reshaped(*output.shape, *(1,) * len(window.kernel))
             reduce(
@@ -135,6 +132,15 @@ class Pool(Operator):
     def finish_part(self, plan: Plan, result: View, read: Part, shape: Shape) -> View:
         """The final form of a `result` that comes from the part `read` of an input of `shape`."""
         return result
+
+
+def _without_empty_window(window: Window, axis: int, count: int) -> int:
+    """`count`, less a last window that would start past the input."""
+    stride, after = window.strides[axis], window.after[axis]
+    if same(after, 0) and stride <= window.reach[axis]:
+        return count
+    surplus = count - ceil_div(window.before[axis] + window.extents[axis], stride)
+    return maximum(count - maximum(surplus, 0), count - 1)
 
 
 def _windows(x: View, window: Window, counts: Shape) -> View | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from gcops.core.dims import has_dims, maximum, same
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import Shape, ShapeLike, as_ints, ceil_div
 from gcops.lowering.split import Part
@@ -13,7 +14,7 @@ from gcops.lowering.split import Part
 # One width for all sides, one for each axis, all the starts and then all the ends, or a PAD_MODE.
 Pads: TypeAlias = ShapeLike | str
 
-PAD_MODES = ("valid", "same_upper", "same_lower")
+PAD_MODES = ("valid", "same_upper", "same_lower")  # in the order of window.glsl
 MAX_SPATIAL_AXES = 3
 
 
@@ -40,6 +41,7 @@ class Window:
     dilations: Shape
     before: Shape  # the padding at the start; negative where `for_outputs` skips input
     after: Shape  # and at the end
+    pad_mode: str | None = None  # that gave the padding, if one did
 
     @staticmethod
     def of(
@@ -65,12 +67,12 @@ class Window:
         if pads not in PAD_MODES:
             raise ArgumentError(f"{name}: pads takes widths or one of {PAD_MODES}, got {pads!r}")
         totals = [
-            0 if pads == "valid" else max((ceil_div(n, s) - 1) * s + (k - 1) * d + 1 - n, 0)
+            0 if pads == "valid" else _same_padding(n, (k - 1) * d + 1, s)
             for n, k, s, d in zip(extents, kernel, strides, dilations, strict=True)
         ]
         less, more = tuple(n // 2 for n in totals), tuple(n - n // 2 for n in totals)
         before, after = (more, less) if pads == "same_lower" else (less, more)
-        return Window(extents, kernel, strides, dilations, before, after)
+        return Window(extents, kernel, strides, dilations, before, after, pads)
 
     @property
     def taps(self) -> int:
@@ -86,10 +88,14 @@ class Window:
     def padded(self) -> Shape:
         return tuple(map(sum, zip(self.before, self.extents, self.after, strict=True)))
 
+    @property
+    def is_unpadded(self) -> bool:
+        return all(same(width, 0) for width in self.before + self.after)
+
     def output(self, name: str) -> Shape:
         """How many whole windows fit along each axis."""
         room = [n - reach for n, reach in zip(self.padded, self.reach, strict=True)]
-        if min(room) < 0:
+        if any(n < 0 for n in room):
             raise ShapeError(
                 f"{name}: the window covers {self.reach}, more than the padded input, {self.padded}"
             )
@@ -120,7 +126,8 @@ class Window:
             extents.append(end - first)
             before.append(uncropped - first * stride if transposed else first - low)
         inputs = Part(tuple(starts), tuple(extents))
-        return inputs, replace(self, extents=inputs.shape, before=tuple(before))
+        pad_mode = self.pad_mode if outputs.shape == output_extents else None
+        return inputs, replace(self, extents=inputs.shape, before=tuple(before), pad_mode=pad_mode)
 
     def tap_slices(self, counts: Shape) -> Iterator[tuple[Any, Any]]:
         """For references: the index of each tap, and of the padded input under it."""
@@ -136,11 +143,24 @@ class Window:
             "DILATION": self.dilations,
             "PAD": self.before,
         }
-        return {"SPATIAL_AXES": len(self.extents)} | {
+        constants = {"SPATIAL_AXES": len(self.extents)}
+        if self.pad_mode and has_dims(self.before):
+            # The padding follows the input's extents, so the shader works it out from those.
+            constants["SAME_PADS"] = PAD_MODES.index(self.pad_mode)
+            del fields["PAD"]
+        return constants | {
             f"{field}_{axis}": value
             for field, values in fields.items()
             for axis, value in zip("XYZ", reversed(values), strict=False)
         }
+
+
+def _same_padding(extent: int, reach: int, stride: int) -> int:
+    """What both sides need together, for an output of `extent / stride`, rounded up."""
+    missing = (ceil_div(extent, stride) - 1) * stride + reach - extent
+    if reach >= stride:
+        return missing
+    return maximum(missing, 0) if reach > 1 else 0
 
 
 def xyz(extents: Shape) -> Shape:

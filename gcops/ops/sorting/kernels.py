@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gcops.core.dims import typical, upper_bound
 from gcops.core.dtypes import DType
 from gcops.core.shapes import Shape, ceil_div, next_power_of_two
 from gcops.lowering.ir import View
@@ -104,7 +105,7 @@ class TopKKernels:
         first_index: int = 0,
     ) -> None:
         (rows, extent), segments = x.shape, result.shape[1]
-        vectors = next_power_of_two(ceil_div(segment, 4))
+        vectors = next_power_of_two(ceil_div(upper_bound(segment), 4))
         # Two neighbouring threads' vec4s fill a 32-byte sector of a GPU's cache.
         segment_threads = min(max(vectors // ROW_LOADS, 2), vectors, WORKGROUP)
         if not self.plan.tuning.workgroup_reductions:
@@ -157,9 +158,10 @@ class TopKKernels:
     def _radix_select(self, x: View, result: ValuesAndIndices, first_index: int) -> None:
         """Builds a tree of maxima, then selects the best k on each level, from the top down."""
         rows, k = result.shape
-        fan_out = min(FAN_OUT, MAX_CANDIDATES // next_power_of_two(k))
+        capacity = min(next_power_of_two(upper_bound(k)), BITONIC_CAPACITY)
+        fan_out = min(FAN_OUT, MAX_CANDIDATES // capacity)
         extents = [x.shape[1]]
-        while extents[-1] > max(USUAL_CANDIDATES, fan_out * next_power_of_two(k)):
+        while extents[-1] > max(USUAL_CANDIDATES, fan_out * capacity):
             extents.append(ceil_div(extents[-1], fan_out))
 
         starts = [0, *accumulate(rows * extent for extent in extents[1:])]
@@ -169,7 +171,9 @@ class TopKKernels:
             levels.append(tree.sliced(0, begin, end - begin).reshaped(rows, (end - begin) // rows))
             self._argmax_rows(levels[-2], None, fan_out, ValuesAndIndices(levels[-1], None))
 
-        candidates = next_power_of_two(max(extents[-1], k * fan_out if tree.size else 0))
+        candidates = next_power_of_two(upper_bound(extents[-1]))
+        if tree.size:
+            candidates = max(candidates, capacity * fan_out)
         # With few rows, more threads cut the latency. With many, fewer threads do less work.
         per_thread = 4 if rows * candidates <= BUSY_THREADS else 16
         threads = self._threads(max(candidates // per_thread, 32))
@@ -182,7 +186,7 @@ class TopKKernels:
             constants={
                 "THREADS": threads,
                 "THREAD_VECTORS": ceil_div(candidates, 4 * threads),
-                "CAPACITY": max(next_power_of_two(k), 64),
+                "CAPACITY": max(capacity, 64),
                 "VECTORIZED": all(level.vectorizable(4) for level in levels),
             },
             push={
@@ -205,7 +209,7 @@ class TopKKernels:
             kept = extent // run * min(run, k) + min(extent % run, k)
             return ValuesAndIndices.scratch(self.plan, (rows, kept), x.dtype)
 
-        run = min(next_power_of_two(extent), BITONIC_CAPACITY)
+        run = min(next_power_of_two(upper_bound(extent)), BITONIC_CAPACITY)
         runs = runs_of(run)
         self._dispatch(
             "bitonic_sort",
@@ -294,7 +298,7 @@ class TopKKernels:
 
 def _segment_length(x: View) -> int:
     """The longest segment that still gives every thread of a large GPU some work."""
-    per_thread = next_power_of_two(ceil_div(x.size, BUSY_THREADS))
+    per_thread = next_power_of_two(ceil_div(typical(x.size, BUSY_THREADS), BUSY_THREADS))
     if x.ndim == 2:
         return min(max(WORKGROUP * per_thread, SHORTEST_ROW_SEGMENT), LONGEST_ROW_SEGMENT)
     return min(max(per_thread, SHORTEST_COLUMN_SEGMENT), LONGEST_COLUMN_SEGMENT)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gcops.core.dims import is_dim
 from gcops.core.dtypes import FLOAT16, FLOAT32, INT32, NumpyArray, check_kind
 from gcops.core.errors import DTypeError, ShapeError
 from gcops.core.operator import Operator, SplitAxes
@@ -11,6 +12,7 @@ from gcops.core.shapes import ceil_div
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.spirv.shader import ITERATION
 
 TILE = 256  # as in the shader
 
@@ -62,10 +64,18 @@ class Suppress(Operator):
         batches, classes, count = order.shape
         rows, tiles = batches * classes, ceil_div(count, TILE)
         plan.copy(eligible, alive)
-        for tile in range(tiles):
+
+        def add_pass(tile: int, tiles_left: int) -> None:
             plan.dispatch(
                 "sorting/nms",
                 {"boxes": boxes, "order": order, "limit": limit, "alive": alive},
-                groups=rows * (tiles - tile),
+                groups=rows * tiles_left,
                 push={"rows": rows, "classes": classes, "count": count, "first_tile": tile},
             )
+
+        if is_dim(tiles):
+            # Every pass gets the same grid, and its spare workgroups return at once.
+            plan.repeat(tiles, lambda: add_pass(ITERATION, tiles))
+        else:
+            for tile in range(tiles):
+                add_pass(tile, tiles - tile)

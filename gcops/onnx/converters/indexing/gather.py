@@ -5,8 +5,10 @@ import numpy as np
 import gcops as gc
 from gcops.core.array import Array
 from gcops.core.backend import constant_of
+from gcops.core.dims import is_dim
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axes, as_axis, replaced
+from gcops.onnx.converters.creation import positions_along
 from gcops.onnx.registry import converter, number
 from gcops.ops.indexing.kernels import check_other_axes
 from gcops.ops.indexing.nonzero import coordinates
@@ -41,13 +43,14 @@ def gather_nd(x: Array, indices: Array, *, batch_dims: int = 0) -> Array:
 
 @converter("OneHot")
 def one_hot(indices: Array, depth: Array, values: Array, *, axis: int) -> Array:
-    axis, classes = as_axis("one_hot", axis, indices.ndim + 1), int(number(depth))
+    axis, classes = as_axis("one_hot", axis, indices.ndim + 1), number(depth)
+    classes = classes if is_dim(classes) else int(classes)
     if values.shape != (2,) or classes < 1:
         raise ShapeError(f"needs two values and a positive depth, got {values} and {classes}")
     labels = gc.expand_dims(gc.astype(indices, np.int64), axis)
     if indices.dtype.kind != "u":
         labels = gc.where(labels < 0, labels + classes, labels)
-    class_ids = np.arange(classes).reshape(replaced((1,) * labels.ndim, axis, classes))
+    class_ids = positions_along(axis, labels.ndim, classes)
     return gc.where(labels == class_ids, values[1], values[0])
 
 
@@ -57,9 +60,7 @@ def reverse_sequence(x: Array, lengths: Array, *, batch_axis: int, time_axis: in
     if lengths.shape != (x.shape[batch],):
         raise ShapeError(f"needs a length for each index along axis {batch} of {x}, got {lengths}")
     ones = (1,) * x.ndim
-    times = np.arange(x.shape[time], dtype=lengths.dtype).reshape(
-        replaced(ones, time, x.shape[time])
-    )
+    times = positions_along(time, x.ndim, x.shape[time], lengths.dtype)
     mirrored = gc.reshape(lengths, replaced(ones, batch, x.shape[batch])) - (times + 1)
     return gc.take_along_axis(x, gc.where(mirrored >= 0, mirrored, times), time)
 

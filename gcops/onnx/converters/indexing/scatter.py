@@ -11,6 +11,7 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import INT64, check_kind, compute_dtype
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axis, replaced
+from gcops.onnx.converters.creation import positions_along
 from gcops.onnx.converters.indexing.gather import gather_elements
 from gcops.onnx.registry import converter
 
@@ -77,7 +78,7 @@ def tensor_scatter(
             f"each sample; got cache {cache}, update {update}, starts {starts} and axis {axis}"
         )
     ones, length = (1,) * cache.ndim, update.shape[axis]
-    offsets = np.arange(length, dtype=INT64).reshape(replaced(ones, axis, length))
+    offsets = positions_along(axis, cache.ndim, length)
     if starts is None:
         return gc.put_along_axis(cache, offsets, update, axis)
     positions = gc.reshape(starts, replaced(ones, 0, starts.size)) + offsets

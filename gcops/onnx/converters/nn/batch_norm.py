@@ -29,7 +29,7 @@ def batch_normalization(
     dtype = np.result_type(compute_dtype(x.dtype) if trains else x.dtype, scale.dtype, mean.dtype)
     y = gc.astype(x, dtype)
     if x.ndim == 1 or not spatial:
-        y = gc.reshape(y, (len(x), math.prod(x.shape[1:])))
+        y = gc.reshape(y, (x.shape[0], math.prod(x.shape[1:])))
     scale, bias, *running = (
         gc.reshape(gc.astype(s, dtype), s.size) for s in (scale, bias, mean, variance)
     )

@@ -41,7 +41,7 @@ def pool(
     maxima = gc.max_pool(x, *window)
     if outputs == 1:
         return maxima
-    starts = gc.arange(0, x.size, math.prod(x.shape[2:]), dtype=INT64)
+    starts = gc.arange(math.prod(x.shape[:2]), dtype=INT64) * math.prod(x.shape[2:])
     starts = gc.reshape(starts, (*x.shape[:2], *(1,) * (x.ndim - 2)))
     return maxima, apply(MaxPoolIndices(*window, storage_order), x) + starts
 
