@@ -352,6 +352,18 @@ def _by_register(x: Any) -> Any:
 
 
 def _with_plain_attributes(op: Operator) -> Operator:
-    """An attribute that is given as a tensor of one element, or a traced number, is read back."""
-    arrays = {name: x.item() for name, x in vars(op).items() if isinstance(x, Array)}
-    return dataclasses.replace(op, **arrays) if arrays else op  # type: ignore[type-var]
+    """Reads back the attributes that are given as arrays or traced numbers."""
+    plain = {name: _plain(x) for name, x in vars(op).items() if _holds_arrays(x)}
+    return dataclasses.replace(op, **plain) if plain else op  # type: ignore[type-var]
+
+
+def _holds_arrays(x: Any) -> bool:
+    return isinstance(x, Array) or (type(x) in (list, tuple) and any(map(_holds_arrays, x)))
+
+
+def _plain(x: Any) -> Any:
+    if isinstance(x, TracedNumpy) and x.ndim:
+        return tuple(x.numpy().tolist())
+    if isinstance(x, Array):
+        return x.item()
+    return type(x)(map(_plain, x)) if type(x) in (list, tuple) else x

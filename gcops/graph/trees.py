@@ -46,6 +46,9 @@ def flatten(
     if isinstance(tree, list | tuple):
         items = tuple([flatten(x, as_leaf, leaves, is_result) for x in tree])
         return Container(type(tree), None, items)
+    if isinstance(tree, slice):  # which has no hash before Python 3.12
+        bounds = tree.start, tree.stop, tree.step
+        return Container(slice, None, tuple([flatten(x, as_leaf, leaves) for x in bounds]))
     if isinstance(tree, dict):
         kind, named = dict, tree
     elif _is_dataclass(tree) and ((is_result and _holds_traced(tree)) or not _is_hashable(tree)):
@@ -67,7 +70,7 @@ def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:
     kind, keys, items = structure
     parts = [unflatten(item, leaves) for item in items]
     if keys is None:
-        return getattr(kind, "_make", kind)(parts)
+        return slice(*parts) if kind is slice else getattr(kind, "_make", kind)(parts)
     if kind is dict:
         return dict(zip(keys, parts, strict=True))
     # Not by its constructor: `__post_init__` has already had its effect on the parts.
@@ -110,7 +113,7 @@ def argument_leaf(x: Any) -> Array | int | float | None:
     try:
         return HostArray(x)
     except (DTypeError, ShapeError):
-        if isinstance(x, list | tuple) or _is_dataclass(x) or _is_hashable(x):
+        if isinstance(x, list | tuple | slice) or _is_dataclass(x) or _is_hashable(x):
             return None
         raise ArgumentError(
             f"compile: an argument that is no array must be hashable, got {type(x).__name__}"

@@ -165,6 +165,10 @@ def test_bools_and_enums_are_passed_as_they_are():
         (lambda x, s: x[: s[0], s[1] :], [(1, 2), (2, 1)]),
         (lambda x, s: x + gc.zeros((*s, 1, 1)), [(1, 2), (2, 1)]),
         (lambda x, s: gc.take(x, s, axis=1), [(1, 2), (2, 0)]),
+        (lambda x, s: x[s], [slice(1), (1, slice(None, None, -1)), (0, slice(None, None, 2))]),
+        (lambda x, s: gc.concat(s), [[X, X], (X, X[:1])]),
+        (lambda x, s: gc.conv(x[None, None], X[None, None, None], strides=s), [(1, 1), (2, 1)]),
+        (lambda x, s: gc.conv(x[None, None], X[None, None, None], strides=(s, 1)), [1, 2]),
     ],
 )
 def test_a_tuple_serves_as_a_shape_and_as_an_array(function, values):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.array import Argument, Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, common_dtype
 from gcops.core.errors import ArgumentError, GcopsError, ShapeError
@@ -85,7 +85,9 @@ class Tile(Composite):
 
 
 def operand_list(name: str, arrays: Iterable[ArrayLike]) -> list[Array]:
-    if not isinstance(arrays, Iterable) or isinstance(arrays, Array | np.ndarray):
+    # A program gets a list of NumPy arrays of one shape as one array.
+    is_array = isinstance(arrays, Array | np.ndarray) and not isinstance(arrays, Argument)
+    if not isinstance(arrays, Iterable) or is_array:
         raise ArgumentError(f"{name}: needs a list of tensors, got {type(arrays).__name__}")
     inputs = []
     for n, x in enumerate(arrays):
