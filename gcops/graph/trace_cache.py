@@ -157,7 +157,6 @@ class TraceCache:
         # A model's converters are ours, and need no check.
         log = TraceLog() if run.tree.shapes and self._options.like_eager else None
         tracer = Tracer(run, call.to_host, log)
-        last: Block
         try:
             last, guards = tracer.trace(call.function)
             if log is not None:

@@ -14,7 +14,7 @@ from gcops.core.array import Array, DimArray, HostArray, WeakScalar
 from gcops.core.backend import Backend
 from gcops.core.constant import Constant, interned
 from gcops.core.dim_substitution import substituted
-from gcops.core.dims import has_dims, hint, is_dim
+from gcops.core.dims import Guard, has_dims, hint, is_dim
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import HostOperator, Operator, unwritable
@@ -22,6 +22,7 @@ from gcops.core.shapes import Shape
 from gcops.core.tensor_info import Border, TensorInfo
 from gcops.graph import trees
 from gcops.graph.aliasing import Memory, Traced, TracedStorage, dims_of, visibly_shared
+from gcops.graph.block import Block
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
 from gcops.graph.ir import Value
 from gcops.graph.numpy_arguments import TracedHostArray, TracedNumpy, copy_on_write
@@ -54,7 +55,7 @@ class Tracer(Backend):
         self.finished = False
         self.closed_over: dict[int, Array] = {}  # by memory id
 
-    def trace(self, function: Callable[[list[Array]], Any]) -> Any:
+    def trace(self, function: Callable[[list[Array]], Any]) -> tuple[Block, Sequence[Guard]]:
         """Returns the last block, which has not run and is not attached yet, and its guards."""
         arguments = self._run.arguments
         self._numbers.update(enumerate(arguments))
@@ -65,7 +66,8 @@ class Tracer(Backend):
                 results = [self._traced(x) for x in leaves]
                 if self.log:
                     self.log.add_result(structure, leaves)
-                return self._end_function(structure, results)
+                last: tuple[Block, Sequence[Guard]] = self._end_function(structure, results)
+                return last
         finally:
             self.finished = True
 
