@@ -31,6 +31,7 @@ from gcops.core.errors import (
     ValidationError,
 )
 from gcops.core.tensor_info import Border, TensorInfo
+from gcops.graph.loops.functions import scan, while_loop
 from gcops.graph.program import Program, compile
 from gcops.ops import (
     abs,
@@ -204,6 +205,8 @@ __all__ = [
     # classes, and devices and programs
     "Array", "Border", "Device", "Kernel", "Layer", "Program", "Tensor", "TensorInfo",
     "compile", "default_device", "devices", "trace",
+    # loops
+    "scan", "while_loop",
     # errors
     "ArgumentError", "DTypeError", "DeviceError", "GcopsError", "LimitError", "ModelError",
     "OutOfMemoryError", "ShaderError", "ShapeError", "UnsupportedError", "ValidationError",

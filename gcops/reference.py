@@ -8,10 +8,15 @@ import numpy as np
 
 from gcops.core.array import Array
 from gcops.core.backend import Reference
+from gcops.graph import trees
+from gcops.graph.loops import functions as loops
 from gcops.ops.movement.fill_border import fill_border_reference
 from gcops.ops.registry import FUNCTIONS
 
-__all__ = sorted(FUNCTIONS)
+_LOOPS: dict[str, Callable[..., Any]] = {"scan": loops.scan, "while_loop": loops.while_loop}
+_FUNCTIONS = FUNCTIONS | _LOOPS
+
+__all__ = sorted(_FUNCTIONS)
 
 
 def _unwrapped(result: Any) -> Any:
@@ -20,17 +25,24 @@ def _unwrapped(result: Any) -> Any:
     return tuple(map(_unwrapped, result)) if isinstance(result, tuple | list) else result
 
 
+def _unwrapped_tree(result: Any) -> Any:
+    """A loop's results keep their lists, tuples and dicts."""
+    structure, leaves = trees.flatten_result((result,))
+    return trees.unflatten(structure, map(_unwrapped, leaves))[0]
+
+
 @functools.cache
 def __getattr__(name: str) -> Callable[..., Any]:
-    if name not in FUNCTIONS:
+    if name not in _FUNCTIONS:
         raise AttributeError(f"gcops has no function named {name!r}")
 
-    implementation = fill_border_reference if name == "fill_border" else FUNCTIONS[name]
+    implementation = fill_border_reference if name == "fill_border" else _FUNCTIONS[name]
+    unwrap = _unwrapped_tree if name in _LOOPS else _unwrapped
 
-    @functools.wraps(FUNCTIONS[name])
+    @functools.wraps(_FUNCTIONS[name])
     def function(*arguments: Any, **options: Any) -> Any:
         with Reference().active():
-            return _unwrapped(implementation(*arguments, **options))
+            return unwrap(implementation(*arguments, **options))
 
     return function
 

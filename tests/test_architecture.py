@@ -17,8 +17,8 @@ LAYERS = [
     "lowering",
     "runtime",
     "ops",
-    "reference",
     "graph",
+    "reference",
     "onnx",
     "testing",
     "cli",
@@ -28,6 +28,7 @@ PUBLIC_PACKAGES = ["gcops", "gcops.ops", "gcops.graph", "gcops.onnx", "gcops.tes
 OWN_NAMES = """
     graph ops reference
     Array Border Device Kernel Layer Program Tensor TensorInfo compile default_device devices trace
+    scan while_loop
     ArgumentError DTypeError DeviceError GcopsError LimitError ModelError OutOfMemoryError
     ShaderError ShapeError UnsupportedError ValidationError
     bool float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64
@@ -70,7 +71,7 @@ def test_a_public_package_lists_what_it_exposes(tree, name):
 def test_gcops_and_its_reference_export_the_functions_of_ops():
     own = set(OWN_NAMES.split())
     assert function_mismatches(gc, gc.ops, own) == []
-    assert set(gc.reference.__all__) == set(gc.__all__) - own
+    assert set(gc.reference.__all__) == set(gc.__all__) - own | {"scan", "while_loop"}
     assert export_mismatches(gc.reference) == []
 
 

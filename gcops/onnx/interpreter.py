@@ -11,8 +11,8 @@ from gcops.core.errors import GcopsError, ModelError, OutOfMemoryError
 from gcops.onnx.metadata import NodeArg
 
 # Tells apart the runs of one node: for each loop, branch or function call around it, that node's
-# outputs and the number of the iteration. It is empty in the main graph.
-CallPath: TypeAlias = tuple[str | int, ...]
+# outputs, and for a loop also its iteration as a 0-d array. It is empty in the main graph.
+CallPath: TypeAlias = tuple[str | int | Array, ...]
 
 
 @dataclass(eq=False, slots=True)
@@ -119,12 +119,14 @@ class Subgraph:
     graph: Graph
     scope: Mapping[str, Array]
     call_path: CallPath
-    calls: int = 0
+
+    def at(self, iteration: int | Array) -> Subgraph:
+        """This graph in one of the several runs that its node makes."""
+        return Subgraph(self.graph, self.scope, (*self.call_path, iteration))
 
     def __call__(self, *inputs: Array) -> list[Array]:
         if len(inputs) != len(self.graph.inputs):
             raise ModelError(f"its graph takes {len(self.graph.inputs)} inputs, got {len(inputs)}")
         given = {name: self.scope[name] for name in self.graph.captured}
         given.update(zip(self.graph.inputs, inputs, strict=True))
-        self.calls += 1
-        return self.graph.run(given, (*self.call_path, self.calls))
+        return self.graph.run(given, self.call_path)

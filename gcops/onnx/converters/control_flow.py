@@ -1,19 +1,28 @@
-"""If, Loop and Scan. They unroll as they are traced. A data-dependent condition is read back."""
+"""If, Loop and Scan. If reads back a data-dependent condition.
+
+A loop's body is compiled once. It is unrolled only if the loop is short, if it reads values back,
+or if a carry changes its shape. The reference runs each iteration too, and so sees each operator.
+"""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
+from gcops.core.backend import Reference, constant_of, current, read_extents
 from gcops.core.constant import Constant
-from gcops.core.errors import LimitError, ModelError, ShapeError
+from gcops.core.dtypes import BOOL, INT64
+from gcops.core.errors import ModelError, ShapeError
 from gcops.core.shapes import Shape, as_axis
+from gcops.graph.loops.tracing import BodyArray, LoopTracer, UntraceableError
 from gcops.onnx.interpreter import Subgraph
 from gcops.onnx.registry import converter, number
 from gcops.ops.movement.views import move_axis
 
-MAX_ITERATIONS = 20_000
+MAX_UNROLLED = 4  # so short a loop gains more by folding and fusing across its iterations
+TRUE = Constant(True)
 
 
 @converter("If")
@@ -25,14 +34,53 @@ def if_(condition: Array, *, then_branch: Subgraph, else_branch: Subgraph) -> li
 def loop(
     count: Array | None = None, condition: Array | None = None, *carried: Array, body: Subgraph
 ) -> list[Array]:
+    if count is None and condition is None:
+        raise ModelError("has neither a trip count nor a condition, so it would never end")
+    if len(body.graph.outputs) <= len(carried):
+        raise ModelError(f"its body must give a condition and {len(carried)} carried values")
+    known = None if count is None else constant_of(count)
+    is_short = known is not None and number(known) <= MAX_UNROLLED
+    # Inside another loop's body, a value that differs between iterations can't be read.
+    is_nested = isinstance(count, BodyArray) or isinstance(condition, BodyArray)
+    begins = is_nested or condition is None or bool(condition)
+    if is_short or not begins or isinstance(current(), Reference):
+        return _unrolled_loop(count, condition, carried, body)
+
+    tracer = LoopTracer("Loop", carried, [], INT64)
+    results = _trace(tracer, body, tracer.iteration, TRUE, *tracer.carried)
+    if results is None or not _are_alike(results[1 : 1 + len(carried)], carried):
+        return _unrolled_loop(count, condition, carried, body)
+    again = TRUE if condition is None else results[0]
+    following, rows = results[1 : 1 + len(carried)], results[1 + len(carried) :]
+
+    if count is not None and not is_nested and tracer.constant_of(again):
+        (most,) = read_extents(count)
+        if most <= 0:
+            return _unrolled_loop(count, condition, carried, body)
+        last, stacks = tracer.scan(most, following, rows)
+        return [*last, *stacks]
+
+    first = _goes_on(TRUE if condition is None else condition, Constant(np.int64(0)), count)
+    with tracer.active():
+        again = _goes_on(again, tracer.iteration + 1, count)
+    last, stacks = tracer.while_true(first, again, following, rows)
+    return [*last, *stacks]
+
+
+def _goes_on(condition: Array, iteration: Array, count: Array | None) -> Array:
+    flag = gc.astype(gc.reshape(condition, ()), BOOL)
+    return flag if count is None else flag & (iteration < gc.astype(gc.reshape(count, ()), INT64))
+
+
+def _unrolled_loop(
+    count: Array | None, condition: Array | None, carried: Sequence[Array], body: Subgraph
+) -> list[Array]:
     most = None if count is None else number(count)
-    if condition is None:
-        _check_iterations(MAX_ITERATIONS + 1 if most is None else most)
-    keep_going = Constant(True) if condition is None else condition
+    keep_going = TRUE if condition is None else condition
     state, rows = list(carried), list[list[Array]]()
     while (most is None or len(rows) < most) and (condition is None or keep_going):
-        _check_iterations(len(rows) + 1)
-        keep_going, *state = body(Constant(np.int64(len(rows))), keep_going, *state)
+        iteration = Constant(np.int64(len(rows)))
+        keep_going, *state = body.at(iteration)(iteration, TRUE, *state)
         rows.append(state[len(carried) :])
         del state[len(carried) :]
     return [*state, *_stacked(rows, body, skipped=1 + len(carried))]
@@ -79,7 +127,7 @@ def _scan_batches(
     rows = []
     for row, length in enumerate(row_lengths):
         parts = _flipped([x[row, :length] for x in scanned], directions)
-        last, stacks = _scan(body, [x[row] for x in state], parts)
+        last, stacks = _scan(body.at(row), [x[row] for x in state], parts)
         padded = (gc.pad(x, [(0, longest - len(x))] + [(0, 0)] * (x.ndim - 1)) for x in stacks)
         rows.append([*last, *padded])
     return _stacked(rows, body, skipped=0)
@@ -88,15 +136,34 @@ def _scan_batches(
 def _scan(
     body: Subgraph, state: list[Array], scanned: Sequence[Array]
 ) -> tuple[list[Array], list[Array]]:
-    if len({len(x) for x in scanned}) > 1:
-        raise ShapeError(f"needs sequences of one length, got {[len(x) for x in scanned]}")
-    _check_iterations(len(scanned[0]))
+    if any(x.ndim == 0 for x in scanned):
+        raise ShapeError(f"needs sequences, got shapes {[x.shape for x in scanned]}")
+    count, *others = lengths = [x.shape[0] for x in scanned]
+    if any(length != count for length in others):
+        raise ShapeError(f"needs sequences of one length, got {lengths}")
+    if count > MAX_UNROLLED and not isinstance(current(), Reference):
+        tracer = LoopTracer("Scan", state, scanned, INT64)
+        results = _trace(tracer, body, *tracer.carried, *tracer.rows)
+        if results is not None and _are_alike(results[: len(state)], state):
+            return tracer.scan(count, results[: len(state)], results[len(state) :])
+
     rows = []
-    for items in zip(*scanned, strict=True):
-        results = body(*state, *items)
+    for n in range(count):
+        results = body.at(Constant(np.int64(n)))(*state, *(x[n] for x in scanned))
         state, row = results[: len(state)], results[len(state) :]
         rows.append(row)
     return state, _stacked(rows, body, skipped=len(state))
+
+
+def _trace(tracer: LoopTracer, body: Subgraph, *inputs: Array) -> list[Array] | None:
+    """The body's outputs, or None if it reads back a value that differs between iterations."""
+    with suppress(UntraceableError), tracer.active():
+        return body.at(tracer.iteration)(*inputs)
+    return None
+
+
+def _are_alike(following: Sequence[Array], carried: Sequence[Array]) -> bool:
+    return [(x.shape, x.dtype) for x in following] == [(x.shape, x.dtype) for x in carried]
 
 
 def _flipped(sequences: Sequence[Array], directions: Shape) -> list[Array]:
@@ -116,8 +183,3 @@ def _stacked(rows: Sequence[Sequence[Array]], body: Subgraph, skipped: int) -> l
         extents = [n if isinstance(n, int) else 0 for n in output.shape or ()]
         empty.append(gc.zeros((0, *extents), output.dtype))
     return empty
-
-
-def _check_iterations(count: int) -> None:
-    if count > MAX_ITERATIONS:
-        raise LimitError(f"a loop is unrolled, so it runs at most {MAX_ITERATIONS:,} iterations")

@@ -1,5 +1,6 @@
 """Random tensors and dropout."""
 
+import functools
 import hashlib
 
 import numpy as np
@@ -9,21 +10,28 @@ from gcops.core.array import Array
 from gcops.core.backend import apply
 from gcops.core.dtypes import BOOL, DType, compute_dtype
 from gcops.core.shapes import Shape
+from gcops.graph.loops.tracing import fold_in
 from gcops.onnx.interpreter import CallPath
 from gcops.onnx.registry import Number, converter, number
-from gcops.ops.random import Drop, Dropout, state_of
+from gcops.ops.random import Drop, Dropout, Random, RandomNormal, RandomUniform, state_of
 
 
-def _seed(seed: float | None, call_path: CallPath) -> int | None:
-    """A 128-bit seed: ONNX's own is the generator's key, and the call path sets its counter.
+def _state(name: str, seed: float | None, call_path: CallPath) -> Array:
+    """ONNX's seed is the generator's key. The call path sets its counter, and varies the key.
 
     A node thus draws anew in each iteration and each function call, and alike in every run.
     """
     if seed is None:
-        return None
+        return state_of(name, None)
     key = np.array(seed, "<f8").tobytes()
-    counter = hashlib.blake2b(repr(call_path).encode(), digest_size=8).digest()
-    return int.from_bytes(key + counter if call_path else key, "little")
+    place = [x for x in call_path if not isinstance(x, Array)]
+    counter = hashlib.blake2b(repr(place).encode(), digest_size=8).digest()
+    state = state_of(name, int.from_bytes(key + counter if call_path else key, "little"))
+    return functools.reduce(fold_in, (x for x in call_path if isinstance(x, Array)), state)
+
+
+def _draw(op: Random, seed: float | None, call_path: CallPath) -> Array:
+    return apply(op, _state(op.name, seed, call_path))
 
 
 @converter("RandomUniform")
@@ -36,7 +44,7 @@ def random_uniform(
     seed: float | None = None,
     shape: Shape,
 ) -> Array:
-    return gc.random_uniform(shape, low, high, dtype, _seed(seed, call_path))
+    return _draw(RandomUniform(shape, dtype, low, high), seed, call_path)
 
 
 @converter("RandomUniformLike")
@@ -49,9 +57,8 @@ def random_uniform_like(
     low: float,
     seed: float | None = None,
 ) -> Array:
-    return gc.random_uniform(
-        x.shape, low, high, x.dtype if dtype is None else dtype, _seed(seed, call_path)
-    )
+    op = RandomUniform(x.shape, x.dtype if dtype is None else dtype, low, high)
+    return _draw(op, seed, call_path)
 
 
 @converter("RandomNormal")
@@ -64,7 +71,7 @@ def random_normal(
     seed: float | None = None,
     shape: Shape,
 ) -> Array:
-    return gc.random_normal(shape, mean, scale, dtype, _seed(seed, call_path))
+    return _draw(RandomNormal(shape, dtype, mean, scale), seed, call_path)
 
 
 @converter("RandomNormalLike")
@@ -77,9 +84,8 @@ def random_normal_like(
     scale: float,
     seed: float | None = None,
 ) -> Array:
-    return gc.random_normal(
-        x.shape, mean, scale, x.dtype if dtype is None else dtype, _seed(seed, call_path)
-    )
+    op = RandomNormal(x.shape, x.dtype if dtype is None else dtype, mean, scale)
+    return _draw(op, seed, call_path)
 
 
 @converter("Bernoulli")
@@ -88,7 +94,7 @@ def bernoulli(
 ) -> Array:
     """1 with probability `x`, as specified. ONNX's function body gives it with 1 - `x`."""
     chances = gc.astype(x, compute_dtype(x.dtype))
-    draws = gc.random_uniform(x.shape, 0, 1, chances.dtype, _seed(seed, call_path))
+    draws = _draw(RandomUniform(x.shape, chances.dtype), seed, call_path)
     return gc.astype(draws < chances, x.dtype if dtype is None else dtype)
 
 
@@ -105,5 +111,5 @@ def dropout(
     if training_mode is None or not number(training_mode):
         return x, gc.broadcast_to(gc.ones((), BOOL if opset >= 10 else x.dtype), x.shape)
     op = Dropout() if ratio is None else Dropout(number(ratio))
-    chances = op.chances(x, state_of(op.name, _seed(seed, call_path)))
+    chances = op.chances(x, _state(op.name, seed, call_path))
     return apply(Drop(op.ratio), x, chances), chances >= op.ratio

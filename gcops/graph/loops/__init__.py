@@ -1,0 +1,1 @@
+"""Loops whose body is compiled once. docs/loops.md describes them."""
