@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import gcops as gc
-from random_shapes.series import arguments
+from gcops.core.errors import FaultError
+from random_shapes.series import FORMS, arguments
 
 # Of a result's largest magnitude, or of 1. A class of shapes may use other kernels than one shape.
 TOLERANCES = {"fp32": 1e-4, "fp16": 2e-2}
@@ -27,10 +28,10 @@ def check(case, tally=None):
     tally = tally or Tally()
     (run, describe), seen, compiled = case.open(), set(), 0
     for number, sizes in enumerate(case.series):
-        arrays = {name: arguments(sizes, number)[name] for name in case.parameters}
+        arrays = {name: arguments(sizes, number)[name] for name in case.forms}
         try:
-            want = _outcome(case.open()[0], arrays, case.tensors)
-            _compare(_outcome(run, arrays, case.tensors), want, TOLERANCES[case.precision])
+            want = _outcome(case.open()[0], arrays, case.forms)
+            _compare(_outcome(run, arrays, case.forms), want, TOLERANCES[case.precision])
             events = json.loads(json.dumps(describe()))["compilations"]
             reasons = [x["reason"] for x in events[compiled:] if x["work"] == "trace"]
             assert isinstance(want, Exception) or not any(map(_is_needless_fallback, reasons)), (
@@ -56,27 +57,34 @@ def _is_needless_fallback(reason):
     return "symbolic extents failed" in reason and "in place before a read-back" not in reason
 
 
-def _outcome(run, arrays, tensors):
-    """The results and then the Tensors, which may have been written. Or else the error."""
-    given = {name: gc.asarray(x) if name in tensors else x.copy() for name, x in arrays.items()}
+def _outcome(run, arrays, forms):
+    """The results and then the arguments, which may have been written. Or else the error."""
+    given = {name: FORMS[forms[name]](x) for name, x in arrays.items()}
     try:
         results = [np.array(x) for x in run(given)]
     except (gc.ValidationError, gc.DeviceError):
         raise
     except (gc.GcopsError, ZeroDivisionError) as error:
         return error
-    return [*results, *(given[name].numpy() for name in tensors)]
+    return [*results, *map(np.array, given.values())]
 
 
 def _compare(got, want, tolerance):
-    if isinstance(got, Exception) or isinstance(want, Exception):
+    if isinstance(got, FaultError) and isinstance(want, gc.ArgumentError):
+        # With ints, indices may be constants. The host then finds the fault, and names the node.
+        assert str(got) in str(want)
+    elif isinstance(got, Exception) or isinstance(want, Exception):
         if (type(got), str(got)) != (type(want), str(want)):
             got_text, want_text = (
                 repr(x) if isinstance(x, Exception) else "results" for x in (got, want)
             )
             cause = got if isinstance(got, Exception) else want
             raise AssertionError(f"got {got_text}; a fresh trace gives {want_text}") from cause
-        return
+    else:
+        _compare_arrays(got, want, tolerance)
+
+
+def _compare_arrays(got, want, tolerance):
     for number, (x, y) in enumerate(zip(got, want, strict=True)):
         scale = np.max(abs(y), where=np.isfinite(y), initial=1)
         np.testing.assert_allclose(

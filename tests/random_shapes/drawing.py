@@ -47,13 +47,12 @@ class Case(NamedTuple):
     open: Callable
     lines: list[Line]
     results: list[str]
-    parameters: list[str]
     precision: str
     series: list[Sizes]
-    tensors: list[str]  # the parameters that are passed as Tensors
+    forms: dict[str, str]  # in which each parameter is passed
 
     def listing(self):
-        header = f"{self.precision}, of {self.parameters}, with {self.tensors} as Tensors:"
+        header = f"{self.precision}, of {self.forms}:"
         return "\n    ".join([header, *map(str, self.lines), f"return {', '.join(self.results)}"])
 
 

@@ -10,7 +10,7 @@ from random_programs.writes import add_into
 
 import gcops as gc
 from random_shapes.drawing import WEIGHTS, Case, draw_lines, parameters_and_results
-from random_shapes.series import draw_series
+from random_shapes.series import draw_forms, draw_series
 
 # Only the arguments' own values are compared or sorted by, so rounding never decides anything.
 TEMPLATES = {
@@ -87,7 +87,7 @@ TEMPLATES = {
     "embedding": "gc.take(TABLE, ids, 0)",
     "take": "gc.take({a}, gc.arange(0, {a}.shape[{i}], 2), {i})",
     "nonzero": "gc.take(gc.reshape({a}, (-1,)), gc.nonzero(gc.reshape(ids, (-1,)) > 3)[0])",
-    "boolean mask": "{a}[ids > {n}]",
+    "rows by nonzero": "gc.take({a}, gc.nonzero(ids[0] > {n})[0], 1)",
     "count read back": "sliced({a}, {i}, None, int(gc.sum(ids % 2)))",
     "branch on a value": "{a} * 2 if gc.sum(ids) % 2 == 0 else gc.flip({a})",
     "branch on a size": "{a} + 1 if {a}.shape[{i}] > 8 else -{a}",
@@ -155,6 +155,6 @@ def draw_function(seed, templates=TEMPLATES):
     tied, precision = rng.random() < 0.3, "fp16" if rng.random() < 0.2 else "fp32"
     lines = draw_lines(rng, templates, tied, _evaluate)
     parameters, results = parameters_and_results(rng, lines)
-    tensors = [name for name in parameters if rng.random() < 0.5]
+    forms = draw_forms(rng, parameters)
     opener = functools.partial(_open, as_function(lines, parameters, results), precision)
-    return Case(opener, lines, results, parameters, precision, draw_series(rng, tied), tensors)
+    return Case(opener, lines, results, precision, draw_series(rng, tied), forms)

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from gcops.onnx import InferenceSession
 from gcops.onnx.session import runner_of
 from random_shapes.drawing import WEIGHTS, Case, draw_lines, names_in, parameters_and_results
-from random_shapes.series import AXES, draw_series
+from random_shapes.series import AXES, draw_forms, draw_series
 
 # A capitalized function adds that node. `extent` gives a list of one extent, and `scalar` a scalar.
 TEMPLATES = {
@@ -184,7 +184,7 @@ def draw_model(seed, templates=TEMPLATES):
     tied, precision = rng.random() < 0.3, "fp16" if rng.random() < 0.2 else "fp32"
     lines = draw_lines(rng, templates, tied, _evaluate)
     parameters, results = parameters_and_results(rng, lines)
-    tensors = [name for name in parameters if rng.random() < 0.25]
+    forms = draw_forms(rng, parameters)
     model = as_model(lines, parameters, results)
     opener = functools.partial(_open, model, precision, on_device=rng.random() < 0.3)
-    return Case(opener, lines, results, parameters, precision, draw_series(rng, tied), tensors)
+    return Case(opener, lines, results, precision, draw_series(rng, tied), forms)

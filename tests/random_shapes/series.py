@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+import gcops as gc
+from gcops.core.shapes import round_up
+
 FEATURES, CHANNELS, VOCABULARY = 8, 4, 11
 LENGTH_THRESHOLDS = (16, 32, 64, 128, 256)
 SIDE_THRESHOLDS = (16, 32)
@@ -35,6 +38,27 @@ def arguments(sizes, seed=0):
         else:
             arrays[name] = rng.uniform(-1, 1, shape).astype(np.float32)
     return arrays
+
+
+def _part_of_a_buffer(x):
+    """As a cache of fixed capacity is: its strides stay the same while its extents change."""
+    capacity = [n if n in (FEATURES, CHANNELS) else round_up(n + 1, 64) for n in x.shape[1:]]
+    whole = np.zeros((len(x), *capacity), x.dtype)
+    part = tuple(map(slice, x.shape))
+    whole[part] = x
+    return gc.asarray(whole)[part]
+
+
+FORMS = {
+    "NumPy": np.copy,
+    "Tensor": gc.asarray,
+    "part of a buffer": _part_of_a_buffer,
+    "padded": lambda x: gc.asarray(x, padding=1),
+}
+
+
+def draw_forms(rng, names):
+    return {name: rng.choices(list(FORMS), weights=[10, 10, 2, 1])[0] for name in names}
 
 
 def probes(tied):
