@@ -113,6 +113,9 @@ def _arithmetic(
             return plain(other, int(self)) if reflected else plain(int(self), other)
         else:
             return NotImplemented
+        # With a guard, since a quotient may cancel, or go unused and never be evaluated.
+        if combine in (_floor_divide, _remainder) and (self if reflected else other) == 0:
+            raise ZeroDivisionError("integer division or modulo by zero")
         result = self.results.get(key)
         if result is None:
             operands = (other, self) if reflected else (self, other)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gcops.core.array import DimArray
-from gcops.core.dims import has_dims, is_dim
+from gcops.core.dims import has_dims
 from gcops.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
 from gcops.core.operator import Operator
 from gcops.ops.elementwise.base import Elementwise
@@ -78,9 +78,9 @@ def fold_shapes(op: Operator, inputs: Sequence[DimArray]) -> DimArray | None:
         return None
     if info.dtype == BOOL:
         items = [int(bool(x)) for x in items]
-    # A tensor's extents fit an int64, so that needs no guard.
-    checked = (x for x in items if info.dtype != INT64 or not is_dim(x))
-    fits = all(-LIMITS[info.dtype] <= x <= LIMITS[info.dtype] for x in checked)
+    elif info.dtype.kind == "f" and op.name != "astype" and 0 in items:
+        return None  # it may be a negative zero
+    fits = all(-LIMITS[info.dtype] <= x <= LIMITS[info.dtype] for x in items)
     return DimArray(info, items) if fits else None
 
 

@@ -133,6 +133,27 @@ def test_an_extent_that_is_read_back():
     assert [x["symbolic"] for x in traces(program)] == [False, True, True, True]
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: gc.shape(x) * 10**18 > 0,
+        lambda x: gc.astype(gc.shape(x), gc.int32) * 3 * 10**8,
+        lambda x: gc.signbit((gc.astype(gc.shape(x), gc.float32) - 10) * -1),
+        lambda x: 30 // (gc.shape(x) - 10),
+    ],
+    ids=["int64 overflow", "int32 overflow", "negative zero", "division by zero"],
+)
+def test_arithmetic_on_a_shape_stays_that_of_its_dtype(function):
+    program = generalized(function, [(5,)], [(6,)])
+    check(program, lambda x: function(gc.asarray(x)).numpy(), (10,))
+
+
+def test_a_divisor_that_becomes_zero():
+    program = generalized(lambda x: x * ((3 * x.size - 21) // (x.size - 7)), [(9,)], [(10,)])
+    with pytest.raises(ZeroDivisionError):
+        program(ramp(7))
+
+
 def test_a_shape_that_is_an_error():
     program = generalized(gc.add, [(5,), (5,)], [(6,), (6,)])
     with pytest.raises(gc.ShapeError, match=r"add: .*\(7,\).*\(8,\)"):
