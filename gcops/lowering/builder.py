@@ -165,11 +165,16 @@ class PlanBuilder:
         tensors: Sequence[View],
         push: bytes,
         groups: tuple[int, int, int],
+        dynamic_push: tuple[tuple[int, Any], ...] = (),
     ) -> None:
         """Runs a user's shader as it is, on contiguous `tensors` in the order of its bindings."""
         pairs = zip(tensors, shader.interface.bindings, strict=True)
         ranges = tuple(self._bind(view, not binding.readonly)[0] for view, binding in pairs)
-        self.steps.append(Dispatch(self.name, shader, specialization, ranges, push, groups))
+        self.steps.append(
+            Dispatch(
+                self.name, shader, specialization, ranges, push, groups, dynamic_push=dynamic_push
+            )
+        )
 
     def _bind(self, view: View | None, written: bool) -> tuple[Range | None, int]:
         """The range to bind, and the position in it of the view's first element."""

@@ -13,7 +13,6 @@ from gcops.core.backend import apply, current
 from gcops.core.dims import is_dim
 from gcops.core.dtypes import (
     FLOAT32,
-    INT32,
     INT64,
     DType,
     NumpyArray,

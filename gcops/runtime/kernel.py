@@ -10,6 +10,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply_all
+from gcops.core.dims import is_dim
 from gcops.core.dtypes import DType
 from gcops.core.errors import ArgumentError, DTypeError, LimitError, UnsupportedError
 from gcops.core.operator import Layout, Operator
@@ -25,6 +26,8 @@ from gcops.spirv.module import reading
 from gcops.spirv.reflect import Binding
 from gcops.spirv.requirements import Requirements, requirements_of
 from gcops.spirv.shader import Shader, Specialization
+
+WORD_BYTES = 4
 
 # Kernels of the same code share a Shader, and so their pipelines.
 _shader = lru_cache(maxsize=256)(Shader)
@@ -119,7 +122,7 @@ class Kernel:
             self.name, self._shader, self._specialization, self._requirements, block, (x, y, z)
         )
 
-    def _push_block(self, values: Mapping[str, Any]) -> bytes:
+    def _push_block(self, values: Mapping[str, Any]) -> tuple[int, ...]:
         fields = self._shader.interface.push
         if unknown := values.keys() - fields.keys():
             raise ArgumentError(
@@ -131,7 +134,11 @@ class Kernel:
             key: _scalars(f"{self.name}: push constant '{key}'", values[key], code, len(offsets))
             for key, (code, offsets) in fields.items()
         }
-        return self._shader.pack(scalars)
+        holes: list[tuple[int, Any]] = []
+        words = memoryview(self._shader.pack(scalars, holes)).cast("I").tolist()
+        for byte, dim in holes:
+            words[byte // WORD_BYTES] = dim
+        return tuple(words)
 
     def _operands(self, tensors: Sequence[ArrayLike]) -> list[Array]:
         if len(tensors) != len(self.bindings):
@@ -167,7 +174,7 @@ class Launch(Operator):
     shader: Shader
     specialization: Specialization
     requirements: Requirements
-    push: bytes
+    push: tuple[int, ...]  # as 32-bit words, which may be Dims
     groups: tuple[int, int, int]
 
     layout = Layout.ANY
@@ -185,7 +192,11 @@ class Launch(Operator):
         return str(self.shader.interface.bindings[index])
 
     def attributes(self) -> dict[str, Any]:
-        return {"groups": list(self.groups), "push": self.push.hex()}
+        groups = [repr(n) if is_dim(n) else n for n in self.groups]
+        return {"groups": groups, "push": self._fixed_push().hex()}
+
+    def _fixed_push(self) -> bytes:
+        return struct.pack(f"<{len(self.push)}I", *(0 if is_dim(x) else x for x in self.push))
 
     def infer(self, *inputs: TensorInfo, **_: Any) -> list[TensorInfo]:
         return [inputs[n] for n in self.writes]
@@ -208,7 +219,8 @@ class Launch(Operator):
         copies = {(x.buffer, x.info): x for x in inputs}
         copies = {key: plan.contiguous(x) for key, x in copies.items()}
         views = [copies[x.buffer, x.info] for x in inputs]
-        plan.launch(self.shader, self.specialization, views, self.push, self.groups)
+        holes = tuple((n * WORD_BYTES, x) for n, x in enumerate(self.push) if is_dim(x))
+        plan.launch(self.shader, self.specialization, views, self._fixed_push(), self.groups, holes)
         for n in self.writes:
             if views[n].buffer is not inputs[n].buffer:
                 plan.copy(views[n], inputs[n])
@@ -234,9 +246,13 @@ def specialization(name: str, shader: Shader, values: Mapping[Any, float]) -> Sp
 def _scalars(what: str, value: Any, code: str, count: int) -> list[Any]:
     """`count` numbers that `struct` packs as `code`, from one number or from nested sequences."""
     try:
-        flat = np.asarray(value, dtype=object).ravel()
+        flat = [value] if is_dim(value) else np.asarray(value, dtype=object).ravel()
         scalars = [x.item() if isinstance(x, np.generic) else x for x in flat]
-        struct.pack(f"<{count}{code}", *scalars)
+        # A Dim stays one where it suits an int and a uint alike.
+        scalars = [
+            int(x) if is_dim(x) and not (code in "iI" and 0 <= x < 2**31) else x for x in scalars
+        ]
+        struct.pack(f"<{count}{code}", *(0 if is_dim(x) else x for x in scalars))
     except (struct.error, OverflowError, ValueError):
         wanted = f"{count} values" if count > 1 else "one value"
         raise ArgumentError(f"{what} takes {wanted} of {np.dtype(code)}, got {value!r}") from None

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from random_programs.writes import add_by_kernel
 
 import gcops as gc
 from gcops.testing.compare import assert_same
@@ -69,6 +70,18 @@ def test_a_diagonal_that_follows_the_extents():
 
     program = generalized(lower(gc), [(3, 5)], [(4, 7)])
     assert [check(program, lower(np), shape) for shape in [(5, 9), (3, 8)]] == [None, None]
+
+
+@pytest.mark.needs_tools
+def test_a_kernel_takes_extents_as_push_constants_and_group_counts():
+    def function(x):
+        doubled = x * 2
+        add_by_kernel(doubled, x + 1)
+        return doubled
+
+    program = generalized(function, [(5, 3)], [(6, 3)])
+    assert [check(program, lambda x: 3 * x + 1, (n, 3)) for n in (7, 100)] == [None, None]
+    json.dumps(program.describe())
 
 
 # Shapes outside a class
