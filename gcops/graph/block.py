@@ -104,10 +104,14 @@ class Block:
     def signature(self, target: Target) -> list[Any]:
         """Equal for two traces of the block that do the same."""
 
+        # A view of a constant has no register, and is known by the node that makes it.
+        makers = {x.storage: f"node {n}" for n, node in enumerate(self.nodes) for x in node.outputs}
+
         def key(value: Value) -> Any:
             if value.constant is not None:
                 return id(value.constant)
-            return self.registers[value.storage], value.version, value.info
+            storage = value.storage
+            return self.registers.get(storage, makers.get(storage)), value.version, value.info
 
         return [
             [(call.register, call.function, repr(call.arguments)) for call in self.host_calls],

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gcops.core.array import Array
+from gcops.core.dim_substitution import substituted
 from gcops.core.dims import Guards
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import UnsupportedError
@@ -28,7 +29,9 @@ class PlainCheck(Tracer):
         self._guards = Guards(NO_SYMBOLS, ())
 
     def _argument_infos(self) -> list[Any]:
-        return [getattr(x, "info", None) for x in self._run.arguments]
+        # Not the arguments' own: they may differ in strides that don't matter, as of a unit axis.
+        run = self._run
+        return substituted(super()._argument_infos(), run.guards(run.values).value)
 
     def _read_back(self, array: Traced, as_extents: bool) -> NumpyArray:
         values = next(self._reads, None)

@@ -84,6 +84,26 @@ def test_a_kernel_takes_extents_as_push_constants_and_group_counts():
     json.dumps(program.describe())
 
 
+def test_the_filled_part_of_a_cache():
+    cache = ramp(1, 40, 4)
+    on_device, program = gc.asarray(cache), gc.compile(lambda x: x + 1)
+    for n in (5, 6, 7, 30):
+        assert_same(program(on_device[:, :n]).numpy(), cache[:, :n] + 1)
+    assert len(traces(program)) == 2
+
+
+def test_a_slice_of_a_constant_before_a_read_back():
+    table = ramp(40)
+
+    def function(x):
+        y = x + gc.index(table, slice(x.shape[0]))
+        return y if gc.max(x) > 6 else -y
+
+    program = generalized(function, [(5,)], [(6,)])
+    reasons = [check(program, lambda x: 2 * x, (n,)) for n in (9, 10)]
+    assert reasons == ["a new value was read back", None]
+
+
 # Shapes outside a class
 
 

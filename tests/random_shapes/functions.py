@@ -95,6 +95,8 @@ TEMPLATES = {
     "branch on equality": "{a} * 2 if x.shape[1] == past.shape[1] else {a} - 1",
     "smaller extent": "sliced({a}, {i}, None, min(x.shape[1], past.shape[1]))",
     "loop over the batch": "gc.stack([row * 2 for row in x])",
+    "scan": "gc.scan(lambda c, row: (gc.tanh(c + row) / 2, c), gc.zeros({a}.shape[1:]), {a})[1]",
+    "while_loop": "repeated(lambda y: gc.tanh(y + {b}) / 2, {a}, x.shape[1] % 5)",
     "write to a copy": "added(gc.copy({a}), {i})",
     "write to an argument": "added(past, 1)",
 }
@@ -119,6 +121,11 @@ def widths(x, axis, before, after):
     return [(before, after) if n == axis else (0, 0) for n in range(x.ndim)]
 
 
+def repeated(function, x, count):
+    start = gc.zeros((), gc.int32), x
+    return gc.while_loop(lambda c: c[0] < count, lambda c: (c[0] + 1, function(c[1])), start)[1]
+
+
 def added(x, axis):
     """Adds 1 in place to all of `x` but its first row."""
     rest = sliced(x, axis, 1, None)
@@ -126,7 +133,7 @@ def added(x, axis):
     return x
 
 
-HELPERS = {x.__name__: x for x in (heads, swapped, sliced, widths, added, math)}
+HELPERS = {x.__name__: x for x in (heads, swapped, sliced, widths, repeated, added, math)}
 
 
 def as_function(lines, parameters, results):

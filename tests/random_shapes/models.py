@@ -75,6 +75,7 @@ TEMPLATES = {
     "nonzero": "GatherND({a}, Transpose(NonZero(Greater(ids, {n}))))",
     "compress": "Compress({a}, Greater(Reshape(ids, [-1]), {n}))",
     "length read back": "real(Mod(Range(0, ReduceSum(Mod(ids, 3), keepdims=0), 1), 5))",
+    "Loop": "Loop(scalar({b}, -2), {a}, lambda y: Mul(Tanh(Add(y, {c})), 0.5))",
     "If on a size": "If(Greater(scalar({a}, {i}), 8), lambda: Neg({a}), lambda: Relu({a}))",
     "If on equality": "If(Equal(Size(x), Size(past)), lambda: Add(x, past), lambda: Abs(x))",
 }
@@ -86,7 +87,7 @@ class Builder(dict):
     def __init__(self):
         super().__init__({name: name for name in (*AXES, *WEIGHTS)})
         self.nodes, self._count = [], 0
-        for name in ("extent", "scalar", "count", "join", "real", "integer", "keep", "If"):
+        for name in ("extent", "scalar", "count", "join", "real", "integer", "keep", "If", "Loop"):
             self[name] = getattr(self, name.lower() + "_")
 
     def __missing__(self, operator):
@@ -130,6 +131,20 @@ class Builder(dict):
     def if_(self, condition, then, otherwise):
         branches = {"then_branch": self._branch(then), "else_branch": self._branch(otherwise)}
         return self.node("If", condition, **branches)
+
+    def loop_(self, count, start, step):
+        """Applies `step` to `start`, `count` times."""
+        index, going, carried = (f"{name}{self._count}" for name in ("index", "going", "carried"))
+        body = self._branch(lambda: step(carried))
+        body.input.extend(
+            [
+                helper.make_tensor_value_info(index, onnx.TensorProto.INT64, []),
+                helper.make_tensor_value_info(going, onnx.TensorProto.BOOL, []),
+                helper.make_tensor_value_info(carried, onnx.TensorProto.FLOAT, None),
+            ]
+        )
+        body.output.insert(0, body.input[1])
+        return self.node("Loop", count, "", start, body=body)
 
     def _branch(self, add_nodes):
         outer, self.nodes = self.nodes, []
