@@ -22,12 +22,14 @@ SMALL_BYTES = 64 << 10
 class Constant(HostArray):
     """Takes `values` without a copy, so nothing else may change them. See also `interned`."""
 
-    __slots__ = ("_derived", "_sources", "_uploads")
+    __slots__ = ("_derived", "_interned", "_is_interned", "_sources", "_uploads")
 
     def __init__(self, values: ArrayLike) -> None:
         super().__init__(values)
         self.values = self.values.view()
         self.values.flags.writeable = False
+        self._interned: Constant | None = None  # an equal one that stands for it
+        self._is_interned = False
         self._sources: Sequence[Constant] = ()
         self._derived: WeakValueDictionary[object, Constant] | None = None
         self._uploads: WeakKeyDictionary[object, Any] | None = None
@@ -96,9 +98,16 @@ _interned: WeakValueDictionary[object, Constant] = WeakValueDictionary()
 
 def interned(array: HostArray | ArrayLike) -> Constant:
     """A constant with the values that `array` has now. Equal arrays give the same one."""
-    if isinstance(array, Constant) and array.nbytes > SMALL_BYTES:
+    if not isinstance(array, Constant):
+        return _find_or_add(array if isinstance(array, HostArray) else HostArray(array))
+    if array._is_interned or array.nbytes > SMALL_BYTES:
         return array
-    host = array if isinstance(array, HostArray) else HostArray(array)
+    if array._interned is None:
+        array._interned = _find_or_add(array)
+    return array._interned
+
+
+def _find_or_add(host: HostArray) -> Constant:
     with host_memory("copying a constant"):
         stored = host.values if host.nbytes <= SMALL_BYTES else compacted(host.values)
         data = _bytes_of(stored)
@@ -107,6 +116,7 @@ def interned(array: HostArray | ArrayLike) -> Constant:
         if known is not None and np.array_equal(data, _bytes_of(known.compact().values)):
             return known
         constant = _interned[key] = Constant(np.broadcast_to(stored.copy(), host.shape))
+    constant._is_interned = True
     return constant
 
 

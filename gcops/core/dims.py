@@ -44,6 +44,7 @@ class Symbols:
         self._atom_numbers: dict[object, int] = {}
         self._dims: dict[frozenset[tuple[Monomial, int]], Dim] = {}
         self._numbering = threading.Lock()  # threads may lower one trace for different shapes
+        self.memo: dict[object, Any] = {}  # of what others derive from Dims, with no guard
         # For a Dim that outlives its trace, as in a list that the traced function appended to.
         self.first_values: dict[int, int] = {}
 

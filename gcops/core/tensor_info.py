@@ -71,7 +71,17 @@ class TensorInfo:
     of them; `padding` says how much room around each plane belongs to the tensor.
     """
 
-    __slots__ = ("_hash", "_symbolic", "dtype", "known", "offset", "padding", "shape", "strides")
+    __slots__ = (
+        "_hash",
+        "_row_major",
+        "_symbolic",
+        "dtype",
+        "known",
+        "offset",
+        "padding",
+        "shape",
+        "strides",
+    )
 
     shape: Shape
     dtype: DType
@@ -92,6 +102,7 @@ class TensorInfo:
         strides = dense_strides(border.around(extents))
         offset = border.top * strides[-2] + border.left if border else 0
         self._set(None if shape is None else extents, as_dtype(dtype), strides, offset, border)
+        self._row_major = not border
 
     def _set(
         self, shape: Shape | None, dtype: DType, strides: Shape, offset: int, padding: Border
@@ -103,6 +114,7 @@ class TensorInfo:
         self.known = shape is not None
         self.dtype, self.strides, self.offset, self.padding = dtype, strides, offset, padding
         numbers = (*(shape or ()), *strides, offset)
+        self._row_major = False  # True where that is known without a look at the strides
         self._symbolic = Dim in map(type, numbers)
         self._hash = hash((dtype, *(map(key_of, numbers) if self._symbolic else numbers)))
         return self
@@ -136,13 +148,17 @@ class TensorInfo:
     @property
     def is_dense(self) -> bool:
         """Whether the elements follow one another in row-major order."""
-        if not self.known or self.strides == dense_strides(self.shape) or self.size == 0:
+        if self._row_major or not self.known:
+            return True
+        if self.strides == dense_strides(self.shape) or self.size == 0:
             return True
         return merge_axes(self.shape, [self.strides])[1] == [(1,)]
 
     @property
     def span(self) -> tuple[int, int]:
         """The first byte that holds an element, and the byte after the last."""
+        if self._row_major:
+            return 0, self.nbytes
         if self.size == 0:
             return 0, 0
         first = last = self.offset
@@ -156,7 +172,7 @@ class TensorInfo:
     @property
     def storage_bytes(self) -> int:
         """What a buffer of its own must hold, padding included."""
-        return self.bordered(self.padding).span[1]
+        return (self.bordered(self.padding) if self.padding else self).span[1]
 
     @property
     def memory_order(self) -> Shape:
@@ -217,6 +233,8 @@ class TensorInfo:
 
     def reshaped(self, shape: Shape) -> TensorInfo | None:
         """The same elements in another shape, or None where strides can't express that."""
+        if self._row_major:
+            return dense_info(tuple(shape), self.dtype)
         if self.is_dense:
             return self.strided(shape, dense_strides(shape))
         extents, (merged_strides,) = merge_axes(self.shape, [self.strides])
@@ -243,7 +261,14 @@ def check_addressable(name: str, shape: Shape, dtype: DType) -> None:
 
 def dense_info(shape: Shape, dtype: DType) -> TensorInfo:
     """`TensorInfo(shape, dtype)`, interned: the caches then compare it by identity."""
-    return TensorInfo(shape, dtype) if Dim in map(type, shape) else _interned_info(shape, dtype)
+    if Dim not in map(type, shape):
+        return _interned_info(shape, dtype)
+    # No guard is lost with a remembered one: its extents are sure to be positive.
+    if any((x.least if type(x) is Dim else x) < 1 for x in shape):
+        return TensorInfo(shape, dtype)
+    known = next(x for x in shape if type(x) is Dim).symbols.memo
+    key = dtype, *map(key_of, shape)
+    return known.get(key) or known.setdefault(key, TensorInfo(shape, dtype))
 
 
 _interned_info = lru_cache(maxsize=4096)(TensorInfo)

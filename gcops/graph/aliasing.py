@@ -12,7 +12,7 @@ import numpy as np
 from gcops.core.array import Array, DimArray, HostArray, compacted
 from gcops.core.constant import Constant, interned
 from gcops.core.dim_evaluation import evaluator
-from gcops.core.dims import has_dims
+from gcops.core.dims import has_dims, key_of
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
 from gcops.core.operator import Operator
@@ -51,6 +51,13 @@ class TracedStorage(Storage):
     def is_live(self) -> bool:
         """Whether Python can still reach it. If not, no branch can use it."""
         return any(array() is not None for array in self.arrays)
+
+    def contents_key(self) -> object:
+        """Equal for storages that are known to hold the same few values, and else None."""
+        if self.dims is not None:
+            return self.info, *map(key_of, self.dims.items)
+        is_small = self.constant is not None and self.constant.size <= MAX_ITEMS
+        return (self.constant,) if is_small else None
 
 
 class CopyShows(BaseException):

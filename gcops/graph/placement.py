@@ -9,6 +9,7 @@ from gcops.core.tensor_info import TensorInfo
 from gcops.graph.ir import Graph, Node, Storage, Value
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.repeated_calls import RepeatedCalls
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.linalg.epilogue import EpilogueOperator, WithEpilogue
 from gcops.ops.movement.concat import Concat
@@ -67,6 +68,7 @@ class Placement:
 
     def __init__(self, plan: Plan, graph: Graph) -> None:
         self._plan, self._producers = plan, graph.producers()
+        self._calls = RepeatedCalls(plan)
         self._written, self._observable = graph.written(), graph.observable()
         self._pinned, self._outputs = graph.pinned(), set(graph.outputs)
         self._slices: dict[Value, SliceOf] = {}
@@ -117,7 +119,7 @@ class Placement:
         )
         axis = _concat_axis(node)
         if axis is None:
-            return self._plan.call(node.op, *inputs, outputs=[target])
+            return self._calls.call(node.op, *inputs, outputs=[target])
         for view, (value, start) in zip(inputs, _starts(node, axis), strict=True):
             part = target.sliced(axis, start, value.shape[axis])
             if view.buffer is not part.buffer or view.info.offset != part.info.offset:
@@ -126,13 +128,13 @@ class Placement:
 
     def _lower_alone(self, node: Node, inputs: Sequence[View]) -> Sequence[View]:
         output = node.outputs[0]
-        is_view = node.op.view(*(x.info for x in inputs)) is not None
-        if is_view and node.allocates and output.storage in self._pinned:
+        needs_memory = output.storage in self._pinned and node.allocates
+        if needs_memory and node.op.view(*(x.info for x in inputs)) is not None:
             # A reshape that copies eagerly could be a view of the layout that its input has here.
-            outputs = self._plan.call(node.op, *inputs, outputs=[self._plan.allocate(output.info)])
+            outputs = self._calls.call(node.op, *inputs, outputs=[self._plan.allocate(output.info)])
         else:
             free = not any(map(self._keeps_layout, node.outputs))
-            outputs = self._plan.call(node.op, *inputs, choose_layout=free)
+            outputs = self._calls.call(node.op, *inputs, choose_layout=free)
         if isinstance(node.op, Concat | DepthConcatenate) and output.storage not in self._written:
             outputs[0].buffer.written_once = True
         return outputs

@@ -17,7 +17,7 @@ def extents_of(leaves: Sequence[Any]) -> Shape:
 
 def layout_of(info: TensorInfo) -> object:
     """All of `info` but its extents."""
-    dense = info is dense_info(info.shape, info.dtype) or (info.is_dense and not info.padding)
+    dense = info.is_dense and not info.padding
     return info.dtype, info.offset, len(info.shape) if dense else (info.strides, info.padding)
 
 

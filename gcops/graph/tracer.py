@@ -46,6 +46,9 @@ class Tracer(Backend):
         self._memory = Memory()
         self._values = run.path[0].values if run.path else run.values  # of the symbols so far
         self._guards = run.guards(self._values)
+        # What the present block has worked out, and has the guards for.
+        self._folded: dict[object, list[Any]] = {}
+        self._infos: dict[object, tuple[Sequence[TensorInfo], TensorInfo | None]] = {}
         self._extents_read: dict[object, Shape] = {}
         self._tensors: dict[int, TracedStorage] = {}  # the caller's, by memory id
         self._read_backs: dict[object, NumpyArray] = {}
@@ -87,7 +90,7 @@ class Tracer(Backend):
             self._memory.write(op, arrays)
             outputs: Sequence[Array] = [inputs[index] for index in op.writes]
         else:
-            outputs = self._fold_shapes(op, arrays) or self._compute(op, arrays)
+            outputs = self._results(op, arrays)
         if self.log:
             # An array from the host is logged by its contents.
             known = (
@@ -96,6 +99,20 @@ class Tracer(Backend):
             )
             self.log.add(op, [*known, *outputs])
         return outputs
+
+    def _results(self, op: Operator, arrays: Sequence[Traced]) -> Sequence[Array]:
+        """Each layer of a model repeats its arithmetic on shapes, so what folds is remembered."""
+        contents = [x.storage.contents_key() for x in arrays]
+        if None in contents:
+            return self._fold_shapes(op, arrays) or self._compute(op, arrays)
+        key = op, *contents, *(x.info for x in arrays)
+        if (known := self._folded.get(key)) is not None:
+            return [self._traced(x) for x in known]
+        results = self._fold_shapes(op, arrays) or self._compute(op, arrays)
+        values = [_known_contents(x, arrays) for x in results]
+        if all(x is not None for x in values):
+            self._folded[key] = values
+        return results
 
     def _fold_shapes(self, op: Operator, arrays: Sequence[Traced]) -> list[Traced] | None:
         """The result, if `op` only computes on shapes that have Dims."""
@@ -118,14 +135,22 @@ class Tracer(Backend):
         constants = fold_by_kernel(op, values)
         if constants is None:
             infos = [x.info for x in arrays]
-            results = op.validate(*infos)
-            if (view := op.view(*infos)) is not None:
+            results, view = self._inferred(op, infos)
+            if view is not None:
                 memory.add_view(op, arrays[0], view)
                 return [_uploaded(arrays[0]).view(view)]
             constants = fold_by_reference(op, values)
         if constants is not None:
             return [self._constant(x) for x in constants]
         return [Traced(self, x, x.info) for x in memory.allocate(op, values, results)]
+
+    def _inferred(
+        self, op: Operator, infos: Sequence[TensorInfo]
+    ) -> tuple[Sequence[TensorInfo], TensorInfo | None]:
+        key = op, *infos
+        if (known := self._infos.get(key)) is None:
+            known = self._infos[key] = op.validate(*infos), op.view(*infos)
+        return known
 
     def constant_of(self, array: Array) -> HostArray | None:
         traced = self._traced(array)
@@ -303,6 +328,8 @@ class Tracer(Backend):
             state.storage.on_host = True
             block.host_calls.append(HostCall(state.storage.register, draw, ()))
         self._random_states.clear()
+        self._folded.clear()
+        self._infos.clear()
 
         known = run.path[depth].block if depth < len(run.path) else None
         self._memory.close_block(lambda depth: run.path[depth].block)
@@ -347,6 +374,13 @@ def _uploaded(x: Traced) -> Traced:
 def _is_basic_index(x: Any) -> bool:
     """Whether `x` is an array here, and eagerly a number, which indexes without a copy."""
     return isinstance(x, Scalar) or (isinstance(x, TracedNumpy) and x.is_scalar)
+
+
+def _known_contents(result: Array, inputs: Sequence[Traced]) -> Array | None:
+    """What a folded result holds. A view has none of its own."""
+    if not isinstance(result, Traced) or any(x.storage is result.storage for x in inputs):
+        return None
+    return result.storage.dims if result.storage.constant is None else result.storage.constant
 
 
 def _by_register(x: Any) -> Any:

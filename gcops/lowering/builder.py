@@ -33,6 +33,7 @@ class PlanBuilder:
         self.steps: list[Step] = []
         self.externals: list[VirtualBuffer] = []
         self.name = ""  # of the operator being lowered, for traces and errors
+        self.constants_read: list[VirtualBuffer] = []  # whose values the steps depend on
         self._constants: dict[Constant, VirtualBuffer] = {}
 
     # Memory
@@ -57,6 +58,7 @@ class PlanBuilder:
         if stored not in self._constants:
             self._constants[stored] = VirtualBuffer(stored.nbytes, constant=stored)
         view = View(self._constants[stored], stored.info)
+        self.constants_read.append(view.buffer)
         return view if stored is whole else view.broadcast_to(whole.shape)
 
     def view_of(self, array: Array) -> View:
@@ -218,7 +220,7 @@ class PlanBuilder:
         self.steps.append(Repeat(count, body))
 
     def barrier(self) -> None:
-        """Only for operators that order themselves: the rest get barriers where data flows."""
+        """Rarely needed: the schedule adds barriers where data flows, unless `orders_itself`."""
         self.steps.append(SyncOp.BARRIER)
 
     def flush(self) -> None:

@@ -48,6 +48,7 @@ def contiguous(plan: PlanBuilder, view: View) -> View:
         return view
     constant = view.buffer.constant
     if constant is not None and not is_symbolic(view.info) and view.size <= constant.size:
+        plan.constants_read.append(view.buffer)
         return plan.constant(constant.viewed(view.info))
     copy = plan.allocate(view.info.dense())
     strided_copy(plan, view, copy)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from gcops_native import vulkan
 from gcops.core.array import Array
 from gcops.core.cache import LruCache
 from gcops.core.shapes import Shape
+from gcops.lowering.ir import Step, SyncOp
 from gcops.lowering.schedule import Schedule
 from gcops.runtime.device import Device
 from gcops.runtime.executor import Executable, ExecutableTemplate
@@ -18,6 +19,8 @@ from gcops.runtime.tensor import Tensor
 from gcops.runtime.transfers import stage, unstage
 
 MAX_SHAPES = 16
+# A shape's first run is submitted in parts, so that the device works while the host records.
+STEPS_IN_A_SUBMIT = 128
 
 
 @dataclass(slots=True)
@@ -34,7 +37,8 @@ class Replay:
 
     def __init__(self, device: Device, schedule: Schedule) -> None:
         self.schedule, self._device = schedule, device
-        self._template = ExecutableTemplate(device, schedule)
+        in_parts = replace(schedule, steps=_in_parts(schedule.steps))
+        self._template = ExecutableTemplate(device, in_parts)
         self._instances: LruCache[Shape, _Instance] = LruCache(MAX_SHAPES)
         self._waits = any(buffer.on_host for buffer, _ in schedule.results)
 
@@ -78,3 +82,15 @@ class Replay:
             x._buffer if isinstance(x, Tensor) else stage(self._device, x.numpy()) for x in inputs
         ]
         return executable.allocate(self._device, externals)
+
+
+def _in_parts(steps: Sequence[Step]) -> list[Step]:
+    """With a flush after some of the barriers. A recording ignores those."""
+    parts: list[Step] = []
+    flushed = 0
+    for step in steps:
+        parts.append(step)
+        if step is SyncOp.BARRIER and len(parts) - flushed >= STEPS_IN_A_SUBMIT:
+            parts.append(SyncOp.FLUSH)
+            flushed = len(parts)
+    return parts

@@ -18,7 +18,7 @@ DIRECT_SHADER = "linalg/gemm_direct"
 
 MAX_K_PER_THREAD = 1 << 15  # Mesa 22's lavapipe stops any thread after 65,535 loop iterations
 MAX_GEMV_ROWS = 4  # up to here, a GPU takes the matrix-vector kernel
-SMALL_EXTENT = 64  # one tile serves all symbolic extents up to here
+SMALL_EXTENT = 256  # one tile serves all symbolic extents up to here
 CPU_TILE_ROWS = 8
 MIN_CPU_TILE_WORK = 1 << 18  # multiply-adds; below it, a tile takes longer to compile than it saves
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256)

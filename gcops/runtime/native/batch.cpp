@@ -60,17 +60,12 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
 void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, bool auto_barriers) {
     if (dispatch.pipeline) {
         track_hazards(dispatch.operands, arguments, &dispatch, auto_barriers);
-        const vk::DescriptorSet set = allocate_set(*dispatch.pipeline);
-        std::vector<vk::DescriptorBufferInfo> ranges(dispatch.operands.size());
-        std::vector<vk::WriteDescriptorSet> writes;
-        for (size_t n = 0; n < ranges.size(); ++n) {
-            ranges[n] = context_->instance.validating
-                            ? locate_exactly(dispatch.operands[n], arguments)
-                            : locate(dispatch.operands[n], arguments);
-            writes.emplace_back(set, dispatch.pipeline->bindings[n], 0, 1,
-                                vk::DescriptorType::eStorageBuffer, nullptr, &ranges[n]);
+        std::vector<vk::DescriptorBufferInfo> ranges;
+        for (const Operand& operand : dispatch.operands) {
+            ranges.push_back(context_->instance.validating ? locate_exactly(operand, arguments)
+                                                           : locate(operand, arguments));
         }
-        context_->device->updateDescriptorSets(writes, nullptr);
+        const vk::DescriptorSet set = set_for(*dispatch.pipeline, std::move(ranges));
         dispatch_positions_.push_back(operations_);
         if (context_->instance.validating) labels_.push_back(dispatch.label());
         context_->instance.log.attribute([&] { record<OpDispatch>(dispatch, set); },
@@ -130,6 +125,22 @@ vk::DescriptorBufferInfo Batch::locate_exactly(const Operand& operand, const Arg
     const Slab& slab = *operand.buffer(arguments).lease->slab;
     auto [buffer, offset] = slab.exact_buffer(range.offset, range.offset + range.range);
     return {*exact_buffers_.emplace_back(std::move(buffer)), offset, range.range};
+}
+
+// A loop's iterations bind the same ranges, and a new set is most of the cost of a dispatch.
+vk::DescriptorSet Batch::set_for(const Pipeline& pipeline,
+                                 std::vector<vk::DescriptorBufferInfo> bound) {
+    const auto entry = sets_.try_emplace({&pipeline, std::move(bound)}).first;
+    if (entry->second) return entry->second;
+    const auto& ranges = entry->first.second;
+    const vk::DescriptorSet fresh = allocate_set(pipeline);
+    std::vector<vk::WriteDescriptorSet> writes;
+    for (size_t n = 0; n < ranges.size(); ++n) {
+        writes.emplace_back(fresh, pipeline.bindings[n], 0, 1, vk::DescriptorType::eStorageBuffer,
+                            nullptr, &ranges[n]);
+    }
+    context_->device->updateDescriptorSets(writes, nullptr);
+    return entry->second = fresh;
 }
 
 vk::DescriptorSet Batch::allocate_set(const Pipeline& pipeline) {
@@ -217,6 +228,7 @@ void Batch::reset() {
     closed_ = false;
     only_poison_ = true;
     events.clear();
+    sets_.clear();
     by_shaders_.clear();
     by_transfers_.clear();
     dispatch_positions_.clear();

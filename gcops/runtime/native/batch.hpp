@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kompute/Sequence.hpp>
+#include <map>
 
 #include "hazards.hpp"
 #include "operations.hpp"
@@ -53,6 +54,7 @@ class Batch {
     void release_leases();
     vk::DescriptorBufferInfo locate(const Operand& operand, const Arguments& arguments) const;
     vk::DescriptorBufferInfo locate_exactly(const Operand& operand, const Arguments& arguments);
+    vk::DescriptorSet set_for(const Pipeline&, std::vector<vk::DescriptorBufferInfo> bound);
     vk::DescriptorSet allocate_set(const Pipeline& pipeline);
     std::string label_in(const std::string& message) const;
 
@@ -69,6 +71,8 @@ class Batch {
     std::set<std::shared_ptr<Slab>> slabs_;
     std::vector<vk::UniqueBuffer> exact_buffers_;
     std::vector<vk::UniqueDescriptorPool> descriptor_pools_;
+    using Bindings = std::pair<const Pipeline*, std::vector<vk::DescriptorBufferInfo>>;
+    std::map<Bindings, vk::DescriptorSet> sets_;
     size_t pools_opened_ = 0, sets_left_ = 0, descriptors_left_ = 0;
     std::shared_ptr<kp::Sequence> sequence_;
     size_t operations_ = 0, flushed_operations_ = 0, flushed_events_ = 0;

@@ -81,8 +81,7 @@ Buffer Pool::allocate(size_t bytes) {
     const size_t block_bytes = size_class(bytes);
     auto& blocks = free_[block_bytes];
     if (blocks.empty()) grow(block_bytes);
-    Block block = std::move(blocks.back());
-    blocks.pop_back();
+    Block block = std::move(blocks.extract(blocks.begin()).value());
 
     Slab* slab = block.slab.get();
     if (slab->leased++ == 0) {
@@ -99,7 +98,7 @@ void Pool::grow(size_t block_bytes) {
     const size_t count =
         block_bytes <= kSlabBytes / 8 ? std::min(kSlabBytes / block_bytes, kMaxBlocks) : 1;
     const auto slab = make_fork_safe<Slab>(context_, on_host_, block_bytes, count);
-    for (size_t n = count; n-- > 0;) free_[block_bytes].push_back({slab, n * block_bytes});
+    for (size_t n = 0; n < count; ++n) free_[block_bytes].insert({slab, n * block_bytes});
     idle_.push_back(slab.get());
     idle_bytes_ += block_bytes * count;
     usage.reserved_bytes += block_bytes * count;
@@ -109,7 +108,7 @@ void Pool::release(const Lease& lease) {
     --usage.buffers;
     usage.used_bytes -= lease.bytes;
     Slab* slab = lease.slab.get();
-    free_[slab->block_bytes].push_back({lease.slab, lease.offset});
+    free_[slab->block_bytes].insert({lease.slab, lease.offset});
     if (--slab->leased > 0) return;
 
     // Trimming first keeps this slab, whatever its size: the next call is likely to want it.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 #include <unordered_map>
 
 #include "context.hpp"
@@ -26,6 +27,10 @@ struct Slab {
 };
 
 struct Block {
+    bool operator<(const Block& other) const {
+        return std::tie(slab->serial, offset) < std::tie(other.slab->serial, other.offset);
+    }
+
     std::shared_ptr<Slab> slab;
     size_t offset;
 };
@@ -70,8 +75,10 @@ class Pool : public std::enable_shared_from_this<Pool> {
     const std::shared_ptr<Context> context_;
     const bool on_host_;
     const size_t max_idle_bytes_;
-    std::unordered_map<size_t, std::vector<Block>> free_;  // by block size
-    std::list<Slab*> idle_;                                // oldest first
+    // By block size. The first is handed out, so that a repeated call gets the same blocks in
+    // whatever order they were freed, and its command buffer need not be recorded again.
+    std::unordered_map<size_t, std::set<Block>> free_;
+    std::list<Slab*> idle_;  // oldest first
     size_t idle_bytes_ = 0;
 };
 
