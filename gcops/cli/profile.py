@@ -26,6 +26,10 @@ def profile(
     precision: Annotated[str, typer.Option(help="fp32 or fp16.")] = "fp32",
     each: Annotated[bool, typer.Option("--each", help="A row for each dispatch.")] = False,
     trace: Annotated[Path | None, typer.Option(help="Write a trace for Perfetto here.")] = None,
+    after: Annotated[
+        list[str] | None,
+        typer.Option(help="An .npz of feeds to run first, to see what a change of shape compiles."),
+    ] = None,
 ) -> None:
     """Time each kernel of a model with the device's timestamps."""
     if trace:
@@ -34,7 +38,10 @@ def profile(
     feeds = load_feeds(session, inputs) if inputs else example_feeds(session, 0)
     from gcops.onnx.session import runner_of  # open_model has checked that onnx is installed
 
-    times = profiling.profile(*runner_of(session).prepare(None, feeds))
+    for earlier in after or ():
+        session.run_on_device(None, load_feeds(session, [earlier]))
+    program, arrays = runner_of(session).prepare(None, feeds)
+    times = profiling.profile(program, arrays)
 
     total = sum(time.seconds for time in times)
     groups = [[time] for time in times] if each else _by_kernel(times)
@@ -45,6 +52,8 @@ def profile(
     say(
         f"{len(times)} dispatches, {total * 1e3:.3f} ms one after another, on {session.device.name}"
     )
+    for compilation in program.describe()["compilations"]:
+        say("{work} for {shapes}: {reason}".format(**compilation))
     if trace:
         with replacing(trace) as file:
             file.write(json.dumps({"traceEvents": list(_events(times))}).encode())

@@ -6,10 +6,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from numpy.typing import DTypeLike
 
-from gcops.core.dims import Dim, key_of
+from gcops.core.dims import Dim, is_dim, key_of
 from gcops.core.dtypes import DType, as_dtype
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.shapes import (
@@ -263,10 +264,10 @@ def dense_info(shape: Shape, dtype: DType) -> TensorInfo:
     """`TensorInfo(shape, dtype)`, interned: the caches then compare it by identity."""
     if Dim not in map(type, shape):
         return _interned_info(shape, dtype)
-    # No guard is lost with a remembered one: its extents are sure to be positive.
-    if any((x.least if type(x) is Dim else x) < 1 for x in shape):
-        return TensorInfo(shape, dtype)
-    known = next(x for x in shape if type(x) is Dim).symbols.memo
+    dims: list[Any] = [*filter(is_dim, shape)]
+    if any(x.least < 1 for x in dims):
+        return TensorInfo(shape, dtype)  # making it leaves guards, which a lookup would not
+    known: dict[object, TensorInfo] = dims[0].symbols.memo
     key = dtype, *map(key_of, shape)
     return known.get(key) or known.setdefault(key, TensorInfo(shape, dtype))
 

@@ -108,8 +108,7 @@ def test_one_plan_serves_many_lengths_and_batches(device, op):
         steps = lower(op, infos, None, device.capabilities).steps
     (loop,) = (step for step in steps if isinstance(step, Repeat))
     assert loop.count is timesteps
-    own = [guard for guard in guards.recorded.values() if ".linalg." not in guard.source]
-    assert not [str(guard) for guard in own if guard.low == guard.high]
+    assert not [str(guard) for guard in guards.recorded.values() if guard.low == guard.high]
 
 
 def test_errors(rng):
