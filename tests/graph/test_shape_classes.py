@@ -104,6 +104,34 @@ def test_a_slice_of_a_constant_before_a_read_back():
     assert reasons == ["a new value was read back", None]
 
 
+def scan_by_extent(x):
+    n = x.shape[1]
+    positions = gc.arange(n, dtype=gc.float32)
+    return gc.scan(lambda c, row: (c + row * n + positions, c), gc.zeros(n), x)[1]
+
+
+def while_below_extent(x):
+    return gc.while_loop(lambda y: gc.min(y) < x.shape[1], lambda y: y + 3, x)
+
+
+@pytest.mark.parametrize("function", [scan_by_extent, while_below_extent])
+def test_a_loop_whose_body_uses_an_extent(function):
+    def eager(x):
+        return function(gc.asarray(x)).numpy()
+
+    program = generalized(function, [(5, 6)], [(6, 7)])
+    assert [check(program, eager, shape) for shape in [(7, 8), (9, 5)]] == [None, None]
+
+
+def test_a_loop_whose_body_can_tell_an_extent_from_an_int():
+    def function(x):
+        return gc.scan(lambda c, row: (c + isinstance(x.shape[0], int), c), gc.zeros(()), x)[1]
+
+    program = gc.compile(function)
+    for n in (5, 6, 7):
+        check(program, lambda x: np.arange(len(x), dtype=np.float32), (n,))
+
+
 # Shapes outside a class
 
 

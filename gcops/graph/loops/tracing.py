@@ -24,6 +24,7 @@ from gcops.graph.loops.steered import UNBOUNDED, ChunkedScan, SteeredLoop, While
 from gcops.graph.passes.dead_nodes import remove_dead_nodes
 from gcops.graph.passes.options import Options
 from gcops.graph.run import Run
+from gcops.graph.trace_log import TraceLog
 from gcops.graph.tracer import Tracer
 from gcops.ops.creation import asarray
 from gcops.ops.elementwise.arithmetic import Add
@@ -79,12 +80,21 @@ class LoopTracer(Backend):
         # The call of the program around the loop, whose options the body is compiled with.
         outer = self._outer
         self._run: Run | None = outer._run if isinstance(outer, Tracer | LoopTracer) else None
+        self.log: TraceLog | None = outer.log if isinstance(outer, Tracer | LoopTracer) else None
         self._nodes: list[Node] = []
         self._captured: dict[Value, Array] = {}
         self._captured_values: dict[int, Value] = {}  # by the array's id
         self.carried = [self._input(x.info.dense()) for x in carried]
         self.rows = [self._input(dense_info(x.shape[1:], x.dtype)) for x in scanned]
         self.iteration = self._input(dense_info((), counter))  # carried only if it is used
+        self._logged(
+            name, [*carried, *scanned], lambda: [*self.carried, *self.rows, self.iteration]
+        )
+
+    def _logged(
+        self, event: Any, inputs: Sequence[Array], make: Callable[[], Sequence[Array]]
+    ) -> Sequence[Array]:
+        return self.log.step(event, inputs, make) if self.log else make()
 
     # The backend
 
@@ -96,6 +106,9 @@ class LoopTracer(Backend):
             )
         if numbers := {name: x.item() for name, x in vars(op).items() if isinstance(x, Array)}:
             op = dataclasses.replace(op, **numbers)  # type: ignore[type-var]
+        return self._logged(op, inputs, lambda: self._apply(op, inputs, device))
+
+    def _apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> Sequence[Array]:
         if isinstance(op, MetadataOperator) and len(inputs) == 1 and is_symbolic(inputs[0].info):
             (info,) = op.validate(inputs[0].info)
             return [DimArray(info, op.items(inputs[0].info))]
@@ -155,10 +168,13 @@ class LoopTracer(Backend):
     ) -> tuple[list[Array], list[Array]]:
         """The last carries and the stacked rows, given those that one iteration makes."""
         body, inputs = self._finish(self._initial, self.carried, carried, rows)
-        if count <= chunk_length(body):
-            results = apply_all(Scan(body, count), *inputs)
-        else:
-            results = _apply_steered(ChunkedScan(body, count), inputs)
+
+        def run() -> Sequence[Array]:
+            if count <= chunk_length(body):
+                return apply_all(Scan(body, count), *inputs)
+            return _apply_steered(ChunkedScan(body, count), inputs)
+
+        results = self._logged(count, [*carried, *rows], run)
         return [*results[: len(carried)]], [*results[body.carries :]]
 
     def while_true(
@@ -169,7 +185,8 @@ class LoopTracer(Backend):
         body, inputs = self._finish([first, *self._initial], placeholders, [again, *carried], rows)
         kept = slice(1, 1 + len(carried))
         if not rows:
-            return [*_apply_steered(While(body, UNBOUNDED), inputs)[kept]], []
+            run = functools.partial(_apply_steered, While(body, UNBOUNDED), inputs)
+            return [*self._logged("while", [first, again, *carried], run)[kept]], []
 
         row_bytes = max(upper_bound(sum(x.nbytes for x in rows)), 1)
         capacity = min(max(MAX_BUFFERED_BYTES // row_bytes, 1), MAX_BUFFERED_ROWS)
