@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from gcops.core.array import Array
-from gcops.core.errors import GcopsError, ModelError, OutOfMemoryError
+from gcops.core.errors import FaultError, GcopsError, ModelError, OutOfMemoryError
 from gcops.onnx.metadata import NodeArg
 
 # Tells apart the runs of one node: for each loop, branch or function call around it, that node's
@@ -40,6 +40,8 @@ class Node:
             keywords["call_path"] = call_path
         try:
             results = self.function(*inputs, **keywords)
+        except FaultError:
+            raise  # this node only waited, and an earlier one may have caused it
         except GcopsError as error:
             raise type(error)(f"{self.label}: {error}") from error.__cause__
         except MemoryError as error:
