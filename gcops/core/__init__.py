@@ -1,1 +1,1 @@
-"""Descriptors, operators and their plans. Nothing here calls Vulkan."""
+"""Tensor infos, arrays, operators and backends. Nothing here calls Vulkan."""

@@ -100,8 +100,9 @@ class Reference(Backend):
 
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> list[HostArray]:
         infos = op.validate(*(x.info for x in inputs))
-        for info in infos if op.view(*(x.info for x in inputs)) is None else ():
-            check_allocatable(info)
+        if op.view(*(x.info for x in inputs)) is None:
+            for info in infos:
+                check_allocatable(info)
         with np.errstate(all="ignore"), host_memory(op.name):
             results = op.reference(*(x.numpy() for x in inputs))
             results = results if isinstance(results, tuple | list) else [results]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from gcops.core.dims import Dim, Guard, formula
+from gcops.core.dims import Dim, Guard, polynomial_text
 
 
 class _Source:
@@ -16,7 +16,9 @@ class _Source:
 
     def of(self, x: Any) -> str:
         return (
-            f"({formula(x, lambda atom: self._atom(x, atom))})" if type(x) is Dim else f"({int(x)})"
+            f"({polynomial_text(x, lambda atom: self._atom(x, atom))})"
+            if type(x) is Dim
+            else f"({int(x)})"
         )
 
     def _atom(self, dim: Dim, number: int) -> str:

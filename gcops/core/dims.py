@@ -269,14 +269,14 @@ class Dim:
         return self // other, self % other
 
     def __repr__(self) -> str:
-        """Its formula, which tells it from every other Dim of its trace."""
-        return formula(self, lambda atom: _atom_text(self.symbols.atoms[atom]))
+        """Its polynomial, which tells it from every other Dim of its trace."""
+        return polynomial_text(self, lambda atom: _atom_text(self.symbols.atoms[atom]))
 
 
 numbers.Integral.register(Dim)
 
 
-def formula(dim: Dim, atom_text: Callable[[int], str]) -> str:
+def polynomial_text(dim: Dim, atom_text: Callable[[int], str]) -> str:
     def term(monomial: Monomial, factor: int) -> str:
         factors = [*map(atom_text, monomial)]
         return "*".join(factors if factor == 1 and factors else [str(factor), *factors])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
@@ -110,9 +111,8 @@ class Operator:
         """The outputs' tensor infos, or a typed error. Needs no device."""
         fewest, most = _input_counts(cast(Any, type(self)))
         if not fewest <= len(inputs) <= most:
-            wanted = (
-                fewest if fewest == most else f"{fewest} to {most}".replace("to inf", "or more")
-            )
+            several = f"{fewest} or more" if math.isinf(most) else f"{fewest} to {most}"
+            wanted = fewest if fewest == most else several
             raise ArgumentError(f"{self.name}: takes {wanted} input(s), got {len(inputs)}")
         for info in inputs:
             if not isinstance(info, TensorInfo):

@@ -49,8 +49,8 @@ class Plan(PlanBuilder, Backend):
         """Lowers `op`, into `outputs` if given. `choose_layout` lets it pick their layouts."""
         infos = [view.info for view in inputs]
         results = op.validate(*infos)
-        for info in infos if op.reads_values else ():
-            if info.size > MAX_TENSOR_BYTES:
+        for info in infos:
+            if op.reads_values and info.size > MAX_TENSOR_BYTES:
                 raise LimitError(
                     f"{op.name}: takes at most {MAX_TENSOR_BYTES:,} elements, got {info.shape}"
                 )

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import onnx
 import pytest
 
@@ -38,3 +39,14 @@ def test_profile_prints_each_kernel_and_writes_a_trace(tmp_path, capsys):
     first, second = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert (first["name"], second["name"], first["args"]["flops"]) == ("matmul", "softmax", 512)
     assert second["ts"] == pytest.approx(first["dur"])
+
+
+def test_profile_says_what_forced_each_trace(tmp_path, capsys):
+    onnx.save(onnx.parser.parse_model(MODEL.replace("[4,", "[N,")), tmp_path / "layer.onnx")
+    for rows in (3, 2, 1):
+        np.savez(tmp_path / str(rows), x=np.ones((rows, 8), "f"), w=np.ones((8, 8), "f"))
+    earlier = "--after", tmp_path / "3.npz", "--after", tmp_path / "2.npz"
+    assert status_of("profile", tmp_path / "layer.onnx", tmp_path / "1.npz", *earlier) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "trace for [[2, 8], [8, 8]]: its extents have changed" in printed
+    assert "trace for [[1, 8], [8, 8]]: needed x.shape[0] >= 2" in printed

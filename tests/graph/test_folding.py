@@ -23,7 +23,7 @@ def own_registry(monkeypatch):
     ("function", "want"),
     [(gc.rank, np.int32(3)), (gc.shape, np.array([2, 3, 4])), (gc.size, np.int64(24))],
 )
-def test_a_descriptor_folds_and_its_producer_goes(function, want, steps):
+def test_a_metadata_operator_folds_and_its_producer_goes(function, want, steps):
     program = gc.compile(lambda x: function(gc.shift_left(x, x)), X)
     assert operators(program) == []
     assert steps(program, X) == ["submit"]
