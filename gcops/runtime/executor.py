@@ -1,6 +1,6 @@
 """The one executor: a schedule as native commands, and the memory that they run on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,16 +47,19 @@ class Executable:
 
 
 class _Layout(NamedTuple):
-    """Where a result's shape, strides and offset stand among the sizes."""
+    """Where a symbolic result's shape, strides and offset stand among the sizes."""
 
     info: TensorInfo
     shape: list[int]
     strides: list[int]
     offset: int
 
+    @classmethod
+    def of(cls, info: TensorInfo, number_of: Callable[[int], int]) -> "_Layout":
+        shape, strides = [*map(number_of, info.shape)], [*map(number_of, info.strides)]
+        return cls(info, shape, strides, number_of(info.offset))
+
     def at(self, sizes: Sequence[int]) -> TensorInfo:
-        if not is_symbolic(self.info):
-            return self.info
         shape, strides = (tuple([sizes[n] for n in x]) for x in (self.shape, self.strides))
         dense = dense_info(shape, self.info.dtype)
         if (strides, sizes[self.offset]) == (dense.strides, 0) and not self.info.padding:
@@ -74,28 +77,32 @@ class ExecutableTemplate:
         )
         self._commands, number_of = translation.template, translation.number_of
         self._allocations = [(number_of(x.nbytes), x.on_host) for x in schedule.allocated]
-        # A decoder returns dozens of caches of one shape.
-        distinct = {info: n for n, info in enumerate(dict.fromkeys(x for _, x in schedule.results))}
-        self._layouts = [
-            _Layout(
-                x, [*map(number_of, x.shape)], [*map(number_of, x.strides)], number_of(x.offset)
-            )
-            for x in distinct
-        ]
         self._outputs = [
-            (translation.arguments[buffer], distinct[info], buffer.on_host)
+            Output(translation.arguments[buffer], info, buffer.on_host)
             for buffer, info in schedule.results
         ]
+        # Layouts come last and stay in Python: the stride of an axis of 1 may not fit 64 bits.
+        self._native_sizes = len(translation.sizes)
+        # A decoder returns dozens of caches of one shape, which share a layout.
+        symbolic: dict[TensorInfo, list[int]] = {}
+        for place, (_, info) in enumerate(schedule.results):
+            if is_symbolic(info):
+                symbolic.setdefault(info, []).append(place)
+        self._layouts = [(_Layout.of(x, number_of), places) for x, places in symbolic.items()]
         sizes = translation.sizes
         self._evaluate = evaluator(sizes) if has_dims(sizes) else lambda values: sizes
 
     def instantiate(self, values: Sequence[int] = ()) -> Executable:
         """For these values of the symbols."""
         sizes = self._evaluate(values)
-        infos = [layout.at(sizes) for layout in self._layouts]
+        outputs = self._outputs.copy()
+        for layout, places in self._layouts:
+            info = layout.at(sizes)
+            for place in places:
+                outputs[place] = Output(outputs[place].buffer, info, outputs[place].on_host)
         return Executable(
             self.schedule,
-            self._commands.instantiate(sizes),
+            self._commands.instantiate(sizes[: self._native_sizes]),
             [(sizes[number], on_host) for number, on_host in self._allocations],
-            [Output(buffer, infos[layout], on_host) for buffer, layout, on_host in self._outputs],
+            outputs,
         )
