@@ -14,14 +14,14 @@ const uint ACTIVATION_ELU = 8;
 const uint ACTIVATION_SOFTSIGN = 9;
 const uint ACTIVATION_SOFTPLUS = 10;
 
-// Unlike GLSL's clamp, this keeps a NaN.
-value clamped(value x, value low, value high) {
-    value raised = x < low ? low : x;
-    return raised > high ? high : raised;
-}
+// These keep a NaN. Without is_nan(), a driver may turn the comparisons into min, max or saturate
+// instructions, which drop it.
+value at_least(value x, value low) { return x > low || is_nan(x) ? x : low; }
+value at_most(value x, value high) { return x < high || is_nan(x) ? x : high; }
+value clamped(value x, value low, value high) { return at_most(at_least(x, low), high); }
 
 value activation(uint function, value x, value alpha, value beta) {
-    value positive_part = x < 0 ? 0 : x;
+    value positive_part = at_least(x, 0);
     switch (function) {
         case ACTIVATION_SIGMOID: return exponential_family(FN_SIGMOID, x);
         case ACTIVATION_TANH: return exponential_family(FN_TANH, x);

@@ -86,6 +86,14 @@ def test_activation_functions(name):
         assert_allclose(got.numpy(), activation.reference(x.astype(float)), 1e-6, 1e-30)
 
 
+def test_clip_keeps_nan():
+    x, one = np.float32([np.nan, -3, 0.5, 3]).reshape(1, -1, 1), np.ones((1, 1, 1), np.float32)
+    inputs = x, one, one, 0 * one[0], np.zeros_like(x)
+    op = Rnn(activations=(Activation("affine", 1.0, 0.0),), clip=1.0)
+    _, got = apply_all(op, *map(gc.asarray, inputs))
+    assert_allclose(got.numpy().ravel(), [np.nan, -1, 0.5, 1])
+
+
 def test_a_timestep_is_one_dispatch(rng):
     def dispatches(timesteps):
         with gc.trace() as events:
