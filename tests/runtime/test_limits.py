@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import gcops as gc
 from gcops.core.capabilities import MAX_BINDING_BYTES, Capabilities
-from gcops.core.tensor_info import dense_info
+from gcops.core.tensor_info import _interned_info
 from gcops.lowering.ir import Dispatch
 from gcops.lowering.plan import lower
 
@@ -157,7 +157,7 @@ def test_memory_stays_flat_under_ever_new_shapes(calls, monkeypatch):
             x = source[: 4 * size]
             program(x) if size % 4 == 0 else x + size
         device.scheduler.sync()
-        dense_info.cache_clear()  # bounded, but too large to fill here
+        _interned_info.cache_clear()  # bounded, but too large to fill here
         garbage.collect()
         return device.memory().buffers, tracemalloc.get_traced_memory()[0]
 
