@@ -42,6 +42,7 @@ class Tracer(Backend):
 
     def __init__(self, run: Run, to_host: bool, log: TraceLog | None = None) -> None:
         self.device, self.log = run.target.device, log
+        self.options = run.options
         self._run, self._to_host = run, to_host
         self._memory = Memory()
         self._values = run.path[0].values if run.path else run.values  # of the symbols so far
@@ -195,7 +196,7 @@ class Tracer(Backend):
         array = Traced(self, storage, info)
         if self.log:
             self.log.add("argument", [array])
-        if storage.on_host and self._run.options.like_eager:
+        if storage.on_host and self.options.like_eager:
             return TracedNumpy(array, copy_on_write(storage), isinstance(x, trees.NumpyScalar))
         return array
 

@@ -23,7 +23,6 @@ from gcops.graph.loops.counted import Scan
 from gcops.graph.loops.steered import UNBOUNDED, ChunkedScan, SteeredLoop, While, chunk_length
 from gcops.graph.passes.dead_nodes import remove_dead_nodes
 from gcops.graph.passes.options import Options
-from gcops.graph.run import Run
 from gcops.graph.trace_log import TraceLog
 from gcops.graph.tracer import Tracer
 from gcops.ops.creation import asarray
@@ -77,10 +76,10 @@ class LoopTracer(Backend):
         self.device = getattr(self._outer, "device", None) or device_of(
             name, [*carried, *scanned], None
         )
-        # The call of the program around the loop, whose options the body is compiled with.
-        outer = self._outer
-        self._run: Run | None = outer._run if isinstance(outer, Tracer | LoopTracer) else None
-        self.log: TraceLog | None = outer.log if isinstance(outer, Tracer | LoopTracer) else None
+        # The body is compiled with the options of the program around the loop.
+        outer = self._outer if isinstance(self._outer, Tracer | LoopTracer) else None
+        self.options: Options = outer.options if outer else Options()
+        self.log: TraceLog | None = outer.log if outer else None
         self._nodes: list[Node] = []
         self._captured: dict[Value, Array] = {}
         self._captured_values: dict[int, Value] = {}  # by the array's id
@@ -236,7 +235,7 @@ class LoopTracer(Backend):
             instructions=tuple(Instruction(x.op, numbered(x.inputs)) for x in graph.nodes),
             outputs=numbered(graph.outputs),
             rows=tuple(x.info.dense() for x in rows),
-            options=self._run.options if self._run else Options(),
+            options=self.options,
         )
         return body, [*initial, *scanned.values(), *captured.values()]
 
