@@ -31,6 +31,7 @@ class Tree:
     roots: Specializations[Block] = field(default_factory=Specializations)
     last_use: dict[int, int] = field(default_factory=dict)  # by register: the deepest reader
     reads_indices: bool = False  # whether `x[n]` reads a number `n` back, so as to be a view
+    compilations: int = 0  # traces and plans, with those that have been evicted
 
 
 class Visit(NamedTuple):
@@ -87,6 +88,7 @@ class Run:
         return bool(blocks) and blocks[-1].reads_extents and not any(x.overwrites for x in blocks)
 
     def note(self, work: str, reason: str) -> None:
+        self.tree.compilations += 1
         shapes = [list(x.shape) for x in self.arguments if isinstance(x, Array)]
         symbolic = self.tree.shapes is not None
         self._events.append(

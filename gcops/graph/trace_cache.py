@@ -27,6 +27,8 @@ from gcops.graph.tracer import Tracer
 
 MAX_SHAPES = 32
 MAX_CLASSES = 16
+# A class's symbol table keeps the Dims of evicted traces and plans, so after these it starts anew.
+MAX_COMPILATIONS = 512
 MAX_EVENTS = 64
 
 
@@ -113,6 +115,8 @@ class TraceCache:
 
     def _prepare_class(self, call: Call, family: Family, extents: Shape) -> tuple[Run, Block]:
         reason = "its extents have changed"
+        if any(tree.compilations >= MAX_COMPILATIONS for tree in family.trees):
+            family.trees = [x for x in family.trees if x.compilations < MAX_COMPILATIONS]
         for tree in family.trees:
             if tree.shapes and (values := tree.shapes.values_for(extents)) is not None:
                 break

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import gcops as gc
 from gcops.core.capabilities import MAX_BINDING_BYTES, Capabilities
+from gcops.core.dims import is_dim
 from gcops.core.tensor_info import _interned_info
 from gcops.lowering.ir import Dispatch
 from gcops.lowering.plan import lower
@@ -169,6 +170,24 @@ def test_memory_stays_flat_under_ever_new_shapes(calls, monkeypatch):
         tracemalloc.stop()
     assert late[0] <= early[0]
     assert late[1] < early[1] + 50_000 + calls
+
+
+def test_a_symbol_table_stays_small_when_every_shape_is_pinned(monkeypatch):
+    monkeypatch.setattr("gcops.graph.trace_cache.MAX_COMPILATIONS", 8)
+    entries = []
+
+    @gc.compile
+    def doubled(x):
+        length = x.shape[0]
+        if is_dim(length):
+            assert length // int(length) == 1  # a new atom in each trace
+            entries.append(len(length.symbols.atoms))
+        return x + x
+
+    for length in range(20, 60):
+        doubled(np.zeros(length, np.float32))
+    assert len(entries) > 30
+    assert max(entries) <= max(entries[:8])
 
 
 def test_the_pool_keeps_only_so_much_idle_memory():
