@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from random_programs.writes import add_into
 
 import gcops as gc
+from gcops.graph.loops import steered
 
 X = np.arange(18, dtype=np.float32).reshape(6, 3)
 ZEROS = np.zeros(3, np.float32)
@@ -162,6 +163,15 @@ def test_a_long_scan_runs_in_chunks(mode, monkeypatch, steps, length):
     assert max(x.count("store_row") for x in submits) == 3
 
 
+def test_a_long_scan_traces_one_chunk(monkeypatch):
+    monkeypatch.setattr("gcops.graph.loops.steered.MAX_OPERATORS_PER_SUBMIT", 40)
+    traced, iterate = [], steered._iterate
+    monkeypatch.setattr(steered, "_iterate", lambda *xs: traced.append(xs[1]) or iterate(*xs))
+    xs = np.arange(31 * 7, dtype=np.float32).reshape(31, 7)
+    assert_array_equal(running_sum(gc.asarray(xs))[1], xs.cumsum(0))
+    assert traced == [8]
+
+
 @pytest.mark.parametrize("shape", [(50, 77), (3, 1500)])
 def test_stacks_past_one_binding(pretend, rng, shape):
     pretend(binding_bytes=4096)
@@ -171,7 +181,7 @@ def test_stacks_past_one_binding(pretend, rng, shape):
 
 def test_a_chunked_scan_past_one_binding(pretend, rng):
     pretend(binding_bytes=4096)
-    xs = rng.integers(0, 9, (500, 5), np.int32)
+    xs = rng.integers(0, 9, (1100, 5), np.int32)
     assert_array_equal(running_sum(gc.asarray(xs))[1], xs.cumsum(0))
 
 

@@ -18,13 +18,13 @@ from gcops.graph.loops.body import Body, LoopOperator
 from gcops.graph.loops.counted import Scan, reference_iteration
 from gcops.graph.program import CompiledFunction
 from gcops.lowering.copy import Assign
-from gcops.ops.creation import arange, asarray, copy, empty
-from gcops.ops.indexing.gather import take
+from gcops.ops.creation import asarray, copy, empty
 from gcops.runtime.tensor import Tensor
 
-# A repeated body is unrolled in the command buffer, so this bounds the memory that commands take.
-# Each dispatch has a descriptor set, for which lavapipe takes one of a process's 65,530 mappings.
-MAX_OPERATORS_PER_SUBMIT = 1024
+# A repeated body is unrolled in the command buffer. This bounds the time that recording takes, and
+# the memory of the commands. Iterations share their descriptor sets, except under validation, where
+# lavapipe takes one of a process's 65,530 mappings for each dispatch.
+MAX_OPERATORS_PER_SUBMIT = 2048
 MAX_PROGRAMS = 16  # of one loop
 UNBOUNDED = 2**63 - 1  # as a While's count
 ITERATIONS = TensorInfo((), np.uint32)
@@ -53,7 +53,7 @@ class SteeredLoop(LoopOperator, HostOperator):
     )
 
     def _program(self, n: int) -> CompiledFunction:
-        """Of `n` iterations. It takes the number of the first, then the operator's inputs."""
+        """Of `n` iterations. It takes the operator's inputs, with `n` rows of the scanned ones."""
         chunk, options = Scan(self.body, n), self.body.options
         if (program := self.programs.get(chunk)) is None:
             function = partial(_iterate, self.body, n)
@@ -63,17 +63,12 @@ class SteeredLoop(LoopOperator, HostOperator):
         return program
 
     def _advance(
-        self,
-        program: CompiledFunction,
-        inputs: list[Array],
-        stacked: Sequence[Array],
-        start: int,
+        self, inputs: list[Array], stacked: Sequence[Array], results: Sequence[Array], start: int
     ) -> None:
-        """Runs iterations from `start` on, and replaces the carries among `inputs`."""
-        body = self.body
-        results = program.run([start if body.scanned else None, *inputs], to_host=False)
-        inputs[: body.carries] = results[: body.carries]
-        for stack, result in zip(stacked, results[body.carries :], strict=True):
+        """Takes the results of the iterations from `start` on: new carries, and stacked rows."""
+        carries = self.body.carries
+        inputs[:carries] = results[:carries]
+        for stack, result in zip(stacked, results[carries:], strict=True):
             apply_all(Assign(), stack[start : start + len(result)], result)
 
     def _begin(self, inputs: Sequence[Tensor]) -> tuple[list[Array], list[Array]]:
@@ -83,12 +78,10 @@ class SteeredLoop(LoopOperator, HostOperator):
         return [*map(copy, inputs[:carries]), *inputs[carries:]], stacked
 
 
-def _iterate(body: Body, n: int, start: Any, *inputs: Array) -> Sequence[Array]:
-    carried, scanned, captured = body.split(inputs)
-    # A gather, since a slice at a new offset would be a new trace.
-    rows = [take(x, arange(n, dtype=np.int32) + start, 0) for x in scanned]
+def _iterate(body: Body, n: int, *inputs: Array) -> Sequence[Array]:
     if n > 1:
-        return apply_all(Scan(body, n), *carried, *rows, *captured)
+        return apply_all(Scan(body, n), *inputs)
+    carried, rows, captured = body.split(inputs)
     results = _iterate_once(body, *carried, *(x[0] for x in rows), *captured)
     return [*results[: body.carries], *(x[None] for x in results[body.carries :])]
 
@@ -118,15 +111,20 @@ class ChunkedScan(SteeredLoop):
 
     def run(self, *inputs: Tensor, **_: Any) -> list[Array]:
         state, stacked = self._begin(inputs)
-        chunk, start = max(chunk_length(self.body), 1), 0
-        while start < self.count:
+        chunk = max(chunk_length(self.body), 1)
+        program = self._program(chunk)
+        for start in range(0, self.count, chunk):
             if start:
                 inputs[0].device.scheduler.sync()  # or the queue would hold all the commands
-            # The rest runs in powers of two, so that a few programs serve every count.
-            left = self.count - start
-            n = chunk if left >= chunk else 1 << (left.bit_length() - 1)
-            self._advance(self._program(n), state, stacked, start)
-            start += n
+            n = min(chunk, self.count - start)
+            carried, scanned, captured = self.body.split(state)
+            # Copies, since a view at a new offset would be a new trace.
+            operands = [*carried, *(copy(x[start : start + n]) for x in scanned), *captured]
+            if n == chunk:
+                results = program.run(operands, to_host=False)
+            else:  # the remainder runs once, so a trace and a recording would not pay
+                results = apply_all(Scan(self.body, n), *operands)
+            self._advance(state, stacked, results, start)
         return [*state[: self.body.carries], *stacked]
 
 
@@ -156,7 +154,7 @@ class While(SteeredLoop):
         state, stacked = self._begin(inputs)
         program, done = self._program(1), 0
         while done < self.count and state[0].item():
-            self._advance(program, state, stacked, done)
+            self._advance(state, stacked, program.run(state, to_host=False), done)
             done += 1
         carried = state[: self.body.carries]
         if not stacked:
