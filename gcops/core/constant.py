@@ -22,7 +22,7 @@ SMALL_BYTES = 64 << 10
 class Constant(HostArray):
     """Takes `values` without a copy, so nothing else may change them. See also `interned`."""
 
-    __slots__ = ("_derived", "_interned", "_is_interned", "_sources", "_uploads")
+    __slots__ = ("_derived", "_extremes", "_interned", "_is_interned", "_sources", "_uploads")
 
     def __init__(self, values: ArrayLike) -> None:
         super().__init__(values)
@@ -30,6 +30,7 @@ class Constant(HostArray):
         self.values.flags.writeable = False
         self._interned: Constant | None = None  # an equal one that stands for it
         self._is_interned = False
+        self._extremes: tuple[float, float] | None = None
         self._sources: Sequence[Constant] = ()
         self._derived: WeakValueDictionary[object, Constant] | None = None
         self._uploads: WeakKeyDictionary[object, Any] | None = None
@@ -38,6 +39,14 @@ class Constant(HostArray):
     def stored_bytes(self) -> int:
         """What it takes on a device, where a broadcast is stored once."""
         return compacted(self.values).nbytes
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """Its least and greatest value. Every plan for a model asks this of every weight."""
+        if self._extremes is None:
+            stored = compacted(self.values)
+            self._extremes = float(stored.min()), float(stored.max())
+        return self._extremes
 
     def uploaded(self, device: object, upload: Callable[[NumpyArray], Any]) -> Any:
         """Its buffer on `device`, which `upload` makes the first time."""

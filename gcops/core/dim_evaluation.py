@@ -15,11 +15,9 @@ class _Source:
         self._names: dict[int, str] = {}
 
     def of(self, x: Any) -> str:
-        return (
-            f"({polynomial_text(x, lambda atom: self._atom(x, atom))})"
-            if type(x) is Dim
-            else f"({int(x)})"
-        )
+        if type(x) is not Dim:
+            return f"({int(x)})"
+        return f"({polynomial_text(x, lambda atom: self._atom(x, atom))})"
 
     def _atom(self, dim: Dim, number: int) -> str:
         if number not in self._names:

@@ -62,9 +62,8 @@ class Node:
     @property
     def allocates(self) -> bool:
         """Whether its outputs are new storages, and neither views nor writes in place."""
-        return not self.op.writes and all(
-            x.storage is not self.outputs[0].storage for x in self.inputs[:1]
-        )
+        is_view = self.inputs and self.outputs and self.inputs[0].storage is self.outputs[0].storage
+        return not is_view and not self.op.writes
 
 
 @dataclass

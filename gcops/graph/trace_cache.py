@@ -177,6 +177,7 @@ class TraceCache:
         """What a trace assumes of each argument: its layout, and with which it shares memory."""
         kinds: list[Any] = []
         first_seen: dict[int, int] = {}
+        closed_over = self._closed_over or ()
         for position, leaf in enumerate(call.leaves):
             if not isinstance(leaf, Array):
                 kinds.append(type(leaf))
@@ -186,6 +187,6 @@ class TraceCache:
                 kinds.append((layout, type(leaf)))
             else:
                 memory = call.target.memory_id(leaf)
-                closed_over = memory if self._closed_over and memory in self._closed_over else None
-                kinds.append((layout, first_seen.setdefault(memory, position), closed_over))
+                first = first_seen.setdefault(memory, position)
+                kinds.append((layout, first, memory if memory in closed_over else None))
         return call.target.device, call.to_host, call.structure, *kinds

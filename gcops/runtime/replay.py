@@ -45,18 +45,19 @@ class Replay:
     def run(self, inputs: Sequence[Array], values: Shape = ()) -> list[Any]:
         """Tensors, and NumPy arrays for the outputs on the host. It waits only for those."""
         device, instance = self._device, self._instances.get(values)
-        # A command buffer of its own pays only for a shape that comes again.
-        recurs = instance is not None or not values
-        if instance is None:
-            instance = self._instances.put(values, _Instance(self._template.instantiate(values)))
+        is_new = instance is None
+        instance = instance or _Instance(self._template.instantiate(values))
         executable = instance.executable
         buffers = self._buffers(executable, inputs)
-        if recurs:
+        # A command buffer of its own pays only for a shape that comes again.
+        if is_new and values:
+            device.scheduler._run(executable.commands, buffers, flush=True)
+        else:
             if instance.recording is None:
                 instance.recording = vulkan.Recording(executable.commands)
             device.scheduler._replay(executable.commands, instance.recording, buffers)
-        else:
-            device.scheduler._run(executable.commands, buffers, flush=True)
+        if is_new:
+            self._instances.put(values, instance)  # frees an old one while the device works
         if not self._waits:
             return executable.results(device, buffers)
         device.scheduler.sync()

@@ -6,12 +6,10 @@ by `ranges.py`, and from its readers by `sensitivity.py`.
 """
 
 import dataclasses
+import operator
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from gcops.core.constant import Constant
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType
 from gcops.core.operator import Layout, Operator
 from gcops.core.tensor_info import TensorInfo
@@ -82,7 +80,6 @@ class _Narrower:
         self._pinned, self._sensitive = graph.pinned(), find_sensitive(graph)
         self._nodes: list[Node] = []
         self._ranges: dict[Value, Range] = {}
-        self._constant_ranges: dict[Constant, Range] = {}
         self._halves: dict[Value, Value] = {}  # those that are now computed in float16
         self._casts: dict[tuple[Value, DType], Value] = {}
 
@@ -118,7 +115,7 @@ class _Narrower:
             if x.dtype.kind == "f" or isinstance(op, Elementwise)
         ]
         if isinstance(op, Full | Pad):
-            sources.append(ranges.of_values(np.array(float(op.value))))
+            sources.append(ranges.of_number(float(op.value)))
         if isinstance(op, Fused):
             sources = [ranges.of_expression(op.body, sources)]
         needs_float32 = isinstance(op, COUNTERS) or any(x.needs_float32 for x in sources)
@@ -187,7 +184,8 @@ class _Narrower:
         self._ranges.update(dict.fromkeys(outputs, result))
         if result.needs_float32:
             self._graph.needs_float32.update(x.storage for x in outputs)
-        rebuilt = None if op.writes else Node.of(op, inputs)
+        is_unchanged = op is node.op and all(map(operator.is_, inputs, node.inputs))
+        rebuilt = None if op.writes or is_unchanged else Node.of(op, inputs)
         if rebuilt is None or rebuilt.outputs[0].dtype == outputs[0].dtype:
             self._nodes.append(Node(op, inputs, outputs))
             return
@@ -202,10 +200,8 @@ class _Narrower:
     def _range(self, value: Value) -> Range:
         if value.dtype.kind != "f":
             return ranges.of_integers(value.dtype)
-        if (constant := value.constant) is not None:
-            if constant not in self._constant_ranges:
-                self._constant_ranges[constant] = ranges.of_values(constant.values)
-            return self._constant_ranges[constant]
+        if value.constant is not None:
+            return ranges.of_constant(value.constant)
         needs_float32 = value.storage in self._graph.needs_float32
         if value in self._ranges and value.storage not in self._written:
             return self._ranges[value]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gcops.core.array import compacted
-from gcops.core.dtypes import FLOAT16, DType, NumpyArray
+from gcops.core.constant import Constant
+from gcops.core.dtypes import FLOAT16, DType
 from gcops.ops.elementwise.expression import Expression, Input, Literal, Operand
 
 LARGEST_HALF = float(np.finfo(FLOAT16).max)
@@ -44,14 +45,23 @@ _BOUNDED = {
 }
 
 
-def of_values(values: NumpyArray) -> Range:
-    """An infinity needs no float32, and neither does a tiny bias. An epsilon has one sign."""
-    values = compacted(values)
-    if values.size == 0:
+def of_number(number: float) -> Range:
+    return _between(number, number) if math.isfinite(number) else UNKNOWN
+
+
+def of_constant(constant: Constant) -> Range:
+    """An infinity needs no float32."""
+    if constant.size == 0:
         return ZERO
-    low, high = float(values.min()), float(values.max())
-    if not math.isfinite(high - low):
-        return Range(needs_float32=of_values(values[np.isfinite(values)]).needs_float32)
+    low, high = constant.extremes
+    if math.isfinite(low) and math.isfinite(high):
+        return _between(low, high)
+    values = compacted(constant.values)
+    return Range(needs_float32=of_constant(Constant(values[np.isfinite(values)])).needs_float32)
+
+
+def _between(low: float, high: float) -> Range:
+    """A tiny bias needs no float32. An epsilon does, and has one sign."""
     magnitude = max(-low, high)
     is_epsilon = 0 < magnitude < SMALLEST_HALF and (low >= 0 or high <= 0)
     # Of several factors, the mildest counts. An outlier says little of the whole tensor.
@@ -92,7 +102,7 @@ def of_expression(expression: Expression, inputs: Sequence[Range]) -> Range:
 
     def of_operand(operand: Operand) -> Range:
         if isinstance(operand, Literal):
-            return of_values(np.array(float(operand.text)))
+            return of_number(float(operand.text))
         return (inputs if isinstance(operand, Input) else results)[operand.index]
 
     for function, operands, *_ in expression.instructions:
