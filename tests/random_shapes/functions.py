@@ -73,7 +73,7 @@ TEMPLATES = {
     "matmul over a length": "gc.matrix_transpose({a}) @ {b} / {a}.shape[-2]",
     "attention": "gc.attention(heads({a}), heads({b}), heads({b}))",
     "causal attention": "gc.attention({a}, {a}, {b}, causal=True)",
-    "masked attention": "gc.attention({a}, x, x, mask=gc.expand_dims(ids, 1) > 1)",
+    "masked attention": "gc.attention({a}, x, x, mask=gc.astype(ids[:, None] % 3, gc.float32))",
     "spelled-out attention": "gc.softmax({a} @ gc.matrix_transpose({b}) * 0.1) @ {b}",
     "conv": "gc.relu(gc.conv({a}, FILTERS, pads=1))",
     "strided conv": "gc.conv({a}, FILTERS, strides=2)",
