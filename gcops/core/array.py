@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from gcops.core.dims import Dim, is_dim
+from gcops.core.dims import Dim, is_live
 from gcops.core.dtypes import INT64, DType, NumpyArray, as_dtype, scalar_of
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError, host_memory
 from gcops.core.shapes import Shape
@@ -212,7 +212,7 @@ def operand(x: ArrayLike) -> Array:
     """`x` as an Array. Nothing is uploaded yet."""
     if isinstance(x, Array):
         return x.as_operand() if isinstance(x, Argument) else x
-    return DimArray(dense_info((), INT64), [x]) if is_dim(x) else HostArray(x)  # type: ignore[list-item]
+    return DimArray(dense_info((), INT64), [x]) if is_live(x) else HostArray(x)  # type: ignore[list-item]
 
 
 def is_number(x: object) -> bool:
@@ -224,7 +224,7 @@ def operand_of(name: str, x: ArrayLike, dtype: DType) -> Array:
     """Like `operand`, but a Python number takes `dtype`."""
     if isinstance(x, WeakScalar):
         return x.typed(name, dtype)
-    if is_dim(x) and (dtype.kind == "f" or (dtype.kind != "b" and _holds(dtype, x))):
+    if is_live(x) and (dtype.kind == "f" or (dtype.kind != "b" and _holds(dtype, x))):
         return DimArray(dense_info((), dtype), [x])  # type: ignore[list-item]
     return HostArray(scalar_of(name, x, dtype)) if is_number(x) else operand(x)
 

@@ -17,9 +17,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+
+from gcops.core.errors import UnsupportedError
 
 Monomial: TypeAlias = tuple[int, ...]  # the atoms that are multiplied, by number, in order
 Terms: TypeAlias = dict[Monomial, int]  # with their coefficients
@@ -244,8 +247,19 @@ class Dim:
 
     __truediv__, __rtruediv__ = _pinned(operator.truediv), _pinned(operator.truediv, reflected=True)
     __pow__, __rpow__ = _pinned(pow), _pinned(pow, reflected=True)
-    __float__, __round__, __hash__ = _pinned(float), _pinned(round), _pinned(hash)
+    __float__, __round__ = _pinned(float), _pinned(round)
     __format__, __str__, bit_length = _pinned(format), _pinned(str), _pinned(int.bit_length)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For `isinstance(n, int)`, `match` and `singledispatch` in a traced function."""
+        return int
+
+    def __hash__(self) -> int:
+        if is_live(self) and _is_called_by_user():
+            # A cache would keep Dims past their trace, and hand them out for other shapes.
+            raise UnsupportedError("it uses an extent as a key")
+        return hash(int(self))
 
     def __index__(self) -> int:
         return _guards_for(self).pin(self)
@@ -269,7 +283,9 @@ class Dim:
         return self // other, self % other
 
     def __repr__(self) -> str:
-        """Its polynomial, which tells it from every other Dim of its trace."""
+        """Its polynomial, which tells it from every other Dim. A traced function sees a number."""
+        if is_live(self) and _is_called_by_user():
+            return str(self)
         return polynomial_text(self, lambda atom: _atom_text(self.symbols.atoms[atom]))
 
 
@@ -320,6 +336,7 @@ class Guards:
         self.symbols, self._symbol_values = symbols, values
         self._values: dict[str, int] = {}
         self.recorded: dict[str, Guard] = {}
+        self.met_stale_dim = False
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -393,8 +410,10 @@ _active: ContextVar[Guards | None] = ContextVar("guards", default=None)
 
 def _guards_for(dim: Dim) -> Guards:
     guards = _active.get()
-    if guards is not None and guards.symbols is dim.symbols:
-        return guards
+    if guards is not None:
+        if guards.symbols is dim.symbols:
+            return guards
+        guards.met_stale_dim = True
     return Guards(dim.symbols, dim.symbols.first_values)
 
 
@@ -405,8 +424,25 @@ def _caller() -> str:
     return f"{frame.f_globals.get('__name__')}:{frame.f_lineno}"
 
 
+def _is_called_by_user() -> bool:
+    frame = sys._getframe(2)
+    while frame.f_back and _package(frame) in ("collections", "dataclasses", "reprlib"):
+        frame = frame.f_back  # a record's repr, on the way to its fields
+    return _package(frame) != "gcops"
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
 def is_dim(x: object) -> bool:
     return type(x) is Dim
+
+
+def is_live(x: object) -> bool:
+    """Whether `x` is a Dim of the present trace. One that outlives its trace is just a number."""
+    guards = _active.get() if type(x) is Dim else None
+    return guards is not None and guards.symbols is x.symbols  # type: ignore[attr-defined]
 
 
 def has_dims(values: Iterable[object]) -> bool:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from gcops.core.dims import Dim, is_dim
+from gcops.core.dims import Dim, is_dim, is_live
 from gcops.core.errors import ArgumentError, ShapeError
 
 Shape: TypeAlias = tuple[int, ...]
@@ -28,7 +28,7 @@ def next_power_of_two(count: int) -> int:
 
 def as_int(name: str, what: str, value: Any, minimum: int | None = None) -> int:
     try:
-        number: Any = value if type(value) is Dim else operator.index(value)
+        number: Any = value if type(value) is Dim and is_live(value) else operator.index(value)
     except TypeError:
         raise ArgumentError(f"{name}: {what} must be an integer, got {value!r}") from None
     if minimum is not None and number < minimum:

@@ -1,6 +1,6 @@
 """Checks that a Python function does with Dims just what it does with ints.
 
-It was promised ints, and `isinstance(n, int)` or `json.dumps` can tell the difference.
+It was promised ints, and `type(n)` or `json.dumps` can tell the difference.
 """
 
 from collections.abc import Sequence
@@ -46,6 +46,8 @@ class PlainCheck(Tracer):
         return self._host_op_results(op, inputs)
 
     def _end_function(self, structure: Any, results: list[Traced]) -> Any:
+        if self._guards.met_stale_dim:
+            raise UnsupportedError("it keeps an extent from one call to the next")
         if self.log is None or self.log.entries != self._symbolic.entries:
             raise _differs()
 

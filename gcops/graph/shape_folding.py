@@ -73,15 +73,19 @@ def fold_shapes(op: Operator, inputs: Sequence[DimArray]) -> DimArray | None:
     (info,) = op.validate(*(x.info for x in inputs))
     if info.dtype not in LIMITS or has_dims(info.shape) or info.size > MAX_ITEMS:
         return None
-    items = _items(op, inputs, info.shape)
+    items = _items(op, inputs, info.shape) if all(map(_is_exact, inputs)) else None
     if items is None:
         return None
     if info.dtype == BOOL:
         items = [int(bool(x)) for x in items]
     elif info.dtype.kind == "f" and op.name != "astype" and 0 in items:
         return None  # it may be a negative zero
-    fits = all(-LIMITS[info.dtype] <= x <= LIMITS[info.dtype] for x in items)
-    return DimArray(info, items) if fits else None
+    return result if _is_exact(result := DimArray(info, items)) else None
+
+
+def _is_exact(array: DimArray) -> bool:
+    limit = LIMITS.get(array.dtype, 0)
+    return all(-limit <= x <= limit for x in array.items)
 
 
 def _items(op: Operator, inputs: Sequence[DimArray], shape: tuple[int, ...]) -> list[int] | None:

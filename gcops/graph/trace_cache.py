@@ -80,7 +80,7 @@ class TraceCache:
         family_key, extents = self._key(call, exact=False), extents_of(call.leaves)
         family = self._families.get(family_key)
         reason = "the first call with such arguments" if family is None else "a new shape"
-        family = family or self._families.put(family_key, Family(self._first_extents(extents)))
+        family = family or self._families.put(family_key, Family(self._first_extents(call)))
         if run is None:
             family.varies |= extents != family.first_extents
         elif family.refusal is None and run.can_generalize:
@@ -108,8 +108,12 @@ class TraceCache:
         family.refusal = family.refusal or refusal
         return run, last
 
-    def _first_extents(self, extents: Shape) -> Shape:
+    def _first_extents(self, call: Call) -> Shape:
         """Of the first call like this one, on the host or not: a decoder's cache starts there."""
+        extents = extents_of(call.leaves)
+        infos = (x.info for x in call.leaves if isinstance(x, Array))
+        if any(x.offset or not x.is_dense for x in infos):
+            return extents  # the next shape may well bring other strides, and so another family
         earlier = (family.first_extents for family in self._families.values())
         return next((x for x in earlier if len(x) == len(extents)), extents)
 

@@ -1,5 +1,6 @@
 """One trace serves a class of shapes. A shape outside it traces again, and is still right."""
 
+import functools
 import gc as collector
 import json
 import sys
@@ -125,7 +126,7 @@ def test_a_loop_whose_body_uses_an_extent(function):
 
 def test_a_loop_whose_body_can_tell_an_extent_from_an_int():
     def function(x):
-        return gc.scan(lambda c, row: (c + isinstance(x.shape[0], int), c), gc.zeros(()), x)[1]
+        return gc.scan(lambda c, row: (c + (type(x.shape[0]) is int), c), gc.zeros(()), x)[1]
 
     program = gc.compile(function)
     for n in (5, 6, 7):
@@ -351,7 +352,7 @@ def host_blocks():
             marks=pytest.mark.extended,
         ),
         pytest.param(
-            lambda x: x + isinstance(x.shape[0], int), id="ints", marks=pytest.mark.extended
+            lambda x: x + (type(x.shape[0]) is int), id="ints", marks=pytest.mark.extended
         ),
     ],
 )
@@ -395,3 +396,45 @@ def test_threads_call_one_program_with_different_shapes(eager_switching):
         program = gc.compile(function)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(call_on, [range(first, 60, 3) for first in (1, 2, 3, 4)]))
+
+
+def by_pattern(x):
+    match x.shape:
+        case (int(n), _) if n > 8:
+            return x * 2
+    return x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        by_pattern,
+        lambda x: x * 2 if isinstance(x.shape[0], int) and x.shape[0] > 8 else x,
+        lambda x: x * {"(9, 3)": 2}.get(f"{x.shape}", 1),
+        lambda x: gc.subtract(x.shape[0] * 2**22 + 1, np.float32(2**24)),
+    ],
+    ids=["match", "isinstance", "text", "past float32"],
+)
+def test_an_extent_acts_as_an_int_at_shapes_that_were_not_traced(function):
+    program = gc.compile(function)
+    for n in (2, 3, 9):
+        x = gc.asarray(ramp(n, 3))
+        assert_same(program(x).numpy(), function(x).numpy())
+
+
+def test_a_cache_of_the_functions_own_gets_only_ints():
+    half = functools.lru_cache(lambda n: n // 2)
+    program = gc.compile(lambda x: x * half(x.shape[1]))
+    for shape in [(2, 4), (2, 8), (6, 8), (10, 8), (20, 8)]:
+        assert program(np.ones(shape, np.float32)).numpy()[0, 0] == shape[1] // 2
+    assert type(half(8)) is int
+
+
+def test_an_extent_that_outlives_its_trace_is_a_number():
+    kept = []
+    keeper = gc.compile(lambda x: kept.append(x.shape[0]) or x + 1)
+    keeper(ramp(4)), keeper(ramp(6))
+    program = gc.compile(lambda x: x + gc.sum(gc.ones(kept[1])) * kept[1])
+    for n in (2, 3, 9):
+        assert program(ramp(n)).numpy()[0] == 36
+    assert (gc.ones(kept[1]) * kept[1]).numpy().tolist() == [6] * 6

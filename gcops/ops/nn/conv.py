@@ -110,8 +110,12 @@ class Convolution(EpilogueOperator):
             x, weights, output, epilogue._replace(inputs=broadcast), window, self.groups
         )
         grid = (images, self.groups, channels // self.groups, *extents)
-        for part in split(plan, grid, lambda part: self._bound(plan, self._sliced(whole, part))):
-            self.lower_part(plan, self._sliced(whole, part))
+
+        def operands(part: Part) -> _Operands:
+            return whole if part.shape == grid else self._sliced(whole, part)
+
+        for part in split(plan, grid, lambda part: self._bound(plan, operands(part))):
+            self.lower_part(plan, operands(part))
 
     def _sliced(self, whole: _Operands, part: Part) -> _Operands:
         """The operands of a part of (images, groups, output channels of a group, pixels...)."""
