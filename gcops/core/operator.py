@@ -60,6 +60,7 @@ class Operator:
     layout: ClassVar[Layout] = Layout.DENSE
     foldable: ClassVar[bool] = True  # False where the reference can't stand in for the shader
     reads_values: ClassVar[bool] = True  # False where the tensor infos alone decide the result
+    holds_weights: ClassVar[bool] = False  # True where a cached plan would keep large arrays alive
     orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
 
     _binder: ClassVar[Binder]

@@ -110,7 +110,8 @@ def _executable(
         executable = ExecutableTemplate(
             device, lower(op, inputs, outputs, device.capabilities)
         ).instantiate()
-        device._executables.put(key, executable)
+        if not op.holds_weights:
+            device._executables.put(key, executable)
     return executable
 
 

@@ -1,5 +1,6 @@
 """gc.scan and gc.while_loop, against plain Python loops."""
 
+import gc as collector
 import json
 
 import numpy as np
@@ -268,3 +269,17 @@ def test_a_bodys_array_ends_with_its_trace(mode):
 
     with pytest.raises(gc.ArgumentError, match="exists only inside"):
         mode(function)(ZEROS)
+
+
+def test_a_dropped_program_with_a_long_scan_frees_its_weights(device):
+    table = np.ones((100_000, 4), np.float32)
+
+    def function(indices):
+        return gc.scan(lambda total, n: (total + gc.take(table, n, 0), ()), gc.zeros(4), indices)[0]
+
+    collector.collect()
+    before = device.memory().used_bytes
+    assert gc.compile(function)(np.arange(1501)).numpy().tolist() == [1501] * 4
+    gc.zeros(1).numpy()  # the last batch is released once another has finished
+    collector.collect()
+    assert device.memory().used_bytes - before < table.nbytes

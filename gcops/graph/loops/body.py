@@ -74,6 +74,7 @@ class LoopOperator(Operator):
     count: int
 
     foldable = False
+    holds_weights = True
 
     def infer(self, *inputs: TensorInfo, **_: Any) -> list[TensorInfo]:
         stacked = (dense_info((self.count, *row.shape), row.dtype) for row in self.body.rows)
