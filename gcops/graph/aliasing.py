@@ -247,6 +247,10 @@ class Memory:
         self.block, self.depth = Block(), self.depth + 1
         self._values, self._constant_views, self._allocated = {}, {}, []
 
+    def forget_all_but(self, kept: frozenset[int]) -> None:
+        """Garbage may live longer in this trace than in the one that chose what to keep."""
+        self._earlier = [x for x in self._earlier if x.register in kept]
+
     def _move_to_device(self, storages: Iterable[TracedStorage]) -> None:
         for storage in storages:
             storage.on_host = False

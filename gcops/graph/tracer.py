@@ -340,6 +340,8 @@ class Tracer(Backend):
             run.attach(block, guards)
             with Backend.default.active():
                 run.advance(block)
+        elif known.overwrites:
+            self._memory.forget_all_but(known.keeps)
         self._values = run.path[depth + 1].values if depth + 1 < len(run.path) else run.values
         self._guards.take(self._values)
         return run.path[depth].read_back

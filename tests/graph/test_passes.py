@@ -95,7 +95,7 @@ def test_a_spelled_out_gelu_joins_the_matmul(random):
 
     def function(x):
         y = x @ w + bias
-        return y * (gc.erf(y / math.sqrt(2)) + 1) * 0.5
+        return y * 0.5 * (gc.erf(y / math.sqrt(2)) + 1)
 
     (node,) = compiled(function, random(3, 7, 12))["nodes"]
     assert node["attributes"]["epilogue"] == ["add", "gelu"]

@@ -10,8 +10,9 @@ from gcops.ops.elementwise.arithmetic import Add, Divide, Multiply
 from gcops.ops.elementwise.transcendental import Erf
 
 _ONE_PLUS_ERF = (Add, (Erf, (Divide, "x", "root")), "one")
+# This one overflows in the top half of a dtype's range, and GELU doesn't.
+_HALVED_LAST = (Multiply, (Multiply, "x", _ONE_PLUS_ERF), "half")
 _PATTERNS = (
-    (Multiply, (Multiply, "x", _ONE_PLUS_ERF), "half"),
     (Multiply, (Multiply, "x", "half"), _ONE_PLUS_ERF),
     (Multiply, "x", (Multiply, _ONE_PLUS_ERF, "half")),
 )
@@ -20,10 +21,11 @@ _CONSTANTS = {"root": math.sqrt(2), "one": 1, "half": 0.5}
 
 def recognise_gelu(graph: Graph, options: Options) -> None:
     rewriter = Rewriter(graph)
+    patterns = _PATTERNS if options.like_eager else (_HALVED_LAST, *_PATTERNS)
     for node in rewriter:
         if type(node.op) is not Multiply or not options.may_reassociate(node.outputs[0].dtype):
             continue
-        for pattern in _PATTERNS:
+        for pattern in patterns:
             found = rewriter.match(node, pattern)
             if (
                 found

@@ -101,7 +101,7 @@ class _Narrower:
             self._add_gemm(node)
         elif in_float32 and isinstance(op, Normalization):
             self._add_normalization(node, op)
-        elif in_float32 and selects(op):
+        elif in_float32 and selects(op) and not node.outputs[0].info.padding:
             self._add_selection(node)
         else:
             self._add_in_float32(node)
@@ -150,7 +150,8 @@ class _Narrower:
         fits = not needs_float32 and not isinstance(op, LogSoftmax) and self._may_round(output)
         # Small probabilities underflow, which matters to a logarithm but not to a GEMM.
         follows = x in self._halves and not isinstance(op, Softmax)
-        half = fits and (follows or self._is_read_by_gemm(output))
+        is_operand = self._is_read_by_gemm(output) and not self._is_returned(output)
+        half = fits and (follows or is_operand)
         result = (
             ranges.PROBABILITY if isinstance(op, Softmax) else Range(needs_float32=needs_float32)
         )
@@ -231,6 +232,19 @@ class _Narrower:
                 if isinstance(reader.op, GEMMS):
                     return True
                 if isinstance(reader.op, MOVES):
+                    pending += reader.outputs
+        return False
+
+    def _is_returned(self, value: Value) -> bool:
+        """Whether the caller gets `value`, or an element-wise function of it alone."""
+        pending = [value]
+        while pending:
+            value = pending.pop()
+            for reader in self._readers[value]:
+                if reader is None or value.storage in self._pinned:
+                    return True
+                is_unary = all(x is value or x.constant is not None for x in reader.inputs)
+                if isinstance(reader.op, MOVES) or (is_unary and isinstance(reader.op, Fused)):
                     pending += reader.outputs
         return False
 
