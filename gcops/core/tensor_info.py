@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from gcops.core.dims import Dim, is_dim, key_of
+from gcops.core.dims import Dim, is_dim, is_live, key_of
 from gcops.core.dtypes import DType, as_dtype
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.shapes import (
@@ -265,8 +265,8 @@ def dense_info(shape: Shape, dtype: DType) -> TensorInfo:
     if Dim not in map(type, shape):
         return _interned_info(shape, dtype)
     dims: list[Any] = [*filter(is_dim, shape)]
-    if any(x.least < 1 for x in dims):
-        return TensorInfo(shape, dtype)  # making it leaves guards, which a lookup would not
+    if not all(is_live(x) and x.least >= 1 for x in dims):
+        return TensorInfo(shape, dtype)  # a lookup would skip the guards that this leaves
     known: dict[object, TensorInfo] = dims[0].symbols.memo
     key = dtype, *map(key_of, shape)
     return known.get(key) or known.setdefault(key, TensorInfo(shape, dtype))
