@@ -30,8 +30,8 @@ class PlainCheck(Tracer):
 
     def _argument_infos(self) -> list[Any]:
         # Not the arguments' own: they may differ in strides that don't matter, as of a unit axis.
-        run = self._run
-        return substituted(super()._argument_infos(), run.guards(run.values).value)
+        with (guards := self._run.guards(self._run.values)).active():
+            return substituted(super()._argument_infos(), guards.value)
 
     def _read_back(self, array: Traced, as_extents: bool) -> NumpyArray:
         values = next(self._reads, None)
