@@ -21,6 +21,7 @@ FEATURES = frozenset(
         "float64",
         "int64",
         "narrow_storage",
+        "subgroup_size_control",
         "subgroups",
     }
 )

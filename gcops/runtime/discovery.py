@@ -96,7 +96,8 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
     features = set(info.features & (FEATURES - disabled_features()))
     matrices_usable = (
         {"cooperative_matrix", "float16", "narrow_storage", "subgroups"} <= features
-        and {"memory_model", "subgroup_size_control"} <= info.features
+        and "subgroup_size_control" in features
+        and "memory_model" in info.features
         and info._adapter.api_version >= VULKAN_1_3
     )
     if not matrices_usable:

@@ -1,9 +1,13 @@
 #include "adapter.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace gcops {
 namespace {
+
+constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
+constexpr const char* kFloatControls = "VK_KHR_shader_float_controls";
 
 template <typename Head, typename Next>
 void chain(Head& head, Next& next) {
@@ -25,6 +29,12 @@ Adapter::Adapter(const Instance& instance, vk::PhysicalDevice handle) : handle(h
     queue_family = std::ranges::max_element(families, {}, preference) - families.begin();
     query_features();
     query_properties();
+    query_subgroups();
+    query_float_controls();
+    query_memory();
+    info.limits["timestamp_bits"] = families[queue_family].timestampValidBits;
+    // A layered driver such as MoltenVK offers this, and then it must be enabled.
+    if (offers(kPortabilitySubset)) extensions_.push_back(kPortabilitySubset);
     query_matrix_shapes(instance);
 }
 
@@ -45,6 +55,7 @@ void Adapter::query_features() {
     ask("VK_KHR_shader_integer_dot_product", dot_product_);
     ask("VK_KHR_vulkan_memory_model", memory_model_);
     ask("VK_KHR_maintenance4", maintenance4_);
+    ask("VK_KHR_pipeline_executable_properties", statistics_);
 #ifdef VK_KHR_cooperative_matrix
     ask("VK_KHR_cooperative_matrix", matrices_);
 #endif
@@ -80,8 +91,7 @@ void Adapter::query_features() {
     list("push8", storage8_.storagePushConstant8);
     list("push16", storage16_.storagePushConstant16);
     list("memory_model", memory_model_.vulkanMemoryModel);
-    list("subgroup_size_control",
-         subgroup_size_.subgroupSizeControl && subgroup_size_.computeFullSubgroups);
+    list("pipeline_statistics", statistics_.pipelineExecutableInfo);
 #ifdef VK_KHR_cooperative_matrix
     matrices_.cooperativeMatrixRobustBufferAccess = false;
     list("cooperative_matrix", matrices_.cooperativeMatrix);
@@ -98,13 +108,9 @@ void Adapter::query_features() {
 
 void Adapter::query_properties() {
     vk::PhysicalDeviceProperties2 all;
-    vk::PhysicalDeviceSubgroupProperties subgroups;
-    vk::PhysicalDeviceMaintenance3Properties memory;
     vk::PhysicalDeviceDriverProperties driver;
     vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
     vk::PhysicalDeviceShaderCoreProperties2AMD amd;
-    chain(all, subgroups);
-    chain(all, memory);
     if (offers("VK_KHR_driver_properties")) chain(all, driver);
     if (offers("VK_NV_shader_sm_builtins")) chain(all, nvidia);
     if (offers("VK_AMD_shader_core_properties2")) chain(all, amd);
@@ -125,17 +131,37 @@ void Adapter::query_properties() {
         {"binding_bytes", limits.maxStorageBufferRange},
         {"binding_alignment", limits.minStorageBufferOffsetAlignment},
         {"bindings", limits.maxPerStageDescriptorStorageBuffers},
-        {"allocation_bytes", memory.maxMemoryAllocationSize},
+        {"allocations", limits.maxMemoryAllocationCount},
         {"push_bytes", limits.maxPushConstantsSize},
         {"shared_bytes", limits.maxComputeSharedMemorySize},
         {"invocations", limits.maxComputeWorkGroupInvocations},
-        {"subgroup_size", subgroups.subgroupSize},
         {"compute_units", nvidia.shaderSMCount + amd.activeComputeUnitCount},
     };
     for (int axis = 0; axis < 3; ++axis) {
         info.limits[std::string("groups_") + "xyz"[axis]] = limits.maxComputeWorkGroupCount[axis];
         info.limits[std::string("size_") + "xyz"[axis]] = limits.maxComputeWorkGroupSize[axis];
     }
+}
+
+void Adapter::query_subgroups() {
+    vk::PhysicalDeviceProperties2 all;
+    vk::PhysicalDeviceSubgroupProperties subgroups;
+    vk::PhysicalDeviceSubgroupSizeControlProperties sizes;
+    chain(all, subgroups);
+    if (offers("VK_EXT_subgroup_size_control")) chain(all, sizes);
+    handle.getProperties2(&all);
+
+    // Without the extension, the driver says nothing of the sizes that it really runs: these are 0.
+    info.limits["subgroup_size"] = subgroups.subgroupSize;
+    info.limits["min_subgroup_size"] = sizes.minSubgroupSize;
+    info.limits["max_subgroup_size"] = sizes.maxSubgroupSize;
+    info.limits["workgroup_subgroups"] = sizes.maxComputeWorkgroupSubgroups;
+    const auto compute = vk::ShaderStageFlagBits::eCompute;
+    if (subgroup_size_.subgroupSizeControl && subgroup_size_.computeFullSubgroups &&
+        (sizes.requiredSubgroupSizeStages & compute)) {
+        info.features.insert("subgroup_size_control");
+    }
+    if (!(subgroups.supportedStages & compute)) return;
 
     using Subgroup = vk::SubgroupFeatureFlagBits;
     const auto wanted = Subgroup::eBasic | Subgroup::eVote | Subgroup::eArithmetic |
@@ -145,6 +171,34 @@ void Adapter::query_properties() {
                                     {"subgroup_quad", Subgroup::eQuad},
                                     {"subgroup_shuffle_relative", Subgroup::eShuffleRelative}}) {
         if (subgroups.supportedOperations & bit) info.features.insert(name);
+    }
+}
+
+void Adapter::query_float_controls() {
+    if (!offers(kFloatControls)) return;
+    extensions_.push_back(kFloatControls);
+    vk::PhysicalDeviceProperties2 all;
+    vk::PhysicalDeviceFloatControlsProperties floats;
+    chain(all, floats);
+    handle.getProperties2(&all);
+    if (floats.shaderSignedZeroInfNanPreserveFloat16) info.features.insert("preserve_nan16");
+    if (floats.shaderSignedZeroInfNanPreserveFloat32) info.features.insert("preserve_nan32");
+    if (floats.shaderSignedZeroInfNanPreserveFloat64) info.features.insert("preserve_nan64");
+}
+
+void Adapter::query_memory() {
+    vk::PhysicalDeviceProperties2 all;
+    vk::PhysicalDeviceMaintenance3Properties allocation;
+    chain(all, allocation);
+    handle.getProperties2(&all);
+    info.limits["allocation_bytes"] = allocation.maxMemoryAllocationSize;
+
+    const auto memory = handle.getMemoryProperties();
+    uint64_t& largest_heap = info.limits["memory_bytes"];
+    for (const auto& heap : std::span(memory.memoryHeaps.data(), memory.memoryHeapCount)) {
+        if (heap.flags & vk::MemoryHeapFlagBits::eDeviceLocal) {
+            largest_heap = std::max<uint64_t>(largest_heap, heap.size);
+        }
     }
 }
 

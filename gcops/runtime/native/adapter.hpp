@@ -33,6 +33,9 @@ class Adapter {
     bool offers(const char* extension) const { return offered_.contains(extension); }
     void query_features();
     void query_properties();
+    void query_subgroups();
+    void query_float_controls();
+    void query_memory();
     void query_matrix_shapes(const Instance& instance);
 
     std::set<std::string> offered_;
@@ -51,6 +54,7 @@ class Adapter {
     vk::PhysicalDeviceShaderIntegerDotProductFeatures dot_product_;
     vk::PhysicalDeviceVulkanMemoryModelFeatures memory_model_;
     vk::PhysicalDeviceMaintenance4Features maintenance4_;
+    vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics_;
 #ifdef VK_KHR_cooperative_matrix
     vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices_;
 #endif
