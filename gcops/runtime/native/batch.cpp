@@ -6,6 +6,9 @@ namespace {
 constexpr uint32_t kSetsPerPool = 128;
 constexpr uint32_t kDescriptorsPerPool = 1024;
 
+// Every block has room for whole words, which is how fills and some shaders reach narrow elements.
+size_t whole_words(size_t bytes) { return (bytes + 3) / 4 * 4; }
+
 template <typename... Cases>
 struct Overloaded : Cases... {
     using Cases::operator()...;
@@ -41,7 +44,7 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
         [&](const Fill& fill) {
             track_hazards(fill.operands, arguments, nullptr, true);
             auto target = locate(fill.operands[0], arguments);
-            target.range = (target.range + 3) / 4 * 4;  // every block has room for whole words
+            target.range = whole_words(target.range);
             record<OpFill>(target, fill.word);
         },
         [&](const Barrier& barrier) {
@@ -112,7 +115,8 @@ void Batch::shader_barrier() {
 
 vk::DescriptorBufferInfo Batch::locate(const Operand& operand, const Arguments& arguments) const {
     const Lease& lease = *operand.buffer(arguments).lease;
-    if (lease.slab->context != context_ || operand.offset + operand.bytes > lease.bytes) {
+    const bool inside = operand.offset + operand.bytes <= whole_words(lease.bytes);
+    if (lease.slab->context != context_ || !inside) {
         throw Error("ArgumentError", "a command names memory outside its tensors");
     }
     return {*lease.slab->buffer, lease.offset + operand.offset, operand.bytes};
