@@ -21,22 +21,36 @@ def disk_cache(info: DeviceInfo) -> CacheEntry:
     return CacheEntry("pipelines", *key)
 
 
+def build(
+    queue: vulkan.Queue,
+    shader: Shader,
+    spirv: bytes,
+    constants: Specialization,
+    subgroup_size: int,
+    capture_statistics: bool = False,
+) -> vulkan.Pipeline:
+    """`spirv` is the shader's code, or a rewriting of it."""
+    interface = shader.interface
+    return queue.pipeline(
+        spirv,
+        interface.entry_point,
+        [binding.number for binding in interface.bindings],
+        dict(constants),
+        interface.push_bytes,
+        subgroup_size,
+        id(shader),
+        capture_statistics,
+    )
+
+
 class Pipelines:
     def __init__(self, queue: vulkan.Queue, validating: bool, on_cpu: bool) -> None:
         self._queue = queue
 
         @lru_cache(maxsize=MAX_PIPELINES)
         def get(shader: Shader, constants: Specialization, subgroup_size: int) -> vulkan.Pipeline:
-            interface = shader.interface
-            return queue.pipeline(
-                instrumented(shader, on_cpu) if validating else shader.spirv,
-                interface.entry_point,
-                [binding.number for binding in interface.bindings],
-                dict(constants),
-                interface.push_bytes,
-                subgroup_size,
-                id(shader),
-            )
+            spirv = instrumented(shader, on_cpu) if validating else shader.spirv
+            return build(queue, shader, spirv, constants, subgroup_size)
 
         self.get = get
 

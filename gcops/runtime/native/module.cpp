@@ -14,6 +14,7 @@
 #include "command_template.hpp"
 #include "gil.hpp"
 #include "scheduler.hpp"
+#include "statistics.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -120,7 +121,9 @@ void bind_commands(nb::module_& module) {
                     lease.slab->mapped + lease.offset, {lease.bytes}, nb::handle());
             },
             nb::rv_policy::reference_internal);
-    nb::class_<PipelineHandle>(module, "Pipeline");
+    nb::class_<PipelineHandle>(module, "Pipeline").def("statistics", [](const PipelineHandle& self) {
+        return statistics_of(*self.pipeline);
+    });
 
     nb::enum_<Access>(module, "Access")
         .value("READ", Access::kRead)
@@ -183,7 +186,7 @@ void bind_commands(nb::module_& module) {
 PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::string& entry_point,
                               const std::vector<uint32_t>& bindings,
                               const std::map<uint32_t, nb::bytes>& constants, uint32_t push_bytes,
-                              uint32_t subgroup_size, uint64_t shader_id) {
+                              uint32_t subgroup_size, uint64_t shader_id, bool capture_statistics) {
     std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
     std::memcpy(words.data(), spirv.c_str(), words.size() * sizeof(uint32_t));
     std::map<uint32_t, std::string> values;
@@ -192,7 +195,7 @@ PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::s
         const GilRelease released;
         return PipelineHandle{make_fork_safe<Pipeline>(self.context, words, entry_point, bindings,
                                                        values, push_bytes, subgroup_size,
-                                                       shader_id)};
+                                                       shader_id, capture_statistics)};
     });
 }
 
@@ -223,7 +226,7 @@ void bind_queue(nb::module_& module) {
             },
             "index"_a, "validate"_a, "cached_pipelines"_a)
         .def("pipeline", build_pipeline, "spirv"_a, "entry_point"_a, "bindings"_a, "constants"_a,
-             "push_bytes"_a, "subgroup_size"_a, "shader_id"_a)
+             "push_bytes"_a, "subgroup_size"_a, "shader_id"_a, "capture_statistics"_a = false)
         .def("allocate", guarded(&Scheduler::allocate), "nbytes"_a, "on_host"_a = false)
         .def("run", guarded(&Scheduler::run), "commands"_a, "arguments"_a, "flush"_a)
         .def("replay", guarded(&Scheduler::replay), "recording"_a, "arguments"_a)

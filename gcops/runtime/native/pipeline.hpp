@@ -12,7 +12,7 @@ struct Pipeline {
     Pipeline(std::shared_ptr<Context> owner, const std::vector<uint32_t>& spirv,
              const std::string& entry_point, std::vector<uint32_t> binding_numbers,
              const std::map<uint32_t, std::string>& constants, uint32_t push_bytes,
-             uint32_t subgroup_size, uint64_t shader_id)
+             uint32_t subgroup_size, uint64_t shader_id, bool capture_statistics)
         : context(std::move(owner)),
           bindings(std::move(binding_numbers)),
           push_bytes(push_bytes),
@@ -29,6 +29,10 @@ struct Pipeline {
         if (subgroup_size) {
             shader.stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
             shader.stage.pNext = &required;
+        }
+        if (capture_statistics) {  // some drivers keep none for a pipeline that they had cached
+            shader.flags = vk::PipelineCreateFlagBits::eCaptureStatisticsKHR;
+            shader.cache = nullptr;
         }
         algorithm.build(spirv, shader);
     }
