@@ -31,7 +31,9 @@ FEATURES = frozenset(
 class Capabilities:
     """The defaults describe a large GPU with no tensor cores."""
 
-    features: frozenset[str] = frozenset({"float64", "int64", "narrow_storage", "subgroups"})
+    features: frozenset[str] = frozenset(
+        {"float64", "int64", "narrow_storage", "subgroup_size_control", "subgroups"}
+    )
     tuning: Tuning = GPU
     binding_bytes: int = MAX_BINDING_BYTES
     alignment: int = 16
@@ -42,9 +44,27 @@ class Capabilities:
     push_bytes: int = 128
     bindings: int = MAX_BINDINGS
     shader_features: frozenset[str] = frozenset()  # others, which users' shaders may need
-    subgroup_size: int = 32
+    subgroup_size: int = 32  # what a pipeline gets if it requires it; otherwise any size
+    workgroup_subgroups: int = 1024  # the most in a workgroup whose pipeline does so
     compute_units: int = 128
     matrix_shapes: frozenset[tuple[int, ...]] = frozenset()  # of cooperative matrices
+
+    @property
+    def max_threads(self) -> int:
+        """The largest power of two that a one-dimensional workgroup can have."""
+        return 1 << (min(self.invocations, self.workgroup[0]).bit_length() - 1)
+
+    def has_full_subgroups(self, threads: int) -> bool:
+        """Whether a pipeline can require that `threads` run as full subgroups of `subgroup_size`.
+
+        Unasked, Intel's and Adreno's drivers run fewer lanes than gl_SubgroupSize says.
+        """
+        subgroups, rest = divmod(threads, self.subgroup_size)
+        return (
+            {"subgroups", "subgroup_size_control"} <= self.features
+            and rest == 0
+            and subgroups <= self.workgroup_subgroups
+        )
 
     def check_dtype(self, name: str, dtype: DType) -> None:
         feature = needed_feature(dtype)

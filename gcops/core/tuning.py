@@ -3,7 +3,7 @@
 Limits and features say what a device can run. These say what runs fast on it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Tuning:
     flash_attention: bool = True
     workgroup_reductions: bool = True  # if not, a row is reduced by one subgroup at most
 
+    subgroup_size: int = 0  # to require where the driver offers a choice; 0 takes its default
     reduction_threads: int = 256  # in a workgroup
     norm_threads: int = 128  # the fewest in a workgroup
     reduction_min_iterations: int = 16  # for each thread; fewer aren't worth a second dispatch
@@ -32,6 +33,12 @@ class Tuning:
 
 
 GPU = Tuning()
+
+# Their default size is their largest, at which each lane has half as many registers.
+INTEL = replace(GPU, subgroup_size=16)
+ADRENO = replace(GPU, subgroup_size=64)
+
+BY_VENDOR = {0x8086: INTEL, 0x5143: ADRENO}  # by PCI ID
 
 # lavapipe runs a subgroup as one SIMD loop on a core. The caches hide its latency, a barrier is a
 # slow switch of coroutines, and unrolled code takes long to compile.

@@ -20,7 +20,8 @@ from gcops.core.shapes import Shape, ceil_div
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.faults import fault_code
 from gcops.lowering.ir import Dispatch, Range, Repeat, Step, SyncOp, Transfer, View, VirtualBuffer
-from gcops.spirv.shader import Shader, Specialization, builtin, variant_macros
+from gcops.lowering.variants import choose_variant
+from gcops.spirv.shader import Shader, Specialization
 
 MAX_GROUPS = 65535  # on one axis; all that Vulkan guarantees
 
@@ -120,14 +121,12 @@ class PlanBuilder:
         and `NAME_offset` push constant, are filled in. `fault` is what report_fault() will raise.
         """
         views = {key: view for key, view in tensors.items() if view is not None}
-        choices = {
-            "NARROW": int(any(view.dtype.itemsize < 4 for view in views.values())),
-            "SUBGROUPS": int("subgroups" in self.capabilities.features),
-            **variant,
-        }
-        module = builtin(shader, tuple(choices[macro] for macro in variant_macros(shader) or ()))
-        interface = module.interface
         constants, push = dict(constants), dict(push)
+        has_narrow_tensor = any(view.dtype.itemsize < 4 for view in views.values())
+        module, required_size = choose_variant(
+            shader, {"NARROW": int(has_narrow_tensor), **variant}, constants, self.capabilities
+        )
+        interface = module.interface
         if fault:
             constants["FAULT_CODE"] = fault_code(f"{self.name}: {fault}")
 
@@ -154,7 +153,7 @@ class PlanBuilder:
                 tuple(ranges),
                 module.pack(push, holes),
                 self._grid(groups),
-                subgroup_size,
+                subgroup_size or required_size,
                 flops,
                 tuple(holes),
             )

@@ -92,6 +92,12 @@ def disabled_features() -> frozenset[str]:
     return names
 
 
+def _tuning_of(info: DeviceInfo) -> tuning.Tuning:
+    if info.kind == "CPU":
+        return tuning.CPU
+    return tuning.BY_VENDOR.get(info._adapter.vendor, tuning.GPU)
+
+
 def capabilities_of(info: DeviceInfo) -> Capabilities:
     features = set(info.features & (FEATURES - disabled_features()))
     matrices_usable = (
@@ -102,12 +108,15 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
     )
     if not matrices_usable:
         features -= {"cooperative_matrix", "cooperative_matrix2"}
-    limits = info.limits
+    limits, policy = info.limits, _tuning_of(info)
+    has_preferred_size = (
+        limits["min_subgroup_size"] <= policy.subgroup_size <= limits["max_subgroup_size"]
+    )
     newer_versions = {"vulkan1.2": VULKAN_1_2, "vulkan1.3": VULKAN_1_3}
     versions = {name for name, n in newer_versions.items() if info._adapter.api_version >= n}
     return Capabilities(
         features=frozenset(features),
-        tuning=tuning.CPU if info.kind == "CPU" else tuning.GPU,
+        tuning=policy,
         binding_bytes=min(limits["binding_bytes"], MAX_BINDING_BYTES),
         alignment=max(limits["binding_alignment"], VECTOR_LOAD_BYTES),
         shared_bytes=limits["shared_bytes"],
@@ -117,7 +126,8 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
         push_bytes=limits["push_bytes"],
         bindings=min(limits["bindings"], MAX_BINDINGS),
         shader_features=(info.features - FEATURES) | versions,
-        subgroup_size=limits["subgroup_size"],
+        subgroup_size=policy.subgroup_size if has_preferred_size else limits["subgroup_size"],
+        workgroup_subgroups=limits["workgroup_subgroups"],
         compute_units=limits["compute_units"]
         or USUAL_COMPUTE_UNITS.get(info.kind, FEW_COMPUTE_UNITS),
         matrix_shapes=frozenset(map(tuple, info._adapter.matrix_shapes if matrices_usable else ())),

@@ -6,7 +6,8 @@ uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroup
 // A macro, since gl_WorkGroupSize exists only after the shader's own layout line.
 #define thread_index() (group_index() * gl_WorkGroupSize.x + gl_LocalInvocationID.x)
 
-// Numbers the workgroup's threads so that each subgroup has consecutive ones.
+// Numbers the workgroup's threads so that each subgroup has consecutive ones. The pipeline of a
+// SUBGROUPS variant requires full subgroups, without which this would leave gaps.
 uint local_index() {
 #if SUBGROUPS
     return gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID;

@@ -6,10 +6,11 @@
 #pragma variants SUBGROUPS 0 1
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
-layout(constant_id = 0) const uint SEGMENT_THREADS = 1;  // a power of two, up to the workgroup
+layout(local_size_x_id = 3) in;
+layout(constant_id = 0) const uint SEGMENT_THREADS = 1;  // a power of two, up to THREADS
 layout(constant_id = 1) const uint LOADS = 4;  // vectors that a thread has in flight
 layout(constant_id = 2) const bool HAS_X_INDICES = false;
+layout(constant_id = 3) const uint THREADS = 256;
 
 INPUT(2, x)
 INPUT(3, x_indices)  // if x holds an earlier pass's results: their indices in the input
@@ -22,7 +23,7 @@ layout(push_constant) uniform Arguments {
 #include "keys.glsl"
 DECLARE_LOAD_VEC4(x)
 
-const uint CAPACITY = gl_WorkGroupSize.x;
+#define CAPACITY THREADS
 #include "bitonic.glsl"
 
 Pair better(Pair a, Pair b) { return precedes(b, a) ? b : a; }
@@ -50,7 +51,7 @@ void main() {
     uint thread = local_index() % SEGMENT_THREADS;
     // Threads past the last segment repeat it, since they must still reach the barriers.
     uint unclamped_task =
-        group_index() * (gl_WorkGroupSize.x / SEGMENT_THREADS) + local_index() / SEGMENT_THREADS;
+        group_index() * (THREADS / SEGMENT_THREADS) + local_index() / SEGMENT_THREADS;
     uint task = min(unclamped_task, rows * segments - 1), row = task / segments;
     uint begin = (task - row * segments) * segment, end = min(begin + segment, extent);
     uint start = x_offset + row * extent;

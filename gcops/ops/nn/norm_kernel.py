@@ -80,7 +80,7 @@ class Normalization(Composite):
         infos = [x.dense(), *(dense_info(shape, x.dtype).broadcast_to(x.shape) for shape in shapes)]
         return (
             x.dtype != FLOAT64
-            and length <= _max_threads(device) * MAX_THREAD_ELEMENTS
+            and length <= device.max_threads * MAX_THREAD_ELEMENTS
             and length * x.dtype.itemsize + device.alignment <= device.binding_bytes
             and _merged_rank(infos, axes) == 1
             and _merged_rank(infos, _outer_axes(axes, x.ndim)) <= MAX_MERGED_RANK
@@ -133,11 +133,6 @@ def _merged_rank(infos: Sequence[TensorInfo], axes: Shape) -> int:
     """How many of `axes` remain when they are merged in operands of one shape."""
     parts = [info.permuted(axes) for info in infos]
     return len(merge_axes(parts[0].shape, [part.strides for part in parts])[0])
-
-
-def _max_threads(device: Capabilities) -> int:
-    """The largest power of two that a workgroup can have."""
-    return 1 << (device.invocations.bit_length() - 1)
 
 
 class _Operands(NamedTuple):
@@ -202,7 +197,7 @@ def _dispatch(plan: Plan, operands: _Operands, function: dict[str, bool], epsilo
 
 def _launch(device: Capabilities, x: Rows, width: int) -> RowLaunch:
     """Gives a thread USUAL_ITEMS vectors, or more where a row would need too many threads."""
-    vectors, max_threads = _longest(x) // width, _max_threads(device)
+    vectors, max_threads = _longest(x) // width, device.max_threads
     size = next_power_of_two(ceil_div(vectors, USUAL_ITEMS[width]))
     smallest = next_power_of_two(ceil_div(vectors * width, MAX_THREAD_ELEMENTS))
     interleaved = 1

@@ -119,7 +119,7 @@ def _workgroup_launch(
     device: Capabilities, rows: int, vectors: int, is_strided: bool, loads: int
 ) -> RowLaunch:
     """Gives each thread one batch of loads, then adds threads to each row to fill the device."""
-    workgroup = min(device.tuning.reduction_threads, device.invocations)
+    workgroup = min(device.tuning.reduction_threads, device.max_threads)
     enough = device.compute_units * GROUPS_TO_FILL * workgroup
     interleaved = min(next_power_of_two(rows), MAX_INTERLEAVED_ROWS) if is_strided else 1
     per_row = min(next_power_of_two(ceil_div(vectors, loads)), workgroup // interleaved)

@@ -1,6 +1,6 @@
 """Top-k of dense rows, by argmax, radix select or merge sort. docs/sorting.md explains them.
 
-Nothing that sizes scratch memory depends on the device, so the workspace is the same on all.
+The workspace is the same on all devices that have 32 KiB of shared memory.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from gcops.lowering.plan import Plan
 INDEX = np.dtype(np.uint32)
 ALL_ONES = 0xFFFFFFFF
 
-WORKGROUP = 256
+WORKGROUP, MAX_THREADS = 256, 1024
 BUSY_THREADS = 1 << 18  # enough to fill a large GPU
 
 # Argmax splits the axis into segments. A workgroup searches a row's segment, a thread a column's.
@@ -31,8 +31,9 @@ ROW_LOADS, COLUMN_LOADS = 2, 4  # that a thread has in flight
 # Radix select holds its candidates in one workgroup's registers.
 USUAL_CANDIDATES, MAX_CANDIDATES = 4096, 16384
 FAN_OUT = 32  # of the tree of maxima
+RADIX_BINS, FOUND_WORDS = 256, 3  # in shared memory, as in radix_select.comp
 
-BITONIC_CAPACITY = 2048  # (key, index) pairs that fit in shared memory
+MAX_BITONIC_CAPACITY = 2048  # (key, index) pairs in shared memory
 SHORT_ROW = 64  # up to here, sorting many rows in one workgroup beats a radix select for each
 MERGED_PER_THREAD = 4
 
@@ -74,7 +75,7 @@ class TopKKernels:
         extent, k = x.shape[1], result.shape[1]
         if k == 1:
             self._argmax(x, result, first_index)
-        elif k <= BITONIC_CAPACITY and extent > max(SHORT_ROW, 2 * k):
+        elif k <= self._bitonic_capacity(x.dtype) and extent > max(SHORT_ROW, 2 * k):
             self._radix_select(x, result, first_index)
         else:
             self._merge_sort(x, result, first_index)
@@ -106,8 +107,9 @@ class TopKKernels:
     ) -> None:
         (rows, extent), segments = x.shape, result.shape[1]
         vectors = next_power_of_two(ceil_div(upper_bound(segment), 4))
+        workgroup = self._threads(WORKGROUP)
         # Two neighbouring threads' vec4s fill a 32-byte sector of a GPU's cache.
-        segment_threads = min(max(vectors // ROW_LOADS, 2), vectors, WORKGROUP)
+        segment_threads = min(max(vectors // ROW_LOADS, 2), vectors, workgroup)
         if not self.plan.tuning.workgroup_reductions:
             segment_threads = min(ceil_div(vectors, 64), 8)
         self._dispatch(
@@ -117,6 +119,7 @@ class TopKKernels:
             first_index,
             threads=rows * segments * segment_threads,
             constants={
+                "THREADS": workgroup,
                 "SEGMENT_THREADS": segment_threads,
                 "LOADS": min(ROW_LOADS, vectors // segment_threads),
                 "VECTORIZED": x.vectorizable(4),
@@ -158,7 +161,7 @@ class TopKKernels:
     def _radix_select(self, x: View, result: ValuesAndIndices, first_index: int) -> None:
         """Builds a tree of maxima, then selects the best k on each level, from the top down."""
         rows, k = result.shape
-        capacity = min(next_power_of_two(upper_bound(k)), BITONIC_CAPACITY)
+        capacity = min(next_power_of_two(upper_bound(k)), self._bitonic_capacity(x.dtype))
         fan_out = min(FAN_OUT, MAX_CANDIDATES // capacity)
         extents = [x.shape[1]]
         while extents[-1] > max(USUAL_CANDIDATES, fan_out * capacity):
@@ -176,7 +179,8 @@ class TopKKernels:
             candidates = max(candidates, capacity * fan_out)
         # With few rows, more threads cut the latency. With many, fewer threads do less work.
         per_thread = 4 if rows * candidates <= BUSY_THREADS else 16
-        threads = self._threads(max(candidates // per_thread, 32))
+        one_subgroup = max(self.plan.capabilities.subgroup_size, 32)
+        threads = self._threads(max(candidates // per_thread, one_subgroup))
         self._dispatch(
             "radix_select",
             {"x": x, "tree": tree},
@@ -209,18 +213,16 @@ class TopKKernels:
             kept = extent // run * min(run, k) + min(extent % run, k)
             return ValuesAndIndices.scratch(self.plan, (rows, kept), x.dtype)
 
-        run = min(next_power_of_two(upper_bound(extent)), BITONIC_CAPACITY)
+        capacity = self._bitonic_capacity(x.dtype)
+        run = min(next_power_of_two(upper_bound(extent)), capacity)
         runs = runs_of(run)
         self._dispatch(
             "bitonic_sort",
             {"x": x},
             runs,
             first_index,
-            groups=ceil_div(rows * ceil_div(extent, run), BITONIC_CAPACITY // run),
-            constants={
-                "THREADS": self._threads(BITONIC_CAPACITY // 4),
-                "CAPACITY": BITONIC_CAPACITY,
-            },
+            groups=ceil_div(rows * ceil_div(extent, run), capacity // run),
+            constants={"THREADS": self._threads(capacity // 4), "CAPACITY": capacity},
             push={
                 "rows": rows,
                 "extent": extent,
@@ -264,9 +266,14 @@ class TopKKernels:
         )
 
     def _threads(self, wanted: int) -> int:
-        limit = min(self.plan.capabilities.invocations, 1024)
-        largest_power_of_two = 1 << (limit.bit_length() - 1)
-        return min(wanted, largest_power_of_two)
+        return min(wanted, MAX_THREADS, self.plan.capabilities.max_threads)
+
+    def _bitonic_capacity(self, dtype: DType) -> int:
+        """The (key, index) pairs that fit in shared memory, beside radix select's counters."""
+        counters = INDEX.itemsize * (RADIX_BINS + self._threads(MAX_THREADS) + FOUND_WORDS)
+        pair_bytes = max(dtype.itemsize, 4) + INDEX.itemsize
+        pairs = (self.plan.capabilities.shared_bytes - counters) // pair_bytes
+        return min(1 << (pairs.bit_length() - 1), MAX_BITONIC_CAPACITY)
 
     def _dispatch(
         self,

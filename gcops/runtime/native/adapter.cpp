@@ -151,16 +151,18 @@ void Adapter::query_subgroups() {
     if (offers("VK_EXT_subgroup_size_control")) chain(all, sizes);
     handle.getProperties2(&all);
 
-    // Without the extension, the driver says nothing of the sizes that it really runs: these are 0.
-    info.limits["subgroup_size"] = subgroups.subgroupSize;
-    info.limits["min_subgroup_size"] = sizes.minSubgroupSize;
-    info.limits["max_subgroup_size"] = sizes.maxSubgroupSize;
-    info.limits["workgroup_subgroups"] = sizes.maxComputeWorkgroupSubgroups;
+    // A pipeline may require full subgroups of any size in this range.
     const auto compute = vk::ShaderStageFlagBits::eCompute;
-    if (subgroup_size_.subgroupSizeControl && subgroup_size_.computeFullSubgroups &&
-        (sizes.requiredSubgroupSizeStages & compute)) {
-        info.features.insert("subgroup_size_control");
-    }
+    const bool has_choice = subgroup_size_.subgroupSizeControl &&
+                            (sizes.requiredSubgroupSizeStages & compute) &&
+                            sizes.minSubgroupSize < sizes.maxSubgroupSize;
+    info.limits["subgroup_size"] = subgroups.subgroupSize;
+    info.limits["min_subgroup_size"] = has_choice ? sizes.minSubgroupSize : subgroups.subgroupSize;
+    info.limits["max_subgroup_size"] = has_choice ? sizes.maxSubgroupSize : subgroups.subgroupSize;
+    info.limits["workgroup_subgroups"] =
+        has_choice ? sizes.maxComputeWorkgroupSubgroups
+                   : all.properties.limits.maxComputeWorkGroupInvocations;
+    if (subgroup_size_.computeFullSubgroups) info.features.insert("subgroup_size_control");
     if (!(subgroups.supportedStages & compute)) return;
 
     using Subgroup = vk::SubgroupFeatureFlagBits;

@@ -25,6 +25,11 @@ class Adapter {
 
     vk::UniqueDevice open() const;
 
+    // If not, a pipeline that requires full subgroups gets the one size that the device reports.
+    bool has_subgroup_sizes() const {
+        return info.limits.at("min_subgroup_size") < info.limits.at("max_subgroup_size");
+    }
+
     const vk::PhysicalDevice handle;
     uint32_t queue_family = 0;
     AdapterInfo info;

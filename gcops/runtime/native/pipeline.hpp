@@ -28,7 +28,7 @@ struct Pipeline {
         const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo required(subgroup_size);
         if (subgroup_size) {
             shader.stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
-            shader.stage.pNext = &required;
+            if (context->adapter.has_subgroup_sizes()) shader.stage.pNext = &required;
         }
         if (capture_statistics) {  // some drivers keep none for a pipeline that they had cached
             shader.flags = vk::PipelineCreateFlagBits::eCaptureStatisticsKHR;
