@@ -1,6 +1,7 @@
 """An open device, and the default one."""
 
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -141,4 +142,5 @@ def _forget_default() -> None:
     _default, _opening = None, threading.RLock()
 
 
-os.register_at_fork(after_in_child=_forget_default)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_default)

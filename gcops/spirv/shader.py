@@ -68,5 +68,5 @@ def builtin(name: str, values: tuple[object, ...]) -> Shader:
 @cache
 def symbols(include: str) -> dict[str, int]:
     """The `const uint NAME = number;` lines of shaders/include/`include`.glsl."""
-    source = (INSTALLED / "include" / f"{include}.glsl").read_text()
+    source = (INSTALLED / "include" / f"{include}.glsl").read_text(encoding="utf-8")
     return {k: int(v) for k, v in re.findall(r"^const uint (\w+) = (\d+);", source, re.MULTILINE)}

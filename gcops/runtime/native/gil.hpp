@@ -2,9 +2,11 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <pthread.h>
 
+#include <chrono>
 #include <thread>
+
+#include "system.hpp"
 
 namespace gcops {
 
@@ -27,7 +29,7 @@ class GilRelease {
     GilRelease(const GilRelease&) = delete;
 
     static void watch_for_exit() {
-        pthread_atfork(nullptr, nullptr, [] { threads_ = 0; });
+        after_fork([] { threads_ = 0; });
         nanobind::module_::import_("atexit").attr("register")(nanobind::cpp_function([] {
             exiting_ = true;
             while (threads_ > 0) {

@@ -1,39 +1,47 @@
 #include "loader.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
+#include <string_view>
 
 #include "errors.hpp"
+#include "system.hpp"
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
 
 namespace gcops {
 namespace {
 
-#ifdef __APPLE__
-constexpr const char* kLoader = "libvulkan.1.dylib";
-#else
-constexpr const char* kLoader = "libvulkan.so.1";
-#endif
-
 constexpr size_t kMaxMessages = 256;
 unsigned forks = 0;
 
 Error missing(const std::string& what) {
-    return {"DeviceError",
-            "no Vulkan " + what +
-                " found. Install your GPU's Vulkan driver, or lavapipe, which needs no GPU: "
-                "`apt-get install libvulkan1 mesa-vulkan-drivers`, or `mesa-lavapipe` and "
-                "`libvulkan-loader` from conda-forge"};
+    return {"DeviceError", "no Vulkan " + what + " found. " + kDriverAdvice};
 }
 
 void open_loader() {
     if (VULKAN_HPP_DEFAULT_DISPATCHER.vkGetInstanceProcAddr) return;
-    void* library = dlopen(kLoader, RTLD_NOW | RTLD_LOCAL);
-    if (!library) throw missing(std::string("loader (") + kLoader + ")");
-    VULKAN_HPP_DEFAULT_DISPATCHER.init(
-        reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr")));
-    pthread_atfork(nullptr, nullptr, [] { ++forks; });
+    const auto libraries = vulkan_libraries();
+    for (const std::string& library : libraries) {
+        if (const auto entry = load_function(library, "vkGetInstanceProcAddr")) {
+            VULKAN_HPP_DEFAULT_DISPATCHER.init(reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry));
+            after_fork([] { ++forks; });
+            return;
+        }
+    }
+    throw missing("loader (" + libraries.front() + ")");
+}
+
+// The loader hides a driver that is layered on another API, such as MoltenVK, unless it is asked
+// for those. An old loader, or MoltenVK with no loader, hides nothing and lacks the extension.
+vk::InstanceCreateFlags ask_for_portability([[maybe_unused]] std::vector<const char*>& extensions) {
+#ifdef VK_KHR_portability_enumeration
+    constexpr const char* kName = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+    for (const auto& offered : vk::enumerateInstanceExtensionProperties()) {
+        if (std::string_view(offered.extensionName.data()) != kName) continue;
+        extensions.push_back(kName);
+        return vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR;
+    }
+#endif
+    return {};
 }
 
 VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT,
@@ -84,6 +92,7 @@ Instance::Instance(bool validate) : validating(validate) {
     open_loader();
     const vk::ApplicationInfo application("gcops", 0, "Kompute", 0, VK_API_VERSION_1_3);
     std::vector<const char*> layers, extensions;
+    const vk::InstanceCreateFlags flags = ask_for_portability(extensions);
     if (validate) {
         layers.push_back(kValidationLayer);
         extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
@@ -100,7 +109,7 @@ Instance::Instance(bool validate) : validating(validate) {
     try {
         // Chained here too, or the layer would print its first messages on standard output.
         handle_ =
-            vk::createInstanceUnique(vk::InstanceCreateInfo({}, &application, layers, extensions)
+            vk::createInstanceUnique(vk::InstanceCreateInfo(flags, &application, layers, extensions)
                                          .setPNext(validate ? &messenger : nullptr));
     } catch (const vk::IncompatibleDriverError&) {
         throw missing("driver");
