@@ -25,7 +25,7 @@ endif()
 if("${kompute_patch}" IS_NEWER_THAN "${KOMPUTE_ROOT}/patched")
   file(REMOVE_RECURSE "${KOMPUTE_ROOT}")
   file(COPY "${kompute_original}/src" "${kompute_original}/LICENSE" DESTINATION "${KOMPUTE_ROOT}")
-  execute_process(COMMAND "${PATCH}" --quiet -p1 -i "${kompute_patch}"
-                  WORKING_DIRECTORY "${KOMPUTE_ROOT}" COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_LIST_DIR}/apply_patch.py"
+                          "${kompute_patch}" "${KOMPUTE_ROOT}" COMMAND_ERROR_IS_FATAL ANY)
   file(TOUCH "${KOMPUTE_ROOT}/patched")
 endif()

@@ -37,7 +37,7 @@ apt_install() {
 
 install_toolchain() {
     local kind=${GCOPS_TOOLCHAIN:-$(conda_program >/dev/null && echo conda || echo system)}
-    { have c++ && have patch; } || apt_install g++ patch
+    have c++ || apt_install g++
     python3 -c 'import ensurepip, os, sysconfig
 assert os.path.exists(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
         apt_install python3-venv python3-dev
