@@ -108,6 +108,8 @@ def _external_bytes(tensor: onnx.TensorProto, model_path: Path | None) -> bytes:
         raise ModelError(f"{what} can be found only if the model is opened by its path")
     # In the Hugging Face cache, the model and its data are both links into one other folder.
     folders = model_path.parent.resolve(), model_path.resolve().parent
+    if Path(where.location).drive:  # on Windows, resolving \\host\share would log in to the host
+        raise ModelError(f"{what} lies outside the model's folder")
     path = Path(os.path.realpath(model_path.parent / where.location))
     if not any(path.is_relative_to(folder) for folder in folders):
         raise ModelError(f"{what} lies outside the model's folder")

@@ -1,11 +1,13 @@
 """Users' shaders, compiled by glslang and checked by spirv-val, with both results cached."""
 
 import hashlib
+import itertools
 import json
 import os
 import re
 import shutil
 import subprocess
+import sysconfig
 import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -22,6 +24,7 @@ ShaderSource: TypeAlias = PathLike | bytes
 
 SUFFIXES = (".comp", ".comp.glsl", ".spv")
 TOOL_SECONDS = 120
+EXECUTABLE_SUFFIX = sysconfig.get_config_var("EXE")
 DEFINE = re.compile(r"-D[A-Za-z_]\w*(\([\w, ]*\))?=[^\r\n\0\ud800-\udfff]*", re.ASCII)
 
 
@@ -32,13 +35,16 @@ class Tool(NamedTuple):
 
     def path(self) -> str:
         """GCOPS_SHADER_TOOLS names a folder that is searched before PATH."""
-        for folders in (os.environ.get("GCOPS_SHADER_TOOLS"), os.environ.get("PATH")):
-            for program in self.programs:
-                if folders and (found := shutil.which(program, path=folders)):
-                    return str(Path(found).absolute())
+        for variable in ("GCOPS_SHADER_TOOLS", "PATH"):
+            folders = filter(None, os.environ.get(variable, "").split(os.pathsep))
+            for program, folder in itertools.product(self.programs, folders):
+                # Given a bare name, `which` on Windows looks first in the current folder.
+                path = str(Path(folder, program + EXECUTABLE_SUFFIX).absolute())
+                if shutil.which(path):
+                    return path
         raise ShaderError(
             f"{self.programs[0]} is not installed: `apt-get install {self.debian}`, "
-            f"or `{self.conda}` from conda-forge"
+            f"`{self.conda}` from conda-forge, or the Vulkan SDK"
         )
 
 
@@ -138,7 +144,7 @@ def _compile(sources: Sources, flags: list[str]) -> Compiled:
 
 
 def _diagnostics(log: str, sources: Sources) -> tuple[Diagnostic, ...]:
-    pattern = r"^(ERROR|WARNING): (?:(?:\S*/)?([\w.]+):(\d+): )?(.*(?:\n {4}.+)*)"
+    pattern = r"^(ERROR|WARNING): (?:(?:\S*[/\\])?([\w.]+):(\d+): )?(.*(?:\n {4}.+)*)"
     found = []
     for severity, name, line, message in re.findall(pattern, log, re.MULTILINE):
         if re.search(r"compilation terminated|compilation errors|missing #endif$", message):
@@ -181,4 +187,5 @@ def _run(command: list[str], data: bytes = b"", folder: str | None = None) -> tu
         raise ShaderError(f"{command[0]} did not finish in {TOOL_SECONDS} seconds") from None
     except OSError as error:
         raise ShaderError(f"{command[0]} can't be run: {error.strerror}") from None
-    return done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+    log = (done.stdout + done.stderr).decode(errors="replace")
+    return done.returncode == 0, log.replace("\r\n", "\n")

@@ -14,6 +14,7 @@ MAX_INCLUDE_DEPTH = 24  # glslang has no limit, and follows a cycle until memory
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*\n", re.MULTILINE)
 COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+WINDOWS_DEVICE = re.compile(r"(aux|con|nul|prn|com\d|lpt\d)\b", re.IGNORECASE)  # no file's name
 
 
 class Diagnostic(NamedTuple):
@@ -106,6 +107,8 @@ class Sources:
 
     def _name(self, wanted: str, file: SourceFile) -> str:
         name = re.sub(r"[^\w.]", "_", wanted, flags=re.ASCII)[-100:]
+        if WINDOWS_DEVICE.match(name):
+            name = f"_{name}"
         while name.lower() in map(str.lower, self.originals):
             name = f"{len(self.originals)}.{name}"
         self.originals[name] = file

@@ -157,6 +157,13 @@ def test_a_damaged_cache_only_costs_time(project, compilations, tmp_path):
     assert len(compilations) == 2
 
 
+@pytest.mark.parametrize("name", ["aux", "NUL", "com1.x", "a:b?"])
+def test_glslang_gets_file_names_that_windows_allows(shaders, name):
+    entry = glslang.load((shaders / "scale.comp").read_text(), name=name).sources.entry
+    assert entry.split(".")[0].lower() not in ("aux", "nul", "com1")
+    assert not set(entry) & set('<>:"/|?*')
+
+
 def test_missing_tools_say_how_to_install_them(shaders, monkeypatch, tmp_path):
     code = gc.Kernel(shaders / "scale.comp").spirv
     for variable in ("PATH", "GCOPS_SHADER_TOOLS"):
