@@ -113,6 +113,8 @@ Instance::Instance(bool validate) : validating(validate) {
                                          .setPNext(validate ? &messenger : nullptr));
     } catch (const vk::IncompatibleDriverError&) {
         throw missing("driver");
+    } catch (const vk::InitializationFailedError&) {
+        throw missing("driver");
     } catch (const vk::LayerNotPresentError&) {
         throw Error("ValidationError", "the Khronos validation layer is listed but fails to load");
     }
