@@ -11,6 +11,7 @@ import typer
 from gcops.cli.terminal import complain, say, with_progress
 from gcops.core.errors import ArgumentError, ShaderError, UnsupportedError, host_memory
 from gcops.runtime.discovery import choose
+from gcops.runtime.statistics import PipelineStatistics
 from gcops.spirv.requirements import Requirements
 from gcops.spirv.sources import Diagnostic
 from gcops.testing.checks import OWN_SHADERS, ShaderReport, check_shader, parse_defines
@@ -33,14 +34,15 @@ def check(
         typer.Option(
             metavar="default|minimum|device",
             help="1,024 invocations, 32 KiB shared and 128 bytes of push constants; "
-            "all that Vulkan guarantees; or the limits and features of the default device.",
+            "all that Vulkan guarantees; or the limits and features of the default device, "
+            "whose driver then builds each pipeline and reports its registers and spills.",
         ),
     ] = "default",
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     github: Annotated[bool, typer.Option("--github", help="Print GitHub annotations.")] = False,
 ) -> None:
-    """Compile and validate shaders, and compare their requirements with limits. Needs no device."""
+    """Compile and validate shaders, and compare their requirements with limits. Runs none."""
     if as_json and github:
         raise ArgumentError("check: --json and --github exclude each other")
     if not paths and (defines or include_dirs):
@@ -66,6 +68,8 @@ def check(
                 say(_annotation(diagnostic) if github else diagnostic)
             if paths and report.demands and report.ok:
                 say(f"{report.file}: {_summary(report.demands)}")
+                if report.pipeline:
+                    say(f"{report.file}: {_pipeline_summary(report.pipeline)}")
         say(f"{len(files) - failed - sum(refusals.values())} of {len(files)} shader(s) pass")
     for refusal in refusals:
         complain(refusal)
@@ -100,6 +104,16 @@ def _summary(needs: Requirements) -> str:
     )
 
 
+def _pipeline_summary(pipeline: PipelineStatistics) -> str:
+    facts = {
+        "subgroups of {}": pipeline.subgroup_size,
+        "{:,} register(s)": pipeline.registers,
+        "{:,} spill(s)": pipeline.spills,
+    }
+    known = ", ".join(words.format(value) for words, value in facts.items() if value is not None)
+    return f"built by the driver; {known or 'it gives no statistics'}"
+
+
 def _plain(report: ShaderReport) -> dict[str, Any]:
     needs = report.demands
     return {
@@ -107,6 +121,7 @@ def _plain(report: ShaderReport) -> dict[str, Any]:
         "ok": report.ok,
         "diagnostics": [x._asdict() for x in report.diagnostics],
         "demands": needs and needs._asdict() | {"features": sorted(needs.features)},
+        "pipeline": report.pipeline and report.pipeline._asdict(),
     }
 
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 from gcops.cli.terminal import printable
 from gcops.core.files import replacing
 
-Outcome: TypeAlias = Literal["passed", "failure", "skipped"]
+Outcome: TypeAlias = Literal["passed", "failure", "error", "skipped"]  # a crash is an error
 
 
 class Result(NamedTuple):
@@ -29,7 +29,7 @@ def write_junit(path: Path, title: str, results: Sequence[Result]) -> None:
         name=printable(title),
         tests=str(len(results)),
         failures=str(counts["failure"]),
-        errors="0",
+        errors=str(counts["error"]),
         skipped=str(counts["skipped"]),
         time=f"{sum(result.seconds for result in results):.3f}",
     )

@@ -1,74 +1,38 @@
 """`gcops verify`."""
 
-import time
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gcops.cli.attributes import function_named
-from gcops.cli.differences import largest_difference
-from gcops.cli.junit import Outcome, Result, write_junit
+from gcops.cli.bug_report import repeating_command, write_report
+from gcops.cli.case_runs import CaseRun, Numbered, capabilities_in, numbered, run_cases
+from gcops.cli.junit import write_junit
 from gcops.cli.models import is_model, verify_model
 from gcops.cli.terminal import say, show_table, with_progress
-from gcops.core.errors import ArgumentError, DeviceError, GcopsError, UnsupportedError
-from gcops.runtime.device import Device, default_device
+from gcops.core.capabilities import Capabilities
+from gcops.core.errors import ArgumentError
+from gcops.runtime.device import validates_by_default
+from gcops.runtime.discovery import choose
+from gcops.runtime.worker import TIMEOUT, Worker
 from gcops.testing.cases import Case, all_cases
-from gcops.testing.compare import mismatch
 from gcops.testing.inputs import SEED
+from gcops.testing.large_cases import large_cases
+from gcops.testing.program_cases import COMPILE, program_cases
 
-
-@dataclass
-class Tally:
-    """What became of one operator's cases."""
-
-    results: list[Result] = field(default_factory=list)
-    difference: float = 0
-
-    def add(self, case: Case, device: Device) -> None:
-        start = time.perf_counter()
-        outcome, detail = self._compare(case, device)
-        seconds = time.perf_counter() - start
-        self.results.append(Result(case.function, str(case), seconds, outcome, detail))
-
-    def _compare(self, case: Case, device: Device) -> tuple[Outcome, str]:
-        try:
-            pairs = list(zip(case.run(device), case.expected(), strict=True))
-        except UnsupportedError as error:
-            return "skipped", str(error)
-        except DeviceError:
-            raise
-        except GcopsError as error:
-            return "failure", str(error)
-        gap = max(largest_difference(*pair) for pair in pairs)
-        self.difference = max(self.difference, gap)
-        if reports := [report for pair in pairs if (report := mismatch(*pair, case.tolerance))]:
-            return "failure", f"differs by {gap:.2g}: " + "\n".join(reports)
-        return "passed", ""
-
-    @property
-    def ran(self) -> int:
-        return sum(x.outcome != "skipped" for x in self.results)
-
-    @property
-    def failures(self) -> list[str]:
-        return [f"{x.name}: {x.detail}" for x in self.results if x.outcome == "failure"]
-
-    @property
-    def verdict(self) -> str:
-        words = [f"{len(self.failures)} FAILED" if self.failures else "ok"] if self.ran else []
-        if unsupported := len(self.results) - self.ran:
-            words.append(f"{unsupported} not run: the device lacks their dtype")
-        return "; ".join(words)
+MAX_TIMEOUT = 86400
 
 
 def verify(
     operators: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[OP]... | MODEL.onnx [INPUT]...", help="By default, all operators."
+            metavar="[OP]... | MODEL.onnx [INPUT]...",
+            help=f"By default, all operators, and '{COMPILE}' for compiled programs.",
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the random inputs.")] = SEED,
@@ -76,38 +40,108 @@ def verify(
         Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
     ] = None,
     precision: Annotated[str, typer.Option(help="For a model: fp32 or fp16.")] = "fp32",
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a report to attach to a bug.")
+    ] = None,
+    case: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Run only this case of one operator.")
+    ] = None,
+    timeout: Annotated[
+        int,
+        typer.Option(
+            min=1, max=MAX_TIMEOUT, metavar="SECONDS", help="After this long, a case has hung."
+        ),
+    ] = TIMEOUT,
 ) -> None:
     """Run operators, or a model, on the device and compare with the NumPy reference."""
+    files = {"--junit": junit, "--report": report}
     if operators and is_model(operators[0]):
-        if junit:
-            raise ArgumentError("verify: --junit is for operators, not for a model")
+        for flag, given in {**files, "--case": case, "--timeout": timeout != TIMEOUT}.items():
+            if given:
+                raise ArgumentError(f"verify: {flag} is for operators, not for a model")
         verify_model(operators[0], operators[1:], seed, precision)
         return
     if precision != "fp32":
         raise ArgumentError("verify: --precision is for a model, not for operators")
-    if junit and (junit.is_dir() or not junit.parent.is_dir()):
-        raise ArgumentError(f"verify: --junit needs a file in a folder that exists, got {junit}")
-    for name in operators or ():
+    for flag, file in files.items():
+        if file and (file.is_dir() or not file.parent.is_dir()):
+            raise ArgumentError(f"verify: {flag} needs a file in a folder that exists, got {file}")
+    functions = set(operators or ())
+    if case and len(functions) != 1:
+        raise ArgumentError("verify: --case needs exactly one operator")
+    small = _small_cases(functions, seed)
+
+    info = choose(None)
+    with closing(Worker(info, validates_by_default(), timeout)) as worker:
+        capabilities = capabilities_in(worker)
+        cases = _chosen(small, capabilities, functions, seed, case)
+        runs = list(run_cases(worker, with_progress(cases, "Verifying")))
+
+    summary = _summary(runs, info.name, seed)
+    _show(runs, seed)
+    say(summary)
+    if junit:
+        title = f"gcops verify --seed {seed} on {info.name}"
+        write_junit(junit, title, [run.as_result() for run in runs])
+    if report:
+        write_report(report, info, capabilities, seed, summary, runs)
+    if any(run.went_wrong for run in runs):
+        raise typer.Exit(1)
+
+
+def _small_cases(functions: set[str], seed: int) -> list[Case]:
+    """Those that are the same on every device. No `functions` stands for all."""
+    for name in sorted(functions - {COMPILE}):
         function_named(name)
-    cases = [case for case in all_cases(seed) if not operators or case.function in operators]
-    if bare := set(operators or ()) - {case.function for case in cases}:
+    every = *all_cases(seed), *program_cases(seed)
+    cases = [case for case in every if not functions or case.function in functions]
+    if bare := functions - {case.function for case in cases}:
         raise ArgumentError(f"verify: nothing to compare for {', '.join(sorted(bare))}")
+    return cases
 
-    device = default_device()
-    tallies: dict[str, Tally] = defaultdict(Tally)
-    for case in with_progress(cases, "Verifying"):
-        tallies[case.function].add(case, device)
 
+def _chosen(
+    small: list[Case], device: Capabilities, functions: set[str], seed: int, number: int | None
+) -> list[Numbered]:
+    cases = list(numbered([*small, *large_cases(device, seed, functions or None)]))
+    if number is None:
+        return cases
+    if number > len(cases):
+        name = small[0].function
+        raise ArgumentError(f"verify: {name} has {len(cases)} case(s) here, got --case {number}")
+    return [cases[number - 1]]
+
+
+def _show(runs: Sequence[CaseRun], seed: int) -> None:
+    by_function = defaultdict(list)
+    for run in runs:
+        by_function[run.function].append(run)
     show_table(
         ("operator", "cases", "largest difference", "result"),
-        ((name, x.ran, f"{x.difference:.2g}", x.verdict) for name, x in sorted(tallies.items())),
+        (_row(*entry) for entry in sorted(by_function.items())),
     )
-    failures = [failure for tally in tallies.values() for failure in tally.failures]
-    ran = sum(tally.ran for tally in tallies.values())
-    summary = f"{ran - len(failures)} of {ran} cases match on {device.name}, with seed {seed}"
-    say("\n".join(["", *failures, summary]))
-    if junit:
-        results = [result for tally in tallies.values() for result in tally.results]
-        write_junit(junit, f"gcops verify --seed {seed} on {device.name}", results)
-    if failures:
-        raise typer.Exit(1)
+    say("")
+    for reason, count in Counter(x.verdict.detail for x in runs if x.verdict.refusal).items():
+        say(f"{count} not run: {reason}")
+    for run in runs:
+        if run.went_wrong:
+            say(f"{run}\n  to repeat: {repeating_command(run, seed)}")
+
+
+def _row(function: str, runs: Sequence[CaseRun]) -> tuple[str, int, str, str]:
+    verdicts = [run.verdict for run in runs]
+    counts = Counter(x.outcome for x in verdicts)
+    ran = len(runs) - counts["skipped"]
+    faults = {"FAILED": counts["failure"], "CRASHED": counts["error"]}
+    words = [f"{n} {word}" for word, n in faults.items() if n] or (["ok"] if ran else [])
+    refusals = Counter(x.refusal for x in verdicts if x.refusal)
+    words += [f"{n} not run: {refusal}" for refusal, n in refusals.items()]
+    return function, ran, f"{max(x.difference for x in verdicts):.2g}", "; ".join(words)
+
+
+def _summary(runs: Sequence[CaseRun], device: str, seed: int) -> str:
+    counts = Counter(run.verdict.outcome for run in runs)
+    ran = len(runs) - counts["skipped"]
+    others = {"failed": counts["failure"], "crashed": counts["error"], "not run": counts["skipped"]}
+    matches = f"{counts['passed']} of {ran} cases match on {device}, with seed {seed}"
+    return "; ".join([matches, *(f"{n} {word}" for word, n in others.items() if n)])

@@ -108,13 +108,16 @@ def _open_queue(info: DeviceInfo, validate: bool, cached_pipelines: bytes) -> vu
 _default: Device | None = None
 
 
+def validates_by_default() -> bool:
+    return os.environ.get("GCOPS_VALIDATE", "") not in ("", "0")
+
+
 def default_device() -> Device:
     """The device that GCOPS_DEVICE names, else the best one. GCOPS_VALIDATE=1 validates it."""
     global _default
     if _default is None:
         with _opening:
-            validate = os.environ.get("GCOPS_VALIDATE", "") not in ("", "0")
-            _default = _default or Device(validate=validate)
+            _default = _default or Device(validate=validates_by_default())
     return _default
 
 

@@ -83,6 +83,17 @@ def _preference(info: DeviceInfo) -> tuple[int, int]:
     return list(KINDS.values()).index(info.kind), -newness
 
 
+def versions_of(info: DeviceInfo) -> dict[str, str]:
+    """For a bug report. Each vendor packs its driver's version in its own way."""
+    adapter = info._adapter
+    api = adapter.api_version
+    return {
+        "vendor ID": f"{adapter.vendor:#06x}",
+        "driver version": f"{adapter.driver_version:#x}",
+        "Vulkan": f"{api >> 22 & 0x7F}.{api >> 12 & 0x3FF}.{api & 0xFFF}",
+    }
+
+
 def disabled_features() -> frozenset[str]:
     names = frozenset(os.environ.get("GCOPS_DISABLE", "").replace(",", " ").split())
     if unknown := names - FEATURES:

@@ -1,5 +1,6 @@
 """A device's pipelines: the recent ones in memory, and the driver's cache of them on disk."""
 
+import struct
 from functools import lru_cache
 from importlib.metadata import version
 
@@ -19,6 +20,18 @@ def disk_cache(info: DeviceInfo) -> CacheEntry:
     adapter = info._adapter
     key = info.name, info.driver, adapter.driver_version, adapter.cache_uuid, version("gcops")
     return CacheEntry("pipelines", *key)
+
+
+def describe(shader: Shader, constants: Specialization, subgroup_size: int) -> str:
+    """For people. It leaves out the constants that are 0."""
+    given = dict(constants)
+    words = [
+        f"{name}={struct.unpack(constant.format, given[constant.id])[0]}"
+        for name, constant in shader.interface.constants.items()
+        if any(given.get(constant.id, b""))
+    ]
+    required = f", in subgroups of {subgroup_size}" if subgroup_size else ""
+    return f"{shader.name}({', '.join(words)}){required}"
 
 
 def build(

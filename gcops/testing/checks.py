@@ -1,4 +1,4 @@
-"""Checks of a shader that need no device: glslang, spirv-val, limits and portability."""
+"""Checks that run no shader: glslang, spirv-val, limits, portability and a driver's compiler."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError
 from gcops.runtime.device import Device
-from gcops.runtime.discovery import DeviceInfo, capabilities_of
+from gcops.runtime.discovery import DeviceInfo, capabilities_of, choose
 from gcops.runtime.kernel import specialization
+from gcops.runtime.statistics import PipelineStatistics
 from gcops.spirv import glslang
 from gcops.spirv.glslang import Compiled, PathLike, RejectedError
 from gcops.spirv.module import Place, reading
 from gcops.spirv.requirements import Requirements, requirements_of
 from gcops.spirv.shader import INSTALLED, Shader
 from gcops.spirv.sources import Diagnostic
+from gcops.testing.driver_checks import build_on_driver
 from gcops.testing.portability import Problem, portability_problems
 
 OWN_SHADERS = INSTALLED / "spirv"
@@ -27,12 +29,19 @@ LIMITS = {
 }
 
 
-class ShaderReport(NamedTuple):
-    """`demands` holds the shader's requirements, or None if it does not compile."""
-
+class _Findings(NamedTuple):
     file: str
     diagnostics: tuple[Diagnostic, ...]
     demands: Requirements | None = None
+
+
+class ShaderReport(_Findings):
+    """`demands` holds the shader's requirements, or None if it does not compile.
+
+    `pipeline` is what a device's driver made of it, or None if none built it.
+    """
+
+    pipeline: PipelineStatistics | None = None  # no field, so that a report unpacks into three
 
     @property
     def ok(self) -> bool:
@@ -53,8 +62,11 @@ def check_shader(
 ) -> ShaderReport:
     """What `gcops check` finds. `limits` is "default", "minimum" (Vulkan's own), or a device.
 
+    "device" is the default one. A device's driver also builds the pipeline, in another process.
     A file that is no shader at all is a ShaderError.
     """
+    if limits == "device":
+        limits = choose(None)
     capabilities = _capabilities(limits)
     try:
         compiled = glslang.load(source, defines, include_dirs)
@@ -63,9 +75,8 @@ def check_shader(
         return ShaderReport(error.file, error.diagnostics)
     with reading(compiled.file):
         shader = Shader(compiled.file, compiled.spirv)
-    requirements = requirements_of(
-        shader, specialization(compiled.file, shader, constants or {}), features
-    )
+    specialized = specialization(compiled.file, shader, constants or {})
+    requirements = requirements_of(shader, specialized, features)
 
     errors = [
         Problem(x.message, rf"\b{x.keyword}(\b|_[xyz])")
@@ -75,12 +86,19 @@ def check_shader(
         errors.append(Problem(lacking, None))
     with reading(compiled.file):
         warnings = list(portability_problems(compiled.spirv, math.prod(requirements.workgroup)))
+    pipeline = None
+    if not isinstance(limits, str) and not errors:
+        info = limits.info if isinstance(limits, Device) else limits
+        pipeline, errors, remarks = build_on_driver(info, shader, specialized)
+        warnings += remarks
     found = [
         *(_diagnostic(compiled, "error", error) for error in errors),
         *compiled.warnings,
         *(_diagnostic(compiled, "warning", warning) for warning in warnings),
     ]
-    return ShaderReport(compiled.file, tuple(dict.fromkeys(found)), requirements)
+    report = ShaderReport(compiled.file, tuple(dict.fromkeys(found)), requirements)
+    report.pipeline = pipeline
+    return report
 
 
 def parse_defines(words: Iterable[str]) -> dict[str, str]:
@@ -95,7 +113,7 @@ def _capabilities(limits: str | Device | DeviceInfo) -> Capabilities:
     if isinstance(limits, DeviceInfo):
         return capabilities_of(limits)
     if not isinstance(limits, str) or limits not in LIMITS:
-        raise ArgumentError(f"limits are {' or '.join(LIMITS)}, or a device's; got {limits!r}")
+        raise ArgumentError(f"limits are {', '.join(LIMITS)} or device; got {limits!r}")
     return LIMITS[limits]
 
 

@@ -29,7 +29,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(
             f"--gcops-{name}", action="append", default=[], metavar=metavar, help=meaning
         )
-    group.addoption("--gcops-limits", choices=list(LIMITS), default="default", help="their limits")
+    group.addoption(
+        "--gcops-limits", choices=[*LIMITS, "device"], default="default", help="their limits"
+    )
     group.addoption("--gcops-seed", type=int, default=SEED, help="the seed of gcops_rng")
 
 

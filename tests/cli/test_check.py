@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from faulty_driver import build_as_named
 
+from gcops.testing import driver_checks
 from gcops.testing.checks import OWN_SHADERS
 
 pytestmark = pytest.mark.needs_tools
@@ -170,3 +172,26 @@ def test_a_folder_that_cannot_be_listed_is_no_pass(gcops, monkeypatch):
 
     monkeypatch.setattr(Path, "iterdir", refuse)
     assert "locked: can't be searched: Permission denied" in gcops("check", ".").refusal()
+
+
+def test_a_driver_that_fails_on_one_file_does_not_hide_the_rest(gcops, monkeypatch):
+    monkeypatch.setattr(driver_checks, "_build", build_as_named)
+    too_large = (SHADERS / "broken/large_shared.comp").read_bytes()
+    lay_out({"a/crash.comp": GOOD, "a/lost.comp": GOOD, "b.comp": GOOD, "c/crash.comp": too_large})
+    status, out, _ = gcops("check", ".", "--limits", "device", "--json")
+    crash, lost, good, large = json.loads(out)["shaders"]
+    assert (status, good["ok"], good["diagnostics"]) == (1, True, [])
+    assert set(good["pipeline"]) == {"subgroup_size", "registers", "spills", "raw"}
+    for report, cause in ((crash, "Segmentation fault"), (lost, "lost"), (large, "the limit is")):
+        (error,) = report["diagnostics"]
+        assert (error["file"], error["severity"]) == (report["file"], "error")
+        assert cause in error["message"]
+        assert report["pipeline"] is None
+
+
+def test_what_gcops_cannot_bind_is_not_built(gcops):
+    block = "layout(binding = 0) uniform U { int u; }; layout(binding = 1) buffer B { int b; };"
+    Path("a.comp").write_text(f"#version 450\n{block}\nvoid main() {{ b = u; }}")
+    status, out, _ = gcops("check", "a.comp", "--limits", "device")
+    assert status == 0
+    assert "a.comp: warning: not built for" in out

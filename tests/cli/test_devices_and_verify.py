@@ -39,11 +39,12 @@ def test_verify_exits_1_on_a_difference(gcops, monkeypatch):
     assert "rank(float32[2,3,4]): differs by 0.25" in out
 
 
-def test_verify_says_what_the_device_could_not_run(gcops, pretend):
-    pretend(without="narrow_storage")
-    status, out, _ = gcops("verify", "zeros")
+def test_verify_says_what_the_device_could_not_run(gcops, monkeypatch):
+    monkeypatch.setenv("GCOPS_DISABLE", "float64")
+    status, out, _ = gcops("verify", "linear")
     assert status == 0
-    assert "not run" in out
+    assert "ok; 1 not run: unsupported on this device" in out
+    assert "float64" in next(x for x in out.splitlines() if x.startswith("1 not run: "))
 
 
 def test_verify_refuses_what_it_cannot_compare(gcops):

@@ -1,0 +1,100 @@
+"""Cases of compiled programs: fusion, the arena, and the kernels that no eager call runs."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import gcops as gc
+from gcops.core.array import Array, operand
+from gcops.core.backend import Reference, apply
+from gcops.core.dtypes import FLOAT32, INT32, NumpyArray
+from gcops.ops.sorting.nms import Suppress
+from gcops.runtime.device import Device
+from gcops.testing.cases import Case
+from gcops.testing.cases.linalg import weights
+from gcops.testing.compare import Tolerance
+from gcops.testing.inputs import SEED, values
+
+COMPILE = "compile"
+# For results of about 1, after three or four layers.
+LAYERS = {"fp32": Tolerance(1e-4, 1e-4), "fp16": Tolerance(2e-2, 2e-2)}
+
+
+class ProgramCase(Case):
+    """`network(x, *constants)`, compiled. It first runs on `before`, which is by default -x."""
+
+    def __init__(
+        self,
+        network: Callable[..., Array],
+        x: NumpyArray,
+        *constants: NumpyArray,
+        precision: str = "fp32",
+        before: NumpyArray | None = None,
+    ) -> None:
+        super().__init__(COMPILE, x, *constants, tolerance=LAYERS[precision])
+        self.network, self.precision = network, precision
+        self.before = -x if before is None else before
+
+    def __str__(self) -> str:
+        return f"{COMPILE}({self.network.__name__}, precision={self.precision})"
+
+    def expected(self) -> list[NumpyArray]:
+        with Reference().active():
+            return [self.network(*self.arguments).numpy()]
+
+    def run(self, device: Device) -> list[NumpyArray]:
+        x, *constants = self.arguments
+        program = gc.compile(lambda x: self.network(x, *constants), precision=self.precision)
+        program(gc.asarray(self.before, device))
+        return [program(gc.asarray(x, device)).numpy()]
+
+
+def residual_block(x: Any, first: Any, second: Any, statistics: Any) -> Array:
+    hidden = gc.relu(gc.batch_norm(gc.conv(x, first, pads=1), *statistics))
+    return gc.max_pool(gc.relu(gc.conv(hidden, second) + x), 2, 2)
+
+
+def transformer_block(x: Any, projection: Any, up: Any, down: Any, bias: Any) -> Array:
+    tokens, width = x.shape
+    heads = gc.reshape(gc.layer_norm(x) @ projection, (tokens, 3, 2, width // 2))
+    q, k, v = (gc.permute_dims(heads[:, n], (1, 0, 2)) for n in range(3))
+    x = x + gc.reshape(gc.permute_dims(gc.attention(q, k, v), (1, 0, 2)), (tokens, width))
+    return gc.tanh((gc.gelu(gc.layer_norm(x) @ up + bias) @ down + x) * 0.5)
+
+
+def changing_shape(x: Any) -> Array:
+    rows = gc.resize(gc.pad(x, ((2, 1), (0, 0)), "reflect"), scales=2, axes=0)
+    _, sums = gc.scan(lambda total, row: (0.5 * total + row,) * 2, rows[0], rows)
+    return gc.tanh(sums)
+
+
+def fresh_draws(x: Any) -> Array:
+    """True for each iteration whose random numbers differ from those of the one before."""
+    _, draws = gc.scan(lambda carry, row: (carry, row + gc.random_uniform(row.shape)), x[0], x)
+    return gc.any(draws[1:] != draws[:-1], axis=1)
+
+
+def suppression(boxes: Any, order: Any, eligible: Any, limit: Any) -> Array:
+    return apply(Suppress(), *map(operand, (boxes, order, eligible, limit)))
+
+
+def program_cases(seed: int = SEED) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    image = values(rng, (1, 32, 28, 28), FLOAT32)
+    filters = [weights(rng, (32, 32, n, n), FLOAT32, 32 * n * n) for n in (3, 1)]
+    statistics = rng.uniform(0.5, 1.5, (4, 32)).astype(FLOAT32)
+    tokens, bias = values(rng, (72, 128), FLOAT32), values(rng, 256, FLOAT32)
+    matrices = [weights(rng, x, FLOAT32, x[0]) for x in ((128, 384), (128, 256), (256, 128))]
+    for precision in LAYERS:
+        yield ProgramCase(residual_block, image, *filters, statistics, precision=precision)
+        yield ProgramCase(transformer_block, tokens, *matrices, bias, precision=precision)
+
+    rows = values(rng, (37, 24), FLOAT32)
+    yield ProgramCase(changing_shape, rows, before=rows[:30])
+    yield ProgramCase(fresh_draws, np.zeros_like(rows))
+
+    # With small whole corners, no overlap is within rounding of the limit.
+    boxes = rng.integers(0, 16, (1, 600, 4)).astype(FLOAT32)
+    order = rng.random((1, 2, 600)).argsort().astype(INT32)
+    yield ProgramCase(suppression, boxes, order, np.ones_like(order), np.array(0.5001, FLOAT32))

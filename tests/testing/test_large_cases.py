@@ -1,0 +1,94 @@
+"""`gcops verify` reaches the fast paths."""
+
+import numpy as np
+import pytest
+
+import gcops as gc
+from gcops.core.capabilities import FEATURES, Capabilities
+from gcops.core.dtypes import FLOAT16, FLOAT32
+from gcops.core.tuning import GPU
+from gcops.lowering.builder import PlanBuilder
+from gcops.ops.linalg import tiles
+from gcops.testing.cases import all_cases
+from gcops.testing.checks import OWN_SHADERS
+from gcops.testing.compare import assert_same
+from gcops.testing.large_cases import large_cases
+from gcops.testing.program_cases import program_cases
+
+SMALL_GPU = {"tuning": GPU, "compute_units": 4}
+LARGE_GPU = {
+    "tuning": GPU,
+    "compute_units": 132,
+    "features": FEATURES,
+    "shared_bytes": 48 << 10,
+    "subgroup_size": 32,
+    "matrix_shapes": frozenset({(16, 16, 16)}),
+}
+
+
+@pytest.fixture
+def planned(device, monkeypatch):
+    """The dispatches that are planned from now on. None of them is built or run."""
+    steps, dispatch = [], PlanBuilder.dispatch
+
+    def record(plan, *arguments, **options):
+        dispatch(plan, *arguments, **options)
+        steps.append(plan.steps[-1])
+        plan.steps[-1] = plan.steps[-1]._replace(groups=(0, 0, 0))
+
+    monkeypatch.setattr(PlanBuilder, "dispatch", record)
+    # nonzero plans its second part from a count that it reads back.
+    monkeypatch.setattr(gc.Tensor, "numpy", lambda x, padded=False: np.ones(x.shape, x.dtype))
+    device._executables.clear()
+    yield steps
+    device._executables.clear()
+
+
+def runs(step, tile):
+    if not tile.shader.endswith(f"/{step.shader.name}"):
+        return False
+    return set(step.shader.specialize(tile.constants)) <= set(step.specialization)
+
+
+@pytest.mark.extended
+def test_a_large_gpus_cases_reach_every_shader_and_tile(device, planned, monkeypatch):
+    monkeypatch.setattr(device, "capabilities", Capabilities(**LARGE_GPU))
+    cases = [*all_cases(), *program_cases(), *large_cases(device.capabilities)]
+    planned.clear()  # of the cases that were only considered
+    for case in cases:
+        case.run(device)
+
+    built = {path.name.partition(".")[0] for path in OWN_SHADERS.rglob("*.spv")}
+    assert {step.shader.name for step in planned} == built
+
+    for dtype in (FLOAT32, FLOAT16):
+        problem = tiles.Problem(1, 4096, 4096, 4096, dtype, dtype == FLOAT16)
+        for tile in tiles.candidates(problem, device.capabilities):
+            assert any(runs(step, tile) for step in planned), tile
+
+
+def test_a_functions_cases_do_not_depend_on_the_others():
+    device = Capabilities(compute_units=4)
+    alone = list(large_cases(device, 3, {"sum"}))
+    among = [x for x in large_cases(device, 3, {"argmax", "sum"}) if x.function == "sum"]
+    assert len(alone) > 1
+    for ours, theirs in zip(alone, among, strict=True):
+        assert_same(ours.arguments[0], theirs.arguments[0])
+
+
+def check(case, device):
+    for got, want in zip(case.run(device), case.expected(), strict=True):
+        assert_same(got, want, case.tolerance)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("case", list(program_cases()), ids=str)
+def test_program_case(case, device):
+    check(case, device)
+
+
+@pytest.mark.slow
+def test_large_cases_under_a_gpus_plans(device, pretend):
+    pretend(**SMALL_GPU)
+    for case in (*program_cases(), *large_cases(device.capabilities)):
+        check(case, device)
