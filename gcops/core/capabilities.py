@@ -45,6 +45,7 @@ class Capabilities:
     bindings: int = MAX_BINDINGS
     shader_features: frozenset[str] = frozenset()  # others, which users' shaders may need
     subgroup_size: int = 32  # what a pipeline gets if it requires it; otherwise any size
+    min_subgroup_size: int = 32  # that it can require instead
     workgroup_subgroups: int = 1024  # the most in a workgroup whose pipeline does so
     compute_units: int = 128
     matrix_shapes: frozenset[tuple[int, ...]] = frozenset()  # of cooperative matrices

@@ -5,6 +5,8 @@ Limits and features say what a device can run. These say what runs fast on it.
 
 from dataclasses import dataclass, replace
 
+from gcops.core.gemm_model import BUILT_IN_MODEL, GemmModel
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -29,16 +31,31 @@ class Tuning:
     reduction_min_iterations: int = 16  # for each thread; fewer aren't worth a second dispatch
     recurrent_lanes: int = 32  # for each hidden unit; with one, a batch of one can't fill a GPU
 
+    # The 32-bit registers that a thread of a GEMM or of attention may fill with sums and operands
+    # before the compiler spills. It needs more besides, for addresses and the epilogue.
+    thread_registers: int = 255
+    narrow_matrix_subgroups: bool = False  # cooperative matrices take the smallest subgroup size
+    gemm_model: GemmModel = BUILT_IN_MODEL
+
     warm_up_seconds: float = 0.3  # before kernels are timed: an idle GPU runs at a low clock
 
 
 GPU = Tuning()
 
 # Their default size is their largest, at which each lane has half as many registers.
-INTEL = replace(GPU, subgroup_size=16)
-ADRENO = replace(GPU, subgroup_size=64)
+INTEL = replace(GPU, subgroup_size=16, thread_registers=64, narrow_matrix_subgroups=True)
+ADRENO = replace(GPU, subgroup_size=64, thread_registers=48)
+APPLE = replace(GPU, thread_registers=80)
+# Mali and the Raspberry Pi, where a thread has 64 registers in all, and other GPUs in a SoC.
+MOBILE = replace(GPU, thread_registers=36)
 
-BY_VENDOR = {0x8086: INTEL, 0x5143: ADRENO}  # by PCI ID
+BY_VENDOR = {  # by PCI ID
+    0x1002: GPU,  # AMD
+    0x106B: APPLE,
+    0x10DE: GPU,  # NVIDIA
+    0x5143: ADRENO,
+    0x8086: INTEL,
+}
 
 # lavapipe runs a subgroup as one SIMD loop on a core. The caches hide its latency, a barrier is a
 # slow switch of coroutines, and unrolled code takes long to compile.

@@ -106,7 +106,10 @@ def disabled_features() -> frozenset[str]:
 def _tuning_of(info: DeviceInfo) -> tuning.Tuning:
     if info.kind == "CPU":
         return tuning.CPU
-    return tuning.BY_VENDOR.get(info._adapter.vendor, tuning.GPU)
+    if info.driver.startswith("Honeykrisp"):  # it gives Mesa's vendor ID, and not Apple's
+        return tuning.APPLE
+    unknown = tuning.GPU if info.kind == "discrete GPU" else tuning.MOBILE
+    return tuning.BY_VENDOR.get(info._adapter.vendor, unknown)
 
 
 def capabilities_of(info: DeviceInfo) -> Capabilities:
@@ -138,6 +141,7 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
         bindings=min(limits["bindings"], MAX_BINDINGS),
         shader_features=(info.features - FEATURES) | versions,
         subgroup_size=policy.subgroup_size if has_preferred_size else limits["subgroup_size"],
+        min_subgroup_size=limits["min_subgroup_size"],
         workgroup_subgroups=limits["workgroup_subgroups"],
         compute_units=limits["compute_units"]
         or USUAL_COMPUTE_UNITS.get(info.kind, FEW_COMPUTE_UNITS),

@@ -18,21 +18,26 @@ layout(constant_id = 2) const uint COLUMNS = 64;
 layout(constant_id = 3) const uint TILE_K = 32;
 layout(constant_id = 4) const uint SUBGROUP_ROWS = 32;
 layout(constant_id = 5) const uint SUBGROUP_COLUMNS = 32;
-layout(constant_id = 6) const uint FRAGMENT = 16;  // the device's M, N and K
+// One of the device's matrix shapes. N and K are multiples of 8, the halves in a vector.
+layout(constant_id = 6) const uint FRAGMENT_M = 16;
+layout(constant_id = 7) const uint FRAGMENT_N = 16;
+layout(constant_id = 8) const uint FRAGMENT_K = 16;
 #include "gemm.glsl"
 
-#define Fragment(type, use) coopmat<type, gl_ScopeSubgroup, FRAGMENT, FRAGMENT, use>
+#define FragmentA coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
+#define FragmentB coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
+#define FragmentC coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
 
 // Sizes in shared memory count 16-byte vectors. The odd pitches avoid bank conflicts between rows.
 const uint A_WIDTH = TILE_K / 8, A_PITCH = A_WIDTH + 1, A_SIZE = ROWS * A_PITCH;
 const uint B_WIDTH = COLUMNS / 8, B_PITCH = B_WIDTH + 1, SLICE_SIZE = A_SIZE + TILE_K * B_PITCH;
 const uint A_LOADS = ROWS * A_WIDTH / THREADS, B_LOADS = TILE_K * B_WIDTH / THREADS;
-const uint FRAGS_M = SUBGROUP_ROWS / FRAGMENT, FRAGS_N = SUBGROUP_COLUMNS / FRAGMENT;
+const uint FRAGS_M = SUBGROUP_ROWS / FRAGMENT_M, FRAGS_N = SUBGROUP_COLUMNS / FRAGMENT_N;
 const uint SUBGROUPS_N = COLUMNS / SUBGROUP_COLUMNS;
 const uint SUBGROUP_COUNT = ROWS / SUBGROUP_ROWS * SUBGROUPS_N;
 const uint STRIP_WIDTH = SUBGROUP_COLUMNS / 4, STRIP_PITCH = STRIP_WIDTH + 1;
-const uint STRIP_SIZE = FRAGMENT * STRIP_PITCH;
-const uint STRIP_VECTORS = FRAGMENT * STRIP_WIDTH * SUBGROUP_COUNT / THREADS;
+const uint STRIP_SIZE = FRAGMENT_M * STRIP_PITCH;
+const uint STRIP_VECTORS = FRAGMENT_M * STRIP_WIDTH * SUBGROUP_COUNT / THREADS;
 
 // Two K slices in the main loop. After it, a strip (one row of fragments) for each subgroup.
 shared uvec4 scratch[2 * SLICE_SIZE > SUBGROUP_COUNT * STRIP_SIZE ? 2 * SLICE_SIZE
@@ -40,7 +45,7 @@ shared uvec4 scratch[2 * SLICE_SIZE > SUBGROUP_COUNT * STRIP_SIZE ? 2 * SLICE_SI
 
 Row rows[A_LOADS];
 uvec4 a_next[A_LOADS], b_next[B_LOADS];
-Fragment(float, gl_MatrixUseAccumulator) sums[FRAGS_M * FRAGS_N];
+FragmentC sums[FRAGS_M * FRAGS_N];
 
 #include "staging.glsl"
 
@@ -83,15 +88,15 @@ void stage_slice(uint slice) {
 }
 
 void multiply_slice(uint slice, uvec2 corner) {
-    [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT) {
-        Fragment(float16_t, gl_MatrixUseB) right[FRAGS_N];
+    [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
+        FragmentB right[FRAGS_N];
         [[unroll]] for (uint j = 0; j < FRAGS_N; ++j) {
-            uint at = slice + A_SIZE + k * B_PITCH + corner.x / 8 + j * FRAGMENT / 8;
+            uint at = slice + A_SIZE + k * B_PITCH + corner.x / 8 + j * FRAGMENT_N / 8;
             coopMatLoad(right[j], scratch, at, B_PITCH, gl_CooperativeMatrixLayoutRowMajor);
         }
         [[unroll]] for (uint i = 0; i < FRAGS_M; ++i) {
-            Fragment(float16_t, gl_MatrixUseA) left;
-            uint at = slice + (corner.y + i * FRAGMENT) * A_PITCH + k / 8;
+            FragmentA left;
+            uint at = slice + (corner.y + i * FRAGMENT_M) * A_PITCH + k / 8;
             coopMatLoad(left, scratch, at, A_PITCH, gl_CooperativeMatrixLayoutRowMajor);
             [[unroll]] for (uint j = 0; j < FRAGS_N; ++j) {
                 sums[i * FRAGS_N + j] = coopMatMulAdd(left, right[j], sums[i * FRAGS_N + j]);
@@ -106,14 +111,14 @@ void store_strip(uint i, uvec2 corner) {
     // Indexing `sums` by i would move them all out of registers.
     [[unroll]] for (uint n = 0; n < FRAGS_M * FRAGS_N; ++n) {
         if (n / FRAGS_N != i) continue;
-        coopMatStore(sums[n], scratch, strip + n % FRAGS_N * FRAGMENT / 4, STRIP_PITCH,
+        coopMatStore(sums[n], scratch, strip + n % FRAGS_N * FRAGMENT_N / 4, STRIP_PITCH,
                      gl_CooperativeMatrixLayoutRowMajor);
     }
     subgroupBarrier();
     const uint sweep = THREADS / SUBGROUP_COUNT / STRIP_WIDTH;
     uvec2 first = uvec2(gl_SubgroupInvocationID % STRIP_WIDTH,
                         gl_SubgroupInvocationID / STRIP_WIDTH);
-    uint m = tile.row + corner.y + i * FRAGMENT + first.y;
+    uint m = tile.row + corner.y + i * FRAGMENT_M + first.y;
     uint n = tile.column + corner.x + first.x * 4;
     vec4 vectors[STRIP_VECTORS];
     [[unroll]] for (uint q = 0; q < STRIP_VECTORS; ++q) {
@@ -131,9 +136,7 @@ void main() {
     [[unroll]] for (uint load = 0; load < A_LOADS; ++load) {
         rows[load] = row_of_a(tile.row + load_position(load, A_WIDTH).y);
     }
-    [[unroll]] for (uint n = 0; n < FRAGS_M * FRAGS_N; ++n) {
-        sums[n] = Fragment(float, gl_MatrixUseAccumulator)(0.0);
-    }
+    [[unroll]] for (uint n = 0; n < FRAGS_M * FRAGS_N; ++n) sums[n] = FragmentC(0.0);
 
     prefetch(tile.k_begin);
     uint slice = 0;

@@ -1,5 +1,5 @@
-// Flash attention with online softmax, for any GPU. Eight threads share a query: each scores four
-// of a block's 32 keys, and then accumulates its own columns of the weighted values.
+// Flash attention with online softmax, for any GPU. Eight threads share a query: each scores up to
+// four of a block's keys, and then accumulates its own columns of the weighted values.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants NARROW 0 1
@@ -9,7 +9,7 @@ layout(local_size_x = 128) in;
 #include "flash_attention.glsl"
 
 // The workgroup is ROWS rows of LANES threads. Each row of threads takes THREAD_QUERIES queries.
-const uint LANES = 8, ROWS = 16, THREAD_QUERIES = QUERIES / ROWS;
+const uint LANES = 8, ROWS = 16, THREAD_QUERIES = QUERIES / ROWS, THREAD_KEYS = KEYS / LANES;
 
 // Sizes in shared memory count vec4s. The odd pitches avoid bank conflicts between rows.
 const uint KEY_VECTORS = KEY_SIZE / 4, VALUE_VECTORS = VALUE_SIZE / 4;
@@ -32,12 +32,12 @@ shared vec4 scores[QUERIES * (LANES + 1)];
 float row_max[THREAD_QUERIES], row_sum[THREAD_QUERIES];
 vec4 sums[THREAD_QUERIES * THREAD_VECTORS];
 
-// Thread x scores keys x, x + 8, x + 16 and x + 24.
+// Thread x scores keys x, x + 8, x + 16 and x + 24. Those that a smaller block lacks are unseen.
 void score_block(uint first_key, uvec2 thread_xy) {
     vec4 qk[THREAD_QUERIES];
     [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) qk[i] = vec4(0);
     [[unroll]] for (uint vector = 0; vector < KEY_VECTORS; ++vector) {
-        [[unroll]] for (uint j = 0; j < 4; ++j) {
+        [[unroll]] for (uint j = 0; j < THREAD_KEYS; ++j) {
             vec4 key = block[(thread_xy.x + j * LANES) * PITCH + vector];
             [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
                 vec4 query = query_rows[(thread_xy.y + i * ROWS) * PITCH + vector];
@@ -49,7 +49,7 @@ void score_block(uint first_key, uvec2 thread_xy) {
         uint row = thread_xy.y + i * ROWS;
         [[unroll]] for (uint j = 0; j < 4; ++j) {
             uint key = first_key + thread_xy.x + j * LANES;
-            qk[i][j] = score_of(qk[i][j], tile.first_query + row, key);
+            qk[i][j] = j < THREAD_KEYS ? score_of(qk[i][j], tile.first_query + row, key) : UNSEEN;
         }
         scores[row * (LANES + 1) + thread_xy.x] = qk[i];
     }
@@ -77,7 +77,7 @@ void add_values(uvec2 thread_xy) {
             weights[i] = exp(scores[(thread_xy.y + i * ROWS) * (LANES + 1) + x] - row_max[i]);
             row_sum[i] += dot(weights[i], vec4(1));
         }
-        [[unroll]] for (uint n = 0; n < 4 * THREAD_VECTORS; ++n) {
+        [[unroll]] for (uint n = 0; n < THREAD_KEYS * THREAD_VECTORS; ++n) {
             uint lane = n / THREAD_VECTORS, j = n % THREAD_VECTORS;
             vec4 vector = block[(x + lane * LANES) * PITCH +
                                 min(thread_xy.x + j * LANES, VALUE_VECTORS - 1)];

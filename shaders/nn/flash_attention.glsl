@@ -31,6 +31,7 @@ layout(push_constant) uniform Arguments {
 };
 
 const float LOWEST = -3.4028235e38;
+#define UNSEEN uintBitsToFloat(0xFF800000u)  // minus infinity
 
 // A workgroup's queries, the keys that they see, and where their head starts in each tensor.
 struct Tile {
@@ -55,7 +56,7 @@ bool find_tile() {
 // A key that a query doesn't see scores minus infinity, whatever it and the mask hold there. The
 // running maximum starts at LOWEST, so it stays finite, and such a key's weight is exactly zero.
 float score_of(float qk, uint query, uint key) {
-    if (key >= keys || (CAUSAL && key > query)) return uintBitsToFloat(0xFF800000u);
+    if (key >= keys || (CAUSAL && key > query)) return UNSEEN;
     if (!MASKED) return qk * scale;
     uint at = tile.mask_base + min(query, queries - 1) * mask_strides.y + key * mask_strides.x;
     return qk * scale + load_mask(at);

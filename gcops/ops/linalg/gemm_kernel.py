@@ -11,6 +11,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.expression import encode
 from gcops.ops.linalg import tiles
+from gcops.ops.linalg.blockings import Tile
 from gcops.ops.linalg.epilogue import Epilogue
 from gcops.ops.nn.window import Window, xyz
 
@@ -53,7 +54,15 @@ def dispatch_gemm(plan: Plan, gemm: GemmOperands) -> None:
         gemm.window is None and c.dtype == FLOAT16 and all(x.vectorizable(8) for x in (a, b, c))
     )
     problem = tiles.Problem(outer * inner, rows, columns, k, b.dtype, aligned_float16)
-    tile, splits = tiles.choose(problem, plan.capabilities)
+    dispatch_tiles(plan, gemm, problem, *tiles.choose(problem, plan.capabilities))
+
+
+def dispatch_tiles(
+    plan: Plan, gemm: GemmOperands, problem: tiles.Problem, tile: Tile, splits: int
+) -> None:
+    """Runs `gemm` on this tile, with K in at most `splits` parts."""
+    b, c, k = gemm.b, gemm.c, problem.k
+    outer, inner, rows, columns = c.shape
     k_per_split = round_up(ceil_div(max(k, 1), splits), tile.k)
     if splits > 1:
         splits = ceil_div(max(k, 1), k_per_split)
@@ -71,7 +80,7 @@ def dispatch_gemm(plan: Plan, gemm: GemmOperands) -> None:
         load_width=tile.load_width,
         k_per_split=k_per_split,
         batches=outer * inner,
-        groups=tile.count(problem) * splits,
+        groups=problem.tile_count(tile) * splits,
         subgroup_size=tile.subgroup_size,
         flops=2 * c.size * k,
     )

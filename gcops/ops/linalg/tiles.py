@@ -1,20 +1,17 @@
-"""Chooses a GEMM kernel, its tile and its split-K, from the shape and the device's limits."""
+"""Chooses a GEMM kernel, its tile and its split-K, by the least estimated time."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from gcops.core.capabilities import Capabilities
 from gcops.core.dims import is_dim, typical, upper_bound
-from gcops.core.dtypes import FLOAT16, FLOAT32, DType, compute_dtype
+from gcops.core.dtypes import FLOAT16, DType, compute_dtype
+from gcops.core.errors import UnsupportedError
 from gcops.core.shapes import ceil_div
-from gcops.spirv.shader import variant_macros
-
-TILED_SHADER = "linalg/gemm_tiled"
-COOPMAT_SHADER = "linalg/gemm_coopmat"
-COOPMAT2_SHADER = "linalg/gemm_coopmat2"
-DIRECT_SHADER = "linalg/gemm_direct"
+from gcops.ops.linalg import blockings
+from gcops.ops.linalg.blockings import COOPMAT2_SHADER, DIRECT_SHADER, REGISTER_BYTES, Tile
 
 MAX_K_PER_THREAD = 1 << 15  # Mesa 22's lavapipe stops any thread after 65,535 loop iterations
 MAX_GEMV_ROWS = 4  # up to here, a GPU takes the matrix-vector kernel
@@ -27,22 +24,6 @@ CACHED_BYTES = 8 << 20  # with a larger `b`, workgroups are swizzled to reuse th
 SWIZZLE_ROWS = 8
 
 
-class Cost(NamedTuple):
-    """Microseconds, fitted to a sweep of GEMMs on an H200. Only their ratios matter."""
-
-    compute: float  # how long one iteration of one workgroup's K loop occupies a compute unit
-    latency: float  # in each iteration, however many workgroups share the unit
-    overhead: float  # one workgroup's prologue and epilogue
-
-
-GEMV_COST = Cost(0.1, 0.35, 0.2)
-
-# The cost of split-K's reduction pass.
-REDUCE_TIME = 2.7  # microseconds
-REDUCE_TIME_PER_SPLIT = 0.03
-REDUCE_BANDWIDTH = 40_000  # bytes a microsecond, for each compute unit
-
-
 class Problem(NamedTuple):
     batches: int
     rows: int  # M
@@ -51,208 +32,128 @@ class Problem(NamedTuple):
     dtype: DType
     aligned_float16: bool  # all three are row-major float16 matrices that take 16-byte vectors
 
+    def tile_count(self, tile: Tile) -> int:
+        return self.batches * ceil_div(self.rows, tile.rows) * ceil_div(self.columns, tile.columns)
 
-@dataclass(frozen=True)
-class Tile:
-    """A kernel, and the part of the GEMM that one workgroup does in one iteration along K."""
-
-    shader: str
-    threads: int
-    rows: int
-    columns: int
-    k: int
-    shader_constants: tuple[tuple[str, int], ...] = ()  # those that not every kernel has
-    shared_bytes: int = 0
-    cost: Cost = GEMV_COST
-    load_width: int = 4
-    subgroup_size: int = 0
-
-    @property
-    def constants(self) -> Mapping[str, int]:
-        sizes = {"THREADS": self.threads, "ROWS": self.rows, "COLUMNS": self.columns}
-        return sizes | dict(self.shader_constants)
-
-    def count(self, problem: Problem) -> int:
-        tiles_m = ceil_div(problem.rows, self.rows)
-        tiles_n = ceil_div(problem.columns, self.columns)
-        return problem.batches * tiles_m * tiles_n
+    def partial_bytes(self, splits: int) -> int:
+        elements = self.batches * self.rows * self.columns
+        return splits * elements * compute_dtype(self.dtype).itemsize
 
 
-class Blocking(NamedTuple):
-    """A workgroup's tile, and the subtile that one thread or one subgroup accumulates."""
-
-    rows: int
-    columns: int
-    k: int
-    sub_rows: int
-    sub_columns: int
-    cost: Cost
-
-    @property
-    def subtiles(self) -> int:
-        return self.rows * self.columns // (self.sub_rows * self.sub_columns)
+def _cpu_tile(problem: Problem, device: Capabilities) -> Tile:
+    lanes = device.subgroup_size
+    work = problem.batches * problem.rows * problem.columns * problem.k
+    repays_compiling = is_dim(work) or work >= MIN_CPU_TILE_WORK
+    rows = CPU_TILE_ROWS if repays_compiling and problem.rows > MAX_GEMV_ROWS else 1
+    return Tile(DIRECT_SHADER, threads=lanes, rows=rows, columns=4 * lanes, k=4)
 
 
-# A subtile for each thread.
-TILED_BLOCKINGS = (
-    Blocking(rows=128, columns=128, k=16, sub_rows=8, sub_columns=8, cost=Cost(1.6, 0, 1.42)),
-    Blocking(rows=128, columns=64, k=8, sub_rows=8, sub_columns=8, cost=Cost(0.44, 0.07, 0.85)),
-    Blocking(rows=64, columns=64, k=32, sub_rows=4, sub_columns=4, cost=Cost(1.11, 0, 0.55)),
-    Blocking(rows=64, columns=32, k=32, sub_rows=4, sub_columns=4, cost=Cost(0.67, 0, 0.65)),
-    Blocking(rows=32, columns=32, k=32, sub_rows=2, sub_columns=4, cost=Cost(0.42, 0.06, 0.37)),
-    Blocking(rows=32, columns=32, k=8, sub_rows=4, sub_columns=4, cost=Cost(0.12, 0.1, 0.14)),
-)
-# A subtile for each subgroup.
-COOPMAT_BLOCKINGS = (
-    Blocking(rows=128, columns=128, k=32, sub_rows=32, sub_columns=64, cost=Cost(0.65, 0, 1.96)),
-    Blocking(rows=64, columns=128, k=32, sub_rows=32, sub_columns=64, cost=Cost(0.42, 0, 1.6)),
-    Blocking(rows=64, columns=64, k=32, sub_rows=32, sub_columns=32, cost=Cost(0.21, 0.07, 0.76)),
-    Blocking(rows=32, columns=64, k=64, sub_rows=16, sub_columns=32, cost=Cost(0.33, 0, 0.82)),
-    Blocking(rows=32, columns=32, k=128, sub_rows=16, sub_columns=16, cost=Cost(0.46, 0, 0.72)),
-    Blocking(rows=32, columns=32, k=32, sub_rows=16, sub_columns=16, cost=Cost(0.15, 0.1, 0.47)),
-)
-# The driver divides this one among the subgroups.
-COOPMAT2_TILE = Tile(
-    COOPMAT2_SHADER,
-    threads=256,
-    rows=128,
-    columns=256,
-    k=32,
-    shader_constants=(("TILE_K", 32), ("UNROLL", 32)),
-    cost=Cost(1.19, 0.05, 8.7),
-    load_width=8,
-)
+def runnable(problem: Problem, device: Capabilities) -> tuple[list[Tile], list[Tile]]:
+    """A GPU's tiles within its limits: those for this kind of problem, and those for any."""
+    special: list[Tile] = []
+    if problem.rows <= MAX_GEMV_ROWS:
+        special.append(blockings.gemv(1 if problem.rows == 1 else MAX_GEMV_ROWS, problem.dtype))
+    elif problem.dtype == FLOAT16:
+        special += blockings.coopmat(device)
+        if problem.aligned_float16:
+            special += blockings.coopmat2(device)
+    general = blockings.tiled(problem.dtype)
+    return [x for x in special if x.fits(device)], [x for x in general if x.fits(device)]
 
 
-def _tiled(dtype: DType) -> Iterator[Tile]:
-    for blocking in TILED_BLOCKINGS:
-        rows, columns, k, sub_rows, sub_columns, cost = blocking
-        yield Tile(
-            TILED_SHADER,
-            blocking.subtiles,
-            rows,
-            columns,
-            k,
-            (("TILE_K", k), ("THREAD_ROWS", sub_rows), ("THREAD_COLUMNS", sub_columns)),
-            shared_bytes=2 * (rows * (k + 4) + k * columns) * compute_dtype(dtype).itemsize,
-            cost=cost,
+def candidates(problem: Problem, device: Capabilities) -> list[Tile]:
+    """The tiles to choose from, each with its cost on this device."""
+    if not device.tuning.tiled_gemm:
+        return [_cpu_tile(problem, device)]
+    model = device.tuning.gemm_model
+    special, general = (
+        [x for x in tiles if x.name not in model.wrong] for tiles in runnable(problem, device)
+    )
+    special, lean = (list(_worthwhile(x, problem.dtype, device)) for x in (special, general))
+    # Only measured costs can say that the general kernel beats a device's matrix units.
+    if model.tiles and problem.rows > MAX_GEMV_ROWS:
+        special += lean
+    if offered := special or lean:
+        return offered
+    if not general:
+        raise UnsupportedError(
+            f"no GEMM kernel for {problem.dtype} is within this device's limits and gave right "
+            "results in `gcops tune`"
         )
+    return [min(general, key=lambda tile: tile.registers)]
 
 
-def _coopmat(capabilities: Capabilities) -> Iterator[Tile]:
-    sizes = [m for m, n, k in capabilities.matrix_shapes if m == n == k and m in (8, 16)]
-    if not sizes or variant_macros(COOPMAT_SHADER) is None:
-        return
-    fragment = max(sizes)
-    for blocking in COOPMAT_BLOCKINGS:
-        rows, columns, k, sub_rows, sub_columns, cost = blocking
-        threads = blocking.subtiles * capabilities.subgroup_size
-        # The shader needs a K slice's 16-byte vectors to divide evenly among the threads, and a
-        # subgroup to cover a row of its subtile with one vec4 for each thread.
-        vectors = min(rows, columns) * k // 8
-        if vectors % threads or capabilities.subgroup_size * 4 < sub_columns:
-            continue
-        slice_bytes = (rows * (k + 8) + k * (columns + 8)) * FLOAT16.itemsize
-        strip_bytes = fragment * (sub_columns + 4) * FLOAT32.itemsize
-        yield Tile(
-            COOPMAT_SHADER,
-            threads,
-            rows,
-            columns,
-            k,
-            (
-                ("TILE_K", k),
-                ("SUBGROUP_ROWS", sub_rows),
-                ("SUBGROUP_COLUMNS", sub_columns),
-                ("FRAGMENT", fragment),
-            ),
-            shared_bytes=max(2 * slice_bytes, blocking.subtiles * strip_bytes),
-            cost=cost,
-            load_width=8,
-            subgroup_size=capabilities.subgroup_size,
-        )
+def _worthwhile(tiles: list[Tile], dtype: DType, device: Capabilities) -> Iterator[Tile]:
+    """Those that were measured or, failing that, are not expected to spill."""
+    tuning = device.tuning
+    measured = dict(tuning.gemm_model.tiles)
+    is_wide = compute_dtype(dtype).itemsize > REGISTER_BYTES  # tiles are measured at 32 bits
+    for tile in tiles:
+        within_budget = tile.registers <= tuning.thread_registers
+        if not measured and within_budget:
+            yield tile
+        elif tile.name in measured and (within_budget or not is_wide):
+            yield replace(tile, cost=measured[tile.name])
 
 
-def _direct(problem: Problem, capabilities: Capabilities) -> Tile:
-    if not capabilities.tuning.tiled_gemm:
-        lanes = capabilities.subgroup_size
-        work = problem.batches * problem.rows * problem.columns * problem.k
-        repays_compiling = is_dim(work) or work >= MIN_CPU_TILE_WORK
-        rows = CPU_TILE_ROWS if repays_compiling and problem.rows > MAX_GEMV_ROWS else 1
-        return Tile(DIRECT_SHADER, threads=lanes, rows=rows, columns=4 * lanes, k=4)
-    rows = 1 if problem.rows == 1 else MAX_GEMV_ROWS
-    return Tile(DIRECT_SHADER, threads=128, rows=rows, columns=32, k=64)
+def split_options(problem: Problem, tile: Tile, device: Capabilities) -> list[int]:
+    if tile.shader == COOPMAT2_SHADER:  # it stores only float16
+        return [1]
+    room = min(MAX_PARTIAL_BYTES, device.binding_bytes)
+    return [splits for splits in SPLITS if splits == 1 or problem.partial_bytes(splits) <= room]
 
 
-def candidates(problem: Problem, capabilities: Capabilities) -> list[Tile]:
-    if not capabilities.tuning.tiled_gemm or problem.rows <= MAX_GEMV_ROWS:
-        return [_direct(problem, capabilities)]
-    tiles: list[Tile] = []
-    if problem.dtype == FLOAT16 and "cooperative_matrix" in capabilities.features:
-        tiles += _coopmat(capabilities)
-        built = variant_macros(COOPMAT2_SHADER) is not None
-        if problem.aligned_float16 and built and "cooperative_matrix2" in capabilities.features:
-            tiles.append(COOPMAT2_TILE)
-
-    def fits(tile: Tile) -> bool:
-        return (
-            tile.shared_bytes <= capabilities.shared_bytes
-            and tile.threads <= capabilities.invocations
-        )
-
-    return list(filter(fits, tiles)) or list(filter(fits, _tiled(problem.dtype)))
-
-
-def estimate(problem: Problem, compute_units: int, tile: Tile, splits: int) -> float:
-    """Microseconds, roughly. Only the order of the estimates matters."""
-    groups = ceil_div(tile.count(problem) * splits, compute_units)
+def tile_terms(problem: Problem, tile: Tile, splits: int, compute_units: int) -> tuple[int, ...]:
+    """How often each field of `TileCost` is paid."""
+    groups = ceil_div(problem.tile_count(tile) * splits, compute_units)
     iterations = ceil_div(problem.k, splits * tile.k)
-    time = iterations * (groups * tile.cost.compute + tile.cost.latency)
-    time += groups * tile.cost.overhead
+    return iterations * groups, iterations, groups, 1
+
+
+def reduction_terms(problem: Problem, splits: int, compute_units: int) -> tuple[float, ...]:
+    """How often each field of `ReductionCost` is paid."""
+    return 1, splits, problem.partial_bytes(splits) / compute_units
+
+
+def estimate(problem: Problem, device: Capabilities, tile: Tile, splits: int) -> float:
+    """Microseconds, roughly. Only the order of the estimates matters."""
+    model = device.tuning.gemm_model
+    units = model.compute_units or device.compute_units
+    paid: list[tuple[float, float]] = []
+    paid += zip(tile.cost, tile_terms(problem, tile, splits, units), strict=True)
     if splits > 1:
-        time += REDUCE_TIME + REDUCE_TIME_PER_SPLIT * splits
-        time += _partial_bytes(problem, splits) / (REDUCE_BANDWIDTH * compute_units)
-    return time
+        paid += zip(model.reduction, reduction_terms(problem, splits, units), strict=True)
+    return sum(cost * count for cost, count in paid)
 
 
-def _partial_bytes(problem: Problem, splits: int) -> int:
-    elements = problem.batches * problem.rows * problem.columns
-    return splits * elements * compute_dtype(problem.dtype).itemsize
-
-
-def fewest_splits(k: int, capabilities: Capabilities) -> int:
+def fewest_splits(k: int, device: Capabilities) -> int:
     """The parts that K must be split into. `choose` adds more only if their partial sums fit."""
-    if capabilities.tuning.tiled_gemm:
+    if device.tuning.tiled_gemm:
         return 1
     return ceil_div(max(upper_bound(k, MAX_K_PER_THREAD), 1), MAX_K_PER_THREAD)
 
 
-def choose(problem: Problem, capabilities: Capabilities) -> tuple[Tile, int]:
+def choose(problem: Problem, device: Capabilities) -> tuple[Tile, int]:
     """The tile, and into how many parts K is split."""
-    if not capabilities.tuning.tiled_gemm:
-        return _direct(problem, capabilities), fewest_splits(problem.k, capabilities)
+    if not device.tuning.tiled_gemm:
+        return _cpu_tile(problem, device), fewest_splits(problem.k, device)
     usual = problem._replace(
         batches=typical(problem.batches, SMALL_EXTENT),
         rows=typical(problem.rows, SMALL_EXTENT if problem.rows > MAX_GEMV_ROWS else MAX_GEMV_ROWS),
         columns=typical(problem.columns, SMALL_EXTENT),
         k=typical(problem.k, SMALL_EXTENT),
     )
-    tile, splits = _fastest(usual, capabilities)
-    if splits > 1 and _partial_bytes(problem, splits) > capabilities.binding_bytes:
+    tile, splits = _fastest(usual, device)
+    if splits > 1 and problem.partial_bytes(splits) > device.binding_bytes:
         return tile, 1
     return tile, splits
 
 
 @lru_cache(maxsize=1024)
-def _fastest(problem: Problem, capabilities: Capabilities) -> tuple[Tile, int]:
-    tiles = candidates(problem, capabilities)
-    room = min(MAX_PARTIAL_BYTES, capabilities.binding_bytes)
-    # The coopmat2 kernel stores only float16, so it has no split-K.
+def _fastest(problem: Problem, device: Capabilities) -> tuple[Tile, int]:
     options = [
         (tile, splits)
-        for tile in tiles
-        for splits in SPLITS
-        if splits == 1
-        or (tile.shader != COOPMAT2_SHADER and _partial_bytes(problem, splits) <= room)
+        for tile in candidates(problem, device)
+        for splits in split_options(problem, tile, device)
     ]
-    return min(options, key=lambda option: estimate(problem, capabilities.compute_units, *option))
+    return min(options, key=lambda option: estimate(problem, device, *option))

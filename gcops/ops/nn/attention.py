@@ -1,8 +1,8 @@
 """Scaled dot-product attention."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import (
-    FLOAT16,
     FLOAT64,
     INT32,
     DType,
@@ -32,25 +31,13 @@ from gcops.ops.elementwise.expression import Expression, call
 from gcops.ops.linalg.gemm_kernel import shader_strides
 from gcops.ops.linalg.matmul import matmul, present_operands, reference_matmul
 from gcops.ops.movement.views import matrix_transpose
+from gcops.ops.nn.attention_tiles import COOPMAT2_TILE, MAX_HEAD_SIZE, portable_tile, suits_coopmat2
 from gcops.ops.nn.softmax import softmax
-from gcops.spirv.shader import variant_macros
 
 __all__ = ["Attention", "attention"]
 
-MAX_HEAD_SIZE = 128
 MAX_KEYS = 1 << 20
 MAX_BATCH_AXES = 2  # that the kernels have strides for
-
-PORTABLE_SHADER = "nn/flash_attention"
-COOPMAT2_SHADER = "nn/flash_attention_coopmat2"
-
-
-class Tile(NamedTuple):
-    """A kernel, the queries of one workgroup, and the keys that it takes in one iteration."""
-
-    shader: str
-    queries: int
-    keys: int
 
 
 class Attention(Composite):
@@ -173,14 +160,10 @@ class Attention(Composite):
 
         matrices = {name: by_head(x, x.shape[-2:]) for name, x in tensors.items() if name != "mask"}
         scores_mask = None if mask is None else by_head(mask, (queries, keys))
-        if _suits_coopmat2(plan.capabilities, matrices.values()):
-            tile = Tile(COOPMAT2_SHADER, queries=64, keys=64)
+        if suits_coopmat2(plan.capabilities, matrices.values()):
+            tile = COOPMAT2_TILE
         else:
-            # Two queries for each thread halve the reads of shared memory. That takes heads small
-            # enough to fit in it, and enough workgroups to fill the device.
-            small = max(key_size, value_size) <= MAX_HEAD_SIZE // 2
-            fills_device = heads * ceil_div(queries, 32) >= plan.capabilities.compute_units
-            tile = Tile(PORTABLE_SHADER, queries=32 if small and fills_device else 16, keys=32)
+            tile = portable_tile(plan.capabilities, heads, queries, key_size, value_size)
         plan.dispatch(
             tile.shader,
             tensors,  # not broadcast: a mask could then have more elements than a binding takes
@@ -210,20 +193,6 @@ def _batch_axes(infos: Sequence[TensorInfo], batch: Shape) -> Shape:
     """The extents of the fewest axes that address all of `infos`, broadcast to `batch`."""
     matrices = [x.broadcast_to((*batch, *(1, 1, *x.shape)[-2:])) for x in infos]
     return merge_axes(batch, [x.strides[:-2] for x in matrices])[0]
-
-
-def _suits_coopmat2(device: Capabilities, matrices: Iterable[View]) -> bool:
-    return (
-        "cooperative_matrix2" in device.features
-        and variant_macros(COOPMAT2_SHADER) is not None
-        and all(
-            x.dtype == FLOAT16
-            and x.shape[-1] % 32 == 0
-            and x.vectorizable(8)
-            and x.strides[-2] >= x.shape[-1]
-            for x in matrices
-        )
-    )
 
 
 class CausalMask(Elementwise):

@@ -37,6 +37,14 @@ def test_flash_attention(dtype, heads, key_size, value_size, pretend, rng):
     assert [event.name for event in events if event.kind == "dispatch"] == ["attention"] * 2
 
 
+@pytest.mark.parametrize(("key_size", "value_size"), [(80, 12), (8, 128)])  # 16 and 8 keys a block
+def test_flash_attention_in_the_least_shared_memory(key_size, value_size, pretend, rng):
+    pretend(tuning=GPU, shared_bytes=16384)
+    q, k = values(rng, (2, 37, key_size), FLOAT32), values(rng, (2, 45, key_size), FLOAT32)
+    v, mask = values(rng, (2, 45, value_size), FLOAT32), values(rng, (37, 45), FLOAT32)
+    check("attention", q, k, v, mask)
+
+
 @pytest.fixture(params=[CPU, GPU], ids=["composed", "flash"])
 def either_form(request, pretend):
     pretend(tuning=request.param, compute_units=64)

@@ -1,0 +1,55 @@
+"""ResNet-50's and a transformer's kernels, as other vendors' compilers build them."""
+
+import json
+
+import pytest
+
+# Whether float16 GEMMs take the target's matrix units.
+TARGETS = {"navi31": True, "arc-a770": True, "adreno-740": False, "m1": False}
+
+
+@pytest.fixture
+def kernels_on(python_on):
+    def compile_all(target, runs, prelude=""):
+        script = f"""
+            import dataclasses, json, compiled_networks
+            device = gc.default_device()
+            {prelude}
+            print(json.dumps([list(compiled_networks.kernels(*run)) for run in {runs}]))
+        """
+        return json.loads(python_on(target, script))
+
+    return compile_all
+
+
+def spilling(kernels):
+    """A driver that doesn't count spills gives None, which is no proof of none."""
+    return [(name, n) for name, _, n in kernels if name.startswith(("gemm", "flash")) and n != 0]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_no_limit_is_passed_and_nothing_spills(target, kernels_on):
+    runs = [(network, x) for network in ("resnet50", "transformer") for x in ("fp32", "fp16")]
+    for (network, precision), kernels in zip(runs, kernels_on(target, runs), strict=True):
+        assert [(name, passed) for name, passed, _ in kernels if passed] == []
+        assert spilling(kernels) == []
+
+        shaders = {name for name, _, _ in kernels}
+        on_matrix_units = TARGETS[target] and precision == "fp16"
+        expected = "gemm_coopmat" if on_matrix_units else "gemm_tiled"
+        assert shaders & {"gemm_coopmat", "gemm_tiled"} == {expected}
+        assert ("flash_attention" in shaders) == (network == "transformer")
+
+
+def test_the_second_generation_of_arc_takes_its_matrix_units(kernels_on):
+    (kernels,) = kernels_on("arc-b580", [("transformer", "fp16")])
+    assert "gemm_coopmat" in {name for name, _, _ in kernels}
+    assert spilling(kernels) == []
+
+
+def test_spills_are_seen_without_the_vendors_tuning(kernels_on):
+    untuned = (
+        "device.capabilities = dataclasses.replace(device.capabilities, tuning=gc.core.tuning.GPU)"
+    )
+    (kernels,) = kernels_on("iris-xe", [("transformer", "fp32")], untuned)
+    assert any(spills > 100 for _, spills in spilling(kernels))
