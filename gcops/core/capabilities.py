@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gcops.core.dtypes import DType, needed_feature
+from gcops.core.dtypes import FLOAT64, DType
 from gcops.core.errors import OutOfMemoryError, UnsupportedError
 from gcops.core.tensor_info import TensorInfo
 from gcops.core.tuning import GPU, Tuning
@@ -47,6 +47,7 @@ class Capabilities:
     subgroup_size: int = 32  # what a pipeline gets if it requires it; otherwise any size
     min_subgroup_size: int = 32  # that it can require instead
     workgroup_subgroups: int = 1024  # the most in a workgroup whose pipeline does so
+    nan_widths: tuple[int, ...] = ()  # of floats whose NaN, infinities and -0.0 can be preserved
     compute_units: int = 128
     matrix_shapes: frozenset[tuple[int, ...]] = frozenset()  # of cooperative matrices
 
@@ -68,10 +69,10 @@ class Capabilities:
         )
 
     def check_dtype(self, name: str, dtype: DType) -> None:
-        feature = needed_feature(dtype)
-        if feature and feature not in self.features:
+        """Every other dtype is emulated where the device lacks it."""
+        if dtype == FLOAT64 and "float64" not in self.features:
             raise UnsupportedError(
-                f"{name}: {dtype} needs the device feature '{feature}', "
+                f"{name}: float64 needs the device feature 'float64', "
                 "which this device lacks or GCOPS_DISABLE leaves off"
             )
 

@@ -61,13 +61,6 @@ def compute_dtype(dtype: DType) -> DType:
     return np.dtype(f"{dtype.kind.replace('b', 'u')}{max(dtype.itemsize, 4)}")
 
 
-def needed_feature(dtype: DType) -> str | None:
-    """The optional device feature without which `dtype` can't be used."""
-    if dtype.itemsize == 8:
-        return "float64" if dtype.kind == "f" else "int64"
-    return "narrow_storage" if dtype.itemsize < 4 else None
-
-
 def scalar_of(name: str, value: Any, dtype: DType) -> NumpyArray:
     """`value` as a 0-d array. Floats round; an integer dtype must hold the value exactly."""
     try:

@@ -16,14 +16,15 @@ from gcops.core.constant import Constant, interned
 from gcops.core.dims import divisible, same
 from gcops.core.dtypes import DType, storage_code
 from gcops.core.errors import LimitError
-from gcops.core.shapes import Shape, ceil_div
+from gcops.core.shapes import Shape, ceil_div, round_up
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.faults import fault_code
 from gcops.lowering.ir import Dispatch, Range, Repeat, Step, SyncOp, Transfer, View, VirtualBuffer
-from gcops.lowering.variants import choose_variant
+from gcops.lowering.variants import check_runnable, choose_variant, workgroup_within_limits
 from gcops.spirv.shader import Shader, Specialization
 
 MAX_GROUPS = 65535  # on one axis; all that Vulkan guarantees
+WORD_BYTES = 4
 
 
 class PlanBuilder:
@@ -121,12 +122,10 @@ class PlanBuilder:
         and `NAME_offset` push constant, are filled in. `fault` is what report_fault() will raise.
         """
         views = {key: view for key, view in tensors.items() if view is not None}
-        constants, push = dict(constants), dict(push)
-        has_narrow_tensor = any(view.dtype.itemsize < 4 for view in views.values())
-        module, required_size = choose_variant(
-            shader, {"NARROW": int(has_narrow_tensor), **variant}, constants, self.capabilities
-        )
+        device, dtypes = self.capabilities, [view.dtype for view in views.values()]
+        module, required_size = choose_variant(shader, variant, dtypes, constants, device)
         interface = module.interface
+        constants, push = {**workgroup_within_limits(module, device), **constants}, dict(push)
         if fault:
             constants["FAULT_CODE"] = fault_code(f"{self.name}: {fault}")
 
@@ -144,12 +143,14 @@ class PlanBuilder:
         if groups is None:
             assert threads is not None
             groups = ceil_div(threads, math.prod(interface.workgroup(constants)))
+        specialization = module.specialize(constants)
+        check_runnable(self.name, module, specialization, device)
         holes: list[tuple[int, Any]] = []
         self.steps.append(
             Dispatch(
                 name or self.name,
                 module,
-                module.specialize(constants),
+                specialization,
                 tuple(ranges),
                 module.pack(push, holes),
                 self._grid(groups),
@@ -182,6 +183,8 @@ class PlanBuilder:
         if view is None or view.size == 0:
             return None, 0
         bound = self.range(view, written)
+        if view.dtype.itemsize < WORD_BYTES and "narrow_storage" not in self.capabilities.features:
+            bound = bound._replace(end=round_up(bound.end, WORD_BYTES))  # shaders take whole words
         if not self.fits(view):
             nbytes = max(bound.end - bound.begin, view.nbytes)
             raise LimitError(

@@ -49,6 +49,8 @@ class Plan(PlanBuilder, Backend):
         """Lowers `op`, into `outputs` if given. `choose_layout` lets it pick their layouts."""
         infos = [view.info for view in inputs]
         results = op.validate(*infos)
+        for info in results:
+            self.capabilities.check_dtype(op.name, info.dtype)
         for info in infos:
             if op.reads_values and info.size > MAX_TENSOR_BYTES:
                 raise LimitError(

@@ -157,8 +157,7 @@ class _Loader:
         for type_ in set(filter(None, types)):
             if type_ not in DTYPES:
                 raise UnsupportedError(f"gcops lacks the type {type_name(type_)}")
-            if DTYPES[type_].kind == "f":  # integers may be shape arithmetic, which folds away
-                self._capabilities.check_dtype(operator, DTYPES[type_])
+            self._capabilities.check_dtype(operator, DTYPES[type_])
         if converter is None:
             self._expand(node, proto, schema, scope._replace(opset=opset))
             return

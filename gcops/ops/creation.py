@@ -65,7 +65,7 @@ class Empty(Operator):
         return np.zeros(self.shape, self.dtype)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        plan.capabilities.check_dtype(self.name, outputs[0].dtype)
+        pass
 
 
 class Full(Empty):
@@ -82,7 +82,6 @@ class Full(Empty):
         return np.broadcast_to(scalar_of(self.name, self.value, as_dtype(self.dtype)), self.shape)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        super().lower(plan, inputs, outputs)
         fill(plan, outputs[0], scalar_of(self.name, self.value, outputs[0].dtype))
 
 
@@ -132,7 +131,6 @@ class Arange(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         output, dtype = outputs[0], outputs[0].dtype
-        plan.capabilities.check_dtype(self.name, dtype)
 
         def bits(x: float) -> tuple[int, int]:
             number = np.array(x) if dtype.kind == "f" else np.array(int(x) % 2**64, np.uint64)

@@ -98,7 +98,6 @@ class Random(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         output, dtype = outputs[0].reshaped(outputs[0].size), outputs[0].dtype
-        plan.capabilities.check_dtype(self.name, dtype)
         parameters = plan.constant(np.array(self.parameters(), compute_dtype(dtype)))
         for part in split_views(plan, output.shape, output):
             result = part.of(output)

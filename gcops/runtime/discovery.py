@@ -143,6 +143,7 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
         subgroup_size=policy.subgroup_size if has_preferred_size else limits["subgroup_size"],
         min_subgroup_size=limits["min_subgroup_size"],
         workgroup_subgroups=limits["workgroup_subgroups"],
+        nan_widths=tuple(n for n in (16, 32, 64) if f"preserve_nan{n}" in info.features),
         compute_units=limits["compute_units"]
         or USUAL_COMPUTE_UNITS.get(info.kind, FEW_COMPUTE_UNITS),
         matrix_shapes=frozenset(map(tuple, info._adapter.matrix_shapes if matrices_usable else ())),

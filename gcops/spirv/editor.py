@@ -2,7 +2,7 @@
 
 import struct
 
-from gcops.spirv.module import HEADER_WORDS, Instruction, instructions
+from gcops.spirv.module import HEADER_WORDS, Instruction, encoded, instructions
 from gcops.spirv.opcodes import Op
 
 _HEADER = struct.Struct(f"<{HEADER_WORDS}I")
@@ -56,8 +56,5 @@ class Editor:
         self.functions = [x for x in self.functions if x.op not in ops]
 
     def assemble(self) -> bytes:
-        flat: list[int] = []
-        for op, words in self.declarations + self.functions:
-            flat += (len(words) + 1) << 16 | op, *words
         header = _HEADER.pack(self._magic, self._version, self._generator, self._id_bound, 0)
-        return header + struct.pack(f"<{len(flat)}I", *flat)
+        return header + encoded(self.declarations + self.functions)

@@ -2,8 +2,9 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
 from gcops.core.errors import ShaderError
@@ -62,6 +63,13 @@ def instructions(spirv: bytes) -> Iterator[Instruction]:
             raise ShaderError(f"damaged SPIR-V: the instruction at word {position} is cut short")
         yield Instruction(op, words[position + 1 : position + count])
         position += count
+
+
+def encoded(code: Iterable[Instruction]) -> bytes:
+    flat: list[int] = []
+    for op, words in code:
+        flat += (len(words) + 1) << 16 | op, *words
+    return struct.pack(f"<{len(flat)}I", *flat)
 
 
 def check_complete(spirv: bytes) -> None:
@@ -126,8 +134,16 @@ class Module:
         else:
             self.others[op].append(words)
 
-    def variables(self) -> Iterator[tuple[int, int, int]]:
+    @cached_property
+    def arrays(self) -> list[tuple[int, ...]]:
+        """The IDs of each array type's element type and length."""
+        return [words for op, _, words in self.definitions.values() if op == Op.TYPE_ARRAY]
+
+    @cached_property
+    def variables(self) -> list[tuple[int, int, int]]:
         """Each global variable's ID, storage class, and the ID of the type that it points to."""
-        for variable, (op, pointer, words) in self.definitions.items():
-            if op == Op.VARIABLE:
-                yield variable, words[0], self.definitions[pointer].words[1]
+        return [
+            (variable, words[0], self.definitions[pointer].words[1])
+            for variable, (op, pointer, words) in self.definitions.items()
+            if op == Op.VARIABLE
+        ]

@@ -54,9 +54,8 @@ class Interface:
         return tuple(int(constants.get(name, default)) for name, default in self.local_size)
 
 
-def reflect(spirv: bytes) -> Interface:
+def reflect(module: Module) -> Interface:
     """For code that may be damaged, call it under `module.reading`."""
-    module = Module(spirv)
     push = dict(_push_fields(module))
     ends = (max(field.offsets) + struct.calcsize(field.format) for field in push.values())
     bindings, unbindable = _bindings(module)
@@ -85,7 +84,7 @@ def _bindings(module: Module) -> tuple[tuple[Binding, ...], tuple[str, ...]]:
     """Blocks that share a binding are one tensor, which goes by the shortest of their names."""
     found: dict[int, Binding] = {}
     unbindable = []
-    for variable, storage, block in module.variables():
+    for variable, storage, block in module.variables:
         decorations = module.decorations[variable]
         if Decoration.BINDING not in decorations:
             continue
@@ -143,7 +142,7 @@ def _scalar_format(module: Module, type_id: int) -> str:
 
 
 def _push_fields(module: Module) -> Iterator[tuple[str, PushField]]:
-    for _, storage, block in module.variables():
+    for _, storage, block in module.variables:
         if storage == Storage.PUSH_CONSTANT:
             for count, field in enumerate(_fields(module, "", block, [0], {})):
                 if count > MAX_PUSH_SCALARS:

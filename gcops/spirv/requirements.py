@@ -56,6 +56,7 @@ FEATURE_CAPABILITIES = {
         Capability.DOT_PRODUCT,
     ),
     "memory_model": (Capability.VULKAN_MEMORY_MODEL, Capability.VULKAN_MEMORY_MODEL_DEVICE_SCOPE),
+    "preserve_nan32": (Capability.SIGNED_ZERO_INF_NAN_PRESERVE,),
     "push8": (Capability.STORAGE_PUSH_CONSTANT_8,),
     "push16": (Capability.STORAGE_PUSH_CONSTANT_16,),
     "storage8": (Capability.STORAGE_BUFFER_8_BIT_ACCESS,),
@@ -124,13 +125,12 @@ def requirements_of(
     shader: Shader, specialization: Specialization = (), features: frozenset[str] = frozenset()
 ) -> Requirements:
     """`features` are those that the caller already knows it to need."""
-    interface = shader.interface
+    interface, module = shader.interface, shader.module
     needed = {
         _FEATURES.get(n, f"SPIR-V capability {n}") for n in interface.capabilities - GUARANTEED
     }
     with reading(shader.name):
         needed |= {vulkan_version(shader.spirv)} - {"vulkan1.1"}
-        module = Module(shader.spirv)
         constants = Constants(module, dict(specialization))
         try:
             _check_array_lengths(module, constants)
@@ -144,9 +144,9 @@ def requirements_of(
 
 
 def _check_array_lengths(module: Module, constants: Constants) -> None:
-    for op, _, words in module.definitions.values():
+    for _, length_id in module.arrays:
         with suppress(UnsupportedError):  # only the driver knows a cooperative matrix's length
-            if op == Op.TYPE_ARRAY and (length := constants.integer(words[1])) < 1:
+            if (length := constants.integer(length_id)) < 1:
                 raise ShaderError(f"with these specialization constants, an array is {length} long")
 
 
@@ -176,5 +176,5 @@ def _shared_bytes(module: Module, constants: Constants) -> int:
         size = {Op.TYPE_BOOL: 4, Op.TYPE_POINTER: 8}.get(Op(op)) or words[0] // 8
         return size, size
 
-    shared = [kind for _, storage, kind in module.variables() if storage == Storage.WORKGROUP]
+    shared = [kind for _, storage, kind in module.variables if storage == Storage.WORKGROUP]
     return laid_out(shared)[0]

@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import gcops_native
 
 from gcops.core.dims import Dim
+from gcops.spirv.float_controls import with_special_values_preserved
+from gcops.spirv.module import Module
 from gcops.spirv.reflect import reflect
 
 INSTALLED = Path(gcops_native.__file__).parent
@@ -22,7 +24,8 @@ ITERATION: Any = object()  # as a push constant: the iteration of the innermost 
 
 class Shader:
     def __init__(self, name: str, spirv: bytes) -> None:
-        self.name, self.spirv, self.interface = name, spirv, reflect(spirv)
+        self.name, self.spirv, self.module = name, spirv, Module(spirv)
+        self.interface = reflect(self.module)
 
     def specialize(self, values: Mapping[str, Any]) -> Specialization:
         declared = self.interface.constants
@@ -51,18 +54,31 @@ class Shader:
 
 
 @cache
+def built_variants(name: str) -> dict[str, set[str]] | None:
+    """The values of each macro that varies in shaders/`name`.comp. None if it was not built."""
+    files = list((INSTALLED / "spirv").glob(f"{name}.*"))
+    values: dict[str, set[str]] = {}
+    for file in files:
+        for macro, value in re.findall(r"(\w+)=(\w+)", file.name):
+            values.setdefault(macro, set()).add(value)
+    return values if files else None
+
+
 def variant_macros(name: str) -> tuple[str, ...] | None:
-    """The macros that vary in shaders/`name`.comp, or None if the build left that shader out."""
-    built = next((INSTALLED / "spirv").glob(f"{name}.*"), None)
-    return None if built is None else tuple(re.findall(r"\.(\w+)=", built.name))
+    built = built_variants(name)
+    return None if built is None else tuple(built)
 
 
 @cache
-def builtin(name: str, values: tuple[object, ...]) -> Shader:
-    """shaders/`name`.comp, with a value for each of its `variant_macros`."""
+def builtin(name: str, values: tuple[object, ...], nan_widths: tuple[int, ...] = ()) -> Shader:
+    """shaders/`name`.comp, with a value for each of its `variant_macros`.
+
+    It preserves NaN, infinities and signed zeros in floats of `nan_widths` bits.
+    """
     macros = zip(variant_macros(name) or (), values, strict=True)
     variant = "".join(f".{macro}={value}" for macro, value in macros)
-    return Shader(Path(name).name, (INSTALLED / "spirv" / f"{name}{variant}.spv").read_bytes())
+    spirv = (INSTALLED / "spirv" / f"{name}{variant}.spv").read_bytes()
+    return Shader(Path(name).name, with_special_values_preserved(spirv, nan_widths))
 
 
 @cache

@@ -68,7 +68,7 @@ def _fixed_lanes(module: Module, code: Code) -> Iterator[Problem]:
 def _shared_memory_without_barrier(module: Module, code: Code) -> Iterator[Problem]:
     if any(op in (Op.CONTROL_BARRIER, Op.MEMORY_BARRIER) for (op, _), _ in code):
         return
-    shared = {x for x, storage, _ in module.variables() if storage == Storage.WORKGROUP}
+    shared = {x for x, storage, _ in module.variables if storage == Storage.WORKGROUP}
     for (op, words), place in code:
         if op in ACCESS_CHAINS and words[2] in shared:
             shared.add(words[1])

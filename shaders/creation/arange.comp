@@ -1,11 +1,11 @@
 // arange (iota): result[n] = start + n * step.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants VALUE F32 F64 I32 U32 I64 U64
+#pragma variants VALUE F32 F64 I32 U32 I64 U64 I32X2 U32X2
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
+WORKGROUP_UP_TO(256)
 
 OUTPUT(0, result)
 
@@ -18,6 +18,6 @@ layout(push_constant) uniform Arguments {
 void main() {
     uint dtype = kind_of(result_DTYPE) << 8 | max(size_of(result_DTYPE), 4);
     uint n = thread_index();
-    value first = symbolic_start != 0 ? value(symbolic_start) : from_bits(dtype, start);
-    if (n < count) store_result(n, first + value(n) * from_bits(dtype, step));
+    value first = symbolic_start != 0 ? from_int(symbolic_start) : from_bits(dtype, start);
+    if (n < count) store_result(n, plus(first, times(from_int(int(n)), from_bits(dtype, step))));
 }

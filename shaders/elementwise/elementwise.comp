@@ -2,7 +2,7 @@
 // computes ITEMS vec4s, each of four consecutive elements of a row.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants VALUE F32 F64 I32 U32 I64 U64
+#pragma variants VALUE F32 F64 I32 U32 I64 U64 I32X2 U32X2
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
@@ -51,9 +51,9 @@ bool is_set(uint mask, uint operand) { return (mask >> operand & 1) != 0; }
 // Lanes past the end of a row repeat its last element.
 #define FETCH(operand, x)                                                                    \
     value4 fetch_##x(uvec4 position) {                                                       \
-        if (operand >= INPUTS) return value4(0);                                             \
+        if (operand >= INPUTS) return splat(from_int(0));                                    \
         uint first = x##_offset + offset_of(position, x##_strides);                          \
-        if (is_set(BROADCAST, operand)) return value4(load_##x(first));                      \
+        if (is_set(BROADCAST, operand)) return splat(load_##x(first));                       \
         if (is_set(VECTORIZED, operand) && lanes_at(position) == 4) return load4_##x(first); \
         uvec4 at = first + min(uvec4(0, 1, 2, 3), lanes_at(position) - 1) * x##_strides[0];  \
         return value4(load_##x(at[0]), load_##x(at[1]), load_##x(at[2]), load_##x(at[3]));   \

@@ -6,7 +6,7 @@
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
+WORKGROUP_UP_TO(256)
 layout(constant_id = 0) const uint RANK = 2;
 layout(constant_id = 1) const uint TAPS_LOG2 = 1;  // nearest, linear, cubic
 layout(constant_id = 2) const uint PADDING = 0;

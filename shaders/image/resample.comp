@@ -6,7 +6,7 @@
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
+WORKGROUP_UP_TO(256)
 // The lengths of short filters, so that their loops unroll. 0 means that `taps` has the length.
 layout(constant_id = 0) const uint COLUMN_TAPS = 0;
 layout(constant_id = 1) const uint ROW_TAPS = 0;

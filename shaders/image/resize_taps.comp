@@ -5,7 +5,7 @@
 #pragma variants VALUE F32 F64
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
+WORKGROUP_UP_TO(256)
 const uint NEAREST = 0, LINEAR = 1, CUBIC = 2;
 layout(constant_id = 0) const uint MODE = NEAREST;
 layout(constant_id = 1) const bool EXCLUDE_OUTSIDE = false;

@@ -6,7 +6,7 @@
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
+WORKGROUP_UP_TO(256)
 layout(constant_id = 0) const bool TAKE_MAX = false;
 layout(constant_id = 1) const bool ALIGNED = true;  // pixel centres lie at half coordinates
 layout(constant_id = 2) const uint MAX_SAMPLES = 1;  // along one side of a bin

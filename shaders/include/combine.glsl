@@ -10,26 +10,26 @@ const uint COMBINE_MIN = 3;
 bool is_above(value a, value b) { return (a > b || isnan(a)) && !isnan(b); }
 bool is_below(value a, value b) { return (a < b || isnan(a)) && !isnan(b); }
 #else
-bool is_above(value a, value b) { return a > b; }
-bool is_below(value a, value b) { return a < b; }
+bool is_above(value a, value b) { return is_less(b, a); }
+bool is_below(value a, value b) { return is_less(a, b); }
 #endif
 
 value combine(uint how, value a, value b) {
     switch (how) {
-        case COMBINE_PROD: return a * b;
+        case COMBINE_PROD: return times(a, b);
         case COMBINE_MAX: return is_above(b, a) ? b : a;
         case COMBINE_MIN: return is_below(b, a) ? b : a;
     }
-    return a + b;
+    return plus(a, b);
 }
 
 value4 combine(uint how, value4 a, value4 b) {
-    return value4(combine(how, a.x, b.x), combine(how, a.y, b.y), combine(how, a.z, b.z),
-                  combine(how, a.w, b.w));
+    return value4(combine(how, a[0], b[0]), combine(how, a[1], b[1]), combine(how, a[2], b[2]),
+                  combine(how, a[3], b[3]));
 }
 
 value combine_components(uint how, value4 v) {
-    return combine(how, combine(how, v.x, v.y), combine(how, v.z, v.w));
+    return combine(how, combine(how, v[0], v[1]), combine(how, v[2], v[3]));
 }
 
 // The dtype code of `value`. Push constants and partial results have this dtype.

@@ -38,9 +38,9 @@ const uint FAMILIES = family_bit(CODE_0) | family_bit(CODE_1) | family_bit(CODE_
 
 const uint FLOAT16_DTYPE = KIND_FLOAT << 8 | 2;
 
-// Vulkan lets a compiler assume that no float is NaN or infinite, and so turn x * 0 and x - x into
-// 0. It can't if it doesn't know where an operand comes from. The grid is always one workgroup
-// deep, so this XORs with zero, but only the host knows that.
+// Where a driver lacks SignedZeroInfNanPreserve, its compiler may assume that no float is NaN or
+// infinite, and so turn x * 0 and x - x into 0. It can't if it doesn't know where an operand comes
+// from. The grid is always one workgroup deep, so this XORs with zero, but only the host knows that.
 value opaque(value x, uint operand) {
 #if VALUE_IS_FLOAT
     return with_top_word(x, top_word(x) ^ ((gl_NumWorkGroups.z - 1) << operand));
@@ -61,7 +61,7 @@ value evaluate(value4 inputs) {
         value operands[3];
         [[unroll]] for (uint n = 0; n < 3; ++n) {
             uint source = fields[n + 1];
-            operands[n] = source == ZERO           ? opaque(value(0), n)
+            operands[n] = source == ZERO           ? opaque(from_int(0), n)
                           : source < FIRST_LITERAL ? opaque(registers[source % FIRST_LITERAL], n)
                                                    : load_literals(source - FIRST_LITERAL);
         }

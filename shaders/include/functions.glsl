@@ -72,6 +72,10 @@ const uint FN_ATAN2 = 96;
 
 #define in_family(function, first) (function / 8 == first / 8 && (FAMILIES >> first / 8 & 1) != 0)
 
+#if VALUE_IS_PAIR
+#include "math/word_pair_functions.glsl"
+#else
+
 #if VALUE_IS_FLOAT
 #include "math/floats.glsl"
 #else
@@ -115,3 +119,5 @@ value call(uint function, uint dtype, value a, value b, value c) {
 #endif
     return result;
 }
+
+#endif  // VALUE_IS_PAIR

@@ -7,8 +7,9 @@
 //   load_vector_x(bytes, i)           the i-th vector of 1, 2, 4, 8 or 16 bytes; store_vector_x
 //   x[]                               its 32-bit words, for atomics
 //
-// A tensor's buffer blocks alias one binding. Specialization IDs from 99 up are reserved.
+// A tensor's buffer blocks alias one binding. Specialization IDs from 98 up are reserved.
 
+#define READ_WRITE
 #define BLOCK(number, access, type, array) \
     layout(binding = number) access buffer array##_block { type array[]; };
 
@@ -21,10 +22,24 @@
 #define STORE_NARROW(x)                             \
     if (bytes == 1) x##_by1[i] = uint8_t(words[0]); \
     if (bytes == 2) x##_by2[i] = uint16_t(words[0]);
+#define ATOMIC_BLOCK(number, x)
 #else
+// With no 8- or 16-bit storage, an element is a field of a word. Other threads may be storing that
+// word's other fields, so a store clears and sets its own atomically.
 #define NARROW_BLOCKS(number, access, x)
-#define LOAD_NARROW(x)
-#define STORE_NARROW(x)
+#define LOAD_NARROW(x)                                                                 \
+    if (bytes < 4) {                                                                   \
+        uint word = x[i * bytes / 4];                                                  \
+        return uvec4(word >> i * bytes % 4 * 8 & field_mask(bytes), 0, 0, 0);          \
+    }
+#define STORE_NARROW(x)                                                                \
+    if (bytes < 4) {                                                                   \
+        uint word = i * bytes / 4, shift = i * bytes % 4 * 8;                          \
+        atomicAnd(x##_atomic[word], ~(field_mask(bytes) << shift));                    \
+        atomicOr(x##_atomic[word], (words[0] & field_mask(bytes)) << shift);           \
+    }
+#define ATOMIC_BLOCK(number, x) BLOCK(number, READ_WRITE, uint, x##_atomic)
+#define field_mask(bytes) (bytes == 1 ? 0xFFu : 0xFFFFu)
 #endif
 
 #define BLOCKS(number, access, x)                                                  \
@@ -73,10 +88,9 @@
     void store_##x(uint i, value element) { store_bits_##x(i, to_bits(x##_DTYPE, element)); } \
     void store4_##x(uint i, value4 elements) { store_bits4_##x(i, to_bits(x##_DTYPE, elements)); }
 
-#define READ_WRITE
 #define INPUT(number, x) BLOCKS(number, readonly, x) LOADS(x)
-#define OUTPUT(number, x) BLOCKS(number, writeonly, x) STORES(x)
-#define INOUT(number, x) BLOCKS(number, READ_WRITE, x) LOADS(x) STORES(x)
+#define OUTPUT(number, x) BLOCKS(number, writeonly, x) ATOMIC_BLOCK(number, x) STORES(x)
+#define INOUT(number, x) BLOCKS(number, READ_WRITE, x) ATOMIC_BLOCK(number, x) LOADS(x) STORES(x)
 
 // Declares report_fault(), after which the next wait raises the dispatch's `fault` message.
 #define FAULTS(number)                                  \

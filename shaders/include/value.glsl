@@ -1,5 +1,8 @@
 // `value` is the type that a shader computes in, chosen by its VALUE variant. Any dtype of up to 32
 // bits converts to and from it, as do 64-bit integers for a 64-bit `value`, and float64 for F64.
+//
+// I32X2 and U32X2 stand in for I64 and U64 on a device without shaderInt64. Their `value` is a
+// struct, so a shader that has these variants uses the macros below in place of operators.
 
 #define F32 1
 #define F64 2
@@ -7,14 +10,17 @@
 #define U32 4
 #define I64 5
 #define U64 6
+#define I32X2 7
+#define U32X2 8
 
 #ifndef VALUE
 #define VALUE F32
 #endif
 
 #define VALUE_IS_FLOAT (VALUE == F32 || VALUE == F64)
-#define VALUE_IS_SIGNED (VALUE == I32 || VALUE == I64)
-#define VALUE_IS_64_BIT (VALUE == F64 || VALUE == I64 || VALUE == U64)
+#define VALUE_IS_SIGNED (VALUE == I32 || VALUE == I64 || VALUE == I32X2)
+#define VALUE_IS_PAIR (VALUE == I32X2 || VALUE == U32X2)
+#define VALUE_IS_64_BIT (VALUE == F64 || VALUE == I64 || VALUE == U64 || VALUE_IS_PAIR)
 
 #if VALUE == I64 || VALUE == U64
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
@@ -35,9 +41,22 @@
 #elif VALUE == I64
 #define value int64_t
 #define value4 i64vec4
-#else
+#elif VALUE == U64
 #define value uint64_t
 #define value4 u64vec4
+#else
+#define value WordPair
+#define value4 WordPair[4]
+#endif
+
+#if VALUE_IS_PAIR
+#include "math/word_pairs.glsl"
+#else
+#define from_int(x) value(x)
+#define splat(x) value4(x)
+#define plus(a, b) ((a) + (b))
+#define times(a, b) ((a) * (b))
+#define is_less(a, b) ((a) < (b))
 #endif
 
 #if VALUE == F64
@@ -62,6 +81,7 @@ float rounded_to_odd(double x) {
 }
 #endif
 
+#if !VALUE_IS_PAIR
 value from_bits(uint dtype, uvec2 bits) {
 #if VALUE == F64
     if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return from_int64_bits(dtype, bits);
@@ -89,6 +109,7 @@ uvec2 to_bits(uint dtype, value x) {
     if (kind_of(dtype) == KIND_UNSIGNED) return uvec2(uint(x), 0);
     return uvec2(size_of(dtype) == 2 ? half_bits(float(x)) : floatBitsToUint(float(x)), 0);
 }
+#endif
 
 value4 from_bits(uint dtype, Bits4 bits) {
     return value4(from_bits(dtype, bits_at(bits, 0)), from_bits(dtype, bits_at(bits, 1)),
@@ -96,7 +117,7 @@ value4 from_bits(uint dtype, Bits4 bits) {
 }
 
 Bits4 to_bits(uint dtype, value4 x) {
-    uvec2 a = to_bits(dtype, x.x), b = to_bits(dtype, x.y);
-    uvec2 c = to_bits(dtype, x.z), d = to_bits(dtype, x.w);
+    uvec2 a = to_bits(dtype, x[0]), b = to_bits(dtype, x[1]);
+    uvec2 c = to_bits(dtype, x[2]), d = to_bits(dtype, x[3]);
     return Bits4(uvec4(a.x, b.x, c.x, d.x), uvec4(a.y, b.y, c.y, d.y));
 }

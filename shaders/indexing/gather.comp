@@ -5,7 +5,7 @@
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
+WORKGROUP_UP_TO(256)
 layout(constant_id = 0) const uint RANK = 1;
 layout(constant_id = 1) const uint WIDTH = 1;
 layout(constant_id = 2) const uint ITEMS = 1;  // vectors for each thread

@@ -5,14 +5,13 @@
 // segment's total over that block. After it, the same is true of blocks FAN_IN times as long.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants VALUE F32 F64 I32 U32 I64 U64
+#pragma variants VALUE F32 F64 I32 U32 I64 U64 I32X2 U32X2
 #include "common.glsl"
+#include "combine.glsl"
 
-layout(local_size_x = 256) in;
-layout(constant_id = 0) const uint REDUCTION = 0;
+WORKGROUP_UP_TO(256)
+layout(constant_id = 0) const uint HOW = COMBINE_SUM;
 layout(constant_id = 1) const uint FAN_IN = 2;
-
-const uint ADD = 0, MULTIPLY = 1, MAX = 2, MIN = 3;
 
 BLOCK(0, readonly, int, keys)
 INOUT(1, totals)
@@ -22,15 +21,6 @@ layout(push_constant) uniform Arguments {
     uvec3 key_strides;
     uint count, extent, inner, span;
 };
-
-value combined(value a, value b) {
-    if (REDUCTION == ADD) return a + b;
-    if (REDUCTION == MULTIPLY) return a * b;
-#if VALUE_IS_FLOAT
-    if (isnan(a)) return a;
-#endif
-    return (REDUCTION == MAX ? a > b : a < b) ? a : b;
-}
 
 void main() {
     uint n = thread_index();
@@ -45,7 +35,7 @@ void main() {
     value total = load_totals(n);
     for (uint end = position - position % span; end % block != 0; end -= span) {
         if (keys[first_key + (end - 1) * key_strides.y] != key) break;
-        total = combined(load_totals(n - (next - end) * inner), total);
+        total = combine(HOW, total, load_totals(n - (next - end) * inner));
     }
     store_totals(n, total);
 }

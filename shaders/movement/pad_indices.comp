@@ -4,7 +4,7 @@
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
+WORKGROUP_UP_TO(256)
 const uint EDGE = 1, REFLECT = 2, WRAP = 3;
 layout(constant_id = 0) const uint MODE = EDGE;
 

@@ -2,7 +2,7 @@
 // and a butterfly combines the row's threads. A second dispatch reduces the parts' results.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants VALUE F32 F64 I32 U32 I64 U64
+#pragma variants VALUE F32 F64 I32 U32 I64 U64 I32X2 U32X2
 #pragma variants NARROW 0 1
 #pragma variants SUBGROUPS 0 1
 #include "common.glsl"
@@ -35,7 +35,7 @@ layout(push_constant) uniform Arguments {
 value4 is_nonzero(Bits4 bits) {
     const uint sign = kind_of(x_DTYPE) == KIND_FLOAT ? 1u << (size_of(x_DTYPE) * 8 - 1) % 32 : 0;
     uvec4 set = size_of(x_DTYPE) == 8 ? bits.low | bits.high & ~sign : bits.low & ~sign;
-    return value4(min(set, 1u));
+    return from_bits(KIND_BOOL << 8 | 1, Bits4(set, uvec4(0)));
 }
 
 value4 fetch(uint start, uint vector) {
@@ -53,7 +53,7 @@ value4 fetch(uint start, uint vector) {
 }
 
 value4 accumulate(uint start, uint part) {
-    value4 identity = value4(from_bits(VALUE_DTYPE, identity_bits)), total = identity;
+    value4 identity = splat(from_bits(VALUE_DTYPE, identity_bits)), total = identity;
     uint done = 0;
     do {
         // Combining each batch on its own also keeps the rounding error of a long row small.
@@ -69,6 +69,14 @@ value4 accumulate(uint start, uint part) {
     return total;
 }
 
+value divided(value total) {
+#if VALUE_IS_PAIR
+    return quotient(total, WordPair(divisor.x, divisor.y));
+#else
+    return total / (value(divisor.x) + value(divisor.y) * value(1 << 16) * value(1 << 16));
+#endif
+}
+
 void main() {
     uint part = row_index() / rows;
     uvec4 row = coordinates(row_index() % rows, outer_shape, OUTER_RANK);
@@ -76,10 +84,10 @@ void main() {
     value4 total = accumulate(x_offset + offset_of(row, outer_strides), part);
 
     const uint results = VEC4_OUTER ? 4 : 1;
-    if (VEC4_REDUCED) total.x = combine_components(HOW, total);
+    if (VEC4_REDUCED) total[0] = combine_components(HOW, total);
     [[unroll]] for (uint n = 0; n < results; ++n) {
         total[n] = combine_row(HOW, total[n]);
-        if (DIVIDES) total[n] /= value(divisor.x) + value(divisor.y) * value(1 << 16) * value(1 << 16);
+        if (DIVIDES) total[n] = divided(total[n]);
     }
 
     if (part >= parts || thread_in_row() != 0) return;

@@ -2,7 +2,7 @@
 // butterfly scan of the vec4s' totals gives each thread its prefix.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants VALUE F32 F64 U32 U64
+#pragma variants VALUE F32 F64 U32 U64 U32X2
 #pragma variants NARROW 0 1
 #pragma variants SUBGROUPS 0 1
 #include "common.glsl"
@@ -27,7 +27,7 @@ layout(push_constant) uniform Arguments {
     uint x_offset, carry_offset, result_offset, rows, row_length, parts, iterations;
 };
 
-value identity() { return value(HOW == COMBINE_PROD ? 1 : 0); }
+value identity() { return from_int(HOW == COMBINE_PROD ? 1 : 0); }
 
 // Components past the row's end repeat its last element. They affect no stored result.
 value4 fetch(uint start, uint first) {
@@ -76,10 +76,10 @@ void main() {
         [[unroll]] for (uint n = 1; n < 4; ++n) {
             running[n] = combine(HOW, running[n - 1], running[n]);
         }
-        value total = running.w;
+        value total = running[3];
         value before = combine(HOW, so_far, scan_row(total));
         so_far = combine(HOW, so_far, total);
-        if (EXCLUSIVE) running = value4(identity(), running.xyz);
-        if (!is_idle) store(target, first, combine(HOW, value4(before), running));
+        if (EXCLUSIVE) running = value4(identity(), running[0], running[1], running[2]);
+        if (!is_idle) store(target, first, combine(HOW, splat(before), running));
     } while (++iteration < iterations);
 }

@@ -5,7 +5,7 @@
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
-layout(local_size_x = 256) in;
+WORKGROUP_UP_TO(256)
 layout(constant_id = 1) const uint LOADS = 4;  // that a thread has in flight
 layout(constant_id = 2) const bool HAS_X_INDICES = false;
 

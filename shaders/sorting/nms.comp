@@ -6,8 +6,8 @@
 #pragma variants NARROW 0 1
 #include "common.glsl"
 
-const uint TILE = 256;
-layout(local_size_x = TILE) in;
+layout(local_size_x_id = 0) in;
+layout(constant_id = 0) const uint TILE = 256;
 
 INPUT(0, boxes)  // (batches, count, 4): two opposite corners
 INPUT(1, order)  // (batches, classes, count): each candidate's box

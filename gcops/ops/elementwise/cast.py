@@ -10,8 +10,6 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import BOOL, FLOAT64, DType, NumpyArray, as_dtype
 from gcops.core.errors import DTypeError
 from gcops.core.tensor_info import TensorInfo
-from gcops.lowering.ir import View
-from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.movement.views import Viewing
@@ -46,10 +44,6 @@ class Astype(Elementwise):
             return False
         limits = np.iinfo(self.dtype)
         return not limits.min - 1 < float(x.min()) <= float(x.max()) < limits.max + 1
-
-    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        plan.capabilities.check_dtype(self.name, outputs[0].dtype)
-        super().lower(plan, inputs, outputs)
 
 
 class Bitcast(Viewing):

@@ -42,7 +42,6 @@ class Nonzero(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs
-        plan.capabilities.check_dtype(self.name, output.dtype)
         with plan.active():
             prefix_sums = plan.view_of(cumulative_sum(reshape(_flags(x), -1)))
         plan.dispatch(

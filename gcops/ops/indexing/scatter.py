@@ -26,12 +26,18 @@ from gcops.ops.elementwise.compare import maximum, minimum
 from gcops.ops.indexing import kernels
 from gcops.ops.indexing.gather import indexed_axes, take_along_axis
 from gcops.ops.movement.views import broadcast_to
+from gcops.ops.reduction.reduce_kernel import Combination, combination_code
 from gcops.ops.sorting.top_k import top_k
 
 __all__ = ["PutAlongAxis", "ScatterNd", "put_along_axis", "scatter_nd"]
 
-# In the order of segmented_reduce.comp.
 REDUCTIONS = {"add": add, "multiply": multiply, "max": maximum, "min": minimum}
+COMBINATIONS: dict[str, Combination] = {
+    "add": "sum",
+    "multiply": "prod",
+    "max": "max",
+    "min": "min",
+}
 UFUNCS: dict[str, Any] = {
     "add": np.add,
     "multiply": np.multiply,
@@ -161,7 +167,7 @@ def _segmented_reduce(plan: Plan, reduction: str, keys: View, axis: int, totals:
             {"keys": keys, "totals": totals},
             threads=totals.size,
             variant={"VALUE": value_type(totals.dtype)},
-            constants={"REDUCTION": list(REDUCTIONS).index(reduction), "FAN_IN": FAN_IN},
+            constants={"HOW": combination_code(COMBINATIONS[reduction]), "FAN_IN": FAN_IN},
             push={
                 "key_strides": keys.strides,
                 "count": totals.size,

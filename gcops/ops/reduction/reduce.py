@@ -102,7 +102,6 @@ class Reduction(Operator):
             fill(plan, output, np.array(self.empty_result(x.dtype), output.dtype))
             return
         reducer = self.reducer(x.info)
-        plan.capabilities.check_dtype(self.name, reducer.accumulator)
         shape = [1 if axis in self.axes(x.ndim) else x.shape[axis] for axis in range(x.ndim)]
         reduce(plan, reducer, x, output.reshaped(*shape))
 

@@ -14,7 +14,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.spirv.shader import ITERATION
 
-TILE = 256  # as in the shader
+MAX_TILE = 256  # boxes; a workgroup has a thread for each
 
 
 class Suppress(Operator):
@@ -62,7 +62,8 @@ class Suppress(Operator):
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (boxes, order, eligible, limit), (alive,) = inputs, outputs
         batches, classes, count = order.shape
-        rows, tiles = batches * classes, ceil_div(count, TILE)
+        tile_size = min(MAX_TILE, plan.capabilities.max_threads)
+        rows, tiles = batches * classes, ceil_div(count, tile_size)
         plan.copy(eligible, alive)
 
         def add_pass(tile: int, tiles_left: int) -> None:
@@ -70,6 +71,7 @@ class Suppress(Operator):
                 "sorting/nms",
                 {"boxes": boxes, "order": order, "limit": limit, "alive": alive},
                 groups=rows * tiles_left,
+                constants={"TILE": tile_size},
                 push={"rows": rows, "classes": classes, "count": count, "first_tile": tile},
             )
 

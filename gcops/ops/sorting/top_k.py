@@ -171,7 +171,6 @@ class ArgMaxMin(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (indices,) = inputs, outputs
-        plan.capabilities.check_dtype(self.name, indices.dtype)
         shape, axis = self._searched(x.shape)
         order = _nan_as_largest(self.mode == "max")
         lower_top_k(plan, plan.reshape(x, shape), axis, order, ValuesAndIndices(None, indices))

@@ -63,7 +63,7 @@ def with_loop_guards(spirv: bytes) -> bytes:
 def _accesses_in_loops(module: Module, code: list[Instruction]) -> set[int]:
     """The positions of buffer accesses inside a loop, or in a function that a loop calls."""
     buffers = Storage.UNIFORM, Storage.STORAGE_BUFFER
-    pointers = {variable for variable, storage, _ in module.variables() if storage in buffers}
+    pointers = {variable for variable, storage, _ in module.variables if storage in buffers}
     accesses: dict[int, set[int]] = defaultdict(set)  # by function, or IN_A_LOOP
     calls: dict[int, set[int]] = defaultdict(set)
     open_loops: set[int] = set()
@@ -110,7 +110,7 @@ class _Guard:
 
     def _invocation_index(self, module: Module) -> int:
         built_in = BuiltIn.LOCAL_INVOCATION_INDEX
-        for variable, _, _ in module.variables():
+        for variable, _, _ in module.variables:
             if module.decorations[variable].get(Decoration.BUILT_IN) == built_in:
                 return variable
         pointer = self._editor.type_id(Op.TYPE_POINTER, Storage.INPUT, self._uint)
