@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from gcops.core.dims import Dim, Guard, polynomial_text
+from gcops.core import polynomials
+from gcops.core.dims import Dim
+from gcops.core.guards import Guard
 
 
 class _Source:
@@ -17,7 +19,7 @@ class _Source:
     def of(self, x: Any) -> str:
         if type(x) is not Dim:
             return f"({int(x)})"
-        return f"({polynomial_text(x, lambda atom: self._atom(x, atom))})"
+        return f"({polynomials.text(x.terms, lambda atom: self._atom(x, atom))})"
 
     def _atom(self, dim: Dim, number: int) -> str:
         if number not in self._names:

@@ -12,44 +12,32 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from types import FrameType
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
+from gcops.core import polynomials
+from gcops.core.callers import is_called_by_user
 from gcops.core.errors import UnsupportedError
-
-Monomial: TypeAlias = tuple[int, ...]  # the atoms that are multiplied, by number, in order
-Terms: TypeAlias = dict[Monomial, int]  # with their coefficients
+from gcops.core.guards import active_guards, guards_for
+from gcops.core.polynomials import Atom, Monomial, Polynomial, SymbolTable, Terms
 
 CLASS_RATIO = 4  # between the largest extents of two neighbouring size classes
 
 
-class Atom(NamedTuple):
-    """A symbol, or the floor quotient or the maximum of two extents."""
-
-    operation: str  # "symbol", "//" or "max"
-    arguments: tuple[Any, ...]  # of a symbol: its place among a call's values, and its name
-
-
-class Symbols:
+class Symbols(SymbolTable):
     """Makes Dims, one object for each polynomial. No symbol is ever below `least`."""
 
     def __init__(self, least: int = 0) -> None:
-        self.atoms: list[Atom] = []
+        super().__init__()
         self._least_symbol = least
-        self._least: list[float] = []  # of each atom; infinitely negative if it may be negative
+        self.least: list[float] = []  # of each atom; infinitely negative if it may be negative
         self._atom_numbers: dict[object, int] = {}
         self._dims: dict[frozenset[tuple[Monomial, int]], Dim] = {}
         self._numbering = threading.Lock()  # threads may lower one trace for different shapes
         self.memo: dict[object, Any] = {}  # of what others derive from Dims, with no guard
-        # For a Dim that outlives its trace, as in a list that the traced function appended to.
-        self.first_values: dict[int, int] = {}
 
     def symbol(self, place: int, name: str, value: int) -> int:
         self.first_values.setdefault(place, value)
@@ -61,7 +49,7 @@ class Symbols:
             if key not in self._atom_numbers:
                 self._atom_numbers[key] = len(self.atoms)
                 self.atoms.append(Atom(operation, arguments))
-                self._least.append(self._least_of(self.atoms[-1]))
+                self.least.append(self._least_of(self.atoms[-1]))
         return self.polynomial({(self._atom_numbers[key],): 1})
 
     def _least_of(self, atom: Atom) -> float:
@@ -74,20 +62,9 @@ class Symbols:
             return -math.inf
         return 0 if type(atom.arguments[1]) is Dim else a // b
 
-    def bounds(self, terms: Terms) -> tuple[float, float]:
-        """The least and the most that it can be. One is finite if the terms have one sign."""
-        signs = {factor > 0 for monomial, factor in terms.items() if monomial}
-        if len(signs) > 1 or any(self._least[atom] < 0 for monomial in terms for atom in monomial):
-            return -math.inf, math.inf
-        edge = sum(
-            factor * math.prod(self._least[atom] for atom in monomial)
-            for monomial, factor in terms.items()
-        )
-        return (edge, math.inf) if True in signs else (-math.inf, edge)
-
     def polynomial(self, terms: Terms) -> int:
         """A Dim, though typed as the int that it stands for."""
-        terms = {monomial: factor for monomial, factor in terms.items() if factor}
+        terms = polynomials.without_zeros(terms)
         if terms.keys() <= {()}:
             return terms.get((), 0)
         key = frozenset(terms.items())
@@ -136,7 +113,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Dim, Any], Any]
                 return compare(self.least, other)
             if other > self.most:
                 return compare(self.most, other)
-            return _guards_for(self).compare(self, compare, other)
+            return guards_for(self).compare(self, compare, other)
         if isinstance(other, Dim | np.integer | bool):
             return compare(self - other, 0)
         if isinstance(other, float) and math.isinf(other):
@@ -161,30 +138,22 @@ def _terms(x: Any) -> Terms:
     return x.terms if type(x) is Dim else {(): x}
 
 
-def _add(symbols: Symbols, a: Any, b: Any, sign: int = 1) -> int:
-    terms = dict(_terms(a))
-    for monomial, factor in _terms(b).items():
-        terms[monomial] = terms.get(monomial, 0) + sign * factor
-    return symbols.polynomial(terms)
+def _add(symbols: Symbols, a: Any, b: Any) -> int:
+    return symbols.polynomial(polynomials.add(_terms(a), _terms(b)))
 
 
 def _subtract(symbols: Symbols, a: Any, b: Any) -> int:
-    return _add(symbols, a, b, -1)
+    return symbols.polynomial(polynomials.add(_terms(a), _terms(b), -1))
 
 
 def _multiply(symbols: Symbols, a: Any, b: Any) -> int:
-    terms: Terms = {}
-    for left, x in _terms(a).items():
-        for right, y in _terms(b).items():
-            monomial = tuple(sorted(left + right))
-            terms[monomial] = terms.get(monomial, 0) + x * y
-    return symbols.polynomial(terms)
+    return symbols.polynomial(polynomials.multiply(_terms(a), _terms(b)))
 
 
 def _floor_divide(symbols: Symbols, a: Any, b: Any) -> int:
     if type(b) is Dim:
-        exact = _exact_quotient(symbols, a, b)
-        return symbols.atom("//", a, b) if exact is None else exact
+        exact = polynomials.exact_quotient(_terms(a), b.terms)
+        return symbols.atom("//", a, b) if exact is None else symbols.polynomial(exact)
     if b < 0:
         return _floor_divide(symbols, -a, -b)
     # Whole multiples of b leave the quotient, so that equal quotients are written alike.
@@ -197,40 +166,21 @@ def _floor_divide(symbols: Symbols, a: Any, b: Any) -> int:
     return whole + symbols.atom("//", numerator, b // common)
 
 
-def _exact_quotient(symbols: Symbols, a: Any, b: Dim) -> int | None:
-    """Long division of polynomials, if it leaves nothing."""
-
-    def leading(x: Any) -> tuple[Monomial, int]:
-        return max(_terms(x).items(), key=lambda term: (len(term[0]), term[0][::-1]))
-
-    quotient, (divisor, scale) = 0, leading(b)
-    while not same(a, 0):
-        monomial, factor = leading(a)
-        left = list(monomial)
-        for atom in divisor:
-            if atom not in left:
-                return None
-            left.remove(atom)
-        if factor % scale:
-            return None
-        term = symbols.polynomial({tuple(left): factor // scale})
-        quotient, a = quotient + term, a - b * term
-    return quotient
-
-
 def _remainder(symbols: Symbols, a: Any, b: Any) -> int:
     return a - b * (a // b)  # type: ignore[no-any-return]
 
 
-class Dim:
+class Dim(Polynomial):
     """An extent that differs between calls. It is no subclass of int, so no use goes unseen."""
 
-    __slots__ = ("key", "least", "most", "results", "symbols", "terms")
+    __slots__ = ("least", "most", "results")
+
+    symbols: Symbols
 
     def __init__(self, symbols: Symbols, terms: Terms, key: str) -> None:
         self.symbols, self.terms, self.key = symbols, terms, key
         self.results: dict[object, Any] = {}  # of arithmetic, which a model's layers repeat
-        self.least, self.most = symbols.bounds(terms)  # in any call; they need no guard
+        self.least, self.most = polynomials.bounds(terms, symbols.least)  # they need no guard
 
     __add__ = __radd__ = _arithmetic(_add, operator.add)
     __mul__ = __rmul__ = _arithmetic(_multiply, operator.mul)
@@ -256,13 +206,13 @@ class Dim:
         return int
 
     def __hash__(self) -> int:
-        if is_live(self) and _is_called_by_user():
+        if is_live(self) and is_called_by_user():
             # A cache would keep Dims past their trace, and hand them out for other shapes.
             raise UnsupportedError("it uses an extent as a key")
         return hash(int(self))
 
     def __index__(self) -> int:
-        return _guards_for(self).pin(self)
+        return guards_for(self).pin(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(int(self), dtype)
@@ -284,155 +234,12 @@ class Dim:
 
     def __repr__(self) -> str:
         """Its polynomial, which tells it from every other Dim. A traced function sees a number."""
-        if is_live(self) and _is_called_by_user():
+        if is_live(self) and is_called_by_user():
             return str(self)
-        return polynomial_text(self, lambda atom: _atom_text(self.symbols.atoms[atom]))
+        return polynomials.text(self.terms, lambda atom: str(self.symbols.atoms[atom]))
 
 
 numbers.Integral.register(Dim)
-
-
-def polynomial_text(dim: Dim, atom_text: Callable[[int], str]) -> str:
-    def term(monomial: Monomial, factor: int) -> str:
-        factors = [*map(atom_text, monomial)]
-        return "*".join(factors if factor == 1 and factors else [str(factor), *factors])
-
-    return " + ".join(term(*x) for x in sorted(dim.terms.items(), reverse=True)).replace(
-        "+ -", "- "
-    )
-
-
-def _atom_text(atom: Atom) -> str:
-    first, second = atom.arguments
-    if atom.operation == "symbol":
-        return str(second)
-    return (
-        f"max({first!r}, {second!r})" if atom.operation == "max" else f"(({first!r})//({second!r}))"
-    )
-
-
-class Guard(NamedTuple):
-    """`low <= dim <= high`, and `dim` is none of `excluded`."""
-
-    dim: Dim
-    low: float = -math.inf
-    high: float = math.inf
-    excluded: frozenset[int] = frozenset()
-    source: str = ""  # where its range was last narrowed
-
-    def __str__(self) -> str:
-        if self.low == self.high:
-            return f"{self.dim!r} == {self.low} ({self.source})"
-        low = f"{self.low} <= " if math.isfinite(self.low) else ""
-        high = f" <= {self.high}" if math.isfinite(self.high) else ""
-        excluded = f", not {sorted(self.excluded)}" if self.excluded else ""
-        return f"{low}{self.dim!r}{high}{excluded} ({self.source})"
-
-
-class Guards:
-    """The symbols' values in one call, and what has been learnt of them while this is active."""
-
-    def __init__(self, symbols: Symbols, values: Mapping[int, int] | Sequence[int]) -> None:
-        self.symbols, self._symbol_values = symbols, values
-        self._values: dict[str, int] = {}
-        self.recorded: dict[str, Guard] = {}
-        self.met_stale_dim = False
-
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        token = _active.set(self)
-        try:
-            yield
-        finally:
-            _active.reset(token)
-
-    def take(self, values: Sequence[int]) -> list[Guard]:
-        """What has been recorded. It starts again, with these values."""
-        recorded = list(self.recorded.values())
-        self._symbol_values, self._values, self.recorded = values, {}, {}
-        return recorded
-
-    def value(self, x: Any) -> int:
-        if type(x) is not Dim:
-            return x  # type: ignore[no-any-return]
-        if x.key not in self._values:
-            self._values[x.key] = sum(
-                factor * math.prod(map(self._atom_value, monomial))
-                for monomial, factor in x.terms.items()
-            )
-        return self._values[x.key]
-
-    def _atom_value(self, number: int) -> int:
-        operation, arguments = self.symbols.atoms[number]
-        if operation == "symbol":
-            return self._symbol_values[arguments[0]]
-        a, b = map(self.value, arguments)
-        return max(a, b) if operation == "max" else a // b
-
-    def pin(self, dim: Dim) -> int:
-        value = self.value(dim)
-        self._narrow(dim, value, value)
-        return value
-
-    def compare(self, dim: Dim, compare: Callable[[int, int], bool], other: int) -> bool:
-        value = self.value(dim)
-        result = compare(value, other)
-        if compare is operator.eq or compare is operator.ne:
-            if value == other:
-                self._narrow(dim, value, value)
-            else:
-                self._exclude(dim, other)
-        else:
-            # The comparison's answer changes between `edge` and the next number.
-            edge = other if compare is operator.le or compare is operator.gt else other - 1
-            if value <= edge:
-                self._narrow(dim, -math.inf, edge)
-            else:
-                self._narrow(dim, edge + 1, math.inf)
-        return result
-
-    def _narrow(self, dim: Dim, low: float, high: float) -> None:
-        guard = self.recorded.get(dim.key) or Guard(dim)
-        if low > guard.low or high < guard.high:
-            low, high = max(low, guard.low), min(high, guard.high)
-            excluded = frozenset(x for x in guard.excluded if low <= x <= high)
-            self.recorded[dim.key] = Guard(dim, low, high, excluded, _caller())
-
-    def _exclude(self, dim: Dim, value: int) -> None:
-        guard = self.recorded.get(dim.key) or Guard(dim)
-        if guard.low <= value <= guard.high and value not in guard.excluded:
-            excluded, source = guard.excluded | {value}, guard.source or _caller()
-            self.recorded[dim.key] = guard._replace(excluded=excluded, source=source)
-
-
-_active: ContextVar[Guards | None] = ContextVar("guards", default=None)
-
-
-def _guards_for(dim: Dim) -> Guards:
-    guards = _active.get()
-    if guards is not None:
-        if guards.symbols is dim.symbols:
-            return guards
-        guards.met_stale_dim = True
-    return Guards(dim.symbols, dim.symbols.first_values)
-
-
-def _caller() -> str:
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename == __file__:
-        frame = frame.f_back
-    return f"{frame.f_globals.get('__name__')}:{frame.f_lineno}"
-
-
-def _is_called_by_user() -> bool:
-    frame = sys._getframe(2)
-    while frame.f_back and _package(frame) in ("collections", "dataclasses", "reprlib"):
-        frame = frame.f_back  # a record's repr, on the way to its fields
-    return _package(frame) != "gcops"
-
-
-def _package(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def is_dim(x: object) -> bool:
@@ -441,7 +248,7 @@ def is_dim(x: object) -> bool:
 
 def is_live(x: object) -> bool:
     """Whether `x` is a Dim of the present trace. One that outlives its trace is just a number."""
-    guards = _active.get() if type(x) is Dim else None
+    guards = active_guards() if type(x) is Dim else None
     return guards is not None and guards.symbols is x.symbols  # type: ignore[attr-defined]
 
 
@@ -476,7 +283,7 @@ def maximum(a: Any, b: Any) -> int:
 
 def hint(x: Any) -> int:
     """The value in the present call, for a choice that affects only speed. Leaves no guard."""
-    return _guards_for(x).value(x) if type(x) is Dim else x
+    return guards_for(x).value(x) if type(x) is Dim else x
 
 
 def upper_bound(x: Any, least: int = CLASS_RATIO) -> int:
@@ -486,10 +293,10 @@ def upper_bound(x: Any, least: int = CLASS_RATIO) -> int:
     """
     if type(x) is not Dim:
         return x  # type: ignore[no-any-return]
-    guards, bound = _guards_for(x), least
+    guards, bound = guards_for(x), least
     while bound < guards.value(x):
         bound *= CLASS_RATIO
-    guards._narrow(x, bound // CLASS_RATIO + 1 if bound > least else -math.inf, bound)
+    guards.narrow(x, bound // CLASS_RATIO + 1 if bound > least else -math.inf, bound)
     return bound
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from gcops.core.array import Array
 from gcops.core.dim_substitution import substituted
-from gcops.core.dims import Guards
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import UnsupportedError
+from gcops.core.guards import Guards
 from gcops.core.operator import HostOperator
 from gcops.graph.aliasing import Traced
 from gcops.graph.ir import Value

@@ -9,9 +9,10 @@ import numpy as np
 from gcops.core.array import Array, HostArray
 from gcops.core.dim_evaluation import Condition
 from gcops.core.dim_substitution import substituted
-from gcops.core.dims import Guard, Guards, Symbols, hint
+from gcops.core.dims import Symbols, hint
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, UnsupportedError
+from gcops.core.guards import Guard, Guards
 from gcops.core.shapes import Shape
 from gcops.graph.block import Block, Compiled
 from gcops.graph.passes.options import Options

@@ -14,9 +14,10 @@ from gcops.core.array import Array, DimArray, HostArray, WeakScalar
 from gcops.core.backend import Backend
 from gcops.core.constant import Constant, interned
 from gcops.core.dim_substitution import substituted
-from gcops.core.dims import Guard, has_dims, hint, is_dim
+from gcops.core.dims import has_dims, hint, is_dim
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
+from gcops.core.guards import Guard
 from gcops.core.operator import HostOperator, Operator, unwritable
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import Border, TensorInfo

@@ -5,7 +5,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from random_shapes import Tally, check, draw_function, draw_model, functions, models
 
-from gcops.core.dims import Guards
+from gcops.core.guards import Guards
 from gcops.core.tuning import GPU
 
 QUICK_EXAMPLES, EXTENDED_EXAMPLES = 8, 60
@@ -41,7 +41,7 @@ def test_every_template_is_drawn(draw, templates):
 def test_a_guard_that_is_left_out_is_caught(monkeypatch):
     case = draw_function(0, {"branch": "x + 1 if x.shape[1] % 2 else -x"})
     check(case)
-    monkeypatch.setattr(Guards, "_narrow", lambda *arguments: None)
+    monkeypatch.setattr(Guards, "narrow", lambda *arguments: None)
     monkeypatch.setattr(Guards, "_exclude", lambda *arguments: None)
     with pytest.raises(AssertionError, match="result 0"):
         check(case)

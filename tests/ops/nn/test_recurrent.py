@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 import gcops as gc
 from gcops.core.backend import apply_all
-from gcops.core.dims import Guards, Symbols
+from gcops.core.dims import Symbols
+from gcops.core.guards import Guards
 from gcops.core.tensor_info import dense_info
 from gcops.core.tuning import CPU, GPU
 from gcops.lowering.ir import Repeat
