@@ -62,11 +62,14 @@ class Operator:
     reads_values: ClassVar[bool] = True  # False where the tensor infos alone decide the result
     holds_weights: ClassVar[bool] = False  # True where a cached plan would keep large arrays alive
     orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
+    writes: ClassVar[tuple[int, ...]] = ()  # inputs written in place, which are then the outputs
 
     _binder: ClassVar[Binder]
+    _compared: ClassVar[tuple[str, ...]] = ()  # the fields that tell two operators apart
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
+        cls._compared = tuple(x.name for x in dataclasses.fields(cast(Any, cls)) if x.compare)
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
 
@@ -102,11 +105,6 @@ class Operator:
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         """The fastest layout for an output that only other operators will see."""
         return output
-
-    @property
-    def writes(self) -> tuple[int, ...]:
-        """The inputs that are written in place. They are then the outputs."""
-        return ()
 
     def validate(self, *inputs: TensorInfo) -> tuple[TensorInfo, ...]:
         """The outputs' tensor infos, or a typed error. Needs no device."""
@@ -150,10 +148,7 @@ class Operator:
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:
-        # The text tells apart what == confuses: 0.0 and -0.0, 1 and True, a NaN and itself.
-        # An array's text rounds its values or leaves them out.
-        arrays = [x for x in vars(self).values() if isinstance(x, (np.ndarray, Array))]
-        return type(self), repr(self), *[np.asarray(x).tobytes() for x in arrays]
+        return type(self), *[_exact(getattr(self, name)) for name in self._compared]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Operator) and self._identity == other._identity
@@ -173,6 +168,22 @@ class HostOperator(Operator):
     def run(self, *inputs: Any, **_: Any) -> Sequence[Array]:
         """Computes on Tensors. The results are contiguous, and share memory with nothing."""
         raise NotImplementedError
+
+
+def _exact(value: Any) -> object:
+    """A key that tells apart what == confuses: 0.0 and -0.0, 1 and True, a NaN and itself."""
+    kind = type(value)
+    if kind is int or kind is str or value is None:
+        return value
+    if kind is tuple:
+        return tuple(map(_exact, value))
+    if isinstance(value, np.dtype):
+        return kind, value
+    if isinstance(value, Operator):
+        return value._identity
+    if isinstance(value, np.ndarray | Array):  # its text rounds its values or leaves them out
+        return kind, repr(value), np.asarray(value).tobytes()
+    return kind, repr(value)
 
 
 @cache

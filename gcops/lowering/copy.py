@@ -140,10 +140,7 @@ class Assign(Operator):
 
     layout = Layout.ANY
     foldable = False
-
-    @property
-    def writes(self) -> tuple[int, ...]:
-        return (0,)
+    writes = (0,)
 
     def infer(self, target: TensorInfo, source: TensorInfo) -> TensorInfo:
         return target

@@ -151,10 +151,7 @@ class NextDraw(Operator):
 
     layout = Layout.ANY
     foldable = False
-
-    @property
-    def writes(self) -> tuple[int, ...]:
-        return (0,)
+    writes = (0,)
 
     def infer(self, state: TensorInfo) -> TensorInfo:
         return state

@@ -185,7 +185,7 @@ class Launch(Operator):
         return self.kernel
 
     @property
-    def writes(self) -> tuple[int, ...]:
+    def writes(self) -> tuple[int, ...]:  # type: ignore[override]
         return tuple(n for n, x in enumerate(self.shader.interface.bindings) if not x.readonly)
 
     def input_name(self, index: int) -> str:

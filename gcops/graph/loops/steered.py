@@ -49,7 +49,7 @@ class SteeredLoop(LoopOperator, HostOperator):
 
     # A field, so that the copies in which a call's numbers replace Dims all share it.
     programs: LruCache[Scan, CompiledFunction] = field(
-        default_factory=partial(LruCache, MAX_PROGRAMS), repr=False
+        default_factory=partial(LruCache, MAX_PROGRAMS), repr=False, compare=False
     )
 
     def _program(self, n: int) -> CompiledFunction:

@@ -31,10 +31,7 @@ class FillBorder(Operator):
 
     layout = Layout.ANY
     foldable = False
-
-    @property
-    def writes(self) -> tuple[int, ...]:
-        return (0,)
+    writes = (0,)
 
     def _border(self, padding: Border) -> Border:
         return padding if self.border is None else Border.of(self.border)
