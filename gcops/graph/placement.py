@@ -123,7 +123,7 @@ class Placement:
         for view, (value, start) in zip(inputs, _starts(node, axis), strict=True):
             part = target.sliced(axis, start, value.shape[axis])
             if view.buffer is not part.buffer or view.info.offset != part.info.offset:
-                self._plan.copy(view, part, node.op.name)
+                self._calls.copy(view, part, node.op.name)
         return [target]
 
     def _lower_alone(self, node: Node, inputs: Sequence[View]) -> Sequence[View]:

@@ -13,7 +13,7 @@ def merge_common_subexpressions(graph: Graph) -> None:
         storages = {value.storage for value in node.outputs}
         if not node.op.writes and storages.isdisjoint(written):
             # A write makes new values, so equal inputs are of the same version.
-            key = node.op, *(id(x if x.constant is None else x.constant) for x in node.inputs)
+            key = node.op, *[id(x if x.constant is None else x.constant) for x in node.inputs]
             twin = first.setdefault(key, node)
             if twin is not node and storages.isdisjoint(observable):
                 merged.update(zip(node.outputs, twin.outputs, strict=True))

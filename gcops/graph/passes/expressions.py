@@ -1,6 +1,7 @@
 """Turns each element-wise operator on floats into a `Fused` one, which later passes can join."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from gcops.core.dtypes import BOOL, FLOAT16, FLOAT32, DType, compute_dtype
@@ -42,6 +43,7 @@ class Fused(Elementwise):
         return {"functions": self.body.functions}
 
 
+@cache
 def cast_to(dtype: DType, rounds: bool = False) -> Fused:
     """A conversion between float16 and float32."""
     return Fused("astype", IDENTITY, FLOAT32, dtype, rounds)
@@ -49,25 +51,35 @@ def cast_to(dtype: DType, rounds: bool = False) -> Fused:
 
 def make_expressions(graph: Graph, options: Options) -> None:
     """Constants of one element become literals."""
+    made: dict[object, Fused] = {}  # a model's layers repeat
     for node in graph.nodes:
         op = node.op
         if not isinstance(op, Elementwise):
             continue
         dtype, (output,) = op.operand_dtype([x.dtype for x in node.inputs]), node.outputs
-        tensors = list(dict.fromkeys(x for x in node.inputs if number(x) is None))
+        tensors = list(dict.fromkeys([x for x in node.inputs if number(x) is None]))
         if dtype.kind != "f" or not tensors:
             continue
-        if broadcast(op.name, *(x.shape for x in tensors)) != output.shape:
+        has_literals = len(tensors) < len(node.inputs)
+        if has_literals and broadcast(op.name, *(x.shape for x in tensors)) != output.shape:
             tensors = list(dict.fromkeys(node.inputs))
         terms = [
             nth_input(tensors.index(x)) if x in tensors else literal(number(x))  # type: ignore[arg-type]
             for x in node.inputs
         ]
-        body, is_cast = op.expression(*terms), isinstance(op, Astype)
-        if is_cast and output.dtype == BOOL:
-            body = call("not_equal", body, 0.0)  # inside a chain, no store converts it
-        if dtype == FLOAT16:
-            body = body.in_float16()
-        rounds = output.dtype == FLOAT16 and (is_cast or options.rounds_float16)
-        node.op = Fused(op.name, body, compute_dtype(dtype), output.dtype, rounds)
-        node.inputs = tensors
+        key = op, dtype, output.dtype, *terms
+        if (fused := made.get(key)) is None:
+            fused = made[key] = _as_fused(op, terms, dtype, output.dtype, options)
+        node.op, node.inputs = fused, tensors
+
+
+def _as_fused(
+    op: Elementwise, terms: Sequence[Expression], dtype: DType, result: DType, options: Options
+) -> Fused:
+    body, is_cast = op.expression(*terms), isinstance(op, Astype)
+    if is_cast and result == BOOL:
+        body = call("not_equal", body, 0.0)  # inside a chain, no store converts it
+    if dtype == FLOAT16:
+        body = body.in_float16()
+    rounds = result == FLOAT16 and (is_cast or options.rounds_float16)
+    return Fused(op.name, body, compute_dtype(dtype), result, rounds)

@@ -1,6 +1,7 @@
 """Fuses chains of element-wise operators, and then each chain into the GEMM that feeds it."""
 
-from collections.abc import Mapping
+from functools import lru_cache
+from typing import TypeAlias
 
 from gcops.core.dtypes import BOOL, FLOAT16, FLOAT32, compute_dtype
 from gcops.graph.ir import Graph, Node, Value
@@ -17,6 +18,10 @@ from gcops.ops.elementwise.expression import (
 from gcops.ops.linalg.epilogue import MAX_EPILOGUE_INPUTS, EpilogueOperator, WithEpilogue
 
 LONGEST_LABEL = 80  # casts add no instruction, so a chain of them has no other bound
+MAX_REMEMBERED = 1024  # of fused expressions, which a model's layers repeat
+
+# For each input of an operator: its place in the fused node, or None for the value fused away.
+Places: TypeAlias = tuple[int | None, ...]
 
 
 def fuse_chains(graph: Graph) -> None:
@@ -42,19 +47,27 @@ def _absorb(rewriter: Rewriter, node: Node, op: Fused, value: Value) -> bool:
     inputs = list(dict.fromkeys([*source.inputs, *(x for x in node.inputs if x is not value)]))
     if len(inputs) > MAX_INPUTS:
         return False
-    terms = {x: nth_input(n) for n, x in enumerate(inputs)}
-    computed = _applied(inner.body, source, terms)
-    terms[value] = computed.rounded_to_float16() if inner.rounds else computed
-    body = _applied(op.body, node, terms)
-    if len(body.instructions) > MAX_INSTRUCTIONS:
+    inner_places = tuple(map(inputs.index, source.inputs))
+    places = tuple([None if x is value else inputs.index(x) for x in node.inputs])
+    if (chain := _chained(inner, inner_places, op, places)) is None:
         return False
-    label = f"{inner.label}+{op.label}"[-LONGEST_LABEL:]
-    rewriter.replace(node, Fused(label, body, op.works_in, op.dtype, op.rounds), inputs)
+    rewriter.replace(node, chain, inputs)
     return True
 
 
-def _applied(body: Expression, node: Node, terms: Mapping[Value, Expression]) -> Expression:
-    return body.substituted([terms[value] for value in node.inputs])
+@lru_cache(maxsize=MAX_REMEMBERED)
+def _chained(inner: Fused, inner_places: Places, outer: Fused, places: Places) -> Fused | None:
+    computed = _applied(inner.body, inner_places)
+    body = _applied(outer.body, places, computed.rounded_to_float16() if inner.rounds else computed)
+    if len(body.instructions) > MAX_INSTRUCTIONS:
+        return None
+    label = f"{inner.label}+{outer.label}"[-LONGEST_LABEL:]
+    return Fused(label, body, outer.works_in, outer.dtype, outer.rounds)
+
+
+@lru_cache(maxsize=MAX_REMEMBERED)
+def _applied(body: Expression, places: Places, absorbed: Expression = IDENTITY) -> Expression:
+    return body.substituted([absorbed if n is None else nth_input(n) for n in places])
 
 
 def fuse_epilogues(graph: Graph, options: Options) -> None:
@@ -83,12 +96,13 @@ def fuse_epilogues(graph: Graph, options: Options) -> None:
 def _fuse_epilogue(rewriter: Rewriter, gemm: Node, node: Node, op: Fused, options: Options) -> bool:
     (result,) = gemm.outputs
     others = [x for x in node.inputs if x is not result]
-    terms = {x: nth_input(n) for n, x in enumerate([result, *others])}
+    places = tuple([None if x is result else 1 + others.index(x) for x in node.inputs])
     # The precision pass wraps the GEMMs that it narrows.
     narrowed = isinstance(gemm.op, WithEpilogue)
-    if result.dtype == FLOAT16 and (options.repeatable if narrowed else options.rounds_float16):
-        terms[result] = IDENTITY.rounded_to_float16()
-    epilogue = _applied(op.body, node, terms)
+    rounds = result.dtype == FLOAT16 and (
+        options.repeatable if narrowed else options.rounds_float16
+    )
+    epilogue = _applied(op.body, places, IDENTITY.rounded_to_float16() if rounds else IDENTITY)
     biases = len(gemm.inputs) - 2  # a bias takes an input and an instruction
     if (
         biases + len(others) > MAX_EPILOGUE_INPUTS

@@ -7,7 +7,7 @@ by `ranges.py`, and from its readers by `sensitivity.py`.
 
 import dataclasses
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType
@@ -226,27 +226,26 @@ class _Narrower:
 
     def _is_read_by_gemm(self, value: Value) -> bool:
         """Whether a GEMM reads `value`, or a view of it."""
-        pending = [value]
-        while pending:
-            for reader in filter(None, self._readers[pending.pop()]):
-                if isinstance(reader.op, GEMMS):
-                    return True
-                if isinstance(reader.op, MOVES):
-                    pending += reader.outputs
-        return False
+        return any(
+            reader and isinstance(reader.op, GEMMS) for _, reader in self._uses(value, _moves)
+        )
 
     def _is_returned(self, value: Value) -> bool:
         """Whether the caller gets `value`, or an element-wise function of it alone."""
+        uses = self._uses(value, _depends_only_on)
+        return any(reader is None or x.storage in self._pinned for x, reader in uses)
+
+    def _uses(
+        self, value: Value, passes_on: Callable[[Node, Value], bool]
+    ) -> Iterator[tuple[Value, Node | None]]:
+        """`value` with each of its readers, and likewise the results of those that pass it on."""
         pending = [value]
         while pending:
             value = pending.pop()
             for reader in self._readers[value]:
-                if reader is None or value.storage in self._pinned:
-                    return True
-                is_unary = all(x is value or x.constant is not None for x in reader.inputs)
-                if isinstance(reader.op, MOVES) or (is_unary and isinstance(reader.op, Fused)):
+                yield value, reader
+                if reader and passes_on(reader, value):
                     pending += reader.outputs
-        return False
 
     def _present(self, value: Value) -> Value:
         return self._halves.get(value, value)
@@ -264,3 +263,13 @@ class _Narrower:
                 (cast,) = self._nodes[-1].outputs
             self._casts[value, dtype] = cast
         return self._casts[value, dtype]
+
+
+def _moves(node: Node, value: Value) -> bool:
+    return isinstance(node.op, MOVES)
+
+
+def _depends_only_on(node: Node, value: Value) -> bool:
+    """Whether each element of its result is a function of one of `value`, and of constants."""
+    is_unary = all(x is value or x.constant is not None for x in node.inputs)
+    return _moves(node, value) or (is_unary and isinstance(node.op, Fused))

@@ -1,6 +1,8 @@
 """Edits a graph in place, and keeps track of who makes and who reads each value."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from gcops.core.operator import Operator
@@ -22,11 +24,20 @@ class Rewriter:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._readers, self._pinned = graph.readers(), graph.pinned()
         self._producers: dict[Value, Node] = {}
         self._versions: dict[Storage, int] = {}  # of the storages that have been written so far
         self._done: list[Node] = []
         self._changed = False
+
+    # Most passes find nothing in most graphs, and then need neither of these.
+
+    @cached_property
+    def _readers(self) -> defaultdict[Value, list[Node | None]]:
+        return self._graph.readers()
+
+    @cached_property
+    def _pinned(self) -> set[Storage]:
+        return self._graph.pinned()
 
     def __iter__(self) -> Iterator[Node]:
         for node in self._graph.nodes:
@@ -41,7 +52,8 @@ class Rewriter:
         if node.op.writes:
             self._versions.update((value.storage, value.version) for value in node.outputs)
         else:
-            self._producers.update(dict.fromkeys(node.outputs, node))
+            for value in node.outputs:
+                self._producers[value] = node
 
     def producer(self, value: Value) -> Node | None:
         """The node that makes `value`, if its inputs can still be read at the current node."""
@@ -55,8 +67,10 @@ class Rewriter:
 
     def private_producer(self, value: Value, reader: Node) -> Node | None:
         """The producer of `value`, if nothing but `reader` needs it."""
-        alone = all(other is reader for other in self._readers[value])
-        return self.producer(value) if alone and value.storage not in self._pinned else None
+        for other in self._readers[value]:
+            if other is not reader:
+                return None
+        return None if value.storage in self._pinned else self.producer(value)
 
     def apply(self, op: Operator, *inputs: Value) -> Value:
         return self.apply_all(op, inputs)[0]
