@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from gcops.core.array import Array
@@ -82,6 +82,28 @@ class Graph:
                 needed.update(node.reads())
                 kept.append(node)
         return Graph(self.inputs, self.constants, kept[::-1], outputs)
+
+    def without_repeats(self) -> Graph:
+        """This graph, less the nodes that do just what an earlier one did.
+
+        Exporters give each layer its own constants and arithmetic on shapes: half of the nodes.
+        """
+        subgraphs = (graph for node in self.nodes for graph in node.graphs.values())
+        needed_by_name = {x.name for x in self.outputs}.union(*(x.captured for x in subgraphs))
+        firsts: dict[object, Node] = {}
+        renamed: dict[str, str] = {}
+        kept = []
+        for node in self.nodes:
+            if not renamed.keys().isdisjoint(node.inputs):
+                node = replace(node, inputs=[renamed.get(name, name) for name in node.inputs])
+            key = node.function, tuple(node.inputs), *map(bool, node.outputs)
+            first = firsts.setdefault(key, node)
+            is_pure = not (node.graphs or node.takes_call_path)
+            if first is not node and is_pure and needed_by_name.isdisjoint(node.outputs):
+                renamed.update(zip(node.outputs, first.outputs, strict=True))
+            else:
+                kept.append(node)
+        return Graph(self.inputs, self.constants, kept, self.outputs) if renamed else self
 
     def fed_with(self, names: Iterable[str]) -> Graph:
         """This graph with more inputs, in place of the nodes that made those values."""

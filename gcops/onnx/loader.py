@@ -31,6 +31,7 @@ from gcops.onnx.tensors import DTYPES, declared_type, tensor_type, type_name
 
 MAX_NESTING = 24  # of subgraphs and function calls; protobuf itself stops at about 32
 MAX_NODES = 500_000  # with every call of a function counted in full
+MAX_SHARED_BYTES = 4096  # of a node whose attributes are compared with those of others
 
 Types: TypeAlias = ChainMap[str, str | None]  # of the values in scope; None where not known
 
@@ -56,6 +57,7 @@ class _Loader:
         self._capabilities = capabilities
         self._refusals: list[str] = []
         self._nodes = 0
+        self._functions: dict[object, Callable[..., Any]] = {}
 
     def accepted(self, graph: Graph) -> Graph:
         if self._refusals:
@@ -164,9 +166,25 @@ class _Loader:
         if node.inputs and types[0] and DTYPES[types[0]] not in converter.dtypes:
             raise UnsupportedError(f"gcops lacks this operator for {type_name(types[0])}")
         context = {"opset": opset, "operator": operator, "outputs": len(node.outputs)}
-        node.function = _bound(converter, proto, schema, context, len(node.inputs))
+        node.function = self._function(converter, proto, schema, context, len(node.inputs))
         node.takes_call_path = "call_path" in converter.annotations
         node.graphs = {x.name: self.graph(x.g, scope) for x in proto.attribute if x.HasField("g")}
+
+    def _function(
+        self,
+        converter: Converter,
+        proto: onnx.NodeProto,
+        schema: Schema,
+        context: dict[str, Any],
+        count: int,
+    ) -> Callable[..., Any]:
+        """Nodes that do the same to their inputs share one, unless they are large."""
+        if proto.ByteSize() > MAX_SHARED_BYTES:
+            return _bound(converter, proto, schema, context, count)
+        key = *context.values(), count, *[x.SerializeToString() for x in proto.attribute]
+        if key not in self._functions:
+            self._functions[key] = _bound(converter, proto, schema, context, count)
+        return self._functions[key]
 
     def _body(self, body: functions.Body, scope: _Scope, inputs: Sequence[str]) -> Graph:
         inner = scope._replace(opset=body.opset, types=ChainMap())

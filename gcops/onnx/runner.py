@@ -9,6 +9,7 @@ import onnx
 from gcops.core.array import Array, ArrayLike
 from gcops.core.cache import LruCache
 from gcops.core.errors import ArgumentError, GcopsError
+from gcops.graph.collector import collector_paused
 from gcops.graph.program import CompiledFunction
 from gcops.graph.trace_cache import Parameter
 from gcops.onnx.files import Model
@@ -27,7 +28,8 @@ class ModelRunner:
         self.model, self.device, self.precision = model, device, precision
         proto = onnx.ModelProto.FromString(model.structure)
         try:
-            self.graph = load(proto, model.weights, device.capabilities)
+            with collector_paused():
+                self.graph = load(proto, model.weights, device.capabilities)
         except GcopsError as error:
             raise type(error)(f"{model.name}: {error}") from None
         self.inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}
@@ -75,7 +77,7 @@ class ModelRunner:
         if unknown := [name for name in wanted if name not in outputs]:
             raise ArgumentError(f"the model has no output {unknown}; it has {list(outputs)}")
         graph = self.graph.pruned([outputs[name] for name in wanted]) if wanted else self.graph
-        function = partial(_evaluate, graph, [self.inputs[name] for name in fed])
+        function = partial(_evaluate, graph.without_repeats(), [self.inputs[name] for name in fed])
         return self.compile(function, self.precision, [_parameter(self.inputs[x]) for x in fed])
 
     def _check_names(self, fed: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from onnx import helper
 
 import gcops as gc
 from gcops.onnx import InferenceSession, backend
+from gcops.onnx.session import runner_of
 
 WEIGHTS = np.float32([1, 2, 3])
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -229,3 +230,31 @@ def test_a_bool_stored_as_255_is_true_in_feeds_weights_and_constants(parse):
     inline = helper.make_node("Constant", [], ["inline"], value=model.graph.initializer[0])
     model.graph.node.insert(0, inline)
     assert_array_equal(InferenceSession(model).run(None, {"fed": mask})[0], [0, 1, 1] * 3)
+
+
+def test_a_repeated_node_is_traced_once_unless_it_is_random_or_needed_by_name(parse):
+    text = """m (float[2, 3] x, bool c) => (float[2, 3] y, float[2, 3] again, float[2, 3] noise) {
+        two = Constant <value = float {2}> ()
+        also_two = Constant <value = float {2}> ()
+        three = Constant <value = float {3}> ()
+        a = Mul(x, two)
+        b = Mul(x, also_two)
+        captured = Mul(x, two)
+        again = Mul(x, two)
+        other = Mul(x, three)
+        chosen = If (c) <
+            then_branch = t () => (float[2, 3] z) { z = Neg(captured) },
+            else_branch = e () => (float[2, 3] z) { z = Abs(captured) }>
+        y = Sum(a, b, other, chosen)
+        first = RandomNormalLike(x)
+        second = RandomNormalLike(x)
+        noise = Sub(first, second)
+    }"""
+    session = InferenceSession(parse(text))
+    graph = runner_of(session).graph
+    made = [{node.outputs[0] for node in x.nodes} for x in (graph, graph.without_repeats())]
+    assert made[0] - made[1] == {"also_two", "b"}
+    y, again, noise = session.run(None, {"x": X, "c": np.array(True)})
+    assert_array_equal(y, 5 * X)
+    assert_array_equal(again, 2 * X)
+    assert noise.all()
