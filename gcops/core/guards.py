@@ -22,6 +22,9 @@ class Guard(NamedTuple):
     excluded: frozenset[int] = frozenset()
     source: str = ""  # where its range was last narrowed
 
+    def admits(self, value: int) -> bool:
+        return self.low <= value <= self.high and value not in self.excluded
+
     def __str__(self) -> str:
         if self.low == self.high:
             return f"{self.dim!r} == {self.low} ({self.source})"
@@ -53,6 +56,13 @@ class Guards:
         recorded = list(self.recorded.values())
         self._symbol_values, self._values, self.recorded = values, {}, {}
         return recorded
+
+    def adopt(self, guards: Sequence[Guard]) -> bool:
+        """Starts from what earlier work has learnt, if all of that holds in this call."""
+        assert not self.recorded
+        if holds := all(guard.admits(self.value(guard.dim)) for guard in guards):
+            self.recorded = {guard.dim.key: guard for guard in guards}
+        return holds
 
     def value(self, x: Any) -> int:
         if not isinstance(x, Polynomial):
@@ -102,7 +112,7 @@ class Guards:
 
     def _exclude(self, dim: Polynomial, value: int) -> None:
         guard = self.recorded.get(dim.key) or Guard(dim)
-        if guard.low <= value <= guard.high and value not in guard.excluded:
+        if guard.admits(value):
             excluded, source = (
                 guard.excluded | {value},
                 guard.source or caller_outside(_OWN_MODULES),

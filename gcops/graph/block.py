@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from gcops.core.array import Array
 from gcops.core.cache import LruCache
+from gcops.core.guards import Guard, Guards
 from gcops.core.operator import HostOperator
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph import passes
@@ -30,6 +31,12 @@ class Compiled(NamedTuple):
     inputs: list[int]  # registers
     exports: frozenset[int]  # they follow the block's own outputs, in this set's order
     needs_float32: set[int]  # among the exports
+
+
+class _Optimized(NamedTuple):
+    graph: Graph
+    assumed: object  # all that the passes saw but the nodes
+    guards: list[Guard]
 
 
 @dataclass(eq=False)
@@ -66,23 +73,17 @@ class Block:
         default_factory=lambda: LruCache(MAX_BRANCHES)
     )
     compiled: Specializations[Compiled] = field(default_factory=Specializations)
+    _latest_graph: _Optimized | None = None
 
     def export(self, registers: Iterable[int]) -> None:
         if not self.exports.issuperset(registers := list(registers)):
             self.exports, self.compiled = self.exports.union(registers), Specializations()
 
-    def compile(self, target: Target, options: Options) -> Compiled:
+    def compile(self, target: Target, options: Options, guards: Guards) -> Compiled:
+        """Leaves in `guards`, which are active, what the result holds for."""
         exports = self.exports
-        exported = [self.allocations[register] for register in exports]
-        graph = Graph(
-            [Node(node.op, list(node.inputs), list(node.outputs)) for node in self.nodes],
-            [*self.outputs, *exported],
-            shared=self.shared | {value.storage for value in exported},
-            needs_float32=set(self._imports_that_need_float32()),
-        )
-        # What is read back must not change when the block is compiled again with more exports.
-        passes.optimize(graph, target.capabilities, options._replace(repeatable=not self.is_last))
-        deliveries = [*self.deliveries, *(Delivery.VIEW for _ in exported)]
+        graph = self._optimized(exports, target, options, guards)
+        deliveries = [*self.deliveries, *(Delivery.VIEW for _ in exports)]
         segment = target.segment(graph, self.on_host, deliveries)
         return Compiled(
             segment,
@@ -90,6 +91,26 @@ class Block:
             exports,
             {n for n in exports if self.allocations[n].storage in graph.needs_float32},
         )
+
+    def _optimized(
+        self, exports: frozenset[int], target: Target, options: Options, guards: Guards
+    ) -> Graph:
+        """A new size class mostly needs only other kernels, and so takes the last plan's graph."""
+        needs_float32 = frozenset(self._imports_that_need_float32())
+        assumed, known = (tuple(exports), needs_float32, target.capabilities), self._latest_graph
+        if known and known.assumed == assumed and guards.adopt(known.guards):
+            return known.graph
+        exported = [self.allocations[register] for register in exports]
+        graph = Graph(
+            [Node(node.op, list(node.inputs), list(node.outputs)) for node in self.nodes],
+            [*self.outputs, *exported],
+            shared=self.shared | {value.storage for value in exported},
+            needs_float32=set(needs_float32),
+        )
+        # What is read back must not change when the block is compiled again with more exports.
+        passes.optimize(graph, target.capabilities, options._replace(repeatable=not self.is_last))
+        self._latest_graph = _Optimized(graph, assumed, list(guards.recorded.values()))
+        return graph
 
     def _imports_that_need_float32(self) -> Iterator[Storage]:
         for storage, register in self.registers.items():

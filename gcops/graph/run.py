@@ -15,6 +15,7 @@ from gcops.core.errors import ArgumentError, UnsupportedError
 from gcops.core.guards import Guard, Guards
 from gcops.core.shapes import Shape
 from gcops.graph.block import Block, Compiled
+from gcops.graph.collector import collector_paused
 from gcops.graph.passes.options import Options
 from gcops.graph.scalars import SYMBOL_VALUES
 from gcops.graph.shape_classes import MIN_SYMBOL, ShapeClass
@@ -62,6 +63,7 @@ class Run:
         self._dry, self._events = dry, events
         self._private: set[int] = set()
         self._kept: frozenset[int] = frozenset()  # can't be computed again, since the last write
+        self._last_compiled: Compiled | None = None
 
     def follow(self) -> Block | None:
         """Runs the known blocks that end in a read-back. Returns the last one, if it is known."""
@@ -85,8 +87,11 @@ class Run:
     @property
     def can_generalize(self) -> bool:
         """Whether it stopped at a new extent that was read back, and could start again."""
-        blocks = [visit.block for visit in self.path]
-        return bool(blocks) and blocks[-1].reads_extents and not any(x.overwrites for x in blocks)
+        return bool(self.path) and self.path[-1].block.reads_extents and not self._has_overwritten()
+
+    def _has_overwritten(self, depth: int = 0) -> bool:
+        """Whether a block from `depth` on has written to older memory, which can't be undone."""
+        return any(visit.block.overwrites for visit in self.path[depth:])
 
     def note(self, work: str, reason: str) -> None:
         self.tree.compilations += 1
@@ -134,13 +139,13 @@ class Run:
         self.values += tuple(symbols)
 
     def finish(self, last: Block) -> list[Any]:
-        compiled, inputs = self.prepare(last)
-        return compiled.segment.run(inputs, self.values)
+        self._enter(last)
+        compiled = self._last_compiled or self._compiled(last, self.values)
+        return compiled.segment.run(self._inputs(compiled), self.values)
 
     def prepare(self, block: Block) -> tuple[Compiled, list[Array]]:
         """The block that is to run next, compiled, and its inputs."""
-        if block.captured or block.host_calls or block.imports:
-            self._enter(block)
+        self._enter(block)
         return self._bind(block, self.values)
 
     def revisit(self, block: Block, values: Shape) -> tuple[Compiled, list[Array]]:
@@ -150,8 +155,7 @@ class Run:
 
     def compile(self, last: Block) -> None:
         """Compiles the last block now, so that whatever is wrong with it shows."""
-        if last.compiled.find(self.values) is None:
-            self.prepare(last)
+        self._last_compiled = last.compiled.find(self.values) or self.prepare(last)[0]
 
     def attach(self, block: Block, guards: Sequence[Guard]) -> None:
         """Makes a newly traced block the one that follows the present path."""
@@ -173,7 +177,7 @@ class Run:
 
     def backtrack(self, depth: int) -> None:
         """Forgets the path from `depth` on, where a new trace does not do what the old one did."""
-        if any(visit.block.overwrites for visit in self.path[depth:]):
+        if self._has_overwritten(depth):
             raise _not_repeated()
         for visit in reversed(self.path[depth:]):
             self.values = visit.values
@@ -183,7 +187,7 @@ class Run:
 
     def read_indices(self) -> None:
         """Starts again, for a trace in which `x[n]` is a view."""
-        if any(visit.block.overwrites for visit in self.path):
+        if self._has_overwritten():
             raise ArgumentError(
                 "compile: x[n] is a copy where n is a number among the arguments. That would show "
                 "here, and the call has already written in place, so it can't start again. "
@@ -194,6 +198,8 @@ class Run:
         self.tree.reads_indices = True
 
     def _enter(self, block: Block) -> None:
+        if not (block.captured or block.host_calls or block.imports):
+            return
         self.registers.update(block.captured)
         self.registers[SYMBOL_VALUES.number] = self.values
         for call in block.host_calls:
@@ -227,14 +233,21 @@ class Run:
             self._execute(visit.block, visit.values)
 
     def _bind(self, block: Block, values: Shape) -> tuple[Compiled, list[Array]]:
+        compiled = self._compiled(block, values)
+        return compiled, self._inputs(compiled)
+
+    def _inputs(self, compiled: Compiled) -> list[Array]:
+        return [self.registers[register] for register in compiled.inputs]
+
+    def _compiled(self, block: Block, values: Shape) -> Compiled:
         known = block.compiled
         if (compiled := known.find(values)) is None:
             if reason := known.failure(values):
                 self.note("plan", reason)
-            with (guards := self.guards(values)).active():
-                compiled = block.compile(self.target, self.options)
+            with collector_paused(), (guards := self.guards(values)).active():
+                compiled = block.compile(self.target, self.options, guards)
             known.add(Condition(guards.recorded.values()), compiled)
-        return compiled, [self.registers[register] for register in compiled.inputs]
+        return compiled
 
     def _execute(self, block: Block, values: Shape) -> list[Any]:
         if not (block.nodes or block.outputs):

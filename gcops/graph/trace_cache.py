@@ -7,16 +7,19 @@ trace serves their whole class. If it fails, the function is traced for each sha
 import threading
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 from gcops.core.array import Array, HostArray
 from gcops.core.cache import LruCache
 from gcops.core.errors import DeviceError, FaultError, OutOfMemoryError, ValidationError
 from gcops.core.shapes import Shape
+from gcops.core.tensor_info import TensorInfo
 from gcops.graph.aliasing import CopyShows
 from gcops.graph.block import Block
+from gcops.graph.collector import collector_paused
 from gcops.graph.passes.options import Options
 from gcops.graph.plain_check import PlainCheck
 from gcops.graph.run import Run, Tree
@@ -30,6 +33,9 @@ MAX_CLASSES = 16
 # A class's symbol table keeps the Dims of evicted traces and plans, so after these it starts anew.
 MAX_COMPILATIONS = 512
 MAX_EVENTS = 64
+
+# What a trace assumes of the arguments: their kinds and which share memory, and the arrays' infos.
+_Key: TypeAlias = tuple[object, tuple[TensorInfo, ...]]
 
 
 class Parameter(NamedTuple):
@@ -70,14 +76,15 @@ class TraceCache:
 
     def prepare(self, call: Call) -> tuple[Run, Block]:
         """Runs every block but the last, and traces those that are not known yet."""
-        key = self._key(call, exact=True)
+        key = self._key(call)
         run = None
         if (tree := self._fixed.get(key)) is not None:
             run = self._start(call, tree)
             if (last := run.follow()) is not None:
                 return run, last
 
-        family_key, extents = self._key(call, exact=False), extents_of(call.leaves)
+        kinds, infos = key
+        family_key, extents = (kinds, *map(layout_of, infos)), extents_of(call.leaves)
         family = self._families.get(family_key)
         reason = "the first call with such arguments" if family is None else "a new shape"
         family = family or self._families.put(family_key, Family(self._first_extents(call)))
@@ -104,7 +111,7 @@ class TraceCache:
             finally:
                 # The trace may have shown that an argument is also closed over.
                 self._fixed.discard(key)
-                self._fixed.put(self._key(call, exact=True), run.tree)
+                self._fixed.put(self._key(call), run.tree)
         family.refusal = family.refusal or refusal
         return run, last
 
@@ -133,14 +140,14 @@ class TraceCache:
         run = self._start(call, tree, values or ())
         if (last := run.follow()) is None:
             with self._tracing:
-                key = self._key(call, exact=False)
+                key = self._key(call)
                 try:
                     last = self._trace(call, run, reason)
                 except BaseException:
                     if tree.roots.latest is None:  # it would hide classes that work
                         family.trees = [x for x in family.trees if x is not tree]
                     raise
-                if self._key(call, exact=False) != key:  # an argument is also closed over
+                if self._key(call) != key:  # an argument is also closed over
                     family.trees = [x for x in family.trees if x is not tree]
         run.compile(last)
         return run, last
@@ -166,7 +173,9 @@ class TraceCache:
         log = TraceLog() if run.tree.shapes and self._options.like_eager else None
         tracer = Tracer(run, call.to_host, log)
         try:
-            last, guards = tracer.trace(call.function)
+            # A user's function may count on the collector, to free memory as it goes.
+            with nullcontext() if self._options.like_eager else collector_paused():
+                last, guards = tracer.trace(call.function)
             if log is not None:
                 PlainCheck(run, call.to_host, log).trace(call.function)
         except CopyShows:
@@ -177,20 +186,20 @@ class TraceCache:
         run.attach(last, guards)  # only now, since other threads may take it at once
         return last
 
-    def _key(self, call: Call, exact: bool) -> object:
-        """What a trace assumes of each argument: its layout, and with which it shares memory."""
-        kinds: list[Any] = []
+    def _key(self, call: Call) -> _Key:
+        kinds: list[object] = []
+        infos = []
         first_seen: dict[int, int] = {}
-        closed_over = self._closed_over or ()
+        closed_over, memory_id = self._closed_over or (), call.target.memory_id
         for position, leaf in enumerate(call.leaves):
             if not isinstance(leaf, Array):
                 kinds.append(type(leaf))
                 continue
-            layout = leaf.info if exact else layout_of(leaf.info)
+            infos.append(leaf.info)
             if isinstance(leaf, HostArray):
-                kinds.append((layout, type(leaf)))
+                kinds.append(type(leaf))
             else:
-                memory = call.target.memory_id(leaf)
+                memory = memory_id(leaf)
                 first = first_seen.setdefault(memory, position)
-                kinds.append((layout, first, memory if memory in closed_over else None))
-        return call.target.device, call.to_host, call.structure, *kinds
+                kinds.append((first, memory) if memory in closed_over else first)
+        return (call.target.device, call.to_host, call.structure, *kinds), tuple(infos)

@@ -442,3 +442,50 @@ def test_an_extent_that_outlives_its_trace_is_a_number():
     for n in (2, 3, 9):
         assert program(ramp(n)).numpy()[0] == 36
     assert (gc.ones(kept[1]) * kept[1]).numpy().tolist() == [6] * 6
+
+
+def plans(program):
+    return [x for x in program.describe()["compilations"] if x["work"] == "plan"]
+
+
+def test_a_new_plan_takes_the_optimized_graph_of_the_last(monkeypatch):
+    weights = ramp(8, 8)
+
+    def function(x):
+        return x @ weights + 1
+
+    program = generalized(function, [(5, 8)], [(6, 8)])
+    monkeypatch.delattr("gcops.graph.passes.optimize")
+    assert [check(program, function, (n, 8)) for n in (2, 300, 5000)] == [None] * 3
+    assert plans(program)
+
+
+def test_a_plan_keeps_the_guards_of_a_graph_that_it_takes():
+    """Only with 8 columns is the sum a mean, and the whole an RMS norm."""
+    weights = ramp(1, 4)
+
+    def normed(xp):
+        def function(x):
+            y = x / xp.sqrt(xp.sum(x * x, axis=-1, keepdims=True) / 8 + 1)
+            return y[:, 1:2] @ weights + y[:, :4]
+
+        return function
+
+    program = generalized(normed(gc), [(5, 9)], [(6, 8)])
+    for rows, columns in (6, 8), (5000, 8), (5000, 7), (6, 7), (300, 8):
+        x = ramp(rows, columns)
+        np.testing.assert_allclose(program(x).numpy(), normed(np)(x), rtol=1e-5)
+        (segment,) = program.describe()["segments"]
+        assert ("rms_norm" in segment["dispatches"]) == (columns == 8)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_compiling_leaves_the_cycle_collector_as_it_was(enabled):
+    seen = []
+    program = gc.compile(lambda x: seen.append(collector.isenabled()) or x + 1)
+    (collector.enable if enabled else collector.disable)()
+    try:
+        program(ramp(3))
+        assert [*seen, collector.isenabled()] == [enabled] * 2
+    finally:
+        collector.enable()
