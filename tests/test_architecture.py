@@ -17,6 +17,7 @@ LAYERS = [
     "lowering",
     "runtime",
     "ops",
+    "autotune",
     "graph",
     "reference",
     "onnx",

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from gcops.cli import bench, check, devices, profile, run, verify
+from gcops.cli import bench, check, devices, profile, run, tune, verify
 from gcops.cli.terminal import complain
 from gcops.core.errors import GcopsError, ValidationError
 
@@ -24,6 +24,7 @@ app.command()(check.check)
 app.command(context_settings={"ignore_unknown_options": True})(run.run)
 app.command()(bench.bench)
 app.command()(profile.profile)
+app.command()(tune.tune)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

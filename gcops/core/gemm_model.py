@@ -29,7 +29,7 @@ class GemmModel:
     """By default, each tile has its built-in cost, which was fitted on an H200."""
 
     tiles: tuple[tuple[str, TileCost], ...] = ()  # as measured, by name; then no other is chosen
-    wrong: tuple[str, ...] = ()  # tiles whose results were wrong on this device
+    wrong: tuple[str, ...] = ()  # tiles that this device got wrong, or could not build
     reduction: ReductionCost = H200_REDUCTION
     compute_units: int = 0  # that the costs were fitted with; 0 takes the device's
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from gcops_native import vulkan
@@ -10,6 +10,7 @@ from gcops_native import vulkan
 from gcops.core import tuning
 from gcops.core.capabilities import FEATURES, MAX_BINDING_BYTES, MAX_BINDINGS, Capabilities
 from gcops.core.errors import ArgumentError, DeviceError
+from gcops.runtime.stored_model import StoredModel
 
 # Vulkan's device types, the preferred first.
 KINDS = {
@@ -103,6 +104,12 @@ def disabled_features() -> frozenset[str]:
     return names
 
 
+def stored_model(info: DeviceInfo) -> StoredModel:
+    """Where `gcops tune` keeps its result. With other features on, there are other tiles."""
+    features = sorted(info.features - disabled_features())
+    return StoredModel(info.name, info.driver, info._adapter.driver_version, features)
+
+
 def _tuning_of(info: DeviceInfo) -> tuning.Tuning:
     if info.kind == "CPU":
         return tuning.CPU
@@ -123,6 +130,8 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
     if not matrices_usable:
         features -= {"cooperative_matrix", "cooperative_matrix2"}
     limits, policy = info.limits, _tuning_of(info)
+    if measured := stored_model(info).read():
+        policy = replace(policy, gemm_model=measured)
     has_preferred_size = (
         limits["min_subgroup_size"] <= policy.subgroup_size <= limits["max_subgroup_size"]
     )

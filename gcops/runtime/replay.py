@@ -66,12 +66,14 @@ class Replay:
             for index, info, on_host in executable.outputs
         ]
 
-    def time_dispatches(self, inputs: Sequence[Array], values: Shape, repeats: int) -> list[float]:
+    def time_dispatches(
+        self, inputs: Sequence[Array], values: Shape, repeats: int, warm_up: bool = True
+    ) -> list[float]:
         """The median seconds of each dispatch, by the device's timestamps. Each runs alone."""
         device, executable = self._device, self._template.instantiate(values)
         commands, buffers = executable.commands, self._buffers(executable, inputs)
         warm = time.perf_counter() + device.capabilities.tuning.warm_up_seconds
-        while time.perf_counter() < warm:
+        while warm_up and time.perf_counter() < warm:
             device._queue.time(commands, buffers)
         ticks = [device._queue.time(commands, buffers) for _ in range(repeats)]
         device.scheduler.sync()
