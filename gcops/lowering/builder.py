@@ -114,6 +114,7 @@ class PlanBuilder:
         fault: str | None = None,
         subgroup_size: int = 0,
         flops: int = 0,
+        loads: int = 0,
     ) -> None:
         """Runs shaders/`shader`.comp on `tensors`, by binding name. None leaves a binding unused.
 
@@ -157,6 +158,8 @@ class PlanBuilder:
                 subgroup_size or required_size,
                 flops,
                 tuple(holes),
+                loads=loads,
+                divisible=True,
             )
         )
 

@@ -99,6 +99,8 @@ class Dispatch(NamedTuple):
     subgroup_size: int = 0  # 0 leaves it to the driver
     flops: int = 0
     dynamic_push: tuple[tuple[int, Any], ...] = ()  # (byte, Dim or ITERATION); `push` has 0 there
+    loads: int = 0  # of a kernel with no `flops` that reads each element many times
+    divisible: bool = False  # its workgroups, numbered by grid.glsl, may run in several dispatches
 
 
 class Transfer(NamedTuple):

@@ -76,6 +76,7 @@ class Dft(Operator):
                 "fourier/fft_pass",
                 {"x": source, "twiddles": twiddles, "result": target},
                 threads=target.size // 2,
+                loads=target.size * radix,
                 variant={"VALUE": value_type(dtype)},
                 constants={"REAL": source.shape[-1] == 1},
                 push={

@@ -14,8 +14,10 @@ from gcops.core.cache import LruCache
 from gcops.core.capabilities import MAX_TENSOR_BYTES
 from gcops.core.errors import ArgumentError, DeviceError, OutOfMemoryError
 from gcops.runtime.discovery import DeviceInfo, capabilities_of, choose
+from gcops.runtime.memory_limits import memory_limits
 from gcops.runtime.pipelines import Pipelines, disk_cache
 from gcops.runtime.scheduler import Scheduler
+from gcops.runtime.submit_budget import submit_budget
 from gcops.runtime.validation.layer import layer_settings
 
 MAX_EXECUTABLES = 2048
@@ -92,8 +94,9 @@ class Device:
 
 
 def _open_queue(info: DeviceInfo, validate: bool, cached_pipelines: bytes) -> vulkan.Queue:
+    budget, limits = submit_budget(info), memory_limits(info)
     try:
-        return vulkan.Queue(info.index, validate, cached_pipelines)
+        return vulkan.Queue(info.index, validate, cached_pipelines, budget, limits)
     except IndexError:
         raise DeviceError(f"there is no Vulkan device {info.index} ({info.name})") from None
     except DeviceError as error:

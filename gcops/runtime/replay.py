@@ -69,16 +69,19 @@ class Replay:
     def time_dispatches(
         self, inputs: Sequence[Array], values: Shape, repeats: int, warm_up: bool = True
     ) -> list[float]:
-        """The median seconds of each dispatch, by the device's timestamps. Each runs alone."""
+        """The median seconds of each dispatch, which runs alone.
+
+        They are by the device's timestamps. If it has none, each includes a submit and a wait.
+        """
         device, executable = self._device, self._template.instantiate(values)
         commands, buffers = executable.commands, self._buffers(executable, inputs)
+        bits = device.info.limits["timestamp_bits"]
         warm = time.perf_counter() + device.capabilities.tuning.warm_up_seconds
         while warm_up and time.perf_counter() < warm:
-            device._queue.time(commands, buffers)
-        ticks = [device._queue.time(commands, buffers) for _ in range(repeats)]
+            device._queue.time(commands, buffers, bits)
+        seconds = [device._queue.time(commands, buffers, bits) for _ in range(repeats)]
         device.scheduler.sync()
-        nanoseconds = np.median(ticks, axis=0) * device.info._adapter.nanoseconds_per_tick
-        return [float(x) * 1e-9 for x in nanoseconds]
+        return [float(x) for x in np.median(seconds, axis=0)]
 
     def _buffers(self, executable: Executable, inputs: Sequence[Array]) -> list[vulkan.Buffer]:
         externals = [

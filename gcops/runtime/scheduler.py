@@ -35,7 +35,7 @@ class Recording:
         self._work: tuple[vulkan.Commands, vulkan.Recording] | None = None
 
     def replay(self) -> None:
-        """Runs it all with one submit, and does not wait."""
+        """Runs it all, and does not wait. It is one submit, unless too long for the device."""
         if self._work is None:
             raise ArgumentError("a recording replays only after its `with` block has finished")
         self._scheduler._replay(*self._work, [])

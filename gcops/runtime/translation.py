@@ -23,6 +23,7 @@ from gcops.lowering.ir import (
 )
 from gcops.runtime.device import Device
 from gcops.runtime.scheduler import Command
+from gcops.runtime.submit_budget import flops_of, work_of
 from gcops.runtime.transfers import upload
 from gcops.spirv.reflect import Binding
 from gcops.spirv.shader import ITERATION
@@ -84,7 +85,7 @@ class Translation:
 
     def _dispatch(self, step: Dispatch) -> vulkan.Dispatch:
         if 0 in step.groups:
-            return vulkan.Dispatch(step.name, None, [], b"", (0, 0, 0))
+            return vulkan.Dispatch(step.name, None, [], b"", (0, 0, 0), vulkan.Work())
         pipeline = self._device._pipelines.get(step.shader, step.specialization, step.subgroup_size)
         bindings = zip(step.ranges, step.shader.interface.bindings, strict=True)
         operands = [
@@ -97,7 +98,8 @@ class Translation:
             else:
                 self._field(value, vulkan.Field.PUSH, byte)
         groups = [self._field(x, vulkan.Field.GROUPS, axis) for axis, x in enumerate(step.groups)]
-        return vulkan.Dispatch(step.name, pipeline, operands, step.push, groups)
+        work = work_of(step, self._field(flops_of(step), vulkan.Field.FLOPS, 0))
+        return vulkan.Dispatch(step.name, pipeline, operands, step.push, groups, work)
 
     def _operand(self, index: int, bound: Range) -> vulkan.Operand:
         buffer, start = bound.buffer.resolve()

@@ -95,6 +95,7 @@ class GridSample(Operator):
             "image/grid_sample",
             {"image": x, "grid": grid, "samples": output},
             threads=output.size,
+            loads=output.size * 2 ** (MODES.index(self.mode) * (x.ndim - 2)),
             variant={"VALUE": value_type(np.promote_types(x.dtype, grid.dtype))},
             constants={
                 "RANK": x.ndim - 2,

@@ -126,6 +126,7 @@ def _resample(plan: Plan, source: View, rows: Taps, columns: Taps, target: View)
             "image/resample",
             {"source": part.of(source), **tables, "target": written},
             threads=written.size,
+            loads=written.size * column_taps * row_taps,
             variant={"VALUE": value_type(source.dtype)},
             constants={
                 "COLUMN_TAPS": column_taps if _is_short(columns) else 0,

@@ -94,10 +94,14 @@ class RoiAlign(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x, boxes, batch_indices), (output,) = inputs, outputs
+        # With no fixed ratio, a box's samples follow its size, which may be the image's.
+        samples = output.shape[2] * output.shape[3] * min(self.sampling_ratio, MAX_SAMPLES) ** 2
+        box_loads = 4 * samples if self.sampling_ratio else x.shape[2] * x.shape[3]
         plan.dispatch(
             "image/roi_align",
             {"images": x, "boxes": boxes, "batch_indices": batch_indices, "pooled": output},
             threads=output.size,
+            loads=output.shape[0] * output.shape[1] * box_loads,
             variant={"VALUE": value_type(x.dtype)},
             constants={
                 "TAKE_MAX": self.mode == "max",

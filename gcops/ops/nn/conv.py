@@ -321,7 +321,8 @@ class ConvTranspose(Convolution):
         pixels = _output_pixels(plan, output)
         c = _as_rows(plan, pixels, groups)
         col2im = GemmOperands(None, patches, c, epilogue, window, extents)
-        dispatch_per_vec4(plan, "nn/col2im", col2im, {}, name=f"{plan.name}.col2im")
+        name, loads = f"{plan.name}.col2im", c.size * taps // 4
+        dispatch_per_vec4(plan, "nn/col2im", col2im, {}, name=name, loads=loads)
         _copy_to_output(plan, pixels, output)
 
 

@@ -169,6 +169,7 @@ def _dispatch(
         "nn/pool",
         {"x": x, "result": result},
         threads=result.size // width,
+        loads=result.size // width * window.taps,
         variant={"VALUE": value_type(x.dtype)},
         constants={
             **window.constants(),

@@ -110,6 +110,7 @@ def _reduce_rows(plan: Plan, reducer: Reducer, x: Rows, result: View) -> None:
         "reduction/reduce",
         {"x": x.whole, "result": target},
         groups=launch.groups(rows * parts),
+        loads=rows * vectors,  # far more than it binds, in a pool's windows or a broadcast
         variant={"VALUE": value_type(this_pass.accumulator)},
         constants={
             **launch.constants,

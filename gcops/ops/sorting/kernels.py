@@ -187,6 +187,7 @@ class TopKKernels:
             result,
             first_index,
             groups=rows,
+            loads=_bitonic_loads(rows * capacity, capacity),
             constants={
                 "THREADS": threads,
                 "THREAD_VECTORS": ceil_div(candidates, 4 * threads),
@@ -222,6 +223,7 @@ class TopKKernels:
             runs,
             first_index,
             groups=ceil_div(rows * ceil_div(extent, run), capacity // run),
+            loads=_bitonic_loads(x.size, run),
             constants={"THREADS": self._threads(capacity // 4), "CAPACITY": capacity},
             push={
                 "rows": rows,
@@ -301,6 +303,10 @@ class TopKKernels:
             },
             **size,
         )
+
+
+def _bitonic_loads(elements: int, run: int) -> int:
+    return elements * (run.bit_length() ** 2 // 2)
 
 
 def _segment_length(x: View) -> int:

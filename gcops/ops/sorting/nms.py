@@ -71,6 +71,7 @@ class Suppress(Operator):
                 "sorting/nms",
                 {"boxes": boxes, "order": order, "limit": limit, "alive": alive},
                 groups=rows * tiles_left,
+                loads=rows * tiles_left * tile_size**2,
                 constants={"TILE": tile_size},
                 push={"rows": rows, "classes": classes, "count": count, "first_tile": tile},
             )

@@ -232,6 +232,7 @@ void Batch::reset() {
     closed_ = false;
     only_poison_ = true;
     events.clear();
+    estimated_seconds = 0;
     sets_.clear();
     by_shaders_.clear();
     by_transfers_.clear();
@@ -242,11 +243,12 @@ void Batch::reset() {
     commands_.clear();
 }
 
-std::vector<uint64_t> Batch::dispatch_ticks() const {
+std::vector<uint64_t> Batch::dispatch_ticks(uint32_t bits) const {
+    const uint64_t mask = ~uint64_t{0} >> (64 - bits);
     const auto stamps = sequence_->getTimestamps();
     std::vector<uint64_t> ticks;
     for (size_t position : dispatch_positions_) {
-        ticks.push_back(stamps[position + 1] - stamps[position]);
+        ticks.push_back((stamps[position + 1] - stamps[position]) & mask);
     }
     return ticks;
 }

@@ -37,10 +37,12 @@ class Batch {
     bool running() const { return sequence_->isRunning(); }
     size_t size() const { return operations_; }
 
-    // Ticks taken by each dispatch that launched threads. Needs `timestamps` and a finished run.
-    std::vector<uint64_t> dispatch_ticks() const;
+    // Ticks taken by each dispatch that launched threads, on a counter that wraps after `bits`.
+    // Needs `timestamps` and a finished run.
+    std::vector<uint64_t> dispatch_ticks(uint32_t bits) const;
 
     std::vector<Event> events;
+    double estimated_seconds = 0;
 
   private:
     void add_dispatch(const Dispatch& dispatch, const Arguments& arguments, bool auto_barriers);

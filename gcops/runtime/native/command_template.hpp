@@ -8,7 +8,7 @@
 
 namespace gcops {
 
-enum class Field { kPush, kOffset, kBytes, kGroups };
+enum class Field { kPush, kOffset, kBytes, kGroups, kFlops };
 
 // Sets one field of a command to one of the values that `instantiate` is given.
 struct Patch {
@@ -60,6 +60,8 @@ class CommandTemplate {
             set_push(std::get<Dispatch>(command), patch.index, word);
         } else if (patch.field == Field::kGroups) {
             std::get<Dispatch>(command).groups.at(patch.index) = word;
+        } else if (patch.field == Field::kFlops) {
+            std::get<Dispatch>(command).work.flops = static_cast<double>(value);
         } else {
             auto* dispatch = std::get_if<Dispatch>(&command);
             Operand& operand = dispatch ? dispatch->operands.at(patch.index)
@@ -78,7 +80,8 @@ class CommandTemplate {
             if (loop < loops_.size() && loops_[loop].first == n) {
                 const Loop& inner = loops_[loop++];
                 for (int64_t i = 0; i < values.at(inner.count); ++i) {
-                    unroll(commands, values, n, inner.end, loop, static_cast<uint32_t>(i), unrolled);
+                    unroll(commands, values, n, inner.end, loop, static_cast<uint32_t>(i),
+                           unrolled);
                 }
                 n = inner.end;
                 continue;

@@ -35,17 +35,31 @@ struct Operand {
     Access access;
 };
 
+// With its operands' bytes, what a dispatch's time is estimated from.
+struct Work {
+    double flops = 0;
+    double flop_cost = 1;  // over a float32 operation's
+    uint32_t group_threads = 0;
+    bool divisible = false;  // its workgroups may run in several dispatches
+    double share = 1;        // of the flops and the bytes, in a piece of a divided dispatch
+};
+
 struct Dispatch {
     // Names this dispatch, and the thread that records it, for runtime/validation/messages.py.
     std::string label() const {
         return fmt::format("<{}#{}@{}>", name, pipeline->shader_id, current_thread());
     }
 
+    // Whether it is a piece of a divided dispatch, and not the first.
+    bool has_base() const { return base != kp::Workgroup{}; }
+
     std::string name;
     std::shared_ptr<Pipeline> pipeline;  // null when there are no threads to launch
     std::vector<Operand> operands;       // one for each of the pipeline's bindings
     std::string push;
     kp::Workgroup groups;
+    Work work;
+    kp::Workgroup base{};  // the first workgroup's ID
 };
 
 struct Transfer {

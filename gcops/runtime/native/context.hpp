@@ -25,6 +25,7 @@ struct Context {
     const vk::Queue queue;
     const vk::UniquePipelineCache pipeline_cache;
     const unsigned opened_at_depth = fork_depth();
+    size_t slabs = 0, slab_bytes = 0;  // in either pool, or still held by running work
 };
 
 // make_shared for owners of Vulkan handles. A forked child leaks them, since freeing would hang.

@@ -11,13 +11,15 @@ namespace {
 constexpr size_t kSmallestBlock = 256;  // the largest binding alignment that Vulkan allows
 constexpr size_t kSlabBytes = 4 << 20;
 constexpr size_t kMaxBlocks = 256;
+constexpr size_t kMaxBlocksWhenScarce = 1 << 16;
+constexpr size_t kDoublings = 8;  // of a slab's size, over the last half of the allocations
 constexpr auto kUsage = vk::BufferUsageFlagBits::eStorageBuffer |
                         vk::BufferUsageFlagBits::eTransferSrc |
                         vk::BufferUsageFlagBits::eTransferDst;
 
 uint64_t slabs_made = 0;
 
-// Small blocks double in size. Large ones, each a slab of its own, waste at most a sixteenth.
+// Small blocks double in size. Large ones, as a rule each a slab, waste at most a sixteenth.
 size_t size_class(size_t bytes) {
     if (bytes <= kSlabBytes / 8) return std::bit_ceil(std::max(bytes, kSmallestBlock));
     const size_t granule = std::bit_floor(bytes) / 16;
@@ -48,7 +50,7 @@ Slab::Slab(std::shared_ptr<Context> owner, bool on_host, size_t block_bytes, siz
       block_bytes(block_bytes),
       blocks(blocks) {
     const vk::Device device = *context->device;
-    buffer = device.createBufferUnique({{}, block_bytes * blocks, kUsage});
+    buffer = device.createBufferUnique({{}, bytes(), kUsage});
     const auto needs = device.getBufferMemoryRequirements(*buffer);
     alignment = needs.alignment;
     memory = device.allocateMemoryUnique(
@@ -60,6 +62,13 @@ Slab::Slab(std::shared_ptr<Context> owner, bool on_host, size_t block_bytes, siz
         mapped = static_cast<std::byte*>(device.mapMemory(*memory, 0, VK_WHOLE_SIZE));
         if (reinterpret_cast<intptr_t>(mapped) == -1) throw vk::OutOfHostMemoryError("vkMapMemory");
     }
+    ++context->slabs;
+    context->slab_bytes += bytes();
+}
+
+Slab::~Slab() {
+    --context->slabs;
+    context->slab_bytes -= bytes();
 }
 
 std::pair<vk::UniqueBuffer, size_t> Slab::exact_buffer(size_t begin, size_t end) const {
@@ -74,19 +83,24 @@ Lease::Lease(Block block, size_t bytes, std::shared_ptr<Pool> pool)
 
 Lease::~Lease() { pool->release(*this); }
 
-Pool::Pool(std::shared_ptr<Context> context, bool on_host, size_t max_idle_bytes)
-    : context_(std::move(context)), on_host_(on_host), max_idle_bytes_(max_idle_bytes) {}
+Pool::Pool(std::shared_ptr<Context> context, bool on_host, const MemoryLimits& limits)
+    : context_(std::move(context)), on_host_(on_host), limits_(limits) {}
 
-Buffer Pool::allocate(size_t bytes) {
+bool Pool::has_free_block(size_t bytes) const {
+    const auto blocks = free_.find(size_class(bytes));
+    return blocks != free_.end() && !blocks->second.empty();
+}
+
+Buffer Pool::allocate(size_t bytes, bool frugal) {
     const size_t block_bytes = size_class(bytes);
     auto& blocks = free_[block_bytes];
-    if (blocks.empty()) grow(block_bytes);
+    if (blocks.empty()) grow(block_bytes, frugal);
     Block block = std::move(blocks.extract(blocks.begin()).value());
 
     Slab* slab = block.slab.get();
     if (slab->leased++ == 0) {
         idle_.erase(std::prev(std::find(idle_.rbegin(), idle_.rend(), slab).base()));
-        idle_bytes_ -= block_bytes * slab->blocks;
+        idle_bytes_ -= slab->bytes();
     }
     ++usage.buffers;
     usage.used_bytes += bytes;
@@ -94,14 +108,25 @@ Buffer Pool::allocate(size_t bytes) {
     return {std::make_shared<Lease>(std::move(block), bytes, shared_from_this())};
 }
 
-void Pool::grow(size_t block_bytes) {
-    const size_t count =
-        block_bytes <= kSlabBytes / 8 ? std::min(kSlabBytes / block_bytes, kMaxBlocks) : 1;
+// Many drivers allow only 4,096 allocations. Once half are gone, slabs double in size at even
+// steps, so that the other half can hold more memory than such a device has.
+size_t Pool::blocks_in_new_slab(size_t block_bytes) const {
+    const size_t plenty = limits_.allocations / 2;
+    if (context_->slabs < plenty) {
+        return block_bytes <= kSlabBytes / 8 ? std::min(kSlabBytes / block_bytes, kMaxBlocks) : 1;
+    }
+    const size_t step = (context_->slabs - plenty) * kDoublings / (limits_.allocations - plenty);
+    return std::clamp<size_t>((kSlabBytes << step) / block_bytes, 1, kMaxBlocksWhenScarce);
+}
+
+void Pool::grow(size_t block_bytes, bool frugal) {
+    if (context_->slabs >= limits_.allocations) throw vk::TooManyObjectsError("vkAllocateMemory");
+    const size_t count = frugal ? 1 : blocks_in_new_slab(block_bytes);
     const auto slab = make_fork_safe<Slab>(context_, on_host_, block_bytes, count);
     for (size_t n = 0; n < count; ++n) free_[block_bytes].insert({slab, n * block_bytes});
     idle_.push_back(slab.get());
-    idle_bytes_ += block_bytes * count;
-    usage.reserved_bytes += block_bytes * count;
+    idle_bytes_ += slab->bytes();
+    usage.reserved_bytes += slab->bytes();
 }
 
 void Pool::release(const Lease& lease) {
@@ -111,21 +136,28 @@ void Pool::release(const Lease& lease) {
     free_[slab->block_bytes].insert({lease.slab, lease.offset});
     if (--slab->leased > 0) return;
 
-    // Trimming first keeps this slab, whatever its size: the next call is likely to want it.
-    trim(max_idle_bytes_);
+    if (slab->bytes() > limits_.largest_idle_slab) return give_up(*slab);
+
+    // Trimming first keeps this slab: the next call is likely to want it.
+    trim(on_host_ ? limits_.idle_host_bytes : limits_.idle_device_bytes);
     idle_.push_back(slab);
-    idle_bytes_ += slab->block_bytes * slab->blocks;
+    idle_bytes_ += slab->bytes();
 }
 
 void Pool::trim(size_t bytes) {
     while (idle_bytes_ > bytes) {
         const Slab* slab = idle_.front();
         idle_.pop_front();
-        idle_bytes_ -= slab->block_bytes * slab->blocks;
-        usage.reserved_bytes -= slab->block_bytes * slab->blocks;
-        std::erase_if(free_[slab->block_bytes],
-                      [slab](const Block& block) { return block.slab.get() == slab; });
+        idle_bytes_ -= slab->bytes();
+        give_up(*slab);
     }
+}
+
+// The slab is freed with its last block, or by the last running batch that uses it.
+void Pool::give_up(const Slab& slab) {
+    usage.reserved_bytes -= slab.bytes();
+    std::erase_if(free_[slab.block_bytes],
+                  [gone = &slab](const Block& block) { return block.slab.get() == gone; });
 }
 
 }  // namespace gcops

@@ -11,6 +11,9 @@ namespace gcops {
 
 struct Slab {
     Slab(std::shared_ptr<Context> context, bool on_host, size_t block_bytes, size_t blocks);
+    ~Slab();
+
+    size_t bytes() const { return block_bytes * blocks; }
 
     // A VkBuffer over the bytes up to `end` and no further, and where in it `begin` lies.
     std::pair<vk::UniqueBuffer, size_t> exact_buffer(size_t begin, size_t end) const;
@@ -56,11 +59,21 @@ struct Usage {
     size_t buffers = 0, used_bytes = 0, peak_bytes = 0, reserved_bytes = 0;
 };
 
+// One device's, for both its pools.
+struct MemoryLimits {
+    size_t allocations;
+    size_t idle_device_bytes, idle_host_bytes;
+    size_t largest_idle_slab;
+    size_t retiring_bytes;  // that the pools have given up and running work still holds
+};
+
 class Pool : public std::enable_shared_from_this<Pool> {
   public:
-    Pool(std::shared_ptr<Context> context, bool on_host, size_t max_idle_bytes);
+    Pool(std::shared_ptr<Context> context, bool on_host, const MemoryLimits& limits);
 
-    Buffer allocate(size_t bytes);
+    // With `frugal`, any new slab is the smallest that will do.
+    Buffer allocate(size_t bytes, bool frugal);
+    bool has_free_block(size_t bytes) const;
 
     // Frees unused slabs, the longest unused first, until at most `bytes` of them remain.
     void trim(size_t bytes);
@@ -69,12 +82,14 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   private:
     friend struct Lease;
-    void grow(size_t block_bytes);
+    void grow(size_t block_bytes, bool frugal);
+    size_t blocks_in_new_slab(size_t block_bytes) const;
     void release(const Lease& lease);
+    void give_up(const Slab& slab);
 
     const std::shared_ptr<Context> context_;
     const bool on_host_;
-    const size_t max_idle_bytes_;
+    const MemoryLimits limits_;
     // By block size. The first is handed out, so that a repeated call gets the same blocks in
     // whatever order they were freed, and its command buffer need not be recorded again.
     std::unordered_map<size_t, std::set<Block>> free_;

@@ -121,9 +121,9 @@ void bind_commands(nb::module_& module) {
                     lease.slab->mapped + lease.offset, {lease.bytes}, nb::handle());
             },
             nb::rv_policy::reference_internal);
-    nb::class_<PipelineHandle>(module, "Pipeline").def("statistics", [](const PipelineHandle& self) {
-        return statistics_of(*self.pipeline);
-    });
+    nb::class_<PipelineHandle>(module, "Pipeline")
+        .def("statistics",
+             [](const PipelineHandle& self) { return statistics_of(*self.pipeline); });
 
     nb::enum_<Access>(module, "Access")
         .value("READ", Access::kRead)
@@ -135,19 +135,24 @@ void bind_commands(nb::module_& module) {
         .def(nb::init<decltype(Operand::source), size_t, size_t, Access>(), "source"_a, "offset"_a,
              "nbytes"_a, "access"_a);
 
+    nb::class_<Work>(module, "Work")
+        .def(nb::init<double, double, uint32_t, bool>(), "flops"_a = 0.0, "flop_cost"_a = 1.0,
+             "group_threads"_a = 0, "divisible"_a = false);
     nb::class_<Dispatch>(module, "Dispatch")
         .def(
             "__init__",
             [](Dispatch* self, std::string name, std::optional<PipelineHandle> handle,
-               std::vector<Operand> operands, const nb::bytes& push, kp::Workgroup groups) {
+               std::vector<Operand> operands, const nb::bytes& push, kp::Workgroup groups,
+               Work work) {
                 const auto pipeline = handle ? handle->pipeline : nullptr;
                 if (pipeline && (operands.size() != pipeline->bindings.size() ||
                                  push.size() != pipeline->push_bytes)) {
                     throw Error("ArgumentError", name + ": arguments don't match the shader");
                 }
-                new (self) Dispatch{name, pipeline, std::move(operands), to_string(push), groups};
+                new (self)
+                    Dispatch{name, pipeline, std::move(operands), to_string(push), groups, work};
             },
-            "name"_a, "pipeline"_a.none(), "operands"_a, "push"_a, "groups"_a);
+            "name"_a, "pipeline"_a.none(), "operands"_a, "push"_a, "groups"_a, "work"_a);
     nb::class_<Transfer>(module, "Transfer")
         .def(
             "__init__",
@@ -166,7 +171,8 @@ void bind_commands(nb::module_& module) {
         .value("PUSH", Field::kPush)
         .value("OFFSET", Field::kOffset)
         .value("BYTES", Field::kBytes)
-        .value("GROUPS", Field::kGroups);
+        .value("GROUPS", Field::kGroups)
+        .value("FLOPS", Field::kFlops);
     nb::class_<Patch>(module, "Patch")
         .def(nb::init<uint32_t, Field, uint32_t, uint32_t>(), "command"_a, "field"_a, "index"_a,
              "value"_a);
@@ -194,9 +200,20 @@ PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::s
     return queue.guarded([&](Scheduler& self) {
         const GilRelease released;
         return PipelineHandle{make_fork_safe<Pipeline>(self.context, words, entry_point, bindings,
-                                                       values, push_bytes, subgroup_size,
-                                                       shader_id, capture_statistics)};
+                                                       values, push_bytes, subgroup_size, shader_id,
+                                                       capture_statistics)};
     });
+}
+
+void bind_limits(nb::module_& module) {
+    nb::class_<Speed>(module, "Speed")
+        .def(nb::init<double, double, double, double>(), "dispatches"_a, "flops"_a, "nbytes"_a,
+             "transferred_bytes"_a);
+    nb::class_<SubmitBudget>(module, "SubmitBudget")
+        .def(nb::init<double, Speed>(), "seconds"_a, "speed"_a);
+    nb::class_<MemoryLimits>(module, "MemoryLimits")
+        .def(nb::init<size_t, size_t, size_t, size_t, size_t>(), "allocations"_a,
+             "idle_device_bytes"_a, "idle_host_bytes"_a, "largest_idle_slab"_a, "retiring_bytes"_a);
 }
 
 void bind_queue(nb::module_& module) {
@@ -219,18 +236,20 @@ void bind_queue(nb::module_& module) {
     nb::class_<Queue>(module, "Queue")
         .def(
             "__init__",
-            [](Queue* self, size_t index, bool validate, const nb::bytes& cached_pipelines) {
+            [](Queue* self, size_t index, bool validate, const nb::bytes& cached_pipelines,
+               SubmitBudget budget, MemoryLimits memory_limits) {
                 auto context =
                     make_fork_safe<Context>(index, validate, to_string(cached_pipelines));
-                new (self) Queue{make_fork_safe<Scheduler>(std::move(context), wait_without_gil)};
+                new (self) Queue{make_fork_safe<Scheduler>(std::move(context), budget,
+                                                           memory_limits, wait_without_gil)};
             },
-            "index"_a, "validate"_a, "cached_pipelines"_a)
+            "index"_a, "validate"_a, "cached_pipelines"_a, "budget"_a, "memory_limits"_a)
         .def("pipeline", build_pipeline, "spirv"_a, "entry_point"_a, "bindings"_a, "constants"_a,
              "push_bytes"_a, "subgroup_size"_a, "shader_id"_a, "capture_statistics"_a = false)
         .def("allocate", guarded(&Scheduler::allocate), "nbytes"_a, "on_host"_a = false)
         .def("run", guarded(&Scheduler::run), "commands"_a, "arguments"_a, "flush"_a)
         .def("replay", guarded(&Scheduler::replay), "recording"_a, "arguments"_a)
-        .def("time", guarded(&Scheduler::time), "commands"_a, "arguments"_a)
+        .def("time", guarded(&Scheduler::time), "commands"_a, "arguments"_a, "timestamp_bits"_a)
         .def("submit_deferred", guarded(&Scheduler::submit_deferred))
         .def("sync", guarded(&Scheduler::sync))
         .def(
@@ -278,5 +297,6 @@ NB_MODULE(vulkan, module) {
     nb::register_exception_translator(gcops::translate_error);
     gcops::bind_discovery(module);
     gcops::bind_commands(module);
+    gcops::bind_limits(module);
     gcops::bind_queue(module);
 }

@@ -16,12 +16,18 @@ struct OpDispatch : Operation {
     OpDispatch(const Dispatch& dispatch, vk::DescriptorSet set) : dispatch(dispatch), set(set) {}
 
     void record(const vk::CommandBuffer& commands) override {
-        const Instance& instance = dispatch.pipeline->context->instance;
-        kp::Algorithm& algorithm = dispatch.pipeline->algorithm;
+        Pipeline& pipeline = *dispatch.pipeline;
+        const Instance& instance = pipeline.context->instance;
+        kp::Algorithm& algorithm = pipeline.algorithm;
         if (instance.validating) instance.begin_label(commands, dispatch.label());
-        algorithm.recordBindCore(commands, set, dispatch.push.data());
         algorithm.setWorkgroup(dispatch.groups);
-        algorithm.recordDispatch(commands);
+        if (dispatch.has_base()) {
+            algorithm.recordBindCore(commands, pipeline.with_base(), set, dispatch.push.data());
+            algorithm.recordDispatch(commands, dispatch.base);
+        } else {
+            algorithm.recordBindCore(commands, algorithm.pipeline(), set, dispatch.push.data());
+            algorithm.recordDispatch(commands);
+        }
         if (instance.validating) instance.end_label(commands);
     }
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <kompute/Algorithm.hpp>
+#include <mutex>
 
 #include "context.hpp"
 
 namespace gcops {
 
-struct Pipeline {
+class Pipeline {
+  public:
     // `constants` maps each ID to its bytes. A `subgroup_size` of 0 leaves that to the driver.
     Pipeline(std::shared_ptr<Context> owner, const std::vector<uint32_t>& spirv,
              const std::string& entry_point, std::vector<uint32_t> binding_numbers,
@@ -17,24 +19,37 @@ struct Pipeline {
           bindings(std::move(binding_numbers)),
           push_bytes(push_bytes),
           shader_id(shader_id),
-          algorithm(std::make_shared<vk::Device>(*context->device)) {
+          algorithm(std::make_shared<vk::Device>(*context->device)),
+          entry_point_(entry_point),
+          required_size_(subgroup_size) {
         kp::Algorithm::Interface shader{
             .bindings = bindings, .pushBytes = push_bytes, .cache = *context->pipeline_cache};
         for (const auto& [id, bytes] : constants) {
             shader.constants.emplace_back(id, shader.constantData.size(), bytes.size());
             shader.constantData.insert(shader.constantData.end(), bytes.begin(), bytes.end());
         }
-        shader.stage.pName = entry_point.c_str();
-        const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo required(subgroup_size);
+        shader.stage.pName = entry_point_.c_str();
         if (subgroup_size) {
             shader.stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
-            if (context->adapter.has_subgroup_sizes()) shader.stage.pNext = &required;
+            if (context->adapter.has_subgroup_sizes()) shader.stage.pNext = &required_size_;
         }
         if (capture_statistics) {  // some drivers keep none for a pipeline that they had cached
             shader.flags = vk::PipelineCreateFlagBits::eCaptureStatisticsKHR;
             shader.cache = nullptr;
         }
         algorithm.build(spirv, shader);
+        shader_ = std::move(shader);
+    }
+
+    // The pipeline for a dispatch with a base, whose flag may change the code. It is built on
+    // first use, so that work which is never divided pays nothing. Needs no GIL.
+    vk::Pipeline with_base() {
+        const std::lock_guard lock(building_);
+        if (!with_base_) {
+            shader_.flags |= vk::PipelineCreateFlagBits::eDispatchBase;
+            with_base_ = algorithm.createPipeline(shader_);
+        }
+        return *with_base_;
     }
 
     const std::shared_ptr<Context> context;
@@ -42,6 +57,13 @@ struct Pipeline {
     const uint32_t push_bytes;
     const uint64_t shader_id;  // lets Python find the shader that a validation message is about
     kp::Algorithm algorithm;
+
+  private:
+    const std::string entry_point_;
+    const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo required_size_;
+    kp::Algorithm::Interface shader_;  // points to the two above
+    std::mutex building_;
+    vk::UniquePipeline with_base_;
 };
 
 }  // namespace gcops

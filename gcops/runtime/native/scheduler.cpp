@@ -9,12 +9,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxInFlight = 32;
+// A wait lets other threads' work in, and Ctrl-C, so a call puts it off until it has submitted all.
+constexpr size_t kMaxInFlightWithinCall = 256;
 constexpr size_t kMaxOperations = 4096;  // in a batch that nobody flushes
 constexpr size_t kMaxCachedCommandBuffers = 6;
 constexpr size_t kBusyInFlight = 2;
 constexpr size_t kMaxBatchedCommands = 32;  // longer ones cost more to record than batching saves
-constexpr size_t kIdleDeviceBytes = size_t{1} << 30;
-constexpr size_t kIdleHostBytes = 256 << 20;
 
 // A wait spins for this long first, since a sleeping thread wakes some 30 us late.
 constexpr auto kSpin = 3ms;
@@ -32,6 +32,12 @@ volatile uint32_t& word_in(const Buffer& buffer) {
     return *reinterpret_cast<uint32_t*>(buffer.lease->slab->mapped + buffer.lease->offset);
 }
 
+// Null unless the command is a dispatch that launches threads.
+const Dispatch* launch_of(const Command& command) {
+    const auto* dispatch = std::get_if<Dispatch>(&command);
+    return dispatch && dispatch->pipeline ? dispatch : nullptr;
+}
+
 void report(const Batch& batch, size_t first_event) {
     if (!Scheduler::trace) return;
     for (const auto& [kind, name] : std::span(batch.events).subspan(first_event)) {
@@ -43,11 +49,13 @@ void report(const Batch& batch, size_t first_event) {
 
 thread_local std::vector<std::pair<std::string, std::string>>* Scheduler::trace = nullptr;
 
-Scheduler::Scheduler(std::shared_ptr<Context> opened, Waiter waiter)
+Scheduler::Scheduler(std::shared_ptr<Context> opened, SubmitBudget budget,
+                     MemoryLimits memory_limits, Waiter waiter)
     : context(std::move(opened)),
-      device_pool(std::make_shared<Pool>(context, false,
-                                         is_cpu(*context) ? kIdleHostBytes : kIdleDeviceBytes)),
-      host_pool(std::make_shared<Pool>(context, true, kIdleHostBytes)),
+      device_pool(std::make_shared<Pool>(context, false, memory_limits)),
+      host_pool(std::make_shared<Pool>(context, true, memory_limits)),
+      budget_(budget),
+      memory_limits_(memory_limits),
       waiter_(std::move(waiter)) {
     open_schedulers.insert(this);
 }
@@ -84,29 +92,41 @@ void Scheduler::check_usable() const {
 
 Buffer Scheduler::allocate(size_t bytes, bool on_host) {
     Pool& pool = on_host ? *host_pool : *device_pool;
-    const auto attempt = [&]() -> Buffer {
+    // Or a loop that never waits would hold a slab for each submit in flight.
+    if (retiring_bytes() > memory_limits_.retiring_bytes && !pool.has_free_block(bytes)) sync();
+
+    const auto attempt = [&](bool frugal) -> Buffer {
         try {
-            return pool.allocate(bytes);
+            return pool.allocate(bytes, frugal);
         } catch (const vk::OutOfDeviceMemoryError&) {
         } catch (const vk::OutOfHostMemoryError&) {
+        } catch (const vk::TooManyObjectsError&) {
         }
         return {};
     };
-    Buffer buffer = attempt();
+    Buffer buffer = attempt(false);
     if (!buffer.lease) {
         release_memory();
-        buffer = attempt();
+        buffer = attempt(false);
     }
+    if (!buffer.lease) buffer = attempt(true);
     if (!buffer.lease) {
         throw Error("OutOfMemoryError",
-                    fmt::format("can't allocate {} bytes on {}, with {} bytes in use", bytes,
-                                context->adapter.info.name, pool.usage.used_bytes));
+                    fmt::format("can't allocate {} bytes on {}, with {} bytes in use and {} of its "
+                                "{} allocations made",
+                                bytes, context->adapter.info.name, pool.usage.used_bytes,
+                                context->slabs, memory_limits_.allocations));
     }
     if (context->instance.validating && !on_host && bytes > 0) {
         const Fill poison{{Operand{0u, 0, bytes, Access::kWrite}}, kPoison};
         run(Commands({poison}), {buffer}, false);
     }
     return buffer;
+}
+
+size_t Scheduler::retiring_bytes() const {
+    return context->slab_bytes - device_pool->usage.reserved_bytes -
+           host_pool->usage.reserved_bytes;
 }
 
 void Scheduler::release_memory() {
@@ -150,19 +170,48 @@ Batch& Scheduler::open_batch(const Commands& commands) {
 
 bool Scheduler::run(const Commands& commands, Arguments arguments, bool flush_at_end) {
     if (commands.can_fault) arguments.push_back(fault_word());
+    const double seconds = budget_.estimate(commands);
+    if (seconds > budget_.seconds) {
+        for (const Commands& part : cut(commands)) {
+            flush();
+            record(part, arguments);
+        }
+    } else {
+        if (open_ && open_->estimated_seconds + seconds > budget_.seconds) flush();
+        record(commands, arguments);
+    }
+    if (flush_at_end) flush_or_defer();
+    throttle();
+    return open_ && open_->has_deferred_submit();
+}
+
+// Also builds the pipelines that the parts need, which must not be done with the GIL held.
+std::vector<Commands> Scheduler::cut(const Commands& commands) {
+    std::vector<Commands> parts = budget_.cut(commands);
+    std::set<Pipeline*> divided;
+    for (const Commands& part : parts) {
+        for (const Command& command : *part.list) {
+            const Dispatch* dispatch = launch_of(command);
+            if (dispatch && dispatch->has_base()) divided.insert(dispatch->pipeline.get());
+        }
+    }
+    for (Pipeline* pipeline : divided) waiter_([&] { return bool(pipeline->with_base()); });
+    return parts;
+}
+
+void Scheduler::record(const Commands& commands, const Arguments& arguments) {
     Batch* batch = nullptr;
     for (const Command& command : *commands.list) {
         if (!batch) batch = &open_batch(commands);
         const size_t reported = batch->events.size();
         batch->add(command, arguments, auto_barriers);
+        batch->estimated_seconds += budget_.estimate(command);
         report(*batch, reported);
         if (std::holds_alternative<Flush>(command) || batch->size() >= kMaxOperations) {
             flush_or_defer();
             batch = nullptr;
         }
     }
-    if (flush_at_end) flush_or_defer();
-    return open_ && open_->has_deferred_submit();
 }
 
 // Validation turns submit batching off, so that the layer sees the submits that were asked for.
@@ -180,6 +229,7 @@ void Scheduler::flush_or_defer() {
 
 void Scheduler::submit_deferred() {
     if (open_ && open_->has_deferred_submit()) flush();
+    throttle();
 }
 
 void Scheduler::record_whole(Batch& batch, const Commands& commands,
@@ -189,6 +239,12 @@ void Scheduler::record_whole(Batch& batch, const Commands& commands,
 }
 
 bool Scheduler::replay(Recording& recording, Arguments arguments) {
+    if (!recording.fits_budget.has_value()) {
+        recording.fits_budget = budget_.estimate(recording.commands) <= budget_.seconds;
+    }
+    // Work of several submits caches none: the device runs one while the host records the next.
+    if (!*recording.fits_budget) return run(recording.commands, std::move(arguments), true);
+
     const auto& list = *recording.commands.list;
     const auto is_flush = [](const Command& command) {
         return std::holds_alternative<Flush>(command);
@@ -231,14 +287,34 @@ bool Scheduler::replay(Recording& recording, Arguments arguments) {
     cache.splice(cache.begin(), cache, cached);
     cached->batch->hold(recording.commands, arguments);
     submit(cached->batch, 0);
+    throttle();
     return false;
 }
 
-std::vector<uint64_t> Scheduler::time(const Commands& commands, Arguments arguments) {
+std::vector<double> Scheduler::time(const Commands& commands, Arguments arguments,
+                                    uint32_t timestamp_bits) {
     if (commands.can_fault) arguments.push_back(fault_word());
+    std::vector<double> seconds;
+    for (const Commands& part : cut(commands)) {
+        const auto times = timestamp_bits ? time_on_device(part, arguments, timestamp_bits)
+                                          : time_on_host(part, arguments);
+        auto next = times.begin();
+        for (const Command& command : *part.list) {
+            const Dispatch* dispatch = launch_of(command);
+            if (!dispatch) continue;
+            if (!dispatch->has_base()) seconds.push_back(0);
+            seconds.back() += *next++;
+        }
+    }
+    return seconds;
+}
+
+std::vector<double> Scheduler::time_on_device(const Commands& commands, const Arguments& arguments,
+                                              uint32_t timestamp_bits) {
     flush();
     // Each command may bring two barriers of its own, and gets a third that isolates it.
-    const auto batch = make_fork_safe<Batch>(context, 4 * commands.list->size() + 1);
+    const auto timestamps = static_cast<uint32_t>(4 * commands.list->size() + 2);
+    const auto batch = make_fork_safe<Batch>(context, timestamps);
     batch->hold(commands, {});
     for (const Command& command : *commands.list) {
         if (std::holds_alternative<Barrier>(command)) continue;
@@ -247,7 +323,26 @@ std::vector<uint64_t> Scheduler::time(const Commands& commands, Arguments argume
     }
     submit(batch, 0);
     wait(batch);
-    return batch->dispatch_ticks();
+    const double tick = context->adapter.info.nanoseconds_per_tick * 1e-9;
+    std::vector<double> seconds;
+    for (const uint64_t ticks : batch->dispatch_ticks(timestamp_bits)) {
+        seconds.push_back(static_cast<double>(ticks) * tick);
+    }
+    return seconds;
+}
+
+// Each time includes a submit and a wait.
+std::vector<double> Scheduler::time_on_host(const Commands& commands, const Arguments& arguments) {
+    sync();
+    std::vector<double> seconds;
+    for (const Command& command : *commands.list) {
+        record(Commands({command}), arguments);
+        const auto start = std::chrono::steady_clock::now();
+        sync();
+        const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+        if (launch_of(command)) seconds.push_back(taken.count());
+    }
+    return seconds;
 }
 
 void Scheduler::flush() {
@@ -267,7 +362,11 @@ void Scheduler::submit(std::shared_ptr<Batch> batch, size_t events_reported) {
     }
     report(*batch, events_reported);
     in_flight_.push_back(std::move(batch));
-    if (in_flight_.size() > kMaxInFlight) wait(in_flight_.front());
+    if (in_flight_.size() > kMaxInFlightWithinCall) wait(in_flight_.front());
+}
+
+void Scheduler::throttle() {
+    while (in_flight_.size() > kMaxInFlight) wait(in_flight_.front());
 }
 
 void Scheduler::sync() {

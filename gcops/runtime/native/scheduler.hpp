@@ -5,15 +5,17 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 
 #include "batch.hpp"
+#include "submit_budget.hpp"
 
 namespace gcops {
 
 // With validation, fills new memory. It is a NaN in every float width.
 inline constexpr uint32_t kPoison = 0x7FFA7FFA;
 
-// Commands that are submitted whole, with the command buffers already recorded for them.
+// Commands that are submitted whole if they fit the budget, with their recorded command buffers.
 struct Recording {
     struct CachedCommandBuffer {
         std::vector<uint64_t> key;  // identifies the arguments that the batch was recorded for
@@ -22,6 +24,7 @@ struct Recording {
 
     Commands commands;
     std::list<CachedCommandBuffer> cache;  // the most recently used first
+    std::optional<bool> fits_budget;       // known from the first replay
 };
 
 class Scheduler {
@@ -29,7 +32,8 @@ class Scheduler {
     // Calls its argument until that returns true, letting other threads and signal handlers run.
     using Waiter = std::function<void(const std::function<bool()>&)>;
 
-    Scheduler(std::shared_ptr<Context> context, Waiter waiter);
+    Scheduler(std::shared_ptr<Context> context, SubmitBudget budget, MemoryLimits memory_limits,
+              Waiter waiter);
     ~Scheduler();
 
     Buffer allocate(size_t bytes, bool on_host);
@@ -40,7 +44,9 @@ class Scheduler {
     bool replay(Recording& recording, Arguments arguments);
     void submit_deferred();
 
-    std::vector<uint64_t> time(const Commands& commands, Arguments arguments);
+    // The seconds that each dispatch takes alone. With no `timestamp_bits`, by the host's clock.
+    std::vector<double> time(const Commands& commands, Arguments arguments,
+                             uint32_t timestamp_bits);
     void sync();
     void release_memory();
 
@@ -67,6 +73,11 @@ class Scheduler {
     static thread_local std::vector<std::pair<std::string, std::string>>* trace;
 
   private:
+    size_t retiring_bytes() const;
+    std::vector<Commands> cut(const Commands& commands);
+    void record(const Commands& commands, const Arguments& arguments);
+    std::vector<double> time_on_device(const Commands&, const Arguments&, uint32_t timestamp_bits);
+    std::vector<double> time_on_host(const Commands& commands, const Arguments& arguments);
     Batch& open_batch(const Commands& commands);
     Buffer fault_word();
     bool is_busy();
@@ -74,10 +85,13 @@ class Scheduler {
     void flush_or_defer();
     void record_whole(Batch& batch, const Commands& commands, const Arguments& arguments) const;
     void submit(std::shared_ptr<Batch> batch, size_t events_reported);
+    void throttle();
     void wait(std::shared_ptr<Batch> batch);
     void retire();
     void finish() const;
 
+    const SubmitBudget budget_;
+    const MemoryLimits memory_limits_;
     const Waiter waiter_;
     std::shared_ptr<Batch> open_;
     std::deque<std::shared_ptr<Batch>> in_flight_;
