@@ -30,10 +30,10 @@ FLOATS = FLOAT32, FLOAT16
 MAX_WORK_PER_UNIT = 1 << 26  # multiply-adds for each compute unit: a fraction of a second anywhere
 # Multiples of 8, which take vector loads, and of no tile, so that each has a ragged edge.
 GEMM_SIDES = 40, 72, 136, 200, 264, 376, 504, 760, 1016, 1400, 2040, 2808
-GEMM_DEPTHS = 24, 56, 120, 248, 1016
+GEMM_DEPTHS = 16, 24, 56, 120, 248, 1016
 MATRIX_DEPTH = 4088  # the largest tile on matrix units repays its start only along a long K
 MATRIX_SPEEDUP = 4
-GEMV_ROWS = 1, 3
+FEW_ROWS = 1, 3, 24  # against any number of columns
 
 
 class Input(NamedTuple):
@@ -96,8 +96,8 @@ def _gemm_sizes(device: Capabilities, dtype: DType) -> list[Shape]:
         most_work *= MATRIX_SPEEDUP
     sizes = [
         (m, n, k)
-        for m, n, k in itertools.product((*GEMV_ROWS, *GEMM_SIDES), GEMM_SIDES, depths)
-        if (m in GEMV_ROWS or n / 2 <= m <= 2 * n) and m * n * k <= most_work
+        for m, n, k in itertools.product((*FEW_ROWS, *GEMM_SIDES), GEMM_SIDES, depths)
+        if (m in FEW_ROWS or n / 2 <= m <= 2 * n) and m * n * k <= most_work
     ]
     return sorted(sizes, key=math.prod)
 

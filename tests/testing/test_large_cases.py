@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import gcops as gc
+from gcops.core import tuning
 from gcops.core.capabilities import FEATURES, Capabilities
 from gcops.core.dtypes import FLOAT16, FLOAT32
-from gcops.core.tuning import GPU
 from gcops.lowering.builder import PlanBuilder
 from gcops.ops.linalg import tiles
 from gcops.testing.cases import all_cases
@@ -15,9 +15,8 @@ from gcops.testing.compare import assert_same
 from gcops.testing.large_cases import large_cases
 from gcops.testing.program_cases import program_cases
 
-SMALL_GPU = {"tuning": GPU, "compute_units": 4}
 LARGE_GPU = {
-    "tuning": GPU,
+    "tuning": tuning.GPU,
     "compute_units": 132,
     "features": FEATURES,
     "shared_bytes": 48 << 10,
@@ -44,14 +43,8 @@ def planned(device, monkeypatch):
     device._executables.clear()
 
 
-def runs(step, tile):
-    if not tile.shader.endswith(f"/{step.shader.name}"):
-        return False
-    return set(step.shader.specialize(tile.constants)) <= set(step.specialization)
-
-
 @pytest.mark.extended
-def test_a_large_gpus_cases_reach_every_shader_and_tile(device, planned, monkeypatch):
+def test_a_large_gpus_cases_reach_every_shader(device, planned, monkeypatch):
     monkeypatch.setattr(device, "capabilities", Capabilities(**LARGE_GPU))
     cases = [*all_cases(), *program_cases(), *large_cases(device.capabilities)]
     planned.clear()  # of the cases that were only considered
@@ -61,10 +54,26 @@ def test_a_large_gpus_cases_reach_every_shader_and_tile(device, planned, monkeyp
     built = {path.name.partition(".")[0] for path in OWN_SHADERS.rglob("*.spv")}
     assert {step.shader.name for step in planned} == built
 
-    for dtype in (FLOAT32, FLOAT16):
-        problem = tiles.Problem(1, 4096, 4096, 4096, dtype, dtype == FLOAT16)
-        for tile in tiles.candidates(problem, device.capabilities):
-            assert any(runs(step, tile) for step in planned), tile
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    "gpu",
+    [
+        Capabilities(**LARGE_GPU),
+        Capabilities(tuning=tuning.INTEL, compute_units=12),
+        Capabilities(tuning=tuning.MOBILE, compute_units=12),
+    ],
+    ids=["large", "integrated", "mobile"],
+)
+def test_the_cases_reach_each_tile_that_a_gpu_chooses(gpu, rng):
+    def chosen(rows, k, columns, dtype):
+        problem = tiles.Problem(1, rows, columns, k, dtype, aligned_float16=dtype == FLOAT16)
+        return dtype, tiles.choose(problem, gpu)[0].name
+
+    matrices = [case.arguments for case in large_cases(gpu, functions={"matmul"})]
+    reached = {chosen(*a.shape, b.shape[1], a.dtype) for a, b in matrices if a.ndim == 2}
+    sizes = (8 * np.exp2(rng.uniform(0, 9, (300, 3))).astype(int)).tolist()
+    assert {chosen(*size, dtype) for size in sizes for dtype in (FLOAT32, FLOAT16)} <= reached
 
 
 def test_a_functions_cases_do_not_depend_on_the_others():
@@ -89,6 +98,7 @@ def test_program_case(case, device):
 
 @pytest.mark.slow
 def test_large_cases_under_a_gpus_plans(device, pretend):
-    pretend(**SMALL_GPU)
+    # lavapipe takes a minute to compile a program on cooperative matrices.
+    pretend(tuning=tuning.GPU, compute_units=4, without="cooperative_matrix")
     for case in (*program_cases(), *large_cases(device.capabilities)):
         check(case, device)
