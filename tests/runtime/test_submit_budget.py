@@ -330,6 +330,12 @@ def test_the_variable_overrides_the_budget(monkeypatch, kind, milliseconds, cut)
     assert (len(submits(device, x.numpy)[1]) > 1) == cut
 
 
+def test_a_budget_below_the_cost_of_any_command_does_not_cut_work_to_single_words():
+    device = open_device(dispatches=0.1)
+    _, found = submits(device, gc.asarray, np.zeros(1 << 20, np.uint8), device)
+    assert len(found) == 3
+
+
 @pytest.mark.parametrize("text", ["0", "-1", "nan", "soon"])
 def test_a_bad_variable_is_refused(monkeypatch, text):
     monkeypatch.setenv("GCOPS_SUBMIT_MS", text)

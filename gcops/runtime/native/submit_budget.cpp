@@ -87,12 +87,13 @@ std::vector<Command> divided(const Copy& whole, double share) {
 
 // The command itself if it fits, and otherwise the fewest pieces that do.
 std::vector<Command> pieces_of(const Command& command, const SubmitBudget& budget) {
+    // A budget near the fixed cost of a command can't be kept, however small the pieces.
+    const double room = std::max(budget.seconds - 1 / budget.speed.dispatches, budget.seconds / 2);
     return std::visit(
         [&](const auto& work) -> std::vector<Command> {
             if constexpr (requires { work.operands; }) {
-                const double room = budget.seconds - 1 / budget.speed.dispatches;
                 const double seconds = seconds_of(work, budget.speed);
-                if (seconds > 0 && seconds > room) return divided(work, room / seconds);
+                if (seconds > room) return divided(work, room / seconds);
             }
             return {work};
         },
