@@ -308,6 +308,7 @@ VIT = """
 """
 
 
+@pytest.mark.extended
 def test_a_large_gpu_runs_a_whole_model_as_if_there_were_no_budget(faulty):
     script = """
     runs = measure(132)
