@@ -42,3 +42,8 @@ def build_as_named(device, name, spirv, constants):
     """Misbehaves as the shader's file name says."""
     misbehave(Path(name).stem)
     return pipeline_statistics(device, Shader(name, spirv), constants)
+
+
+def hang_with_open(device, pipe):
+    os.write(os.open(pipe, os.O_WRONLY), b"hanging")
+    misbehave("hang")

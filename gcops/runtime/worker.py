@@ -98,7 +98,7 @@ class _Process:
     """The caller's end. Requests and replies are pickles, on the standard input and output."""
 
     def __init__(self) -> None:
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the process)
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (`kill` closes it)
         self._child = subprocess.Popen(
             [sys.executable, "-c", _MAIN, *map(str, sys.path)],
             stdin=subprocess.PIPE,
@@ -121,7 +121,8 @@ class _Process:
 
     def ask(self, request: object, seconds: float, kernels: list[str]) -> Any:
         """The reply. The pipelines that are asked for on the way are added to `kernels`."""
-        self._log.truncate(0)
+        self._log.seek(0)  # the process shares the position
+        self._log.truncate()
         with suppress(OSError):  # the listener will say that it has ended
             _send(self._requests, request)
         deadline = time.monotonic() + seconds
@@ -145,7 +146,7 @@ class _Process:
         status = self._child.returncode or 0
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status:#x}"
         self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").strip("\0\n").splitlines()
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
         return "\n  ".join([f"the process died ({cause})", *lines[-LAST_LINES:]])
 
     def finish(self) -> None:
