@@ -46,13 +46,15 @@ GPU = Tuning()
 INTEL = replace(GPU, subgroup_size=16, thread_registers=64, narrow_matrix_subgroups=True)
 ADRENO = replace(GPU, subgroup_size=64, thread_registers=48)
 APPLE = replace(GPU, thread_registers=80)
-# Mali and the Raspberry Pi, where a thread has 64 registers in all, and other GPUs in a SoC.
-MOBILE = replace(GPU, thread_registers=36)
+# Mali, where a thread has 64 registers in all, and any other GPU in a SoC.
+MOBILE = replace(GPU, thread_registers=32)
+RASPBERRY_PI = replace(MOBILE, flash_attention=False)  # even its smallest tile spills there
 
 BY_VENDOR = {  # by PCI ID
     0x1002: GPU,  # AMD
     0x106B: APPLE,
     0x10DE: GPU,  # NVIDIA
+    0x14E4: RASPBERRY_PI,
     0x5143: ADRENO,
     0x8086: INTEL,
 }

@@ -112,7 +112,7 @@ def test_a_matrix_shape_that_no_blocking_suits_is_left_alone(shape):
         (0x10005, "Honeykrisp Mesa", "integrated GPU", tuning.APPLE),
         (0x10005, "llvmpipe Mesa", "CPU", tuning.CPU),
         (0x13B5, "panvk Mesa", "integrated GPU", tuning.MOBILE),
-        (0x14E4, "V3DV Mesa", "integrated GPU", tuning.MOBILE),
+        (0x14E4, "V3DV Mesa", "integrated GPU", tuning.RASPBERRY_PI),
         (0x1ED5, "unknown", "discrete GPU", tuning.GPU),
     ],
 )
@@ -121,9 +121,9 @@ def test_the_tuning_of_a_vendor(vendor, driver, kind, expected):
     assert _tuning_of(info) is expected
 
 
-def test_few_registers_leave_the_small_subtiles():
+def test_few_registers_leave_the_leanest_tile():
     mobile = Capabilities(tuning=tuning.MOBILE)
-    assert offered(mobile, FLOAT32) == ["tiled 32x32x32/128", "tiled 32x32x16/128"]
+    assert offered(mobile, FLOAT32) == ["tiled 32x32x16/128"]
     # No 64-bit tile is within the budget, so it gets the one that is nearest.
     assert offered(mobile, FLOAT64) == ["tiled 32x32x16/128"]
 
