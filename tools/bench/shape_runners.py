@@ -17,6 +17,7 @@ LAYERS, KV_HEADS, HEAD_SIZE = 30, 3, 64  # the decoder's cache
 CACHE_NAMES = [f"past_{n}" for n in range(2 * LAYERS)]
 PROMPT_LENGTH, SEEN_LENGTH_RUNS = 32, 60
 SHORT_LOOP_RUNS, LOOP_UNITS = 3, 32
+PIPER_SCALES = 0.667, 1, 0.8  # of the noise, the pace and the durations' noise
 
 Feeds = dict[str, Any]
 rng = np.random.default_rng(0)
@@ -77,28 +78,26 @@ def sentences(batch: int, length: int) -> Feeds:
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
 
 
-def random_feeds(model: str) -> Feeds:
+def random_feeds(model: str, phonemes: int) -> Feeds:
     if model == "minilm":
         return sentences(rng.integers(1, 5), rng.integers(5, 200))
     if model == "piper":
-        length = rng.integers(10, 150)
+        length = rng.integers(10, phonemes)
         return {
             "input": rng.integers(1, 120, (1, length)),
             "input_lengths": np.array([length]),
-            "scales": np.float32(
-                [0.667, 1, 0.8]
-            ),  # of the noise, the pace and the durations' noise
+            "scales": np.float32(PIPER_SCALES),
         }
     shape = rng.integers(1, 5), 3, 48, rng.integers(40, 640)
     return {"x": rng.uniform(-1, 1, shape).astype(np.float32)}
 
 
-def cpu_time(model: str, path: str, count: int, skipped: int) -> dict[str, float]:
+def cpu_time(model: str, path: str, count: int, skipped: int, phonemes: int) -> dict[str, float]:
     """Past the first inputs, each one of a new shape is run twice."""
     run = open_session("gcops-fp32", path).run
     seen, new, repeated = set(), [], []
     for n in range(count):
-        feeds = random_feeds(model)
+        feeds = random_feeds(model, phonemes)
         shapes = tuple(x.shape for x in feeds.values())
         first = milliseconds(time.thread_time, run, None, feeds)
         if n >= skipped and shapes not in seen:

@@ -28,6 +28,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--tokens", type=int, default=300, help="decoder")
     add("--real-models", nargs="+", default=REAL_MODELS, choices=REAL_MODELS, help="cpu-time")
     add("--inputs", type=int, default=200, help="cpu-time, which leaves out the first 40%%")
+    add("--phonemes", type=int, default=150, help="cpu-time: the most in an input of Piper's")
     add("--longest", type=int, default=512, help="pipelines")
     add("--steps", type=int, nargs=2, default=(100, 5000), metavar=("FEW", "MANY"), help="loops")
 
@@ -87,7 +88,8 @@ def cpu_time(folder: Path, options: Namespace) -> None:
     title = f"After the first {skipped} of {count} inputs: the calling thread's median CPU ms"
     print_head(title, "model", "new shapes", "a new shape", "a repeated shape", "ratio")
     for model in options.real_models:
-        if result := measure("cpu_time", model, model_file(folder, model), count, skipped):
+        path = model_file(folder, model)
+        if result := measure("cpu_time", model, path, count, skipped, options.phonemes):
             result["ratio"] = result["new"] / result["repeated"]
         print_result(model, result, ("shapes", "new", "repeated", "ratio"))
 
