@@ -124,7 +124,9 @@ def _find_or_add(host: HostArray) -> Constant:
         known = _interned.get(key)
         if known is not None and np.array_equal(data, _bytes_of(known.compact().values)):
             return known
-        constant = _interned[key] = Constant(np.broadcast_to(stored.copy(), host.shape))
+        copy = stored.copy()
+        whole = copy if copy.shape == host.shape else np.broadcast_to(copy, host.shape)
+        constant = _interned[key] = Constant(whole)
     constant._is_interned = True
     return constant
 

@@ -1,5 +1,6 @@
 """The dtypes, and how shaders store and compute them."""
 
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,6 +57,7 @@ def value_type(dtype: DType) -> str:
     return f"{dtype.kind.replace('b', 'u').upper()}{max(dtype.itemsize, 4) * 8}"
 
 
+@cache
 def compute_dtype(dtype: DType) -> DType:
     """The dtype in which shaders compute on `dtype`: the same kind, and at least 32 bits."""
     return np.dtype(f"{dtype.kind.replace('b', 'u')}{max(dtype.itemsize, 4)}")

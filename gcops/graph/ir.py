@@ -44,6 +44,25 @@ class Value:
         return self.info.dtype
 
 
+class Inference:
+    """Remembers shape inference, which a model's layers repeat.
+
+    An answer that is remembered leaves no guards, so it lasts only as long as those of the first.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[object, tuple[Sequence[TensorInfo], TensorInfo | None]] = {}
+
+    def of(
+        self, op: Operator, inputs: Sequence[TensorInfo]
+    ) -> tuple[Sequence[TensorInfo], TensorInfo | None]:
+        """The outputs' infos, and the output as a view, if it is one."""
+        key = op, *inputs
+        if (known := self._known.get(key)) is None:
+            known = self._known[key] = op.validate(*inputs), op.view(*inputs)
+        return known
+
+
 @dataclass(eq=False, slots=True)
 class Node:
     op: Operator
@@ -51,11 +70,10 @@ class Node:
     outputs: list[Value]
 
     @staticmethod
-    def of(op: Operator, inputs: Sequence[Value]) -> "Node":
+    def of(op: Operator, inputs: Sequence[Value], inference: Inference | None = None) -> "Node":
         """A node with new outputs. `op` does not write in place."""
-        infos = [value.info for value in inputs]
-        results = op.validate(*infos)
-        if (view := op.view(*infos)) is not None:
+        results, view = (inference or Inference()).of(op, [value.info for value in inputs])
+        if view is not None:
             return Node(op, list(inputs), [inputs[0].view(view)])
         return Node(op, list(inputs), [Value(info) for info in results])
 

@@ -25,7 +25,7 @@ from gcops.graph import trees
 from gcops.graph.aliasing import Memory, Traced, TracedStorage, dims_of, visibly_shared
 from gcops.graph.block import Block
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
-from gcops.graph.ir import Value
+from gcops.graph.ir import Inference, Value
 from gcops.graph.numpy_arguments import TracedHostArray, TracedNumpy, copy_on_write
 from gcops.graph.run import Run
 from gcops.graph.scalars import HostCall, Register, Scalar
@@ -50,7 +50,7 @@ class Tracer(Backend):
         self._guards = run.guards(self._values)
         # What the present block has worked out, and has the guards for.
         self._folded: dict[object, list[Any]] = {}
-        self._infos: dict[object, tuple[Sequence[TensorInfo], TensorInfo | None]] = {}
+        self._inference = Inference()
         self._extents_read: dict[object, Shape] = {}
         self._tensors: dict[int, TracedStorage] = {}  # the caller's, by memory id
         self._read_backs: dict[object, NumpyArray] = {}
@@ -137,7 +137,7 @@ class Tracer(Backend):
         constants = fold_by_kernel(op, values)
         if constants is None:
             infos = [x.info for x in arrays]
-            results, view = self._inferred(op, infos)
+            results, view = self._inference.of(op, infos)
             if view is not None:
                 memory.add_view(op, arrays[0], view)
                 return [_uploaded(arrays[0]).view(view)]
@@ -145,14 +145,6 @@ class Tracer(Backend):
         if constants is not None:
             return [self._constant(x) for x in constants]
         return [Traced(self, x, x.info) for x in memory.allocate(op, values, results)]
-
-    def _inferred(
-        self, op: Operator, infos: Sequence[TensorInfo]
-    ) -> tuple[Sequence[TensorInfo], TensorInfo | None]:
-        key = op, *infos
-        if (known := self._infos.get(key)) is None:
-            known = self._infos[key] = op.validate(*infos), op.view(*infos)
-        return known
 
     def constant_of(self, array: Array) -> HostArray | None:
         traced = self._traced(array)
@@ -331,7 +323,7 @@ class Tracer(Backend):
             block.host_calls.append(HostCall(state.storage.register, draw, ()))
         self._random_states.clear()
         self._folded.clear()
-        self._infos.clear()
+        self._inference = Inference()
 
         known = run.path[depth].block if depth < len(run.path) else None
         self._memory.close_block(lambda depth: run.path[depth].block)

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -210,6 +211,7 @@ def _constants(module: Module) -> Iterator[tuple[str, Constant]]:
         yield name, Constant(spec_id, code, default)
 
 
+@lru_cache(maxsize=16)  # it is asked for each specialization of a module
 def local_size_operands(module: Module) -> tuple[tuple[int, ...], bool]:
     """The workgroup's size in x, y and z, and whether those are numbers and not constants' IDs."""
     for constant, (op, _, words) in module.definitions.items():

@@ -9,7 +9,7 @@ from gcops.core.capabilities import Capabilities
 from gcops.core.constant import interned
 from gcops.core.operator import Operator
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
-from gcops.graph.ir import Graph, Node, Value
+from gcops.graph.ir import Graph, Inference, Node, Value
 from gcops.graph.passes.dead_nodes import remove_dead_nodes
 from gcops.lowering.composite import Composite
 from gcops.lowering.copy import Copy
@@ -36,6 +36,7 @@ class _Decomposer(Backend):
     def __init__(self, device: Capabilities) -> None:
         self._device = device
         self.nodes: list[Node] = []
+        self._inference = Inference()
 
     def add(self, node: Node) -> None:
         op = node.op
@@ -64,7 +65,7 @@ class _Decomposer(Backend):
         values = [_value_of(x) for x in inputs]
         if folded := fold_by_kernel(op, values) or fold_by_reference(op, values):
             return folded
-        node = Node.of(op, values)
+        node = Node.of(op, values, self._inference)
         self.add(node)
         return [_Operand(value) for value in node.outputs]
 

@@ -14,7 +14,7 @@ from gcops.core.dtypes import FLOAT16, FLOAT32, DType
 from gcops.core.operator import Layout, Operator
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph.folding import fold_by_reference
-from gcops.graph.ir import Graph, Node, Value
+from gcops.graph.ir import Graph, Inference, Node, Value
 from gcops.graph.passes import ranges
 from gcops.graph.passes.expressions import Fused, cast_to
 from gcops.graph.passes.operator_kinds import GEMMS, MOVES, selects
@@ -79,6 +79,7 @@ class _Narrower:
         self._readers, self._written = graph.readers(), graph.written()
         self._pinned, self._sensitive = graph.pinned(), find_sensitive(graph)
         self._nodes: list[Node] = []
+        self._inference = Inference()
         self._ranges: dict[Value, Range] = {}
         self._halves: dict[Value, Value] = {}  # those that are now computed in float16
         self._casts: dict[tuple[Value, DType], Value] = {}
@@ -186,7 +187,7 @@ class _Narrower:
         if result.needs_float32:
             self._graph.needs_float32.update(x.storage for x in outputs)
         is_unchanged = op is node.op and all(map(operator.is_, inputs, node.inputs))
-        rebuilt = None if op.writes or is_unchanged else Node.of(op, inputs)
+        rebuilt = None if op.writes or is_unchanged else Node.of(op, inputs, self._inference)
         if rebuilt is None or rebuilt.outputs[0].dtype == outputs[0].dtype:
             self._nodes.append(Node(op, inputs, outputs))
             return
@@ -259,7 +260,7 @@ class _Narrower:
             if folded := fold_by_reference(Astype(dtype), [present]):
                 cast = Value.of(folded[0])
             else:
-                self._nodes.append(Node.of(cast_to(dtype), [present]))
+                self._nodes.append(Node.of(cast_to(dtype), [present], self._inference))
                 (cast,) = self._nodes[-1].outputs
             self._casts[value, dtype] = cast
         return self._casts[value, dtype]

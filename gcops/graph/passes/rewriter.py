@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from gcops.core.operator import Operator
 from gcops.graph.folding import fold_by_reference
-from gcops.graph.ir import Graph, Node, Storage, Value
+from gcops.graph.ir import Graph, Inference, Node, Storage, Value
 from gcops.graph.passes.dead_nodes import remove_dead_nodes
 
 # A name, which binds any value, or an operator type with patterns for its inputs.
@@ -28,6 +28,7 @@ class Rewriter:
         self._versions: dict[Storage, int] = {}  # of the storages that have been written so far
         self._done: list[Node] = []
         self._changed = False
+        self._inference = Inference()
 
     # Most passes find nothing in most graphs, and then need neither of these.
 
@@ -79,7 +80,7 @@ class Rewriter:
         """Constants if `op` folds, else the outputs of a new node in front of the current one."""
         if folded := fold_by_reference(op, inputs):
             return [Value.of(constant) for constant in folded]
-        node = Node.of(op, inputs)
+        node = Node.of(op, inputs, self._inference)
         for value in inputs:
             self._readers[value].append(node)
         self._append(node)

@@ -30,9 +30,8 @@ def batch_normalization(
     y = gc.astype(x, dtype)
     if x.ndim == 1 or not spatial:
         y = gc.reshape(y, (x.shape[0], math.prod(x.shape[1:])))
-    scale, bias, *running = (
-        gc.reshape(gc.astype(s, dtype), s.size) for s in (scale, bias, mean, variance)
-    )
+    given = (gc.astype(s, dtype) for s in (scale, bias, mean, variance))
+    scale, bias, *running = (s if s.ndim == 1 else gc.reshape(s, s.size) for s in given)
     used, statistics = running, []
     if trains:
         used = _moments(y)
