@@ -48,7 +48,8 @@ ADRENO = replace(GPU, subgroup_size=64, thread_registers=48)
 APPLE = replace(GPU, thread_registers=80)
 # Mali, where a thread has 64 registers in all, and any other GPU in a SoC.
 MOBILE = replace(GPU, thread_registers=32)
-RASPBERRY_PI = replace(MOBILE, flash_attention=False)  # even its smallest tile spills there
+# Even the smallest tile of flash attention spills there.
+RASPBERRY_PI = replace(GPU, thread_registers=28, flash_attention=False)
 
 BY_VENDOR = {  # by PCI ID
     0x1002: GPU,  # AMD

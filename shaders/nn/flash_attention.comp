@@ -35,7 +35,9 @@ vec4 sums[THREAD_QUERIES * THREAD_VECTORS];
 // Thread x scores keys x, x + 8, x + 16 and x + 24. Those that a smaller block lacks are unseen.
 void score_block(uint first_key, uvec2 thread_xy) {
     vec4 qk[THREAD_QUERIES];
-    [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) qk[i] = vec4(0);
+    // Adding -0 changes no float, so it folds away. Intel's compiler would move a +0 to the end of
+    // the sum, and with it every multiply-add away from its loads, which then spill.
+    [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) qk[i] = vec4(-0.0);
     [[unroll]] for (uint vector = 0; vector < KEY_VECTORS; ++vector) {
         [[unroll]] for (uint j = 0; j < THREAD_KEYS; ++j) {
             vec4 key = block[(thread_xy.x + j * LANES) * PITCH + vector];

@@ -212,4 +212,5 @@ def gemv(rows: int, dtype: DType) -> Tile:
         columns=32,
         k=64,
         shared_bytes=rows * threads * 4 * itemsize,
+        registers=4 * (rows + 4) * itemsize // REGISTER_BYTES,  # its sums, and four vec4s of `b`
     )

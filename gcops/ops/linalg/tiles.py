@@ -48,11 +48,18 @@ def _cpu_tile(problem: Problem, device: Capabilities) -> Tile:
     return Tile(DIRECT_SHADER, threads=lanes, rows=rows, columns=4 * lanes, k=4)
 
 
+def _gemv_tile(problem: Problem, device: Capabilities) -> Tile:
+    all_rows = blockings.gemv(MAX_GEMV_ROWS, problem.dtype)
+    if problem.rows == 1 or all_rows.registers > device.tuning.thread_registers:
+        return blockings.gemv(1, problem.dtype)
+    return all_rows
+
+
 def runnable(problem: Problem, device: Capabilities) -> tuple[list[Tile], list[Tile]]:
     """A GPU's tiles within its limits: those for this kind of problem, and those for any."""
     special: list[Tile] = []
     if problem.rows <= MAX_GEMV_ROWS:
-        special.append(blockings.gemv(1 if problem.rows == 1 else MAX_GEMV_ROWS, problem.dtype))
+        special.append(_gemv_tile(problem, device))
     elif problem.dtype == FLOAT16:
         special += blockings.coopmat(device)
         if problem.aligned_float16:
@@ -69,11 +76,11 @@ def candidates(problem: Problem, device: Capabilities) -> list[Tile]:
     special, general = (
         [x for x in tiles if x.name not in model.wrong] for tiles in runnable(problem, device)
     )
-    special, lean = (list(_worthwhile(x, problem.dtype, device)) for x in (special, general))
+    if special and problem.rows <= MAX_GEMV_ROWS:
+        return [replace(x, cost=dict(model.tiles).get(x.name, x.cost)) for x in special]
+    matrices, plain = (list(_worthwhile(x, problem.dtype, device)) for x in (special, general))
     # Only measured costs can say that the general kernel beats a device's matrix units.
-    if model.tiles and problem.rows > MAX_GEMV_ROWS:
-        special += lean
-    if offered := special or lean:
+    if offered := matrices + plain if model.tiles else matrices or plain:
         return offered
     if not general:
         raise UnsupportedError(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gcops as gc
-from gcops.core.tuning import GPU
+from gcops.core.tuning import GPU, RASPBERRY_PI
 from gcops.ops.linalg import tiles
 from gcops.testing.cases.linalg import SUMS, weights
 from gcops.testing.compare import assert_same
@@ -70,6 +70,12 @@ def test_matrix_vector_kernel(rows, on_a_gpu, rng):
     x, w = values(rng, (rows, 5000), FLOAT32), weights(rng, (37, 5000), FLOAT32, 5000)
     check("linear", x, w, values(rng, 37, FLOAT32))
     check("matmul", x, np.ascontiguousarray(w.T[:, :36]))
+
+
+def test_matrix_vector_kernel_row_by_row(pretend, rng):
+    pretend(tuning=RASPBERRY_PI)
+    x, w = values(rng, (3, 5000), FLOAT32), weights(rng, (37, 5000), FLOAT32, 5000)
+    check("linear", x, w, values(rng, 37, FLOAT32))
 
 
 def test_a_sum_longer_than_the_loop_cap():

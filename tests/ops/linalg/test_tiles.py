@@ -128,6 +128,11 @@ def test_few_registers_leave_the_leanest_tile():
     assert offered(mobile, FLOAT64) == ["tiled 32x32x16/128"]
 
 
+def test_few_registers_take_a_matrix_vector_product_row_by_row():
+    assert offered(Capabilities(tuning=tuning.MOBILE), FLOAT32, rows=3) == ["direct 4x32x64/128"]
+    assert offered(Capabilities(tuning=tuning.MOBILE), FLOAT64, rows=3) == ["direct 1x32x64/128"]
+
+
 def test_a_measured_tile_is_offered_past_the_budget_but_not_at_64_bits():
     measured = tuple((f"tiled {x}/128", TileCost(1, 1, 1)) for x in ("128x64x8", "32x32x16"))
     intel = Capabilities(tuning=tuning.INTEL)
