@@ -14,6 +14,7 @@ PACKAGE = Path(gc.__file__).parent
 LAYERS = [
     "core",
     "spirv",
+    "sanitizer",
     "lowering",
     "runtime",
     "ops",

@@ -21,6 +21,7 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.faults import fault_code
 from gcops.lowering.ir import Dispatch, Range, Repeat, Step, SyncOp, Transfer, View, VirtualBuffer
 from gcops.lowering.variants import check_runnable, choose_variant, workgroup_within_limits
+from gcops.sanitizer.sites import Kind
 from gcops.spirv.shader import Shader, Specialization
 
 MAX_GROUPS = 65535  # on one axis; all that Vulkan guarantees
@@ -171,13 +172,21 @@ class PlanBuilder:
         push: bytes,
         groups: tuple[int, int, int],
         dynamic_push: tuple[tuple[int, Any], ...] = (),
+        ignored: frozenset[Kind] = frozenset(),
     ) -> None:
         """Runs a user's shader as it is, on contiguous `tensors` in the order of its bindings."""
         pairs = zip(tensors, shader.interface.bindings, strict=True)
         ranges = tuple(self._bind(view, not binding.readonly)[0] for view, binding in pairs)
         self.steps.append(
             Dispatch(
-                self.name, shader, specialization, ranges, push, groups, dynamic_push=dynamic_push
+                self.name,
+                shader,
+                specialization,
+                ranges,
+                push,
+                groups,
+                dynamic_push=dynamic_push,
+                ignored=ignored,
             )
         )
 

@@ -12,6 +12,7 @@ from gcops.core.constant import Constant
 from gcops.core.dims import divisible, same
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import TensorInfo
+from gcops.sanitizer.sites import Kind
 from gcops.spirv.shader import Shader, Specialization
 
 
@@ -101,6 +102,7 @@ class Dispatch(NamedTuple):
     dynamic_push: tuple[tuple[int, Any], ...] = ()  # (byte, Dim or ITERATION); `push` has 0 there
     loads: int = 0  # of a kernel with no `flops` that reads each element many times
     divisible: bool = False  # its workgroups, numbered by grid.glsl, may run in several dispatches
+    ignored: frozenset[Kind] = frozenset()  # findings of the sanitizer that its author accepts
 
 
 class Transfer(NamedTuple):

@@ -1,4 +1,4 @@
-"""Errors that show only once the device has run the work: shader faults and validation messages.
+"""Errors that show only once the device has run the work: faults, findings and validation messages.
 
 Each belongs to the thread that submitted the work, and is raised by that thread's next wait.
 """
@@ -13,6 +13,7 @@ from gcops_native import vulkan
 
 from gcops.core.errors import FaultError, GcopsError, ValidationError
 from gcops.lowering.faults import fault_message
+from gcops.runtime.sanitizer import Sanitizer
 from gcops.runtime.validation.layer import take_messages
 
 MAX_KEPT = 256  # messages for one thread, and errors of threads that have ended
@@ -34,8 +35,8 @@ class _Inbox:
 class DeferredErrors:
     """One device's deferred errors, by `vulkan.current_thread()`."""
 
-    def __init__(self, queue: vulkan.Queue, validating: bool) -> None:
-        self._queue, self._validating = queue, validating
+    def __init__(self, queue: vulkan.Queue, validating: bool, sanitizer: Sanitizer) -> None:
+        self._queue, self._validating, self._sanitizer = queue, validating, sanitizer
         self._tokens: WeakValueDictionary[int, ThreadToken] = WeakValueDictionary()
         self._inboxes: dict[int, _Inbox] = {}
         self._orphaned: deque[GcopsError] = deque(maxlen=MAX_KEPT)
@@ -102,10 +103,12 @@ class DeferredErrors:
 
     def _take(self, thread: int) -> GcopsError | None:
         inbox = self._inboxes[thread]
-        if inbox.messages:
+        reports = self._queue.take_reports(thread)
+        findings = self._sanitizer.findings_in(reports) if reports else []
+        if findings or inbox.messages:
             with self._lock:
                 messages, inbox.messages = inbox.messages, {}
-            return ValidationError("\n\n".join(messages.values()))
+            return ValidationError("\n\n".join([*findings, *messages.values()]))
         code = self._queue.take_fault(thread)
         return FaultError(fault_message(code)) if code else None
 

@@ -16,6 +16,7 @@ from gcops.core.errors import ArgumentError, DeviceError, OutOfMemoryError
 from gcops.runtime.discovery import DeviceInfo, capabilities_of, choose
 from gcops.runtime.memory_limits import memory_limits
 from gcops.runtime.pipelines import Pipelines, disk_cache
+from gcops.runtime.sanitizer import Sanitizer
 from gcops.runtime.scheduler import Scheduler
 from gcops.runtime.submit_budget import submit_budget
 from gcops.runtime.validation.layer import layer_settings
@@ -44,12 +45,20 @@ class _DummyBuffers(NamedTuple):
 class Device:
     """A Vulkan device, chosen by a `DeviceInfo`, an index or part of its name.
 
-    With `validate`, the Khronos layer and gcops's own checks run on all its work.
+    With `validate`, the Khronos layer and gcops's own checks run on all its work. With `sanitize`,
+    its shaders are instrumented to find races and other faults inside a dispatch.
     """
 
-    def __init__(self, which: DeviceInfo | int | str | None = None, *, validate: bool = False):
+    def __init__(
+        self,
+        which: DeviceInfo | int | str | None = None,
+        *,
+        validate: bool = False,
+        sanitize: bool = False,
+    ):
         self.info = choose(which)
-        self.validate = bool(validate)
+        self.validate, self.sanitize = bool(validate), bool(sanitize)
+        self._sanitizer = Sanitizer(self.info, self.sanitize)
         self.capabilities = capabilities_of(self.info)
 
         # The layer rewrites shaders, so its pipelines stay out of the cache.
@@ -61,7 +70,7 @@ class Device:
         if entry:
             weakref.finalize(self, self._pipelines.save, entry, len(cached))
 
-        self.scheduler = Scheduler(self._queue, self.validate)
+        self.scheduler = Scheduler(self._queue, self.validate, self._sanitizer)
         self._executables: LruCache[object, Any] = LruCache(MAX_EXECUTABLES)
         self._scalars: LruCache[bytes, vulkan.Buffer] = LruCache(MAX_SCALARS)
         self._dummy_buffers = _DummyBuffers(self._allocate(1), self._allocate(1))
@@ -71,8 +80,8 @@ class Device:
         return self.info.name
 
     def __repr__(self) -> str:
-        option = ", validate=True" if self.validate else ""
-        return f"Device({self.name!r}{option})"
+        options = [f", {name}=True" for name in ("validate", "sanitize") if getattr(self, name)]
+        return f"Device({self.name!r}{''.join(options)})"
 
     def memory(self, reset_peak: bool = False) -> MemoryUsage:
         """The device memory that tensors and scratch hold."""
@@ -115,12 +124,21 @@ def validates_by_default() -> bool:
     return os.environ.get("GCOPS_VALIDATE", "") not in ("", "0")
 
 
+def sanitizes_by_default() -> bool:
+    return os.environ.get("GCOPS_SANITIZE", "") not in ("", "0")
+
+
 def default_device() -> Device:
-    """The device that GCOPS_DEVICE names, else the best one. GCOPS_VALIDATE=1 validates it."""
+    """The device that GCOPS_DEVICE names, else the best one.
+
+    GCOPS_VALIDATE=1 validates it, and GCOPS_SANITIZE=1 sanitizes it.
+    """
     global _default
     if _default is None:
         with _opening:
-            _default = _default or Device(validate=validates_by_default())
+            _default = _default or Device(
+                validate=validates_by_default(), sanitize=sanitizes_by_default()
+            )
     return _default
 
 

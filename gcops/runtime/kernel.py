@@ -21,6 +21,7 @@ from gcops.lowering.plan import Plan
 from gcops.runtime.discovery import VECTOR_LOAD_BYTES
 from gcops.runtime.layer import Layer
 from gcops.runtime.tensor import Tensor
+from gcops.sanitizer.sites import Kind, as_kinds
 from gcops.spirv import glslang
 from gcops.spirv.module import reading
 from gcops.spirv.reflect import Binding
@@ -38,6 +39,7 @@ class Kernel:
 
     `defines` are preprocessor macros, and `constants` specialization constants, by name or ID.
     `name` appears in traces and errors. `trusted` skips spirv-val, for code already checked.
+    `ignore` names kinds of finding, such as "race", that the sanitizer accepts in this kernel.
     """
 
     def __init__(
@@ -49,12 +51,14 @@ class Kernel:
         include_dirs: Iterable[glslang.PathLike] = (),
         name: str | None = None,
         trusted: bool = False,
+        ignore: Iterable[str] = (),
     ) -> None:
         if not isinstance(name, str | None):
             raise ArgumentError(f"a Kernel's name must be a string, got {name!r}")
         compiled = glslang.load(source, defines, include_dirs, name)
         # Vulkan's labels are UTF-8, and a file's name need not be.
         self.name = (name or Path(compiled.file).stem).encode(errors="backslashreplace").decode()
+        self._ignored = as_kinds(self.name, ignore)
         if defines and compiled.sources is None:
             raise ArgumentError(f"{self.name}: SPIR-V is already compiled, so it takes no defines")
         features = frozenset() if trusted else glslang.validate(compiled)
@@ -119,7 +123,13 @@ class Kernel:
         x, y, z = (*counts, 1, 1)[:3]
         block = self._push_block({**(push or {}), **named})
         return Launch(
-            self.name, self._shader, self._specialization, self._requirements, block, (x, y, z)
+            self.name,
+            self._shader,
+            self._specialization,
+            self._requirements,
+            block,
+            (x, y, z),
+            self._ignored,
         )
 
     def _push_block(self, values: Mapping[str, Any]) -> tuple[int, ...]:
@@ -176,6 +186,7 @@ class Launch(Operator):
     requirements: Requirements
     push: tuple[int, ...]  # as 32-bit words, which may be Dims
     groups: tuple[int, int, int]
+    ignored: frozenset[Kind]
 
     layout = Layout.ANY
     foldable = False
@@ -220,7 +231,15 @@ class Launch(Operator):
         copies = {key: plan.contiguous(x) for key, x in copies.items()}
         views = [copies[x.buffer, x.info] for x in inputs]
         holes = tuple((n * WORD_BYTES, x) for n, x in enumerate(self.push) if is_dim(x))
-        plan.launch(self.shader, self.specialization, views, self._fixed_push(), self.groups, holes)
+        plan.launch(
+            self.shader,
+            self.specialization,
+            views,
+            self._fixed_push(),
+            self.groups,
+            holes,
+            self.ignored,
+        )
         for n in self.writes:
             if views[n].buffer is not inputs[n].buffer:
                 plan.copy(views[n], inputs[n])

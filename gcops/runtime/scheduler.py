@@ -12,6 +12,7 @@ from gcops_native import vulkan
 from gcops.core.errors import ArgumentError, GcopsError
 from gcops.runtime.deferred_errors import DeferredErrors
 from gcops.runtime.events import deliver_events
+from gcops.runtime.sanitizer import Sanitizer
 
 Command: TypeAlias = vulkan.Dispatch | vulkan.Transfer | vulkan.Fill | vulkan.Barrier | vulkan.Flush
 
@@ -50,9 +51,9 @@ class _ThreadState(threading.local):
 class Scheduler:
     """Records dispatches, adds barriers where their bytes overlap, and submits them."""
 
-    def __init__(self, queue: vulkan.Queue, validating: bool) -> None:
+    def __init__(self, queue: vulkan.Queue, validating: bool, sanitizer: Sanitizer) -> None:
         self._queue = queue
-        self._errors = DeferredErrors(queue, validating)
+        self._errors = DeferredErrors(queue, validating, sanitizer)
         self._thread = _ThreadState(self._errors)
         # One lasting thread: the device would go idle while a new one starts.
         self._timer = ThreadPoolExecutor(1, "gcops-submits")

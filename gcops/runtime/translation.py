@@ -25,6 +25,7 @@ from gcops.runtime.device import Device
 from gcops.runtime.scheduler import Command
 from gcops.runtime.submit_budget import flops_of, work_of
 from gcops.runtime.transfers import upload
+from gcops.sanitizer.printf import prints
 from gcops.spirv.reflect import Binding
 from gcops.spirv.shader import ITERATION
 
@@ -86,12 +87,21 @@ class Translation:
     def _dispatch(self, step: Dispatch) -> vulkan.Dispatch:
         if 0 in step.groups:
             return vulkan.Dispatch(step.name, None, [], b"", (0, 0, 0), vulkan.Work())
-        pipeline = self._device._pipelines.get(step.shader, step.specialization, step.subgroup_size)
+        device = self._device
+        sanitized = device._sanitizer.rewrite(step, device.capabilities)
+        shader = sanitized.shader if sanitized else step.shader
+        pipeline = device._pipelines.get(shader, step.specialization, step.subgroup_size)
         bindings = zip(step.ranges, step.shader.interface.bindings, strict=True)
         operands = [
             self._operand(index, bound) if bound else self._unbound_operand(binding)
             for index, (bound, binding) in enumerate(bindings)
         ]
+        if sanitized:
+            reports = vulkan.Operand(
+                vulkan.FaultWord(), 0, vulkan.REPORT_BYTES, vulkan.Access.UNTRACKED
+            )
+            operands += reports, self._unbound_operand(shader.interface.bindings[-1])
+            step = step._replace(divisible=False)  # each piece would start with a clear shadow
         for byte, value in step.dynamic_push:
             if value is ITERATION:
                 self._iteration_patches[len(self._commands)] = byte
@@ -99,7 +109,8 @@ class Translation:
                 self._field(value, vulkan.Field.PUSH, byte)
         groups = [self._field(x, vulkan.Field.GROUPS, axis) for axis, x in enumerate(step.groups)]
         work = work_of(step, self._field(flops_of(step), vulkan.Field.FLOPS, 0))
-        return vulkan.Dispatch(step.name, pipeline, operands, step.push, groups, work)
+        needs = sanitized.needs if sanitized else None
+        return vulkan.Dispatch(step.name, pipeline, operands, step.push, groups, work, needs)
 
     def _operand(self, index: int, bound: Range) -> vulkan.Operand:
         buffer, start = bound.buffer.resolve()
@@ -125,7 +136,8 @@ class Translation:
 def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:
     """A model needs dozens, at some 100 ms each on a first run, so they build on all cores."""
     launched = [step for step in dispatches(steps) if 0 not in step.groups]
-    if len(launched) >= MIN_DISPATCHES_FOR_THREADS and not device.validate:
-        keys = {(x.shader, x.specialization, x.subgroup_size) for x in launched}
+    if len(launched) >= MIN_DISPATCHES_FOR_THREADS and not (device.validate or device.sanitize):
+        plain = (x for x in launched if not prints(x.shader.module))
+        keys = {(x.shader, x.specialization, x.subgroup_size) for x in plain}
         with host_memory("building pipelines"), ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda key: device._pipelines.get(*key), keys))

@@ -135,6 +135,15 @@ class Module:
             self.others[op].append(words)
 
     @cached_property
+    def strings(self) -> dict[int, str]:
+        return {words[0]: literal_string(words[1:]) for words in self.others[Op.STRING]}
+
+    @cached_property
+    def instruction_sets(self) -> dict[str, int]:
+        """The extended ones that it imports, by name."""
+        return {literal_string(words[1:]): words[0] for words in self.others[Op.EXT_INST_IMPORT]}
+
+    @cached_property
     def arrays(self) -> list[tuple[int, ...]]:
         """The IDs of each array type's element type and length."""
         return [words for op, _, words in self.definitions.values() if op == Op.TYPE_ARRAY]

@@ -1,6 +1,6 @@
 """The SPIR-V opcodes and enumerants that gcops uses, named as in the specification."""
 
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 
 
 class Op(IntEnum):
@@ -10,9 +10,13 @@ class Op(IntEnum):
     STRING = 7
     LINE = 8
     EXTENSION = 10
+    EXT_INST_IMPORT = 11
+    EXT_INST = 12
+    MEMORY_MODEL = 14
     ENTRY_POINT = 15
     EXECUTION_MODE = 16
     CAPABILITY = 17
+    TYPE_VOID = 19
     TYPE_BOOL = 20
     TYPE_INT = 21
     TYPE_FLOAT = 22
@@ -22,27 +26,43 @@ class Op(IntEnum):
     TYPE_RUNTIME_ARRAY = 29
     TYPE_STRUCT = 30
     TYPE_POINTER = 32
+    TYPE_FUNCTION = 33
     CONSTANT_TRUE = 41
+    CONSTANT_FALSE = 42
     CONSTANT = 43
     CONSTANT_COMPOSITE = 44
+    CONSTANT_NULL = 46
     SPEC_CONSTANT_TRUE = 48
+    SPEC_CONSTANT_FALSE = 49
     SPEC_CONSTANT = 50
     SPEC_CONSTANT_COMPOSITE = 51
     SPEC_CONSTANT_OP = 52
     FUNCTION = 54
+    FUNCTION_PARAMETER = 55
     FUNCTION_END = 56
     FUNCTION_CALL = 57
     VARIABLE = 59
     LOAD = 61
     STORE = 62
+    COPY_MEMORY = 63
     ACCESS_CHAIN = 65
     IN_BOUNDS_ACCESS_CHAIN = 66
     DECORATE = 71
     MEMBER_DECORATE = 72
+    VECTOR_EXTRACT_DYNAMIC = 77
+    VECTOR_INSERT_DYNAMIC = 78
     VECTOR_SHUFFLE = 79
+    COMPOSITE_CONSTRUCT = 80
     COMPOSITE_EXTRACT = 81
+    COMPOSITE_INSERT = 82
+    COPY_OBJECT = 83
+    IMAGE_FETCH = 95
+    IMAGE_READ = 98
+    IMAGE_WRITE = 99
     U_CONVERT = 113
     S_CONVERT = 114
+    F_CONVERT = 115
+    BITCAST = 124
     S_NEGATE = 126
     I_ADD = 128
     I_SUB = 130
@@ -52,6 +72,7 @@ class Op(IntEnum):
     U_MOD = 137
     S_REM = 138
     S_MOD = 139
+    ANY = 154
     LOGICAL_EQUAL = 164
     LOGICAL_NOT_EQUAL = 165
     LOGICAL_OR = 166
@@ -68,6 +89,11 @@ class Op(IntEnum):
     S_LESS_THAN = 177
     U_LESS_THAN_EQUAL = 178
     S_LESS_THAN_EQUAL = 179
+    F_ORD_EQUAL = 180
+    F_ORD_LESS_THAN = 184
+    F_ORD_GREATER_THAN = 186
+    F_ORD_LESS_THAN_EQUAL = 188
+    F_ORD_GREATER_THAN_EQUAL = 190
     SHIFT_RIGHT_LOGICAL = 194
     SHIFT_RIGHT_ARITHMETIC = 195
     SHIFT_LEFT_LOGICAL = 196
@@ -75,6 +101,9 @@ class Op(IntEnum):
     BITWISE_XOR = 198
     BITWISE_AND = 199
     NOT = 200
+    BIT_FIELD_INSERT = 201
+    BIT_FIELD_S_EXTRACT = 202
+    BIT_FIELD_U_EXTRACT = 203
     CONTROL_BARRIER = 224
     MEMORY_BARRIER = 225
     ATOMIC_LOAD = 227
@@ -88,6 +117,9 @@ class Op(IntEnum):
     LABEL = 248
     BRANCH = 249
     BRANCH_CONDITIONAL = 250
+    SWITCH = 251
+    RETURN = 253
+    RETURN_VALUE = 254
     NO_LINE = 317
     EXECUTION_MODE_ID = 331
     GROUP_NON_UNIFORM_BROADCAST = 337
@@ -95,6 +127,14 @@ class Op(IntEnum):
     GROUP_NON_UNIFORM_SHUFFLE_DOWN = 348
     GROUP_NON_UNIFORM_I_ADD = 349
     GROUP_NON_UNIFORM_LOGICAL_XOR = 364
+    COPY_LOGICAL = 400
+    TYPE_COOPERATIVE_MATRIX = 4456
+    COOPERATIVE_MATRIX_LOAD = 4457
+    COOPERATIVE_MATRIX_STORE = 4458
+    COOPERATIVE_MATRIX_LOAD_TENSOR = 5367
+    COOPERATIVE_MATRIX_STORE_TENSOR = 5368
+    TYPE_TENSOR_LAYOUT = 5370
+    TYPE_TENSOR_VIEW = 5371
     ATOMIC_F_MIN = 5614
     ATOMIC_F_MAX = 5615
     ATOMIC_F_ADD = 6035
@@ -154,6 +194,7 @@ class Capability(IntEnum):
 class Decoration(IntEnum):
     RELAXED_PRECISION = 0
     SPEC_ID = 1
+    BLOCK = 2
     BUFFER_BLOCK = 3
     ROW_MAJOR = 4
     ARRAY_STRIDE = 6
@@ -166,11 +207,16 @@ class Decoration(IntEnum):
 
 
 class Storage(IntEnum):
+    UNIFORM_CONSTANT = 0
     INPUT = 1
     UNIFORM = 2
     WORKGROUP = 4
+    PRIVATE = 6
+    FUNCTION = 7
     PUSH_CONSTANT = 9
+    IMAGE = 11
     STORAGE_BUFFER = 12
+    PHYSICAL_STORAGE_BUFFER = 5349
 
 
 class BuiltIn(IntEnum):
@@ -189,6 +235,43 @@ class ExecutionMode(IntEnum):
     SIGNED_ZERO_INF_NAN_PRESERVE = 4461
 
 
+class MemoryModel(IntEnum):
+    VULKAN = 3
+
+
+class Scope(IntEnum):
+    WORKGROUP = 2
+    SUBGROUP = 3
+    INVOCATION = 4
+
+
+class MemorySemantics(IntFlag):
+    RELEASE = 0x4
+    ACQUIRE_RELEASE = 0x8
+    SEQUENTIALLY_CONSISTENT = 0x10
+    UNIFORM_MEMORY = 0x40
+
+
+class Glsl(IntEnum):
+    """Instructions of GLSL.std.450."""
+
+    ASIN = 16
+    ACOS = 17
+    ACOSH = 23
+    ATANH = 24
+    ATAN2 = 25
+    POW = 26
+    LOG = 28
+    LOG2 = 30
+    SQRT = 31
+    INVERSE_SQRT = 32
+    F_CLAMP = 43
+    U_CLAMP = 44
+    S_CLAMP = 45
+    SMOOTH_STEP = 49
+    N_CLAMP = 81
+
+
 class GroupOperation(IntEnum):
     CLUSTERED_REDUCE = 3
 
@@ -202,7 +285,11 @@ def _between(first: Op, last: Op) -> frozenset[int]:
 
 
 # Families, most of which the specification numbers in a row.
-TYPES = _between(Op.TYPE_BOOL, Op.TYPE_POINTER)
+TYPES = _between(Op.TYPE_VOID, Op.TYPE_FUNCTION) | {
+    Op.TYPE_COOPERATIVE_MATRIX,
+    Op.TYPE_TENSOR_LAYOUT,
+    Op.TYPE_TENSOR_VIEW,
+}
 CONSTANTS = _between(Op.CONSTANT_TRUE, Op.SPEC_CONSTANT_OP)
 ACCESS_CHAINS = frozenset({Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN})
 ATOMIC_UPDATES = _between(Op.ATOMIC_COMPARE_EXCHANGE, Op.ATOMIC_XOR) | {
@@ -210,6 +297,8 @@ ATOMIC_UPDATES = _between(Op.ATOMIC_COMPARE_EXCHANGE, Op.ATOMIC_XOR) | {
     Op.ATOMIC_F_MAX,
     Op.ATOMIC_F_ADD,
 }
+ATOMICS = ATOMIC_UPDATES | {Op.ATOMIC_LOAD, Op.ATOMIC_STORE, Op.ATOMIC_EXCHANGE}
+IMAGE_ACCESSES = frozenset({Op.IMAGE_FETCH, Op.IMAGE_READ, Op.IMAGE_WRITE})
 # A load has a result, and its pointer is the third word. A store's pointer is the first.
 LOADS = ATOMIC_UPDATES | {Op.LOAD, Op.ATOMIC_LOAD, Op.ATOMIC_EXCHANGE}
 STORES = frozenset({Op.STORE, Op.ATOMIC_STORE})

@@ -40,7 +40,7 @@ const uint FLOAT16_DTYPE = KIND_FLOAT << 8 | 2;
 
 // Where a driver lacks SignedZeroInfNanPreserve, its compiler may assume that no float is NaN or
 // infinite, and so turn x * 0 and x - x into 0. It can't if it doesn't know where an operand comes
-// from. The grid is always one workgroup deep, so this XORs with zero, but only the host knows that.
+// from. The grid is always one workgroup deep, so this XORs with zero, but only the host knows it.
 value opaque(value x, uint operand) {
 #if VALUE_IS_FLOAT
     return with_top_word(x, top_word(x) ^ ((gl_NumWorkGroups.z - 1) << operand));

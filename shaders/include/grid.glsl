@@ -1,7 +1,7 @@
 // Linear workgroup and thread indices. More than 65,535 workgroups are dispatched as a 2-D grid,
 // whose last row may overshoot, so every shader checks these indices against its own count.
 
-// Declares the workgroup of a shader that works at any size. The plan lowers it to a device's limit.
+// Declares the workgroup of a shader that works at any size. The plan may make it smaller.
 #define WORKGROUP_UP_TO(threads) layout(local_size_x = threads, local_size_x_id = 98) in;
 
 uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }

@@ -52,7 +52,7 @@ def test_a_large_gpus_cases_reach_every_shader(device, planned, monkeypatch):
         case.run(device)
 
     built = {path.name.partition(".")[0] for path in OWN_SHADERS.rglob("*.spv")}
-    assert {step.shader.name for step in planned} == built
+    assert {step.shader.name for step in planned} == built - {"library"}  # the sanitizer's
 
 
 @pytest.mark.extended

@@ -1,5 +1,7 @@
 #include "batch.hpp"
 
+#include <bit>
+
 namespace gcops {
 namespace {
 
@@ -68,6 +70,7 @@ void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, b
             ranges.push_back(context_->instance.validating ? locate_exactly(operand, arguments)
                                                            : locate(operand, arguments));
         }
+        if (dispatch.shadow) ranges.back() = clear_shadow(dispatch, arguments);
         const vk::DescriptorSet set = set_for(*dispatch.pipeline, std::move(ranges));
         dispatch_positions_.push_back(operations_);
         if (context_->instance.validating) labels_.push_back(dispatch.label());
@@ -105,6 +108,37 @@ void Batch::track_hazards(std::span<const Operand> operands, const Arguments& ar
         }
     }
     for (const RangeAccess& use : uses) (dispatch ? by_shaders_ : by_transfers_).add(use);
+}
+
+// All dispatches use one shadow in turn. Its barriers stay out of the trace and of the hazard
+// tracking, so a barrier that is missing between two kernels is still reported.
+vk::DescriptorBufferInfo Batch::clear_shadow(const Dispatch& dispatch, const Arguments& arguments) {
+    std::vector<ShadowLayout::Binding> bindings;
+    for (const Operand& operand : dispatch.operands) {
+        const auto range = locate(operand, arguments);
+        const Slab* slab = operand.buffer(arguments).lease->slab.get();
+        const bool written =
+            operand.access == Access::kWrite || operand.access == Access::kWritePart;
+        bindings.push_back({slab, range.offset, range.offset + range.range, written});
+    }
+    const auto [x, y, z] = dispatch.groups;
+    const size_t binding_bytes = context_->adapter.info.limits.at("binding_bytes");
+    const ShadowLayout layout(*dispatch.shadow, bindings, uint64_t{x} * y * z,
+                              std::min(binding_bytes, ShadowLayout::kMaxBytes));
+    const size_t bytes = layout.words * sizeof(uint32_t);
+
+    auto slab = context_->shadow.lock();
+    if (!slab || slab->bytes() < bytes) {
+        context_->shadow = slab = make_fork_safe<Slab>(context_, false, std::bit_ceil(bytes), 1);
+    }
+    shadows_.insert(slab);
+    const vk::DescriptorBufferInfo shadow(*slab->buffer, 0, bytes);
+    record<OpBarrier>(kShaders, kTransfers);
+    record<OpFill>(shadow, 0u);
+    record<OpBarrier>(kTransfers, kTransfers);
+    record<OpUpdate>(shadow.buffer, ShadowLayout::kHeaderWord * sizeof(uint32_t), layout.header);
+    record<OpBarrier>(kTransfers, kShaders);
+    return shadow;
 }
 
 void Batch::shader_barrier() {
@@ -239,6 +273,7 @@ void Batch::reset() {
     dispatch_positions_.clear();
     labels_.clear();
     exact_buffers_.clear();
+    shadows_.clear();
     leases_.clear();
     commands_.clear();
 }

@@ -49,6 +49,7 @@ class Batch {
     void track_hazards(std::span<const Operand> operands, const Arguments& arguments,
                        const Dispatch* dispatch, bool auto_barriers);
     void shader_barrier();
+    vk::DescriptorBufferInfo clear_shadow(const Dispatch& dispatch, const Arguments& arguments);
     bool has_unflushed_work() const {
         return operations_ > flushed_operations_ || events.size() > flushed_events_;
     }
@@ -71,6 +72,7 @@ class Batch {
     std::vector<Commands> commands_;
     std::vector<Buffer> leases_;
     std::set<std::shared_ptr<Slab>> slabs_;
+    std::set<std::shared_ptr<Slab>> shadows_;
     std::vector<vk::UniqueBuffer> exact_buffers_;
     std::vector<vk::UniqueDescriptorPool> descriptor_pools_;
     using Bindings = std::pair<const Pipeline*, std::vector<vk::DescriptorBufferInfo>>;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <variant>
 
 #include "errors.hpp"
 #include "memory.hpp"
 #include "pipeline.hpp"
+#include "shadow.hpp"
 
 namespace gcops {
 
@@ -17,8 +19,12 @@ using Arguments = std::vector<Buffer>;
 enum class Access { kRead, kWrite, kWritePart, kUntracked };
 
 // The word in which a shader reports a fault, such as a bad index. Each thread has its own, which
-// the scheduler passes as the last argument.
+// the scheduler passes as the last argument. The sanitizer's reports follow it in the same buffer.
 struct FaultWord {};
+
+// As in shaders/include/sanitizer/reports.glsl.
+inline constexpr size_t kReportBytes = 256 << 10;
+inline constexpr size_t kReportCounters = 2;  // of what it holds; they follow the fault word
 
 // Bytes of a fixed buffer, of the argument with this index, or of the fault word.
 struct Operand {
@@ -59,6 +65,7 @@ struct Dispatch {
     std::string push;
     kp::Workgroup groups;
     Work work;
+    std::optional<ShadowNeeds> shadow;  // under the sanitizer; it replaces the last operand
     kp::Workgroup base{};  // the first workgroup's ID
 };
 

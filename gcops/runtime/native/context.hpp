@@ -7,6 +7,8 @@
 
 namespace gcops {
 
+struct Slab;
+
 struct Context {
     Context(size_t adapter_index, bool validate, const std::string& cached_pipelines)
         : instance(validate),
@@ -26,6 +28,7 @@ struct Context {
     const vk::UniquePipelineCache pipeline_cache;
     const unsigned opened_at_depth = fork_depth();
     size_t slabs = 0, slab_bytes = 0;  // in either pool, or still held by running work
+    std::weak_ptr<Slab> shadow;        // the sanitizer's; the batches that use it keep it alive
 };
 
 // make_shared for owners of Vulkan handles. A forked child leaks them, since freeing would hang.

@@ -138,21 +138,26 @@ void bind_commands(nb::module_& module) {
     nb::class_<Work>(module, "Work")
         .def(nb::init<double, double, uint32_t, bool>(), "flops"_a = 0.0, "flop_cost"_a = 1.0,
              "group_threads"_a = 0, "divisible"_a = false);
+    module.attr("REPORT_BYTES") = kReportBytes;
+    nb::class_<ShadowNeeds>(module, "ShadowNeeds")
+        .def(nb::init<uint32_t, uint32_t, uint32_t, uint32_t>(), "tag"_a, "workgroup_words"_a,
+             "cell_bytes"_a, "cell_words"_a);
     nb::class_<Dispatch>(module, "Dispatch")
         .def(
             "__init__",
             [](Dispatch* self, std::string name, std::optional<PipelineHandle> handle,
                std::vector<Operand> operands, const nb::bytes& push, kp::Workgroup groups,
-               Work work) {
+               Work work, std::optional<ShadowNeeds> shadow) {
                 const auto pipeline = handle ? handle->pipeline : nullptr;
                 if (pipeline && (operands.size() != pipeline->bindings.size() ||
                                  push.size() != pipeline->push_bytes)) {
                     throw Error("ArgumentError", name + ": arguments don't match the shader");
                 }
-                new (self)
-                    Dispatch{name, pipeline, std::move(operands), to_string(push), groups, work};
+                new (self) Dispatch{
+                    name, pipeline, std::move(operands), to_string(push), groups, work, shadow};
             },
-            "name"_a, "pipeline"_a.none(), "operands"_a, "push"_a, "groups"_a, "work"_a);
+            "name"_a, "pipeline"_a.none(), "operands"_a, "push"_a, "groups"_a, "work"_a,
+            "shadow"_a = nb::none());
     nb::class_<Transfer>(module, "Transfer")
         .def(
             "__init__",
@@ -254,6 +259,13 @@ void bind_queue(nb::module_& module) {
         .def("sync", guarded(&Scheduler::sync))
         .def(
             "fault", [](Queue& self, ThreadId thread) { return self.scheduler->fault(thread); },
+            "thread"_a)
+        .def(
+            "take_reports",
+            [](Queue& self, ThreadId thread) {
+                const std::string reports = self.scheduler->take_reports(thread);
+                return nb::bytes(reports.data(), reports.size());
+            },
             "thread"_a)
         .def("take_fault", guarded(&Scheduler::take_fault), "thread"_a)
         .def("release_memory", guarded(&Scheduler::release_memory))

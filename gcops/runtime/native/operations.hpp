@@ -58,6 +58,20 @@ struct OpFill : Operation {
     const uint32_t word;
 };
 
+// Writes a few words, which travel in the command buffer.
+struct OpUpdate : Operation {
+    OpUpdate(vk::Buffer target, vk::DeviceSize offset, std::vector<uint32_t> words)
+        : target(target), offset(offset), words(std::move(words)) {}
+
+    void record(const vk::CommandBuffer& commands) override {
+        commands.updateBuffer<uint32_t>(target, offset, words);
+    }
+
+    const vk::Buffer target;
+    const vk::DeviceSize offset;
+    const std::vector<uint32_t> words;
+};
+
 struct Scope {
     Scope operator|(Scope other) const {
         return {stages | other.stages, reads | other.reads, writes | other.writes};

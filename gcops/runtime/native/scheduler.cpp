@@ -28,8 +28,8 @@ Error device_lost(const std::string& cause) {
     return {"DeviceError", "the device was lost (" + cause + "); open a new gcops.Device"};
 }
 
-volatile uint32_t& word_in(const Buffer& buffer) {
-    return *reinterpret_cast<uint32_t*>(buffer.lease->slab->mapped + buffer.lease->offset);
+uint32_t* words_in(const Buffer& buffer) {
+    return reinterpret_cast<uint32_t*>(buffer.lease->slab->mapped + buffer.lease->offset);
 }
 
 // Null unless the command is a dispatch that launches threads.
@@ -138,9 +138,9 @@ void Scheduler::release_memory() {
 Buffer Scheduler::fault_word() {
     const ThreadId thread = current_thread();
     if (!fault_words_.contains(thread)) {
-        if (free_fault_words_.empty())
-            free_fault_words_.push_back(allocate(sizeof(uint32_t), true));
-        word_in(fault_words_[thread] = free_fault_words_.back()) = 0;
+        if (free_fault_words_.empty()) free_fault_words_.push_back(allocate(kReportBytes, true));
+        fault_words_[thread] = free_fault_words_.back();
+        std::fill_n(words_in(fault_words_[thread]), 1 + kReportCounters, 0u);
         free_fault_words_.pop_back();
     }
     return fault_words_[thread];
@@ -148,7 +148,18 @@ Buffer Scheduler::fault_word() {
 
 uint32_t Scheduler::fault(ThreadId thread) const {
     const auto held = fault_words_.find(thread);
-    return held == fault_words_.end() ? 0 : word_in(held->second);
+    return held == fault_words_.end() ? 0 : *words_in(held->second);
+}
+
+std::string Scheduler::take_reports(ThreadId thread) {
+    const auto held = fault_words_.find(thread);
+    if (held == fault_words_.end()) return {};
+    uint32_t* words = words_in(held->second);
+    const std::span counters(words + 1, kReportCounters);
+    if (std::ranges::all_of(counters, std::logical_not())) return {};
+    std::string reports(reinterpret_cast<const char*>(words), kReportBytes);
+    std::ranges::fill(counters, 0u);
+    return reports;
 }
 
 uint32_t Scheduler::take_fault(ThreadId thread) {
@@ -313,7 +324,8 @@ std::vector<double> Scheduler::time_on_device(const Commands& commands, const Ar
                                               uint32_t timestamp_bits) {
     flush();
     // Each command may bring two barriers of its own, and gets a third that isolates it.
-    const auto timestamps = static_cast<uint32_t>(4 * commands.list->size() + 2);
+    // Clearing the sanitizer's shadow takes five more operations.
+    const auto timestamps = static_cast<uint32_t>(9 * commands.list->size() + 2);
     const auto batch = make_fork_safe<Batch>(context, timestamps);
     batch->hold(commands, {});
     for (const Command& command : *commands.list) {

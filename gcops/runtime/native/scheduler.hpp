@@ -56,6 +56,9 @@ class Scheduler {
     // The same, and frees the word for any thread. That thread's work must have finished.
     uint32_t take_fault(ThreadId thread);
 
+    // The buffer of that word, if the sanitizer has reported anything in it, or else nothing.
+    std::string take_reports(ThreadId thread);
+
     // Throws unless the device can take calls.
     void check_usable() const;
 

@@ -16,7 +16,6 @@ from gcops.spirv.opcodes import (
     STORES,
     BuiltIn,
     Capability,
-    Decoration,
     Op,
     SelectionControl,
     Storage,
@@ -105,18 +104,8 @@ class _Guard:
         self._bool = editor.type_id(Op.TYPE_BOOL)
         self._uint = editor.type_id(Op.TYPE_INT, 32, 0)
         self._never = editor.declare(Op.CONSTANT, self._uint, 0xFFFFFFFF)
-        self._index = self._invocation_index(module)
-        editor.add_to_interface(self._index)
-
-    def _invocation_index(self, module: Module) -> int:
-        built_in = BuiltIn.LOCAL_INVOCATION_INDEX
-        for variable, _, _ in module.variables:
-            if module.decorations[variable].get(Decoration.BUILT_IN) == built_in:
-                return variable
-        pointer = self._editor.type_id(Op.TYPE_POINTER, Storage.INPUT, self._uint)
-        variable = self._editor.declare(Op.VARIABLE, pointer, Storage.INPUT)
-        self._editor.decorate(variable, Decoration.BUILT_IN, built_in)
-        return variable
+        pointer = editor.type_id(Op.TYPE_POINTER, Storage.INPUT, self._uint)
+        self._index = editor.built_in(BuiltIn.LOCAL_INVOCATION_INDEX, pointer)
 
     def around(
         self, access: Instruction, line: list[Instruction], before: int, after: int

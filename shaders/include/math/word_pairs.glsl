@@ -1,5 +1,5 @@
-// 64-bit integers as pairs of 32-bit words, for devices without shaderInt64. VALUE says whether they
-// are signed. All results are exact, and wrap around as native ones do.
+// 64-bit integers as pairs of 32-bit words, for devices without shaderInt64. VALUE says whether
+// they are signed. All results are exact, and wrap around as native ones do.
 
 struct WordPair {
     uint low, high;
