@@ -136,7 +136,7 @@ class Placement:
             free = not any(map(self._keeps_layout, node.outputs))
             outputs = self._calls.call(node.op, *inputs, choose_layout=free)
         if isinstance(node.op, Concat | DepthConcatenate) and output.storage not in self._written:
-            outputs[0].buffer.written_once = True
+            self._plan.note_written_once(outputs[0])
         return outputs
 
     def _view(self, value: Value, preferred: TensorInfo) -> View:
@@ -147,7 +147,7 @@ class Placement:
             value = self._slices[value].whole
         if value not in self._wholes:
             self._wholes[value] = self._plan.allocate(self._layout(value, preferred))
-            self._wholes[value].buffer.written_once = True
+            self._plan.note_written_once(self._wholes[value])
         view = self._wholes[value]
         for (_, axis, start), shape in reversed(slices):
             view = view.sliced(axis, start, shape[axis])

@@ -99,6 +99,11 @@ class PlanBuilder:
             buffer.alias_of = target.buffer, start
         return possible
 
+    def note_written_once(self, view: View) -> None:
+        """Says that no two steps write one element of its buffer, so they need no barrier."""
+        # A shader for packed narrow elements also reads its outputs, through atomics.
+        view.buffer.written_once = "narrow_storage" in self.capabilities.features
+
     # Steps
 
     def dispatch(

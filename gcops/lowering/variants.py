@@ -22,10 +22,10 @@ def choose_variant(
 ) -> tuple[Shader, int]:
     """The module for tensors of `dtypes`, and the subgroup size that it must require, or 0."""
     built = built_variants(name) or {}
-    has_narrow_dtype = any(dtype.itemsize < 4 for dtype in dtypes)
+    narrow = "NATIVE" if "narrow_storage" in device.features else "PACKED"
     uses_subgroups = "SUBGROUPS" in built and device.has_full_subgroups(constants["THREADS"])
     choices = {
-        "NARROW": int(has_narrow_dtype and "narrow_storage" in device.features),
+        "NARROW": narrow if any(dtype.itemsize < 4 for dtype in dtypes) else "NONE",
         "SUBGROUPS": int(uses_subgroups),
         **wanted,
     }

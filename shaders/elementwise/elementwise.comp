@@ -3,7 +3,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64 I32 U32 I64 U64 I32X2 U32X2
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 layout(local_size_x = 128) in;
@@ -111,7 +111,7 @@ void evaluate16(uint index) {
 }
 
 void main() {
-#if NARROW
+#if NARROW != NONE
     if (ACCESS_16_BYTES) {
         if (thread_index() < vectors / ITEMS) evaluate16(thread_index());
         return;

@@ -13,7 +13,7 @@
 #define BLOCK(number, access, type, array) \
     layout(binding = number) access buffer array##_block { type array[]; };
 
-#if NARROW
+#if NARROW == NATIVE
 #define NARROW_BLOCKS(number, access, x) \
     BLOCK(number, access, uint8_t, x##_by1) BLOCK(number, access, uint16_t, x##_by2)
 #define LOAD_NARROW(x)                                       \
@@ -22,24 +22,32 @@
 #define STORE_NARROW(x)                             \
     if (bytes == 1) x##_by1[i] = uint8_t(words[0]); \
     if (bytes == 2) x##_by2[i] = uint16_t(words[0]);
-#define ATOMIC_BLOCK(number, x)
-#else
-// With no 8- or 16-bit storage, an element is a field of a word. Other threads may be storing that
-// word's other fields, so a store clears and sets its own atomically.
+#elif NARROW == PACKED
+// Other threads may be storing a word's other fields, so a store changes its own atomically.
 #define NARROW_BLOCKS(number, access, x)
-#define LOAD_NARROW(x)                                                                 \
-    if (bytes < 4) {                                                                   \
-        uint word = x[i * bytes / 4];                                                  \
-        return uvec4(word >> i * bytes % 4 * 8 & field_mask(bytes), 0, 0, 0);          \
+#define LOAD_NARROW(x) \
+    if (bytes < 4) return uvec4(load_word_##x(i * bytes / 4) >> FIELD_SHIFT & FIELD_MASK, 0, 0, 0);
+#define STORE_NARROW(x)                                                              \
+    if (bytes < 4) {                                                                 \
+        atomicAnd(x##_atomic[i * bytes / 4], ~(FIELD_MASK << FIELD_SHIFT));          \
+        atomicOr(x##_atomic[i * bytes / 4], (words[0] & FIELD_MASK) << FIELD_SHIFT); \
     }
-#define STORE_NARROW(x)                                                                \
-    if (bytes < 4) {                                                                   \
-        uint word = i * bytes / 4, shift = i * bytes % 4 * 8;                          \
-        atomicAnd(x##_atomic[word], ~(field_mask(bytes) << shift));                    \
-        atomicOr(x##_atomic[word], (words[0] & field_mask(bytes)) << shift);           \
-    }
-#define ATOMIC_BLOCK(number, x) BLOCK(number, READ_WRITE, uint, x##_atomic)
-#define field_mask(bytes) (bytes == 1 ? 0xFFu : 0xFFFFu)
+#define FIELD_SHIFT (i * bytes % 4 * 8)
+#define FIELD_MASK (bytes == 1 ? 0xFFu : 0xFFFFu)
+#else
+#define NARROW_BLOCKS(number, access, x)
+#define LOAD_NARROW(x)
+#define STORE_NARROW(x)
+#endif
+
+#if NARROW == PACKED
+#define PLAIN_WORDS(x) uint load_word_##x(uint i) { return x[i]; }
+#define ATOMIC_WORDS(number, x)                 \
+    BLOCK(number, READ_WRITE, uint, x##_atomic) \
+    uint load_word_##x(uint i) { return atomicOr(x##_atomic[i], 0); }
+#else
+#define PLAIN_WORDS(x)
+#define ATOMIC_WORDS(number, x)
 #endif
 
 #define BLOCKS(number, access, x)                                                  \
@@ -88,9 +96,9 @@
     void store_##x(uint i, value element) { store_bits_##x(i, to_bits(x##_DTYPE, element)); } \
     void store4_##x(uint i, value4 elements) { store_bits4_##x(i, to_bits(x##_DTYPE, elements)); }
 
-#define INPUT(number, x) BLOCKS(number, readonly, x) LOADS(x)
-#define OUTPUT(number, x) BLOCKS(number, writeonly, x) ATOMIC_BLOCK(number, x) STORES(x)
-#define INOUT(number, x) BLOCKS(number, READ_WRITE, x) ATOMIC_BLOCK(number, x) LOADS(x) STORES(x)
+#define INPUT(number, x) BLOCKS(number, readonly, x) PLAIN_WORDS(x) LOADS(x)
+#define OUTPUT(number, x) BLOCKS(number, writeonly, x) ATOMIC_WORDS(number, x) STORES(x)
+#define INOUT(number, x) BLOCKS(number, READ_WRITE, x) ATOMIC_WORDS(number, x) LOADS(x) STORES(x)
 
 // Declares report_fault(), after which the next wait raises the dispatch's `fault` message.
 #define FAULTS(number)                                  \

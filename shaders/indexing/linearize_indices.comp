@@ -4,7 +4,7 @@
 // leaves in each row the position of the last tuple that points to it.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 WORKGROUP_UP_TO(256)

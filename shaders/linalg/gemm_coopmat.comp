@@ -7,7 +7,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-#define NARROW 1
+#define NARROW NATIVE
 #define HALF_ARITHMETIC 1
 #include "common.glsl"
 

@@ -1,7 +1,7 @@
 // Strided copy between any two layouts, with vector loads and stores of WIDTH elements.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 WORKGROUP_UP_TO(256)

@@ -2,7 +2,7 @@
 // picks the row of the source (a scanned input) or of the target (a stacked output).
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 WORKGROUP_UP_TO(256)

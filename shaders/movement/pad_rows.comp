@@ -2,7 +2,7 @@
 // costs a GPU a read as well, so writing whole rows is faster than writing the margins apart.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 WORKGROUP_UP_TO(256)

@@ -2,7 +2,7 @@
 // stages one tile in shared memory, so that both its loads and its stores are coalesced.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 WORKGROUP_UP_TO(256)

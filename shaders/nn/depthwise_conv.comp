@@ -3,7 +3,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 layout(local_size_x = 128) in;

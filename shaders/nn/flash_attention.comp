@@ -2,7 +2,7 @@
 // four of a block's keys, and then accumulates its own columns of the weighted values.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 layout(local_size_x = 128) in;

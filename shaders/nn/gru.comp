@@ -4,7 +4,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 const uint UPDATE_GATE = 0, RESET_GATE = 1, CANDIDATE = 2, GATES = 3;

@@ -2,7 +2,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 const uint INPUT_GATE = 0, OUTPUT_GATE = 1, FORGET_GATE = 2, CANDIDATE = 3, GATES = 4;

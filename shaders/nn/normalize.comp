@@ -2,7 +2,7 @@
 // float32, so memory is read once, and the variance is taken in a second pass, about the mean.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #pragma variants SUBGROUPS 0 1
 #include "common.glsl"
 #include "rows.glsl"

@@ -2,7 +2,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64 I32 U32 I64 U64
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 #include "combine.glsl"
 #include "window.glsl"

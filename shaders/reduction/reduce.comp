@@ -3,7 +3,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants VALUE F32 F64 I32 U32 I64 U64 I32X2 U32X2
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #pragma variants SUBGROUPS 0 1
 #include "common.glsl"
 #include "rows.glsl"

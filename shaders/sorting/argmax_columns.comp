@@ -2,7 +2,7 @@
 // A thread walks down one column, or down four with vec4 loads.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 WORKGROUP_UP_TO(256)

@@ -2,7 +2,7 @@
 // loads, and a tree reduction combines their results.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #pragma variants SUBGROUPS 0 1
 #include "common.glsl"
 

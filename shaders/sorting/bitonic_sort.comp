@@ -2,7 +2,7 @@
 // `kept` of it. A workgroup takes as many runs as make CAPACITY elements.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 layout(local_size_x_id = 0) in;

@@ -2,7 +2,7 @@
 // from rank `skip` on. A thread finds by binary search where its ITEMS outputs begin in each run.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 WORKGROUP_UP_TO(256)

@@ -3,7 +3,7 @@
 // later candidates that they overlap. Then `first_tile` is resolved within itself, and is final.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 layout(local_size_x_id = 0) in;

@@ -5,7 +5,7 @@
 // k * fan-out candidates. They are held in registers in index order, which breaks ties.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants NARROW 0 1
+#pragma variants NARROW NONE NATIVE PACKED
 #pragma variants SUBGROUPS 0 1
 #include "common.glsl"
 

@@ -119,6 +119,8 @@ def test_dispatches_store_to_neighbours_in_one_word(dtype, lengths):
     rng = np.random.default_rng(0)
     parts = [rng.integers(0, 100, (3, n)).astype(dtype) for n in lengths]
     assert_as_reference("concat", parts, axis=1)
+    joined = gc.compile(lambda *parts: gc.concat(parts, axis=1))(*map(gc.asarray, parts))
+    assert_same(joined.numpy(), np.concatenate(parts, 1))
 
 
 @pytest.mark.parametrize("dtype", NARROW)

@@ -31,11 +31,7 @@ def evaluate(
     vectors = math.prod(outer) * ceil_div(row, 4)
     itemsize = max(view.dtype.itemsize for view in views)
     items = ceil_div(plan.tuning.elementwise_bytes, 4 * itemsize)
-    access_16_bytes = (
-        items > 1
-        and "narrow_storage" in plan.capabilities.features  # only the NARROW variant has them
-        and all(_takes_16_byte_accesses(x, itemsize) for x in views)
-    )
+    access_16_bytes = items > 1 and all(_takes_16_byte_accesses(x, itemsize) for x in views)
     encoded = encode(expression, dtype)
     tensors = dict(zip([*"abcd"[: len(inputs)], "result"], views, strict=True))
     literals = None if encoded.literals is None else plan.constant(encoded.literals)
