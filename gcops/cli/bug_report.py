@@ -16,7 +16,7 @@ from gcops.core.files import replacing
 from gcops.runtime.discovery import DeviceInfo, versions_of
 
 # These change what runs, so the command that repeats a case has them.
-DECISIVE_SETTINGS = "GCOPS_DEVICE", "GCOPS_DISABLE", "GCOPS_VALIDATE"
+DECISIVE_SETTINGS = "GCOPS_DEVICE", "GCOPS_DISABLE", "GCOPS_LOOP_BUDGET", "GCOPS_VALIDATE"
 
 
 def write_report(
@@ -26,6 +26,7 @@ def write_report(
     seed: int,
     summary: str,
     runs: Sequence[CaseRun],
+    warnings: Sequence[str],
 ) -> None:
     software = {
         "gcops": version("gcops"),
@@ -53,6 +54,7 @@ def write_report(
         "Settings": _facts({"seed": seed, **dict(sorted(settings.items()))}),
         "Failures and crashes": [_fault(x, seed) for x in runs if x.went_wrong],
         "Not run": [f"{count} case(s): {reason}" for reason, count in refusals.items()],
+        "Warnings": warnings,
     }
     text = "\n\n".join(_section(*section) for section in sections.items())
     with replacing(path) as file:
@@ -61,7 +63,8 @@ def write_report(
 
 def repeating_command(run: CaseRun, seed: int) -> str:
     settings = [f"{x}={shlex.quote(os.environ[x])}" for x in DECISIVE_SETTINGS if x in os.environ]
-    return " ".join([*settings, f"gcops verify {run.function} --case {run.number} --seed {seed}"])
+    command = f"gcops verify {run.function} --case {run.number} --seed {seed}"
+    return " ".join([*settings, command, *run.mode.flags])
 
 
 def _fault(run: CaseRun, seed: int) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gcops.cli.differences import largest_difference
 from gcops.cli.junit import Outcome, Result
+from gcops.cli.verify_modes import Mode
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import DeviceError, GcopsError, LimitError, UnsupportedError
@@ -22,8 +23,9 @@ NO_DEVICE = "the device did not open again"
 
 
 class Numbered(NamedTuple):
-    number: int  # among its function's cases, from 1
+    number: int  # among its function's cases in this mode, from 1
     case: Case
+    mode: Mode
 
 
 class Verdict(NamedTuple):
@@ -40,6 +42,7 @@ class CaseRun(NamedTuple):
     seconds: float
     verdict: Verdict
     kernels: Sequence[str]
+    mode: Mode
 
     @property
     def went_wrong(self) -> bool:
@@ -54,31 +57,32 @@ class CaseRun(NamedTuple):
         return Result(self.function, self.name, self.seconds, outcome, detail)
 
 
-def numbered(cases: Iterable[Case]) -> Iterator[Numbered]:
+def numbered(cases: Iterable[Case], mode: Mode) -> Iterator[Numbered]:
     counts: Counter[str] = Counter()
     for case in cases:
         counts[case.function] += 1
-        yield Numbered(counts[case.function], case)
+        yield Numbered(counts[case.function], case, mode)
 
 
 def capabilities_in(worker: Worker) -> Capabilities:
     return worker.call(_capabilities)
 
 
-def run_cases(worker: Worker, cases: Iterable[Numbered]) -> Iterator[CaseRun]:
+def run_cases(worker: Worker, own: Capabilities, cases: Iterable[Numbered]) -> Iterator[CaseRun]:
     gone: Verdict | None = None  # once the device is, each further try might wait for minutes
-    for number, case in cases:
+    for number, case, mode in cases:
         start = time.perf_counter()
-        verdict = gone or _judge(worker, case)
+        verdict = gone or _judge(worker, case, mode.capabilities(own))
         if verdict.refusal == NO_DEVICE:
             gone = verdict
         seconds = time.perf_counter() - start
-        yield CaseRun(case.function, number, str(case), seconds, verdict, worker.kernels)
+        name = f"{case}{mode.remark}"
+        yield CaseRun(case.function, number, name, seconds, verdict, worker.kernels, mode)
 
 
-def _judge(worker: Worker, case: Case) -> Verdict:
+def _judge(worker: Worker, case: Case, capabilities: Capabilities) -> Verdict:
     try:
-        results = worker.call(_run, case)
+        results = worker.call(_run, case, capabilities)
     except UnsupportedError as error:
         return Verdict("skipped", str(error), refusal=UNSUPPORTED)
     except LimitError as error:
@@ -103,5 +107,6 @@ def _capabilities(device: Device) -> Capabilities:
     return device.capabilities
 
 
-def _run(device: Device, case: Case) -> list[NumpyArray]:
+def _run(device: Device, case: Case, capabilities: Capabilities) -> list[NumpyArray]:
+    device.capabilities = capabilities
     return case.run(device)

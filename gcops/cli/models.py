@@ -12,9 +12,11 @@ import typer
 from gcops.cli.arrays import load_arrays, save_arrays
 from gcops.cli.differences import check_outputs
 from gcops.cli.terminal import say, with_progress
+from gcops.cli.verify_modes import Mode, collected_warnings
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, UnsupportedError
 from gcops.ops.registry import FUNCTIONS
+from gcops.runtime.device import Device, as_default, default_device, validates_by_default
 from gcops.testing import models
 from gcops.testing.upcast import UpcastReference
 
@@ -69,17 +71,37 @@ def run_model(
         check_outputs(results, wanted, share if tolerance is None else tolerance)
 
 
-def verify_model(path: str, files: Sequence[str], seed: int, precision: str) -> None:
-    session = open_model(path, precision)
-    feeds = load_feeds(session, files) if files else models.example_feeds(session, seed)
+def verify_model(path: str, files: Sequence[str], seed: int, precision: str, mode: Mode) -> None:
+    with collected_warnings() as warnings, as_default(_device_for(mode)):
+        try:
+            session = open_model(path, precision)
+            feeds = load_feeds(session, files) if files else models.example_feeds(session, seed)
+            _compare(session, feeds, mode)
+        finally:
+            for warning in warnings:
+                say(f"warning: {warning}")
+
+
+def _device_for(mode: Mode) -> Device:
+    if not mode.flags:
+        return default_device()
+    device = Device(validate=validates_by_default(), sanitize=mode.sanitize)
+    device.capabilities = mode.capabilities(device.capabilities)
+    return device
+
+
+def _compare(session: InferenceSession, feeds: dict[str, NumpyArray], mode: Mode) -> None:
     report = models.verify_model(session, feeds, lambda nodes: with_progress(nodes, "Verifying"))
     if report.first_difference is None:
         say(
-            f"{report.compared} nodes match on {session.device.name}; the largest difference is "
-            f"{report.largest_error:.2g} of a tensor's largest value\n"
-            f"The whole model matches at {precision}, with a difference of {report.model_error:.2g}"
+            f"{report.compared} nodes match on {session.device.name}{mode.remark}; the largest "
+            f"difference is {report.largest_error:.2g} of a tensor's largest value\n"
+            f"The whole model matches at {session.precision}, "
+            f"with a difference of {report.model_error:.2g}"
         )
         return
+    if mode.remark:
+        say(f"On {session.device.name}{mode.remark}:")
     say(report.first_difference)
     if report.model_error is None:
         say(f"The {report.compared - 1} nodes before it match.")

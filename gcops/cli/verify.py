@@ -14,9 +14,10 @@ from gcops.cli.case_runs import CaseRun, Numbered, capabilities_in, numbered, ru
 from gcops.cli.junit import write_junit
 from gcops.cli.models import is_model, verify_model
 from gcops.cli.terminal import say, show_table, with_progress
+from gcops.cli.verify_modes import Mode, collected_warnings, modes_for
 from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError
-from gcops.runtime.device import validates_by_default
+from gcops.runtime.device import sanitizes_by_default, validates_by_default
 from gcops.runtime.discovery import choose
 from gcops.runtime.worker import TIMEOUT, Worker
 from gcops.testing.cases import Case, all_cases
@@ -52,14 +53,27 @@ def verify(
             min=1, max=MAX_TIMEOUT, metavar="SECONDS", help="After this long, a case has hung."
         ),
     ] = TIMEOUT,
+    sanitize: Annotated[
+        bool, typer.Option("--sanitize", help="Look for races and other faults inside a dispatch.")
+    ] = False,
+    plans: Annotated[
+        str | None,
+        typer.Option(
+            metavar="own|gpu|both",
+            help="Choose kernels for this device, or as for a GPU. "
+            "By default own, but both with --sanitize on a CPU.",
+        ),
+    ] = None,
 ) -> None:
     """Run operators, or a model, on the device and compare with the NumPy reference."""
+    sanitize = sanitize or sanitizes_by_default()
     files = {"--junit": junit, "--report": report}
     if operators and is_model(operators[0]):
         for flag, given in {**files, "--case": case, "--timeout": timeout != TIMEOUT}.items():
             if given:
                 raise ArgumentError(f"verify: {flag} is for operators, not for a model")
-        verify_model(operators[0], operators[1:], seed, precision)
+        for mode in modes_for(choose(None), sanitize, plans):
+            verify_model(operators[0], operators[1:], seed, precision, mode)
         return
     if precision != "fp32":
         raise ArgumentError("verify: --precision is for a model, not for operators")
@@ -72,19 +86,23 @@ def verify(
     small = _small_cases(functions, seed)
 
     info = choose(None)
-    with closing(Worker(info, validates_by_default(), timeout)) as worker:
+    modes = modes_for(info, sanitize, plans)
+    worker = Worker(info, validates_by_default(), timeout, sanitize)
+    with collected_warnings() as warnings, closing(worker):
         capabilities = capabilities_in(worker)
-        cases = _chosen(small, capabilities, functions, seed, case)
-        runs = list(run_cases(worker, with_progress(cases, "Verifying")))
+        cases = _chosen(small, capabilities, modes, functions, seed, case)
+        runs = list(run_cases(worker, capabilities, with_progress(cases, "Verifying")))
 
-    summary = _summary(runs, info.name, seed)
+    summary = _summary(runs, info.name, seed, modes)
     _show(runs, seed)
+    for warning in warnings:
+        say(f"warning: {warning}")
     say(summary)
     if junit:
         title = f"gcops verify --seed {seed} on {info.name}"
         write_junit(junit, title, [run.as_result() for run in runs])
     if report:
-        write_report(report, info, capabilities, seed, summary, runs)
+        write_report(report, info, capabilities, seed, summary, runs, warnings)
     if any(run.went_wrong for run in runs):
         raise typer.Exit(1)
 
@@ -101,15 +119,23 @@ def _small_cases(functions: set[str], seed: int) -> list[Case]:
 
 
 def _chosen(
-    small: list[Case], device: Capabilities, functions: set[str], seed: int, number: int | None
+    small: list[Case],
+    device: Capabilities,
+    modes: Sequence[Mode],
+    functions: set[str],
+    seed: int,
+    number: int | None,
 ) -> list[Numbered]:
-    cases = list(numbered([*small, *large_cases(device, seed, functions or None)]))
+    cases: list[Numbered] = []
+    for mode in modes:
+        large = large_cases(mode.capabilities(device), seed, functions or None)
+        cases += numbered([*small, *large], mode)
     if number is None:
         return cases
-    if number > len(cases):
+    if number > (count := max(x.number for x in cases)):
         name = small[0].function
-        raise ArgumentError(f"verify: {name} has {len(cases)} case(s) here, got --case {number}")
-    return [cases[number - 1]]
+        raise ArgumentError(f"verify: {name} has {count} case(s) here, got --case {number}")
+    return [x for x in cases if x.number == number]
 
 
 def _show(runs: Sequence[CaseRun], seed: int) -> None:
@@ -139,9 +165,12 @@ def _row(function: str, runs: Sequence[CaseRun]) -> tuple[str, int, str, str]:
     return function, ran, f"{max(x.difference for x in verdicts):.2g}", "; ".join(words)
 
 
-def _summary(runs: Sequence[CaseRun], device: str, seed: int) -> str:
+def _summary(runs: Sequence[CaseRun], device: str, seed: int, modes: Sequence[Mode]) -> str:
     counts = Counter(run.verdict.outcome for run in runs)
     ran = len(runs) - counts["skipped"]
     others = {"failed": counts["failure"], "crashed": counts["error"], "not run": counts["skipped"]}
     matches = f"{counts['passed']} of {ran} cases match on {device}, with seed {seed}"
+    if modes[0].sanitize:
+        matches += ", sanitized"
+    matches += ", under its own plans and a GPU's" if len(modes) > 1 else modes[0].remark
     return "; ".join([matches, *(f"{n} {word}" for word, n in others.items() if n)])

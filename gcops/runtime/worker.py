@@ -1,5 +1,6 @@
 """A device in a process of its own, so that its driver can't crash or hang the caller."""
 
+import logging
 import os
 import pickle
 import queue
@@ -31,6 +32,8 @@ LAST_LINES = 20  # of what a process printed before it died
 # Not multiprocessing, whose processes would run the caller's main script again.
 _MAIN = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
+_log = logging.getLogger("gcops")
+
 
 class CrashError(DeviceError):
     """The driver crashed, hung, lost the device or failed a Vulkan call."""
@@ -39,11 +42,19 @@ class CrashError(DeviceError):
 class Worker:
     """Runs functions on a device in another process. After a crash, the next call starts a new one.
 
-    `kernels` describes the pipelines that the last call asked for, in order.
+    `kernels` describes the pipelines that the last call asked for, in order. What gcops logs there
+    is logged here.
     """
 
-    def __init__(self, info: DeviceInfo, validate: bool = False, timeout: float = TIMEOUT) -> None:
-        self.info, self._validate, self._timeout = info, validate, timeout
+    def __init__(
+        self,
+        info: DeviceInfo,
+        validate: bool = False,
+        timeout: float = TIMEOUT,
+        sanitize: bool = False,
+    ) -> None:
+        self.info, self._timeout = info, timeout
+        self._opening = info.index, info.name, validate, sanitize
         self._process: _Process | None = None
         self.kernels: list[str] = []
 
@@ -80,7 +91,7 @@ class Worker:
     def _open(self) -> "_Process":
         process = _Process()
         try:
-            process.ask((self.info.index, self.info.name, self._validate), OPEN_SECONDS, [])
+            process.ask(self._opening, OPEN_SECONDS, [])
         except BaseException as error:
             process.kill()
             if isinstance(error, DeviceError):
@@ -137,7 +148,9 @@ class _Process:
                 raise value
             if kind == "ended":
                 raise DeviceError(self._cause_of_death())
-            if value not in kernels:
+            if kind == "log":
+                _log.log(*value)
+            elif value not in kernels:
                 kernels.append(value)
 
     def _cause_of_death(self) -> str:
@@ -182,6 +195,11 @@ def serve() -> None:
         with sending:
             _send(outgoing, (kind, value))
 
+    class Forwarder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            reply("log", (record.levelno, record.getMessage()))
+
+    _log.addHandler(Forwarder())
     try:
         device = _open_device(*requests.get())
     except GcopsError as error:
@@ -212,11 +230,11 @@ def _receive(pipe: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
     requests.put(None)
 
 
-def _open_device(index: int, name: str, validate: bool) -> Device:
+def _open_device(index: int, name: str, validate: bool, sanitize: bool) -> Device:
     info = choose(index)
     if info.name != name:  # a GPU that is lost may leave the list
         raise DeviceError(f"device {index} is now {info.name}")
-    return Device(info, validate=validate)
+    return Device(info, validate=validate, sanitize=sanitize)
 
 
 def _announce_pipelines(device: Device, announce: Callable[[str], None]) -> None:

@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gcops as gc
+from gcops.core.tuning import CPU, GPU
+from gcops.testing import models
 
 A, B = np.float32([[1, 2, 3]]), np.float32([[30, 20, 10]])
 
@@ -41,6 +43,22 @@ def test_bad_input_is_one_message(gcops):
     assert "got shape [3, 1]" in gcops("verify", "m.onnx", "a.npy", "b.npy", b=B.T).refusal()
     assert "got --axis" in gcops("run", "m.onnx", "--axis", "1", "-o", "y.npy").refusal()
     assert not Path("y.npy").exists()
+
+
+def test_verify_sanitizes_a_model_under_both_plans(gcops, monkeypatch):
+    monkeypatch.setenv("GCOPS_DEVICE", "lavapipe")
+    text = '<ir_version: 10, opset_import: ["": 22]> m (float[2] x) => (y) { y = Identity(x) }'
+    onnx.save(onnx.parser.parse_model(text), "same.onnx")
+    devices, verify_model = [], models.verify_model
+
+    def watched(session, *arguments):
+        devices.append((session.device.sanitize, session.device.capabilities.tuning))
+        return verify_model(session, *arguments)
+
+    monkeypatch.setattr(models, "verify_model", watched)
+    status, out, _ = gcops("verify", "same.onnx", "--sanitize")
+    assert (status, devices) == (0, [(True, CPU), (True, GPU)])
+    assert out.count("under a GPU's plans") == 1
 
 
 def test_verify_makes_up_inputs(gcops):

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from faulty_driver import FaultyCase
+from faulty_driver import FaultyCase, RacyOnGpus
 
 import gcops as gc
 from gcops.cli import verify
@@ -62,6 +62,21 @@ def test_one_case_can_be_repeated(gcops, faults):
     assert "has 2 case(s)" in gcops("verify", "negative", "--case", 3).refusal()
 
 
+def test_the_sanitizer_runs_under_both_plans_on_a_cpu(gcops, monkeypatch):
+    monkeypatch.setenv("GCOPS_DEVICE", "lavapipe")
+    monkeypatch.setattr(verify, "all_cases", lambda seed: [RacyOnGpus("negative", np.float32([1]))])
+    status, out, _ = gcops("verify", "negative", "--sanitize", "--report", "r.txt")
+    assert (status, out.splitlines()[-1][:6]) == (1, "1 of 2")
+    for text in (out, Path("r.txt").read_text()):
+        assert "under a GPU's plans: " in text
+        assert "race" in text
+        assert "--sanitize --plans gpu\n" in text
+        assert text.count("the sanitizer does not check this") == 1
+
+    monkeypatch.setenv("GCOPS_SANITIZE", "1")
+    assert gcops("verify", "negative", "--plans", "gpu").status == 1
+
+
 @pytest.mark.extended
 def test_a_hang_is_a_crash(gcops, faults):
     faults("hang", "well")
@@ -92,6 +107,7 @@ def test_a_device_that_stays_lost_still_gets_its_report(gcops, faults, monkeypat
     ("words", "cause"),
     [
         (["rank", "--report", "missing/r.txt"], "missing/r.txt"),
+        (["rank", "--plans", "tpu"], "--plans takes own, gpu, both"),
         (["--case", 1], "exactly one operator"),
         (["model.onnx", "--report", "r.txt"], "--report is for operators"),
     ],
