@@ -1,4 +1,4 @@
-# A toolchain file: builds for Windows on x86-64, from Linux. docs/installing.md has the command.
+# A toolchain file: builds for Windows on x86-64, from Linux. tools/wine.py uses it.
 
 set(CMAKE_SYSTEM_NAME Windows)
 set(CMAKE_SYSTEM_PROCESSOR AMD64)

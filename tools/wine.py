@@ -1,0 +1,130 @@
+"""Runs Windows's Python under wine, on a cross build of gcops.
+
+    .venv/bin/python tools/wine.py -m gcops verify
+
+It needs micromamba and the .toolchain/ that the other tools make with it, and sets up the rest in
+build/windows/. Wine hands each Vulkan call to this machine's driver, so what is tried is gcops's
+Windows code, and not a Windows driver.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+from importlib.metadata import version
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+TOOLCHAIN = ROOT / ".toolchain"
+FOLDER = ROOT / "build/windows"
+PYTHON, PACKAGES, BUILD, WINE = (FOLDER / x for x in ("python", "packages", "cmake", "wine"))
+# CMake holds the headers' version against that of the Python which runs it.
+PYTHON_VERSION = sysconfig.get_python_version()
+
+APT_PACKAGES = {
+    "x86_64-w64-mingw32-g++-posix": "g++-mingw-w64-x86-64-posix",
+    "wine": "wine",
+    "xvfb-run": "xvfb",
+    "xauth": "xauth",
+}
+OTHER_PACKAGES = (
+    f"onnx=={version('onnx')}",
+    "colorama",  # pip judges markers by this system, so it would miss this
+    "typer==0.20.*",  # the newest needs pydantic, and that a DLL which wine 8 lacks
+)
+
+
+def run(*command: str | Path) -> None:
+    """Standard output is left to the program under wine."""
+    subprocess.run(command, stdout=sys.stderr, check=True)
+
+
+def install_programs() -> None:
+    if missing := [name for program, name in APT_PACKAGES.items() if not shutil.which(program)]:
+        as_root = ["sudo"] if os.geteuid() else []
+        run(*as_root, "apt-get", "update", "-qq")
+        run(*as_root, "apt-get", "install", "-qq", *missing)
+
+
+def install_python() -> None:
+    stamp = FOLDER / "installed"
+    if stamp.exists():
+        return
+    for half_made in (PYTHON, PACKAGES):
+        shutil.rmtree(half_made, ignore_errors=True)
+    channel = "--override-channels", "--channel=conda-forge", "--platform=win-64"
+    run("micromamba", "create", "-qy", "--prefix", PYTHON, *channel, f"python={PYTHON_VERSION}")
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = *project["dependencies"], *OTHER_PACKAGES
+    wheels = "--platform=win_amd64", "--only-binary=:all:"
+    run(sys.executable, "-m", "pip", "install", "--quiet", "--target", PACKAGES, *wheels, *wanted)
+
+    metadata = PACKAGES / f"gcops-{project['version']}.dist-info/METADATA"
+    metadata.parent.mkdir()
+    metadata.write_text(f"Metadata-Version: 2.1\nName: gcops\nVersion: {project['version']}\n")
+    stamp.touch()
+
+
+def cross_build() -> None:
+    import nanobind
+
+    settings = {
+        "CMAKE_TOOLCHAIN_FILE": ROOT / "cmake/mingw-w64.cmake",
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_PREFIX_PATH": TOOLCHAIN,
+        "nanobind_DIR": nanobind.cmake_dir(),
+        "Python_EXECUTABLE": sys.executable,
+        "Python_INCLUDE_DIR": PYTHON / "include",
+        "Python_LIBRARY": PYTHON / f"libs/python{PYTHON_VERSION.replace('.', '')}.lib",
+    }
+    if not (BUILD / "build.ninja").exists():
+        run(
+            "cmake",
+            "-GNinja",
+            "-S",
+            ROOT,
+            "-B",
+            BUILD,
+            *(f"-D{k}={v}" for k, v in settings.items()),
+        )
+    run("cmake", "--build", BUILD)
+    subprocess.run(
+        ["cmake", "--install", BUILD, "--prefix", PACKAGES], stdout=subprocess.DEVNULL, check=True
+    )
+
+
+def windows_path(path: Path) -> str:
+    return f"Z:{path}".replace("/", "\\")
+
+
+def main() -> int:
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"  # cmake and ninja
+    install_programs()
+    install_python()
+    cross_build()
+    variables = {
+        **os.environ,
+        "WINEPREFIX": str(WINE),
+        "WINEDEBUG": "-all",
+        # NumPy needs Microsoft's C runtime. Nothing needs .NET or a browser.
+        "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=",
+        "PYTHONPATH": f"{windows_path(ROOT)};{windows_path(PACKAGES)}",
+        "LD_LIBRARY_PATH": str(TOOLCHAIN / "lib"),  # it may hold the only Vulkan loader
+        "GCOPS_VALIDATE": "0",  # wine's loader has no layers
+    }
+    # Wine's Vulkan is part of its display driver, and the display must outlast wine's services.
+    script = 'wine "$@"; status=$?; wineserver --wait; exit $status'
+    python = PYTHON / "python.exe"
+    command = "xvfb-run", "--auto-servernum", "sh", "-c", script, "sh", python, *sys.argv[1:]
+    # Under wine 8, Python can't start with its output sent to a file, so it always gets a pipe.
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=variables, **pipes) as wine:
+        sys.stdout.buffer.writelines(wine.stdout)
+    return wine.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main())
