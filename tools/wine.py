@@ -13,7 +13,6 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
-from importlib.metadata import version
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -22,6 +21,8 @@ FOLDER = ROOT / "build/windows"
 PYTHON, PACKAGES, BUILD, WINE = (FOLDER / x for x in ("python", "packages", "cmake", "wine"))
 # CMake holds the headers' version against that of the Python which runs it.
 PYTHON_VERSION = sysconfig.get_python_version()
+# micromamba lays these out as for Linux.
+PURE_PACKAGES = PYTHON / f"lib/python{PYTHON_VERSION}/site-packages"
 
 APT_PACKAGES = {
     "x86_64-w64-mingw32-g++-posix": "g++-mingw-w64-x86-64-posix",
@@ -29,11 +30,7 @@ APT_PACKAGES = {
     "xvfb-run": "xvfb",
     "xauth": "xauth",
 }
-OTHER_PACKAGES = (
-    f"onnx=={version('onnx')}",
-    "colorama",  # pip judges markers by this system, so it would miss this
-    "typer==0.20.*",  # the newest needs pydantic, and that a DLL which wine 8 lacks
-)
+OLDER_TYPER = "typer<0.28"  # the newest needs pydantic, and that a DLL which wine 8 lacks
 
 
 def run(*command: str | Path) -> None:
@@ -54,16 +51,13 @@ def install_python() -> None:
         return
     for half_made in (PYTHON, PACKAGES):
         shutil.rmtree(half_made, ignore_errors=True)
-    channel = "--override-channels", "--channel=conda-forge", "--platform=win-64"
-    run("micromamba", "create", "-qy", "--prefix", PYTHON, *channel, f"python={PYTHON_VERSION}")
-
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = *project["dependencies"], *OTHER_PACKAGES
-    wheels = "--platform=win_amd64", "--only-binary=:all:"
-    run(sys.executable, "-m", "pip", "install", "--quiet", "--target", PACKAGES, *wheels, *wanted)
+    wanted = f"python={PYTHON_VERSION}", *project["dependencies"], OLDER_TYPER
+    channel = "--override-channels", "--channel=conda-forge", "--platform=win-64"
+    run("micromamba", "create", "--quiet", "--yes", "--prefix", PYTHON, *channel, *wanted)
 
     metadata = PACKAGES / f"gcops-{project['version']}.dist-info/METADATA"
-    metadata.parent.mkdir()
+    metadata.parent.mkdir(parents=True)
     metadata.write_text(f"Metadata-Version: 2.1\nName: gcops\nVersion: {project['version']}\n")
     stamp.touch()
 
@@ -96,8 +90,8 @@ def cross_build() -> None:
     )
 
 
-def windows_path(path: Path) -> str:
-    return f"Z:{path}".replace("/", "\\")
+def search_path(*folders: Path) -> str:
+    return ";".join(f"Z:{folder}".replace("/", "\\") for folder in folders)
 
 
 def main() -> int:
@@ -111,7 +105,8 @@ def main() -> int:
         "WINEDEBUG": "-all",
         # NumPy needs Microsoft's C runtime. Nothing needs .NET or a browser.
         "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=",
-        "PYTHONPATH": f"{windows_path(ROOT)};{windows_path(PACKAGES)}",
+        "WINEPATH": search_path(PYTHON / "Library/bin"),
+        "PYTHONPATH": search_path(ROOT, PACKAGES, PURE_PACKAGES),
         "LD_LIBRARY_PATH": str(TOOLCHAIN / "lib"),  # it may hold the only Vulkan loader
         "GCOPS_VALIDATE": "0",  # wine's loader has no layers
     }

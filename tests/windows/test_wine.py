@@ -43,6 +43,10 @@ def test_verify(windows):
 
 
 def test_a_model_with_external_data_and_names_outside_the_code_page(windows, tmp_path, rng):
+    wheels = "--platform=win_amd64", "--only-binary=:all:", f"onnx=={onnx.__version__}"
+    pip = sys.executable, "-m", "pip", "install", "--no-compile", "--target", tmp_path
+    subprocess.run([*pip, *wheels], check=True)
+
     x, weights = (rng.standard_normal((16, 16), np.float32) for _ in range(2))
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["" : 17]>
