@@ -291,9 +291,11 @@ void bind_queue(nb::module_& module) {
     module.def(
         "take_events",
         [](bool keep_tracing) {
-            thread_local std::vector<std::pair<std::string, std::string>> events;
-            Scheduler::trace = keep_tracing ? &events : nullptr;
-            return std::exchange(events, {});
+            // On the heap: with mingw, a thread_local that has a destructor can hang the exit.
+            using Events = std::remove_pointer_t<decltype(Scheduler::trace)>;
+            const std::unique_ptr<Events> taken(
+                std::exchange(Scheduler::trace, keep_tracing ? new Events : nullptr));
+            return taken ? std::move(*taken) : Events();
         },
         "keep_tracing"_a);
 }
