@@ -14,6 +14,7 @@ import sys
 import sysconfig
 import tomllib
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOLCHAIN = ROOT / ".toolchain"
@@ -63,13 +64,12 @@ def install_python() -> None:
 
 
 def cross_build() -> None:
-    import nanobind
-
+    nanobind = subprocess.check_output([sys.executable, "-m", "nanobind", "--cmake_dir"], text=True)
     settings = {
         "CMAKE_TOOLCHAIN_FILE": ROOT / "cmake/mingw-w64.cmake",
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_PREFIX_PATH": TOOLCHAIN,
-        "nanobind_DIR": nanobind.cmake_dir(),
+        "nanobind_DIR": nanobind.strip(),
         "Python_EXECUTABLE": sys.executable,
         "Python_INCLUDE_DIR": PYTHON / "include",
         "Python_LIBRARY": PYTHON / f"libs/python{PYTHON_VERSION.replace('.', '')}.lib",
@@ -85,9 +85,7 @@ def cross_build() -> None:
             *(f"-D{k}={v}" for k, v in settings.items()),
         )
     run("cmake", "--build", BUILD)
-    subprocess.run(
-        ["cmake", "--install", BUILD, "--prefix", PACKAGES], stdout=subprocess.DEVNULL, check=True
-    )
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", PACKAGES], stdout=DEVNULL, check=True)
 
 
 def search_path(*folders: Path) -> str:
@@ -112,12 +110,13 @@ def main() -> int:
     }
     # Wine's Vulkan is part of its display driver, and the display must outlast wine's services.
     script = 'wine "$@"; status=$?; wineserver --wait; exit $status'
-    python = PYTHON / "python.exe"
+    python = str(PYTHON / "python.exe")
     command = "xvfb-run", "--auto-servernum", "sh", "-c", script, "sh", python, *sys.argv[1:]
     # Under wine 8, Python can't start with its output sent to a file, so it always gets a pipe.
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, env=variables, **pipes) as wine:
-        sys.stdout.buffer.writelines(wine.stdout)
+    with subprocess.Popen(
+        command, env=variables, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT
+    ) as wine:
+        sys.stdout.buffer.writelines(wine.stdout or ())
     return wine.returncode
 
 
