@@ -38,6 +38,7 @@ class Kernel:
     """A compute shader: GLSL text, a Path to a .comp or .spv file, or SPIR-V bytes.
 
     `defines` are preprocessor macros, and `constants` specialization constants, by name or ID.
+    `preamble` is GLSL to put first, and `target` the version to compile for, as in "vulkan1.2".
     `name` appears in traces and errors. `trusted` skips spirv-val, for code already checked.
     `ignore` names kinds of finding, such as "race", that the sanitizer accepts in this kernel.
     """
@@ -49,13 +50,15 @@ class Kernel:
         defines: Mapping[str, object] | None = None,
         constants: Mapping[Any, float] | None = None,
         include_dirs: Iterable[glslang.PathLike] = (),
+        preamble: glslang.PathLike | None = None,
+        target: str | None = None,
         name: str | None = None,
         trusted: bool = False,
         ignore: Iterable[str] = (),
     ) -> None:
         if not isinstance(name, str | None):
             raise ArgumentError(f"a Kernel's name must be a string, got {name!r}")
-        compiled = glslang.load(source, defines, include_dirs, name)
+        compiled = glslang.load(source, defines, include_dirs, name, preamble, target)
         # Vulkan's labels are UTF-8, and a file's name need not be.
         self.name = (name or Path(compiled.file).stem).encode(errors="backslashreplace").decode()
         self._ignored = as_kinds(self.name, ignore)

@@ -17,12 +17,13 @@ from typing import NamedTuple, TypeAlias
 from gcops.core.cache import CacheEntry
 from gcops.core.errors import ArgumentError, ShaderError
 from gcops.spirv.module import MAGIC, check_complete, reading, vulkan_version
-from gcops.spirv.sources import Diagnostic, Sources, read_file, source_file
+from gcops.spirv.sources import Diagnostic, SourceFile, Sources, read_file, source_file
 
 PathLike: TypeAlias = str | os.PathLike[str]
 ShaderSource: TypeAlias = PathLike | bytes
 
 SUFFIXES = (".comp", ".comp.glsl", ".spv")
+TARGETS = ("vulkan1.1", "vulkan1.2", "vulkan1.3")
 TOOL_SECONDS = 120
 EXECUTABLE_SUFFIX = sysconfig.get_config_var("EXE")
 DEFINE = re.compile(r"-D[A-Za-z_]\w*(\([\w, ]*\))?=[^\r\n\0\ud800-\udfff]*", re.ASCII)
@@ -79,8 +80,15 @@ def load(
     defines: Mapping[str, object] | None = None,
     include_dirs: Iterable[PathLike] = (),
     name: str | None = None,
+    preamble: PathLike | None = None,
+    target: str | None = None,
 ) -> Compiled:
-    """From GLSL text, SPIR-V bytes, or a file of either. `name` stands for a missing file name."""
+    """From GLSL text, SPIR-V bytes, or a file of either. `name` stands for a missing file name.
+
+    `preamble` is GLSL text or the Path of a file of it, and `target` is one of TARGETS.
+    """
+    if target is not None and target not in TARGETS:
+        raise ArgumentError(f"a target is one of {', '.join(TARGETS)}; got {target!r}")
     if isinstance(source, str) and "\n" not in source and has_shader_suffix(source):
         source = Path(source)
     if isinstance(source, os.PathLike):
@@ -96,8 +104,16 @@ def load(
         with reading(file):
             check_complete(data)
         return Compiled(file, data)
-    sources = Sources(source_file(file, data), folder, _folders(include_dirs))
-    return _compile(sources, _flags(defines or {}))
+    sources = Sources(source_file(file, data), folder, _folders(include_dirs), _preamble(preamble))
+    return _compile(sources, define_flags(defines or {}), target or _least_target(sources))
+
+
+def _preamble(preamble: PathLike | None) -> SourceFile | None:
+    if isinstance(preamble, os.PathLike):
+        return source_file(str(Path(preamble)), read_file(Path(preamble)))
+    if not isinstance(preamble, str | None):
+        raise ArgumentError(f"a preamble is GLSL text or a Path, got {preamble!r}")
+    return source_file("preamble", preamble.encode(errors="replace")) if preamble else None
 
 
 def _folders(include_dirs: Iterable[PathLike]) -> list[Path]:
@@ -108,7 +124,7 @@ def _folders(include_dirs: Iterable[PathLike]) -> list[Path]:
         raise ArgumentError(f"include_dirs must be paths, got {include_dirs!r}") from None
 
 
-def _flags(defines: Mapping[str, object]) -> list[str]:
+def define_flags(defines: Mapping[str, object]) -> list[str]:
     if not isinstance(defines, Mapping):
         raise ArgumentError(f"defines must map names to values, got {defines!r}")
     flags = []
@@ -119,10 +135,13 @@ def _flags(defines: Mapping[str, object]) -> list[str]:
     return sorted(flags)
 
 
-def _compile(sources: Sources, flags: list[str]) -> Compiled:
-    # Every device that gcops opens has Vulkan 1.1, and those with cooperative matrices have 1.3.
-    matrices = any(sources.find(r"GL_\w+_cooperative_matrix"))
-    glslang, target = GLSLANG.path(), "vulkan1.3" if matrices else "vulkan1.1"
+def _least_target(sources: Sources) -> str:
+    """Every device that gcops opens has Vulkan 1.1; those with cooperative matrices have 1.3."""
+    return "vulkan1.3" if any(sources.find(r"GL_\w+_cooperative_matrix")) else "vulkan1.1"
+
+
+def _compile(sources: Sources, flags: list[str], target: str) -> Compiled:
+    glslang = GLSLANG.path()
     arguments = ["-g", "--target-env", target, *flags, "-o", "shader.out.spv", sources.entry]
     entry = CacheEntry("spirv", sources.flattened, arguments, _version(glslang))
     if cached := entry.read():

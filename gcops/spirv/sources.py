@@ -73,19 +73,37 @@ def _without_comments(text: str) -> str:
     return COMMENT.sub(lambda comment: re.sub(r".", " ", comment[0]), text)
 
 
+def _split_at_version(text: str) -> tuple[str, str]:
+    """All up to the end of the #version line, if there is one, and the rest."""
+    version = VERSION.search(_without_comments(text))
+    end = version.end() if version else 0
+    return text[:end], text[end:]
+
+
 class Sources:
     """A shader and all that it may include, under plain names in one flat folder.
 
     `flattened` is everything that the compiler sees, wherever the files are and however they are
     encoded. An include is looked for beside its includer, beside the shader, then in `folders`.
+    The `preamble` is included after the shader's #version line, and gives one if it has none.
     """
 
-    def __init__(self, main: SourceFile, folder: Path | None, folders: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        main: SourceFile,
+        folder: Path | None,
+        folders: Sequence[Path],
+        preamble: SourceFile | None = None,
+    ) -> None:
         if not main.text.strip():
             raise ShaderError(f"{main.name}: empty, where a shader was expected")
-        version = VERSION.search(_without_comments(main.text))
-        if version is None:
-            raise ShaderError(f"{main.name}: not a GLSL shader: it has no #version line")
+        head, body = _split_at_version(main.text)
+        next_line = head.count("\n") + 1
+        preamble_head, preamble_body = _split_at_version(preamble.text if preamble else "")
+        if not (head := head or preamble_head):
+            raise ShaderError(
+                f"{main.name}: not a GLSL shader: it has no #version line, nor a preamble with one"
+            )
         self.main = main
         self.flattened: dict[str, str] = {}
         self.originals: dict[str, SourceFile] = {}
@@ -93,10 +111,14 @@ class Sources:
         self._included: dict[tuple[Path, int], str] = {}
 
         self.entry = self._name(f"{Path(main.name).stem}.comp", main)
-        head, body = main.text[: version.end()], main.text[version.end() :]
-        if INCLUDE.search(body):
-            next_line = head.count("\n") + 1
-            head += f"#extension GL_GOOGLE_include_directive : enable\n#line {next_line}\n"
+        if preamble or INCLUDE.search(body):
+            head += "#extension GL_GOOGLE_include_directive : enable\n"
+            if preamble:
+                text = "\n" * preamble_head.count("\n") + preamble_body
+                name = self._name(Path(preamble.name).name, preamble)
+                self.flattened[name] = self._resolve_includes(text, folder, 0)
+                head += f'#include "{name}"\n'
+            head += f"#line {next_line}\n"
         self.flattened[self.entry] = head + self._resolve_includes(body, folder, 0)
 
     def find(self, pattern: str) -> Iterator[tuple[SourceFile, int]]:

@@ -8,6 +8,7 @@ import pytest
 
 import gcops as gc
 from gcops.spirv import glslang
+from gcops.spirv.module import vulkan_version
 from gcops.testing import assert_matches
 
 pytestmark = pytest.mark.needs_tools
@@ -180,3 +181,32 @@ def test_spirv_that_reads_well_but_is_invalid_is_refused(shaders):
     code = gc.Kernel(shaders / "scale.comp").spirv.replace(float_multiply, integer_multiply)
     with pytest.raises(gc.ShaderError, match="invalid SPIR-V"):
         gc.Kernel(code)
+
+
+BARE = "layout(binding = 0) buffer Y { uint y; };\nvoid main() { y = SEVEN; }\n"
+
+
+@pytest.mark.parametrize("version", ["", "// a licence\n#version 450\n"])
+def test_a_preamble_comes_first_and_may_give_the_version(version):
+    y = gc.zeros(1, np.uint32)
+    gc.Kernel(version + BARE, preamble="#version 310 es\n#define SEVEN 7u")(y, groups=1)
+    assert y.numpy().tolist() == [7]
+
+
+def test_a_preamble_moves_no_line_and_has_lines_of_its_own(tmp_path):
+    with pytest.raises(gc.ShaderError, match=r"bare:2: error: 'SEVEN'"):
+        gc.Kernel(BARE, name="bare", preamble="#version 450\n#define SIX 6\n\n")
+    (tmp_path / "first.h").write_text("#version 450\n\nconst uint SEVEN = EIGHT;\n")
+    with pytest.raises(gc.ShaderError, match=r"first\.h:3: error: 'EIGHT'"):
+        gc.Kernel(BARE, preamble=tmp_path / "first.h")
+
+
+@pytest.mark.parametrize("target", glslang.TARGETS)
+def test_the_target_is_the_callers_choice(shaders, target):
+    assert vulkan_version(gc.Kernel(shaders / "scale.comp", target=target).spirv) == target
+
+
+@pytest.mark.parametrize("option", [{"target": "1.2"}, {"preamble": ["#version 450"]}])
+def test_a_bad_target_or_preamble(option):
+    with pytest.raises(gc.ArgumentError, match=f"a {next(iter(option))} is"):
+        gc.Kernel(BARE, **option)
