@@ -48,7 +48,9 @@ class Sanitizer:
     def rewrite(self, step: Dispatch, device: Capabilities) -> Rewritten | None:
         if not self.enabled and not prints(step.shader.module):
             return None
-        checks = self._checks._replace(kinds=self._checks.kinds - step.ignored)
+        checks = self._checks._replace(
+            kinds=self._checks.kinds - step.ignored, inputs_may_be_written=_may_alias(step)
+        )
         code = instrument(step.shader, step.specialization, checks)
         key = step.name, code.shader
         if (rewritten := self._rewritten.get(key)) is None:
@@ -75,6 +77,17 @@ class Sanitizer:
         if (kernel, what) not in self._said:
             self._said.add((kernel, what))
             _log.warning("gcops: in kernel '%s', the sanitizer does not check %s", kernel, what)
+
+
+def _may_alias(step: Dispatch) -> bool:
+    """Whether a binding that it only reads may be the same memory as one that it writes."""
+    ranges = [x for x in step.ranges if x]
+    return any(
+        a.buffer is b.buffer or (a.buffer.resolve()[0].external and b.buffer.resolve()[0].external)
+        for a in ranges
+        for b in ranges
+        if a.written and not b.written
+    )
 
 
 def _checks_for(info: DeviceInfo) -> Checks:

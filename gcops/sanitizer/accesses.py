@@ -61,9 +61,18 @@ class Accesses:
     """`bindings` gives each storage buffer variable's place among the dispatch's buffers."""
 
     def __init__(
-        self, out: Emitter, pointers: Mapping[int, Pointer], bindings: Mapping[int, int]
+        self,
+        out: Emitter,
+        pointers: Mapping[int, Pointer],
+        bindings: Mapping[int, int],
+        inputs_may_be_written: bool,
     ) -> None:
         self._out, self._types, self._pointers, self._bindings = out, out.types, pointers, bindings
+        buffers = (
+            x for x in pointers.values() if x.storage == Storage.STORAGE_BUFFER and not x.indices
+        )
+        written = {bindings[x.root] for x in buffers if not self._is_readonly(x)}
+        self._raced = set(bindings.values()) if inputs_may_be_written else written
         self._first_cells: dict[int, int] = {}
         self.shared_cells = 0
         self.cell_bytes = 4
@@ -118,6 +127,15 @@ class Accesses:
                 before = out.uint(types.scalars_before(type_id, known) % 2**32)
             offset, type_id = out.plus(offset, before), types.part(type_id, known or 0)
         return offset
+
+    def _is_readonly(self, buffer: Pointer) -> bool:
+        decorations, block = self._out.module.decorations, buffer.root_type
+        if self._types.op(block) != Op.TYPE_STRUCT:
+            block = self._types.part(block)
+        members = ((block, n) for n in range(len(self._types.operands(block))))
+        return Decoration.NON_WRITABLE in decorations[buffer.root] or all(
+            Decoration.NON_WRITABLE in decorations[member] for member in members
+        )
 
     def _note_unfollowed(self, pointer: int) -> None:
         storage = self._types.operands(self._out.type_of[pointer])[0]
@@ -207,6 +225,8 @@ class Accesses:
             end = out.plus(at.byte, out.uint(sum(runs[-1])))
         site = out.site(Kind.OUT_OF_BOUNDS, f"{what} up to byte {{0}}, of {{1}}")
         in_bounds = out.both(at.in_bounds, out.call("check_bytes", site, at.binding, end))
+        if self._bindings[at.pointer.root] not in self._raced:
+            return at._replace(in_bounds=in_bounds)
 
         while any(
             (start | size) % self.cell_bytes for start, size in runs

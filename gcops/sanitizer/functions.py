@@ -1,10 +1,11 @@
 """A module's functions as basic blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
+from gcops.sanitizer.types import Types
 from gcops.spirv.module import Instruction
-from gcops.spirv.opcodes import Op
+from gcops.spirv.opcodes import MATRIX_CALLBACKS, Op
 
 
 class Block(NamedTuple):
@@ -12,9 +13,13 @@ class Block(NamedTuple):
     code: list[Instruction]  # after the label
 
     @property
+    def terminator(self) -> Instruction:
+        return next(x for x in reversed(self.code) if x.op not in (Op.LINE, Op.NO_LINE))
+
+    @property
     def successors(self) -> tuple[int, ...]:
-        """A switch's case values are among them, which does no harm to a search by label."""
-        op, words = next(x for x in reversed(self.code) if x.op not in (Op.LINE, Op.NO_LINE))
+        """A switch's case values are among them, so a search by label may find too many."""
+        op, words = self.terminator
         if op == Op.BRANCH:
             return words
         return words[1:] if op in (Op.BRANCH_CONDITIONAL, Op.SWITCH) else ()
@@ -49,13 +54,17 @@ def split_functions(code: Iterable[Instruction]) -> list[Function]:
     return functions
 
 
-def called_from(entry: int, functions: list[Function]) -> list[Function]:
-    """The entry point's function, and those that it reaches."""
-    by_id = {function.id: function for function in functions}
-    reached, pending = set(), [entry]
-    while pending:
-        if (caller := pending.pop()) not in reached:
-            reached.add(caller)
-            code = (x for block in by_id[caller].blocks for x in block.code)
-            pending += (words[2] for op, words in code if op == Op.FUNCTION_CALL)
-    return [function for function in functions if function.id in reached]
+def without_dead_calls(function: Function, reached: Container[int], types: Types) -> Function:
+    """A block that is never reached stays, since it may close a construct, but calls nothing."""
+
+    def inert(code: list[Instruction]) -> Iterator[Instruction]:
+        for op, words in code:
+            if op not in (Op.FUNCTION_CALL, Op.EXT_INST, *MATRIX_CALLBACKS):
+                yield Instruction(op, words)
+            elif op != Op.COOPERATIVE_MATRIX_STORE_TENSOR and types.op(words[0]) != Op.TYPE_VOID:
+                yield Instruction(Op.UNDEF, words[:2])
+
+    blocks = [
+        x if x.label in reached else Block(x.label, [*inert(x.code)]) for x in function.blocks
+    ]
+    return function._replace(blocks=blocks)

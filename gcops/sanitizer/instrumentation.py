@@ -9,8 +9,9 @@ from gcops.sanitizer import printf
 from gcops.sanitizer.accesses import MEMORY_ACCESSES, Accesses
 from gcops.sanitizer.arithmetic import Arithmetic
 from gcops.sanitizer.emitter import Emitter
-from gcops.sanitizer.functions import Block, Function, called_from, split_functions
+from gcops.sanitizer.functions import Block, Function, split_functions, without_dead_calls
 from gcops.sanitizer.pointers import find_pointers
+from gcops.sanitizer.reachability import reachable_blocks
 from gcops.sanitizer.sites import Kind, Sites
 from gcops.sanitizer.synchronization import Synchronization
 from gcops.sanitizer.types import Types
@@ -39,6 +40,7 @@ class Checks(NamedTuple):
     kinds: frozenset[Kind] = frozenset()
     loop_budget: int = 0
     driver_ends_loops: bool = False
+    inputs_may_be_written: bool = True  # through another binding; if not, reading them is no race
 
 
 class Instrumented(NamedTuple):
@@ -57,18 +59,11 @@ def _library() -> Library:
     return Library(builtin("sanitizer/library", ()).spirv)
 
 
-def instrument(shader: Shader, specialization: Specialization, checks: Checks) -> Instrumented:
-    """Specializations that give the same sizes share the result."""
-    constants = Constants(shader.module, dict(specialization))
-    types = Types(shader.module, constants)
-    workgroup = requirements_of(shader, specialization).workgroup
-    return _instrument(shader, types, workgroup, checks)
-
-
 @lru_cache(maxsize=512)
-def _instrument(
-    shader: Shader, types: Types, workgroup: tuple[int, ...], checks: Checks
-) -> Instrumented:
+def instrument(shader: Shader, specialization: Specialization, checks: Checks) -> Instrumented:
+    """The result runs only with this specialization."""
+    types = Types(shader.module, Constants(shader.module, dict(specialization)))
+    workgroup = requirements_of(shader, specialization).workgroup
     return _Rewrite(shader, types, checks).finished(workgroup)
 
 
@@ -83,9 +78,11 @@ class _Rewrite:
 
         self._entry = editor.keep_entry_point(shader.interface.entry_point)
         functions = split_functions(editor.functions)
-        self._functions = called_from(self._entry, functions)
-        self._uncalled = [x for x in functions if x not in self._functions]
-        code = [x for function in self._functions for block in function.blocks for x in block.code]
+        self._reached = reachable_blocks(module, types, functions, self._entry)
+        called = (x for x in functions if x.blocks[0].label in self._reached)
+        self._functions = [without_dead_calls(x, self._reached, types) for x in called]
+        blocks = (x for function in self._functions for x in function.blocks)
+        code = [x for block in blocks if block.label in self._reached for x in block.code]
         pointers = find_pointers(module, types, editor.functions)
         entry = next(x for x in self._functions if x.id == self._entry)
 
@@ -93,7 +90,9 @@ class _Rewrite:
         self._debug_info = {
             x for name, x in module.instruction_sets.items() if name.startswith("NonSemantic.")
         }
-        self._accesses = Accesses(out, pointers, _buffer_numbers(module))
+        self._accesses = Accesses(
+            out, pointers, _buffer_numbers(module), checks.inputs_may_be_written
+        )
         self._arithmetic = Arithmetic(out)
         self._synchronization = Synchronization(out, code)
         self._origins = Origins(out, self._accesses, pointers, self._functions, entry)
@@ -105,8 +104,12 @@ class _Rewrite:
         self._wrap_entry_point()
         out.linker.buffer("Reports")
         out.linker.buffer("Shadow")
+        kept = {words[1] for _, words in out.code if len(words) > 1}
+        dropped = {
+            x[1] for _, x in editor.functions if len(x) > 1 and out.type_of.get(x[1]) == x[0]
+        }
+        editor.remove_annotations(dropped - kept)
         editor.functions = out.code + out.linker.functions
-        editor.remove_annotations(self._uncalled_ids())
         if self._printf is not None:
             editor.remove_instruction_set(self._printf)
         editor.version = max(editor.version, STORAGE_BUFFER_VERSION)
@@ -120,16 +123,6 @@ class _Rewrite:
         return Instrumented(
             shader, out.sites, workgroup, derived[0], self._accesses.cell_bytes, derived[1]
         )
-
-    def _uncalled_ids(self) -> set[int]:
-        """What is declared in the functions that are dropped."""
-        type_of = self._out.type_of
-        return {
-            words[1]
-            for function in self._uncalled
-            for _, words in (*function.head, *(x for block in function.blocks for x in block.code))
-            if len(words) > 1 and type_of.get(words[1]) == words[0]
-        }
 
     def _settings(self, threads: int) -> dict[str, int]:
         sites, order, checks = self._out.sites, self._synchronization, self._checks
@@ -171,7 +164,11 @@ class _Rewrite:
         phis: list[int] = []
         for block in function.blocks:
             out.label(block.label)
-            self._block(function, block, phis)
+            if block.label in self._reached:
+                self._block(function, block, phis)
+            else:
+                phis += (len(out.code) + n for n, (op, _) in enumerate(block.code) if op == Op.PHI)
+                out.code += block.code
             last_parts[block.label] = out.block
         for position in (*phis, *self._origins.finish_phis()):
             words = list(out.code[position].words)

@@ -21,26 +21,15 @@ class Laid(NamedTuple):
 
 
 class Types:
-    """Two are equal if all their sizes are, so that they can key a cache."""
-
     def __init__(self, module: Module, constants: Constants) -> None:
         self._module, self._constants = module, constants
         self._scalar_counts: dict[int, int | None] = {}
-        arrays = (x for x, (op, _, _) in module.definitions.items() if op == Op.TYPE_ARRAY)
-        matrices = (
-            x for op, _, x in module.definitions.values() if op == Op.TYPE_COOPERATIVE_MATRIX
-        )
-        shapes = (self.integer(extent) for operands in matrices for extent in operands[2:4])
-        self._sizes = module, *map(self.length, arrays), *shapes
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Types) and self._sizes == other._sizes
-
-    def __hash__(self) -> int:
-        return hash(self._sizes)
 
     def integer(self, constant: int) -> int:
         return self._constants.integer(constant)
+
+    def bits_of(self, constant: int) -> int:
+        return int(self._constants.bits(constant))
 
     def op(self, type_id: int) -> int:
         definition = self._module.definitions.get(type_id)

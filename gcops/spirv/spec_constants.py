@@ -64,10 +64,10 @@ class Constants:
     def integer(self, constant: int) -> int:
         """Negative where its type is signed and its top bit set."""
         kind = self._module.definitions[self._module.definitions[constant].type]
-        value = self._bits(constant)
+        value = self.bits(constant)
         return int(self._signed(value, constant) if kind.words[1] else value)
 
-    def _bits(self, constant: int) -> Any:
+    def bits(self, constant: int) -> Any:
         if constant not in self._known:
             self._known[constant] = self._evaluate(constant)
         return self._known[constant]
@@ -78,7 +78,7 @@ class Constants:
         if spec_id is not None and spec_id in self._specialization:
             return int.from_bytes(self._specialization[spec_id], "little")
         if op in (Op.CONSTANT_COMPOSITE, Op.SPEC_CONSTANT_COMPOSITE):
-            return tuple(map(self._bits, words))
+            return tuple(map(self.bits, words))
         if op == Op.SPEC_CONSTANT_OP:
             return self._operate(constant, words[0], words[1:])
         if op in (Op.CONSTANT, Op.SPEC_CONSTANT):
@@ -88,12 +88,12 @@ class Constants:
 
     def _operate(self, result: int, opcode: int, operands: tuple[int, ...]) -> Any:
         if opcode == Op.COMPOSITE_EXTRACT:
-            value = self._bits(operands[0])
+            value = self.bits(operands[0])
             for index in operands[1:]:
                 value = value[index]
             return value
         if opcode == Op.VECTOR_SHUFFLE:
-            both = (*self._bits(operands[0]), *self._bits(operands[1]))
+            both = (*self.bits(operands[0]), *self.bits(operands[1]))
             return tuple(both[index] for index in operands[2:])
         function = UNSIGNED.get(opcode) or SIGNED.get(opcode)
         if function is None:
@@ -103,7 +103,7 @@ class Constants:
             numbers = map(self._signed, values, operands) if opcode in SIGNED else values
             return int(function(*numbers)) % self._range(result)
 
-        values = [self._bits(operand) for operand in operands]
+        values = [self.bits(operand) for operand in operands]
         components = max((len(x) for x in values if isinstance(x, tuple)), default=0)
         if not components:
             return scalar(*values)

@@ -65,7 +65,7 @@ bool is_concurrent(Access access, uint token) {
     bool in_same_epoch = differing >> access.format.epoch == 0;
     bool in_other_thread = differing >> access.format.thread != 0;
     bool is_unordered = in_other_group || in_same_epoch && in_other_thread;
-    if (token == 0 || !is_unordered) return false;
+    if (!is_unordered) return false;
     if (!in_other_group && !access.has_own_epoch) {
         is_too_large = true;
         return false;
@@ -74,15 +74,6 @@ bool is_concurrent(Access access, uint token) {
     Accessor other = accessor_of(access.format, token);
     if (access.is_shared) other.group = group_number();
     return !is_ordered_by_steps(other);
-}
-
-// The token of an access of kind `how` that nothing orders with this one, or 0.
-uint rival(Access access, uint cell, uint how, inout bool has_any) {
-    uint highest = peek(cell + 1 + 2 * how), lowest = peek(cell + 2 + 2 * how);
-    has_any = has_any || highest != 0;
-    if (is_concurrent(access, highest)) return highest;
-    lowest = lowest == 0 ? 0 : inverted(access.format, lowest);
-    return is_concurrent(access, lowest) ? lowest : 0;
 }
 
 // Whether `writer` stored the value that this access stores. `earlier` is the stamp that it met.
@@ -112,17 +103,19 @@ bool touch(Access access, uint cell, uint position) {
     }
     memoryBarrierBuffer();
 
-    bool was_written = how == ACCESS_ATOMIC && earlier_token != 0, was_read = false;
-    uint other = rival(access, cell, ACCESS_WRITE, was_written);
-    if (how == ACCESS_WRITE && other != 0 && wrote_the_same(access, cell, other, earlier_stamp)) {
-        other = 0;
-    }
-    if (how == ACCESS_WRITE || how == ACCESS_ATOMIC) {
-        other = max(other, rival(access, cell, ACCESS_READ, was_read));
-    }
-    if (HAS_ATOMICS && how != ACCESS_ATOMIC) {
-        uint atomic = rival(access, cell, ACCESS_ATOMIC, was_written);
-        if (how != ACCESS_ATOMIC_LOAD) other = max(other, atomic);
+    // A loop, and not six calls: a driver inlines all calls before it drops the needless ones.
+    bool was_written = how == ACCESS_ATOMIC && earlier_token != 0;
+    uint other = 0;
+    [[unroll]] for (uint n = 0; n < CELL_WORDS - 1; ++n) {
+        uint kind = n / 2;
+        if (kind == how && how != ACCESS_WRITE) continue;
+        uint token = peek(cell + 1 + n);
+        was_written = was_written || kind != ACCESS_READ && token != 0;
+        if (token == 0 || how == ACCESS_ATOMIC_LOAD && kind != ACCESS_WRITE) continue;
+        if (n % 2 == 1) token = inverted(access.format, token);
+        if (!is_concurrent(access, token)) continue;
+        bool both_write = how == ACCESS_WRITE && kind == ACCESS_WRITE;
+        if (!both_write || !wrote_the_same(access, cell, token, earlier_stamp)) other = token;
     }
     Accessor found = accessor_of(access.format, other);
     uint group = access.is_shared ? group_number() : found.group;
