@@ -195,6 +195,7 @@ from gcops.ops import (
 from gcops.runtime.device import Device, default_device
 from gcops.runtime.discovery import devices
 from gcops.runtime.events import trace
+from gcops.runtime.image import Image, Sampler
 from gcops.runtime.kernel import Kernel
 from gcops.runtime.layer import Layer
 from gcops.runtime.tensor import Tensor
@@ -203,8 +204,8 @@ __all__ = [
     # packages
     "graph", "ops", "reference",
     # classes, and devices and programs
-    "Array", "Border", "Device", "Kernel", "Layer", "Program", "Tensor", "TensorInfo",
-    "compile", "default_device", "devices", "trace",
+    "Array", "Border", "Device", "Image", "Kernel", "Layer", "Program", "Sampler", "Tensor",
+    "TensorInfo", "compile", "default_device", "devices", "trace",
     # loops
     "scan", "while_loop",
     # errors

@@ -29,8 +29,8 @@ PUBLIC_PACKAGES = ["gcops", "gcops.ops", "gcops.graph", "gcops.onnx", "gcops.tes
 # What gcops exports besides the functions of gcops.ops.
 OWN_NAMES = """
     graph ops reference
-    Array Border Device Kernel Layer Program Tensor TensorInfo compile default_device devices trace
-    scan while_loop
+    Array Border Device Image Kernel Layer Program Sampler Tensor TensorInfo
+    compile default_device devices trace scan while_loop
     ArgumentError DTypeError DeviceError GcopsError LimitError ModelError OutOfMemoryError
     ShaderError ShapeError UnsupportedError ValidationError
     bool float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64

@@ -96,10 +96,18 @@ def _check_all(files: list[Path], **options: Any) -> tuple[list[ShaderReport], d
 
 
 def _summary(needs: Requirements) -> str:
+    counts = {
+        "buffer": needs.bindings,
+        "uniform block": needs.uniform_blocks,
+        "sampled image": needs.sampled_images,
+        "storage image": needs.storage_images,
+        "sampler": needs.samplers,
+    }
+    bound = ", ".join(f"{count} {what}(s)" for what, count in counts.items() if count)
     return (
         f"workgroup {'x'.join(map(str, needs.workgroup))}, "
         f"{needs.shared_bytes:,} bytes shared, {needs.push_bytes} bytes pushed, "
-        f"{needs.bindings} buffer(s); "
+        f"{bound or 'no bindings'}; "
         f"needs {', '.join(sorted(needs.features)) or 'no optional feature'}"
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from gcops.core.dims import Dim, is_live
-from gcops.core.dtypes import INT64, DType, NumpyArray, as_dtype, scalar_of
+from gcops.core.dtypes import INT64, DType, NumpyArray, as_element_dtype, scalar_of
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError, host_memory
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import Border, TensorInfo, dense_info
@@ -143,9 +143,9 @@ class HostArray(Array):
             raise ShapeError(f"the input is not a regular array: {error}") from None
         except (BufferError, RuntimeError, TypeError) as error:
             raise ArgumentError(f"NumPy can't read this {type(values).__name__}: {error}") from None
-        self.info = dense_info(array.shape, as_dtype(array.dtype))
+        self.info = dense_info(array.shape, as_element_dtype(array.dtype))
         self.values: NumpyArray = array
-        if array.dtype.kind == "b" or not array.dtype.isnative:
+        if array.dtype.kind == "b" or array.dtype != self.dtype:
             self.values = _canonical(array, self.dtype)
 
     def numpy(self) -> NumpyArray:

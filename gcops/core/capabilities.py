@@ -43,6 +43,14 @@ class Capabilities:
     groups: tuple[int, ...] = (65535, 65535, 65535)
     push_bytes: int = 128
     bindings: int = MAX_BINDINGS
+    descriptor_sets: int = 8
+    uniform_blocks: int = 15
+    uniform_bytes: int = 65536
+    sampled_images: int = 1024
+    storage_images: int = 1024
+    samplers: int = 1024
+    texels: int = 1 << 27  # in a texel buffer
+    texel_alignment: int = 16
     shader_features: frozenset[str] = frozenset()  # others, which users' shaders may need
     subgroup_size: int = 32  # what a pipeline gets if it requires it; otherwise any size
     min_subgroup_size: int = 32  # that it can require instead

@@ -1,5 +1,6 @@
 """The dtypes, and how shaders store and compute them."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -30,6 +31,25 @@ def as_dtype(dtype: DTypeLike) -> DType:
         raise DTypeError(
             f"gcops takes bool, 8- to 64-bit integers and 16- to 64-bit floats, got {dtype}"
         ) from None
+
+
+def as_element_dtype(dtype: DTypeLike) -> DType:
+    """Like `as_dtype`, but it also takes the structured dtypes of users' kernels."""
+    try:
+        return as_dtype(dtype)
+    except DTypeError:
+        with suppress(TypeError, ValueError, SyntaxError):
+            record = np.dtype(dtype)
+            if record.names and record.itemsize and _has_only_numbers(record):
+                return record.newbyteorder("=")
+        raise
+
+
+def _has_only_numbers(dtype: DType) -> bool:
+    """Raw bytes may stand between them, as padding."""
+    if dtype.base.fields:
+        return all(_has_only_numbers(field[0]) for field in dtype.base.fields.values())
+    return dtype.base in _CANONICAL or dtype.base.kind == "V"
 
 
 def check_kind(name: str, dtype: DType, kinds: str) -> None:

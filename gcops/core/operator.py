@@ -15,7 +15,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.dims import is_dim
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.tensor_info import TensorInfo
 
 # For each input, then each output: the axis along which it is sliced, or None to use it whole.
@@ -62,6 +62,7 @@ class Operator:
     reads_values: ClassVar[bool] = True  # False where the tensor infos alone decide the result
     holds_weights: ClassVar[bool] = False  # True where a cached plan would keep large arrays alive
     orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
+    takes_records: ClassVar[bool] = False  # True where inputs may have structured dtypes
     writes: ClassVar[tuple[int, ...]] = ()  # inputs written in place, which are then the outputs
 
     _binder: ClassVar[Binder]
@@ -118,6 +119,10 @@ class Operator:
                 raise ArgumentError(f"{self.name}: needs TensorInfo, got {type(info).__name__}")
             if self.reads_values and not info.known:
                 raise ShapeError(f"{self.name}: needs known shapes, got {info}")
+            if info.dtype.names and not self.takes_records:
+                raise DTypeError(
+                    f"{self.name}: a structured dtype is for a gcops.Kernel, got {info}"
+                )
         outputs = self.infer(*inputs)
         return (outputs,) if isinstance(outputs, TensorInfo) else tuple(outputs)
 

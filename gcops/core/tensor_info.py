@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from gcops.core.dims import Dim, is_dim, is_live, key_of
-from gcops.core.dtypes import DType, as_dtype
+from gcops.core.dtypes import DType, as_element_dtype
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.shapes import (
     MAX_RANK,
@@ -97,12 +97,13 @@ class TensorInfo:
         extents = () if shape is None else as_ints("TensorInfo", "each extent", shape)
         if any(extent < 0 for extent in extents):
             raise ShapeError(f"a shape has no negative extents, got {extents}")
+        dtype = as_element_dtype(dtype)
         if 0 in extents:
-            check_addressable("TensorInfo", extents, as_dtype(dtype))
+            check_addressable("TensorInfo", extents, dtype)
         border = Border.of(padding)
         strides = dense_strides(border.around(extents))
         offset = border.top * strides[-2] + border.left if border else 0
-        self._set(None if shape is None else extents, as_dtype(dtype), strides, offset, border)
+        self._set(None if shape is None else extents, dtype, strides, offset, border)
         self._row_major = not border
 
     def _set(

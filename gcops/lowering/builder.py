@@ -1,7 +1,7 @@
 """The lowest level of a plan: virtual buffers, and dispatches and transfers on them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -21,8 +21,6 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.faults import fault_code
 from gcops.lowering.ir import Dispatch, Range, Repeat, Step, SyncOp, Transfer, View, VirtualBuffer
 from gcops.lowering.variants import check_runnable, choose_variant, workgroup_within_limits
-from gcops.sanitizer.sites import Kind
-from gcops.spirv.shader import Shader, Specialization
 
 MAX_GROUPS = 65535  # on one axis; all that Vulkan guarantees
 WORD_BYTES = 4
@@ -139,7 +137,7 @@ class PlanBuilder:
         ranges: list[Range | None] = []
         for binding in interface.bindings:
             view = views.pop(binding.name, None)
-            bound, offset = self._bind(view, written=not binding.readonly)
+            bound, offset = self.bind(view, written=not binding.readonly)
             ranges.append(bound)
             assert f"{binding.name}_offset" in interface.push or not offset, f"{view} is unaligned"
             push[f"{binding.name}_offset"] = offset
@@ -169,33 +167,7 @@ class PlanBuilder:
             )
         )
 
-    def launch(
-        self,
-        shader: Shader,
-        specialization: Specialization,
-        tensors: Sequence[View],
-        push: bytes,
-        groups: tuple[int, int, int],
-        dynamic_push: tuple[tuple[int, Any], ...] = (),
-        ignored: frozenset[Kind] = frozenset(),
-    ) -> None:
-        """Runs a user's shader as it is, on contiguous `tensors` in the order of its bindings."""
-        pairs = zip(tensors, shader.interface.bindings, strict=True)
-        ranges = tuple(self._bind(view, not binding.readonly)[0] for view, binding in pairs)
-        self.steps.append(
-            Dispatch(
-                self.name,
-                shader,
-                specialization,
-                ranges,
-                push,
-                groups,
-                dynamic_push=dynamic_push,
-                ignored=ignored,
-            )
-        )
-
-    def _bind(self, view: View | None, written: bool) -> tuple[Range | None, int]:
+    def bind(self, view: View | None, written: bool) -> tuple[Range | None, int]:
         """The range to bind, and the position in it of the view's first element."""
         if view is None or view.size == 0:
             return None, 0

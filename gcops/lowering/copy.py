@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from gcops.core.dims import hint
 from gcops.core.dtypes import NumpyArray
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape, ceil_div, merge_axes
-from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo, is_symbolic
+from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo, is_symbolic, with_layout
 from gcops.lowering.builder import PlanBuilder
 from gcops.lowering.ir import View
 from gcops.lowering.split import split_views
@@ -59,9 +61,21 @@ def strided_copy(plan: PlanBuilder, source: View, target: View, name: str = "cop
     assert source.shape == target.shape, f"can't copy {source} to {target}"
     if target.size == 0:
         return
+    if target.dtype.names:
+        source, target = _as_words(source), _as_words(target)
     source, target = merged([source, target])
     for part in split_views(plan, target.shape, source, target):
         _copy_part(plan, part.of(source), part.of(target), name)
+
+
+def _as_words(records: View) -> View:
+    """With one more axis, along each record. Its words are bytes if that is all that divides it."""
+    word = np.dtype(f"u{math.gcd(records.dtype.itemsize, 4)}")
+    words = records.dtype.itemsize // word.itemsize
+    shape, strides = (*records.shape, words), (*(x * words for x in records.strides), 1)
+    return records.seen_as(
+        with_layout(TensorInfo(shape, word), shape, strides, records.info.offset * words)
+    )
 
 
 def _copy_part(plan: PlanBuilder, source: View, target: View, name: str) -> None:
@@ -124,6 +138,7 @@ class Copy(Operator):
 
     padding: Border = NO_BORDER
     layout = Layout.ANY
+    takes_records = True
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         return TensorInfo(x.shape, x.dtype, self.padding)
@@ -140,6 +155,7 @@ class Assign(Operator):
 
     layout = Layout.ANY
     foldable = False
+    takes_records = True
     writes = (0,)
 
     def infer(self, target: TensorInfo, source: TensorInfo) -> TensorInfo:

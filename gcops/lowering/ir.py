@@ -90,6 +90,35 @@ class Range(NamedTuple):
     written: bool
 
 
+class DescriptorValue(NamedTuple):
+    """What a descriptor holds besides memory."""
+
+    format: str = ""  # of an image or a texel buffer, by its name in GLSL
+    filter: str = ""  # this and the next are a sampler's
+    address: str = ""
+    uniforms: bytes = b""
+
+
+class AddressField(NamedTuple):
+    """Where a buffer's device address is written when the dispatch is recorded."""
+
+    name: str
+    block: int | None  # the descriptor of a uniform block, or None for the push constants
+    byte: int
+    written: bool
+
+
+class Resources(NamedTuple):
+    """What a user's kernel has beyond storage buffers in set 0.
+
+    Its dispatch has a range for each descriptor, then for each address, then for any group counts.
+    """
+
+    descriptors: tuple[DescriptorValue, ...]
+    addresses: tuple[AddressField, ...]
+    indirect: bool
+
+
 class Dispatch(NamedTuple):
     name: str
     shader: Shader
@@ -103,6 +132,7 @@ class Dispatch(NamedTuple):
     loads: int = 0  # of a kernel with no `flops` that reads each element many times
     divisible: bool = False  # its workgroups, numbered by grid.glsl, may run in several dispatches
     ignored: frozenset[Kind] = frozenset()  # findings of the sanitizer that its author accepts
+    resources: Resources | None = None
 
 
 class Transfer(NamedTuple):

@@ -17,6 +17,7 @@ from gcops.core.dtypes import (
     DType,
     NumpyArray,
     as_dtype,
+    as_element_dtype,
     bit_words,
     check_kind,
     compute_dtype,
@@ -59,7 +60,7 @@ class Empty(Operator):
         shape = as_ints(self.name, "each extent", self.shape)
         if any(extent < 0 for extent in shape):
             raise ShapeError(f"{self.name}: needs a shape with no negative extent, got {shape}")
-        return dense_info(shape, as_dtype(self.dtype))
+        return dense_info(shape, as_element_dtype(self.dtype))
 
     def reference(self) -> NumpyArray:
         return np.zeros(self.shape, self.dtype)
@@ -211,7 +212,9 @@ def copy(x: ArrayLike) -> Array:
 
 def empty(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = None) -> Array:
     """A tensor whose elements are not set."""
-    return apply(Empty(as_ints("empty", "each extent", shape), as_dtype(dtype)), device=device)
+    return apply(
+        Empty(as_ints("empty", "each extent", shape), as_element_dtype(dtype)), device=device
+    )
 
 
 def full(
@@ -228,4 +231,7 @@ def ones(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = N
 
 def zeros(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = None) -> Array:
     """A tensor of zeros."""
+    if as_element_dtype(dtype).names:
+        extents = as_ints("zeros", "each extent", shape, minimum=0)
+        return asarray(np.broadcast_to(np.zeros((), dtype), extents), device)
     return full(shape, 0, dtype, device)

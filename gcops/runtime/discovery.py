@@ -148,6 +148,16 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
         groups=tuple(limits[f"groups_{axis}"] for axis in "xyz"),
         push_bytes=limits["push_bytes"],
         bindings=min(limits["bindings"], MAX_BINDINGS),
+        descriptor_sets=limits["descriptor_sets"],
+        uniform_blocks=limits["uniform_blocks"],
+        uniform_bytes=limits["uniform_bytes"],
+        sampled_images=limits["sampled_images"],
+        storage_images=limits["storage_images"],
+        samplers=limits["samplers"],
+        texels=limits["texels"],
+        texel_alignment=max(
+            limits["texel_alignment"], limits["binding_alignment"], VECTOR_LOAD_BYTES
+        ),
         shader_features=(info.features - FEATURES) | versions,
         subgroup_size=policy.subgroup_size if has_preferred_size else limits["subgroup_size"],
         min_subgroup_size=limits["min_subgroup_size"],

@@ -1,37 +1,38 @@
-"""Users' own shaders, as operators that work in place."""
+"""Users' own shaders."""
 
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-import numpy as np
-
-from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.array import Argument, Array, DimArray, HostArray
 from gcops.core.backend import apply_all
-from gcops.core.dims import is_dim
-from gcops.core.dtypes import DType
-from gcops.core.errors import ArgumentError, DTypeError, LimitError, UnsupportedError
-from gcops.core.operator import Layout, Operator
+from gcops.core.errors import ArgumentError, UnsupportedError
 from gcops.core.shapes import ShapeLike, as_ints
-from gcops.core.tensor_info import TensorInfo
-from gcops.lowering.ir import View
-from gcops.lowering.plan import Plan
-from gcops.runtime.discovery import VECTOR_LOAD_BYTES
+from gcops.lowering.ir import DescriptorValue, Resources
+from gcops.runtime.block_values import BlockValues, Reference, listed, scalars_of
+from gcops.runtime.launch import Launch
 from gcops.runtime.layer import Layer
-from gcops.runtime.tensor import Tensor
-from gcops.sanitizer.sites import Kind, as_kinds
+from gcops.runtime.operands import Operands
+from gcops.sanitizer.sites import as_kinds
 from gcops.spirv import glslang
+from gcops.spirv.blocks import Layouts
+from gcops.spirv.descriptors import (
+    UNSIZED,
+    Binding,
+    DescriptorType,
+    array_length,
+    with_array_lengths,
+)
+from gcops.spirv.entry_points import entry_points, with_one_entry_point
 from gcops.spirv.module import reading
-from gcops.spirv.reflect import Binding
+from gcops.spirv.opcodes import Op
 from gcops.spirv.requirements import Requirements, requirements_of
 from gcops.spirv.shader import Shader, Specialization
 
-WORD_BYTES = 4
-
 # Kernels of the same code share a Shader, and so their pipelines.
 _shader = lru_cache(maxsize=256)(Shader)
+_requirements = lru_cache(maxsize=256)(requirements_of)
 
 
 class Kernel:
@@ -41,6 +42,7 @@ class Kernel:
     `preamble` is GLSL to put first, and `target` the version to compile for, as in "vulkan1.2".
     `name` appears in traces and errors. `trusted` skips spirv-val, for code already checked.
     `ignore` names kinds of finding, such as "race", that the sanitizer accepts in this kernel.
+    `entry_point` chooses among those of a module that has several.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class Kernel:
         name: str | None = None,
         trusted: bool = False,
         ignore: Iterable[str] = (),
+        entry_point: str | None = None,
     ) -> None:
         if not isinstance(name, str | None):
             raise ArgumentError(f"a Kernel's name must be a string, got {name!r}")
@@ -65,15 +68,19 @@ class Kernel:
         if defines and compiled.sources is None:
             raise ArgumentError(f"{self.name}: SPIR-V is already compiled, so it takes no defines")
         features = frozenset() if trusted else glslang.validate(compiled)
+        shader = chosen_shader(compiled, entry_point)
+        if refusal := shader.interface.refusal:
+            raise UnsupportedError(f"{self.name}: {refusal}")
+        self._specialization = specialization(self.name, shader, constants or {})
+        self._requirements = requirements_of(shader, self._specialization, features)
+        self._shader = with_specialized_arrays(shader, self._specialization)
+        layouts = Layouts(self._shader.module, dict(self._specialization))
         with reading(compiled.file):
-            self._shader = _shader(compiled.file, compiled.spirv)
-        if unbindable := self._shader.interface.unbindable:
-            raise UnsupportedError(
-                f"{self.name}: gcops binds only single `buffer` blocks in set 0, "
-                f"so not {', '.join(unbindable)}"
-            )
-        self._specialization = specialization(self.name, self._shader, constants or {})
-        self._requirements = requirements_of(self._shader, self._specialization, features)
+            self._values = BlockValues(self.name, self._shader, layouts)
+        self._operands = Operands(self.name, self._shader.module, layouts)
+        self._bindings = tuple(
+            x for x in self._shader.interface.bindings if x.type is not DescriptorType.UNIFORM_BLOCK
+        )
 
     def __repr__(self) -> str:
         return f"Kernel({self.name!r})"
@@ -84,8 +91,8 @@ class Kernel:
 
     @property
     def bindings(self) -> tuple[Binding, ...]:
-        """In the order that a call takes tensors. Each has `number`, `name` and `readonly`."""
-        return self._shader.interface.bindings
+        """In the order of a call's arguments. Each has `set`, `number`, `name` and `readonly`."""
+        return self._bindings
 
     @property
     def workgroup(self) -> tuple[int, ...]:
@@ -95,157 +102,163 @@ class Kernel:
     def __call__(
         self,
         /,
-        *tensors: ArrayLike,
-        groups: ShapeLike | None = None,
+        *tensors: Any,
+        groups: ShapeLike | Array | None = None,
         push: Mapping[str, Any] | None = None,
+        uniforms: Any = None,
         **named: Any,
     ) -> None:
-        """Runs `groups` workgroups on `tensors`, with push constants by name. Does not wait."""
-        apply_all(self._launch(groups, push, named), *self._operands(tensors))
+        """Runs `groups` workgroups, with push constants and `uniforms` by name. Does not wait."""
+        launch, inputs = self._launch(tensors, groups, push, uniforms, named)
+        apply_all(launch, *inputs)
 
     def bind(
         self,
         /,
-        *tensors: ArrayLike,
-        groups: ShapeLike | None = None,
+        *tensors: Any,
+        groups: ShapeLike | Array | None = None,
         push: Mapping[str, Any] | None = None,
+        uniforms: Any = None,
         **named: Any,
     ) -> Layer:
         """The same call, not yet run: for `scheduler.dispatch`, any number of times."""
-        layer: Layer = self._launch(groups, push, named).configure(*self._operands(tensors))
+        launch, inputs = self._launch(tensors, groups, push, uniforms, named)
+        layer: Layer = launch.configure(*inputs)
         return layer
 
-    def _launch(self, groups: Any, push: Any, named: Mapping[str, Any]) -> "Launch":
+    def _launch(
+        self, tensors: Sequence[Any], groups: Any, push: Any, uniforms: Any, named: dict[str, Any]
+    ) -> tuple[Launch, list[Array]]:
+        is_indirect = _is_on_device(groups)
+        counts = (1, 1, 1) if is_indirect else self._group_counts(groups)
+        arguments = self._arguments(tensors)
+        shader, requirements = self._sized_for(arguments)
+        packed = self._values.pack(shader, *self._by_name(push, uniforms, named))
+
+        inputs, values = [], []
+        waiting = (x for elements in arguments for x in elements)
+        for n, binding in enumerate(shader.interface.descriptors):
+            if binding.type is DescriptorType.UNIFORM_BLOCK:
+                values.append(DescriptorValue(uniforms=packed.uniforms[n]))
+                continue
+            memory, value = self._operands.descriptor(binding, next(waiting))
+            values.append(value)
+            if memory is not None:
+                inputs.append(memory)
+        inputs += map(self._operands.address, packed.addresses)
+        if is_indirect:
+            inputs.append(self._operands.group_counts(groups))
+
+        resources = None
+        if is_indirect or packed.addresses or not shader.interface.has_only_plain_buffers:
+            addresses = tuple(x.field for x in packed.addresses)
+            resources = Resources(tuple(values), addresses, is_indirect)
+        launch = Launch(
+            self.name,
+            shader,
+            self._specialization,
+            requirements,
+            packed.push,
+            counts,
+            self._ignored,
+            resources,
+        )
+        return launch, inputs
+
+    def _group_counts(self, groups: Any) -> tuple[int, int, int]:
         counts = () if groups is None else as_ints(self.name, "each of groups", groups, minimum=0)
         if not 1 <= len(counts) <= 3:
             raise ArgumentError(f"{self.name}: needs groups=(x, y, z), got {groups!r}")
+        x, y, z = (*counts, 1, 1)[:3]
+        return x, y, z
+
+    def _by_name(
+        self, push: Any, uniforms: Any, named: dict[str, Any]
+    ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        """The push constants, and the uniforms."""
+        if uniforms is not None and not isinstance(uniforms, Mapping):
+            if "uniforms" not in self._shader.interface.push:
+                raise ArgumentError(
+                    f"{self.name}: uniforms must map names to values, got {uniforms!r}"
+                )
+            named, uniforms = {**named, "uniforms": uniforms}, None
         if not isinstance(push, Mapping | None):
             raise ArgumentError(f"{self.name}: push must map names to values, got {push!r}")
         if twice := named.keys() & (push or {}).keys():
-            raise ArgumentError(f"{self.name}: got push constant {_listed(twice)} twice")
-        x, y, z = (*counts, 1, 1)[:3]
-        block = self._push_block({**(push or {}), **named})
-        return Launch(
-            self.name,
-            self._shader,
-            self._specialization,
-            self._requirements,
-            block,
-            (x, y, z),
-            self._ignored,
-        )
+            raise ArgumentError(f"{self.name}: got push constant {listed(twice)} twice")
+        return {**(push or {}), **named}, uniforms or {}
 
-    def _push_block(self, values: Mapping[str, Any]) -> tuple[int, ...]:
-        fields = self._shader.interface.push
-        if unknown := values.keys() - fields.keys():
-            raise ArgumentError(
-                f"{self.name}: has no push constant {_listed(unknown)}; it has {_listed(fields)}"
-            )
-        if missing := fields.keys() - values.keys():
-            raise ArgumentError(f"{self.name}: needs a value for push constant {_listed(missing)}")
-        scalars = {
-            key: _scalars(f"{self.name}: push constant '{key}'", values[key], code, len(offsets))
-            for key, (code, offsets) in fields.items()
-        }
-        holes: list[tuple[int, Any]] = []
-        words = memoryview(self._shader.pack(scalars, holes)).cast("I").tolist()
-        for byte, dim in holes:
-            words[byte // WORD_BYTES] = dim
-        return tuple(words)
-
-    def _operands(self, tensors: Sequence[ArrayLike]) -> list[Array]:
+    def _arguments(self, tensors: Sequence[Any]) -> list[Sequence[Any]]:
+        """For each binding, what each of its descriptors gets."""
         if len(tensors) != len(self.bindings):
             missing = ", ".join(map(str, self.bindings[len(tensors) :]))
             raise ArgumentError(
                 f"{self.name}: takes {len(self.bindings)} tensor(s), got {len(tensors)}"
                 + (f"; there is none for {missing}" if missing else "")
             )
-        return [self._operand(*pair) for pair in zip(self.bindings, tensors, strict=True)]
+        return list(map(self._operands.elements, self.bindings, tensors))
 
-    def _operand(self, binding: Binding, tensor: ArrayLike) -> Array:
-        what = f"{self.name}: {binding}"
-        try:
-            x = operand(tensor)
-        except DTypeError:
-            raise ArgumentError(f"{what} needs a tensor, got {type(tensor).__name__}") from None
-        if not any(_can_hold(x.dtype, element) for element in binding.elements or [x.dtype]):
-            wanted = " or ".join(sorted(map(str, binding.elements)))
-            raise DTypeError(f"{what} holds {wanted}, got a tensor of {x.dtype}")
-        alignment = x.device.capabilities.alignment if isinstance(x, Tensor) else VECTOR_LOAD_BYTES
-        if not x.info.is_dense or x.info.span[0] % alignment:
-            raise ArgumentError(
-                f"{what} needs a dense tensor that starts at a multiple of {alignment} bytes, "
-                f"got {x} at byte {x.info.span[0]}; gcops.copy(tensor) makes one"
-            )
-        return x
-
-
-class Launch(Operator):
-    """One call of a Kernel. Its outputs are the tensors that it may write."""
-
-    kernel: str
-    shader: Shader
-    specialization: Specialization
-    requirements: Requirements
-    push: tuple[int, ...]  # as 32-bit words, which may be Dims
-    groups: tuple[int, int, int]
-    ignored: frozenset[Kind]
-
-    layout = Layout.ANY
-    foldable = False
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.kernel
-
-    @property
-    def writes(self) -> tuple[int, ...]:  # type: ignore[override]
-        return tuple(n for n, x in enumerate(self.shader.interface.bindings) if not x.readonly)
-
-    def input_name(self, index: int) -> str:
-        return str(self.shader.interface.bindings[index])
-
-    def attributes(self) -> dict[str, Any]:
-        groups = [repr(n) if is_dim(n) else n for n in self.groups]
-        return {"groups": groups, "push": self._fixed_push().hex()}
-
-    def _fixed_push(self) -> bytes:
-        return struct.pack(f"<{len(self.push)}I", *(0 if is_dim(x) else x for x in self.push))
-
-    def infer(self, *inputs: TensorInfo, **_: Any) -> list[TensorInfo]:
-        return [inputs[n] for n in self.writes]
-
-    def reference(self, *inputs: Any, **_: Any) -> NoReturn:
-        raise UnsupportedError(f"{self.name}: a Kernel has no NumPy reference of its own")
-
-    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        device = plan.capabilities
-        if lacking := self.requirements.lacking(device):
-            raise UnsupportedError(f"{self.name}: {lacking}")
-        for excess in self.requirements.excesses(device):
-            raise LimitError(f"{self.name}: {excess.message}")
-        if any(n > limit for n, limit in zip(self.groups, device.groups, strict=False)):
-            raise LimitError(
-                f"{self.name}: {self.groups} workgroups pass the limit, {device.groups}"
-            )
-
-        # In a compiled program, the producer of a tensor may have chosen another layout for it.
-        copies = {(x.buffer, x.info): x for x in inputs}
-        copies = {key: plan.contiguous(x) for key, x in copies.items()}
-        views = [copies[x.buffer, x.info] for x in inputs]
-        holes = tuple((n * WORD_BYTES, x) for n, x in enumerate(self.push) if is_dim(x))
-        plan.launch(
-            self.shader,
-            self.specialization,
-            views,
-            self._fixed_push(),
-            self.groups,
-            holes,
-            self.ignored,
+    def _sized_for(self, arguments: Sequence[Sequence[Any]]) -> tuple[Shader, Requirements]:
+        """An array of descriptors with no length gets that of its list."""
+        lengths = tuple(
+            (variable, len(elements))
+            for binding, elements in zip(self.bindings, arguments, strict=True)
+            if binding.length == UNSIZED
+            for variable in binding.variables
         )
-        for n in self.writes:
-            if views[n].buffer is not inputs[n].buffer:
-                plan.copy(views[n], inputs[n])
+        if not lengths:
+            return self._shader, self._requirements
+        shader = _resized(self._shader, lengths)
+        return shader, _requirements(shader, self._specialization, self._requirements.features)
+
+
+def missing_references(
+    kernel: Kernel, push: Iterable[str], uniforms: Iterable[str]
+) -> list[Reference]:
+    return list(kernel._values.missing_references(push, uniforms))
+
+
+def _is_on_device(groups: Any) -> bool:
+    """In a trace, a number or a NumPy array is an Array too, and the host reads those."""
+    is_host = isinstance(groups, Argument | HostArray | DimArray)
+    return isinstance(groups, Array) and groups.ndim > 0 and not is_host
+
+
+def chosen_shader(compiled: glslang.Compiled, entry_point: str | None) -> Shader:
+    with reading(compiled.file):
+        shader = _shader(compiled.file, compiled.spirv)
+        names = entry_points(shader.module)
+        if entry_point is None and len(names) == 1:
+            return shader
+        if isinstance(entry_point, str) and entry_point in names:
+            return _with_entry_point(shader, entry_point)
+    raise ArgumentError(
+        f"{compiled.file}: has the entry point(s) {listed(names)}, "
+        f"so it needs one of them as entry_point=, got {entry_point!r}"
+    )
+
+
+@lru_cache(maxsize=256)
+def _with_entry_point(shader: Shader, name: str) -> Shader:
+    is_alone = len(shader.module.others[Op.ENTRY_POINT]) == 1
+    return shader if is_alone else Shader(shader.name, with_one_entry_point(shader.spirv, name))
+
+
+def with_specialized_arrays(shader: Shader, constants: Specialization) -> Shader:
+    """Writes in the lengths that constants change, since a pipeline's layout is read from it."""
+    lengths = tuple(
+        (variable, length)
+        for binding in shader.interface.bindings
+        for variable in binding.variables
+        if (length := array_length(shader.module, variable, dict(constants)))
+        and length != binding.length
+    )
+    return _resized(shader, lengths) if lengths else shader
+
+
+@lru_cache(maxsize=256)
+def _resized(shader: Shader, lengths: tuple[tuple[int, int], ...]) -> Shader:
+    return Shader(shader.name, with_array_lengths(shader.spirv, dict(lengths)))
 
 
 def specialization(name: str, shader: Shader, values: Mapping[Any, float]) -> Specialization:
@@ -256,37 +269,10 @@ def specialization(name: str, shader: Shader, values: Mapping[Any, float]) -> Sp
     names: dict[Any, str] = {x.id: key for key, x in declared.items()} | {x: x for x in declared}
     if unknown := values.keys() - names.keys():
         raise ArgumentError(
-            f"{name}: has no specialization constant {_listed(unknown)}; it has {_listed(declared)}"
+            f"{name}: has no specialization constant {listed(unknown)}; it has {listed(declared)}"
         )
     checked = {}
     for key, value in values.items():
         what = f"{name}: specialization constant {key!r}"
-        (checked[names[key]],) = _scalars(what, value, declared[names[key]].format, 1)
+        (checked[names[key]],) = scalars_of(what, value, declared[names[key]].format, 1)
     return shader.specialize(checked)
-
-
-def _scalars(what: str, value: Any, code: str, count: int) -> list[Any]:
-    """`count` numbers that `struct` packs as `code`, from one number or from nested sequences."""
-    try:
-        flat = [value] if is_dim(value) else np.asarray(value, dtype=object).ravel()
-        scalars = [x.item() if isinstance(x, np.generic) else x for x in flat]
-        # A Dim stays one where it suits an int and a uint alike.
-        scalars = [
-            int(x) if is_dim(x) and not (code in "iI" and 0 <= x < 2**31) else x for x in scalars
-        ]
-        struct.pack(f"<{count}{code}", *(0 if is_dim(x) else x for x in scalars))
-    except (struct.error, OverflowError, ValueError):
-        wanted = f"{count} values" if count > 1 else "one value"
-        raise ArgumentError(f"{what} takes {wanted} of {np.dtype(code)}, got {value!r}") from None
-    return scalars
-
-
-def _can_hold(dtype: DType, element: DType) -> bool:
-    """A block of unsigned `element`s takes any dtype no larger. Others need its size and kind."""
-    if element.kind == "u":
-        return dtype.itemsize <= element.itemsize
-    return dtype.itemsize == element.itemsize and (dtype.kind == "f") == (element.kind == "f")
-
-
-def _listed(names: Iterable[object]) -> str:
-    return ", ".join(sorted(map(repr, names))) or "none"

@@ -44,10 +44,15 @@ def build(
 ) -> vulkan.Pipeline:
     """`spirv` is the shader's code, or a rewriting of it."""
     interface = shader.interface
+    descriptors = [
+        vulkan.Descriptor(binding.set, binding.number, element, binding.type)
+        for binding in interface.bindings
+        for element in range(binding.descriptors)
+    ]
     return queue.pipeline(
         spirv,
         interface.entry_point,
-        [binding.number for binding in interface.bindings],
+        descriptors,
         dict(constants),
         interface.push_bytes,
         subgroup_size,

@@ -14,7 +14,14 @@ from gcops.runtime.deferred_errors import DeferredErrors
 from gcops.runtime.events import deliver_events
 from gcops.runtime.sanitizer import Sanitizer
 
-Command: TypeAlias = vulkan.Dispatch | vulkan.Transfer | vulkan.Fill | vulkan.Barrier | vulkan.Flush
+Command: TypeAlias = (
+    vulkan.Dispatch
+    | vulkan.Transfer
+    | vulkan.ImageCopy
+    | vulkan.Fill
+    | vulkan.Barrier
+    | vulkan.Flush
+)
 
 # Submit batching: the longest that a deferred submit waits for later work to join it.
 BATCHING_SECONDS = 0.002

@@ -22,11 +22,12 @@ from gcops.lowering.ir import (
     dispatches,
 )
 from gcops.runtime.device import Device
+from gcops.runtime.resources import native_resources
 from gcops.runtime.scheduler import Command
 from gcops.runtime.submit_budget import flops_of, work_of
 from gcops.runtime.transfers import upload
 from gcops.sanitizer.printf import prints
-from gcops.spirv.reflect import Binding
+from gcops.spirv.descriptors import Binding
 from gcops.spirv.shader import ITERATION
 
 MIN_DISPATCHES_FOR_THREADS = 32
@@ -91,17 +92,23 @@ class Translation:
         sanitized = device._sanitizer.rewrite(step, device.capabilities)
         shader = sanitized.shader if sanitized else step.shader
         pipeline = device._pipelines.get(shader, step.specialization, step.subgroup_size)
-        bindings = zip(step.ranges, step.shader.interface.bindings, strict=True)
+        descriptors = step.shader.interface.descriptors
         operands = [
             self._operand(index, bound) if bound else self._unbound_operand(binding)
-            for index, (bound, binding) in enumerate(bindings)
+            for index, (bound, binding) in enumerate(zip(step.ranges, descriptors, strict=False))
         ]
         if sanitized:
             reports = vulkan.Operand(
                 vulkan.FaultWord(), 0, vulkan.REPORT_BYTES, vulkan.Access.UNTRACKED
             )
-            operands += reports, self._unbound_operand(shader.interface.bindings[-1])
+            operands += reports, self._dummy_operand(readonly=False)
             step = step._replace(divisible=False)  # each piece would start with a clear shadow
+        for bound in step.ranges[len(descriptors) :]:  # addresses and group counts
+            operands.append(
+                self._operand(len(operands), bound)
+                if bound
+                else self._dummy_operand(readonly=False)
+            )
         for byte, value in step.dynamic_push:
             if value is ITERATION:
                 self._iteration_patches[len(self._commands)] = byte
@@ -110,7 +117,12 @@ class Translation:
         groups = [self._field(x, vulkan.Field.GROUPS, axis) for axis, x in enumerate(step.groups)]
         work = work_of(step, self._field(flops_of(step), vulkan.Field.FLOPS, 0))
         needs = sanitized.needs if sanitized else None
-        return vulkan.Dispatch(step.name, pipeline, operands, step.push, groups, work, needs)
+        resources = None
+        if step.resources:
+            resources = native_resources(device, step.name, shader, step.resources)
+        return vulkan.Dispatch(
+            step.name, pipeline, operands, step.push, groups, work, needs, resources
+        )
 
     def _operand(self, index: int, bound: Range) -> vulkan.Operand:
         buffer, start = bound.buffer.resolve()
@@ -128,8 +140,11 @@ class Translation:
     def _unbound_operand(self, binding: Binding) -> vulkan.Operand:
         if binding.name == faults.BINDING:
             return vulkan.Operand(vulkan.FaultWord(), 0, faults.WORD_BYTES, vulkan.Access.UNTRACKED)
+        return self._dummy_operand(binding.readonly)
+
+    def _dummy_operand(self, readonly: bool) -> vulkan.Operand:
         dummies = self._device._dummy_buffers
-        buffer = dummies.read if binding.readonly else dummies.written
+        buffer = dummies.read if readonly else dummies.written
         return vulkan.Operand(buffer, 0, buffer.nbytes, vulkan.Access.UNTRACKED)
 
 

@@ -16,10 +16,12 @@ from gcops.sanitizer.sites import Kind, Sites
 from gcops.sanitizer.synchronization import Synchronization
 from gcops.sanitizer.types import Types
 from gcops.sanitizer.uninitialized import Origins
+from gcops.spirv.descriptors import DescriptorType
 from gcops.spirv.editor import Editor
 from gcops.spirv.linker import Library, Linker
-from gcops.spirv.module import Instruction, Module
-from gcops.spirv.opcodes import IMAGE_ACCESSES, Capability, Decoration, MemoryModel, Op
+from gcops.spirv.module import Instruction
+from gcops.spirv.opcodes import IMAGE_ACCESSES, Capability, MemoryModel, Op
+from gcops.spirv.reflect import Interface
 from gcops.spirv.requirements import requirements_of
 from gcops.spirv.shader import Shader, Specialization, builtin
 from gcops.spirv.spec_constants import Constants
@@ -73,7 +75,7 @@ class _Rewrite:
         editor = Editor(shader.spirv)
         editor.functions = list(_without_memory_copies(editor))
         out = self._out = Emitter(
-            module, types, editor, Linker(_library(), editor, *_free_binding(module))
+            module, types, editor, Linker(_library(), editor, *_free_binding(shader.interface))
         )
 
         self._entry = editor.keep_entry_point(shader.interface.entry_point)
@@ -91,7 +93,7 @@ class _Rewrite:
             x for name, x in module.instruction_sets.items() if name.startswith("NonSemantic.")
         }
         self._accesses = Accesses(
-            out, pointers, _buffer_numbers(module), checks.inputs_may_be_written
+            out, pointers, _buffer_numbers(shader.interface), checks.inputs_may_be_written
         )
         self._arithmetic = Arithmetic(out)
         self._synchronization = Synchronization(out, code)
@@ -286,25 +288,22 @@ def _without_memory_copies(editor: Editor) -> list[Instruction]:
     return code
 
 
-def _descriptors(module: Module) -> dict[int, tuple[int, int]]:
-    """The set and the binding of each variable that has them."""
-    return {
-        variable: (decorations.get(Decoration.DESCRIPTOR_SET, 0), decorations[Decoration.BINDING])
-        for variable, _, _ in module.variables
-        if Decoration.BINDING in (decorations := module.decorations[variable])
-    }
+def _free_binding(interface: Interface) -> tuple[int, int]:
+    """After the last one, so that the sanitizer's buffers are the last descriptors."""
+    if not interface.bindings:
+        return 0, 0
+    return interface.bindings[-1].set, interface.bindings[-1].number + 1
 
 
-def _free_binding(module: Module) -> tuple[int, int]:
-    descriptor_set, binding = max(_descriptors(module).values(), default=(0, -1))
-    return descriptor_set, binding + 1
-
-
-def _buffer_numbers(module: Module) -> dict[int, int]:
-    """Each variable's place among the operands of a dispatch."""
-    descriptors = _descriptors(module)
-    in_order = sorted(set(descriptors.values()))
-    return {variable: in_order.index(place) for variable, place in descriptors.items()}
+def _buffer_numbers(interface: Interface) -> dict[int, int]:
+    """Each variable's place among the storage buffers of a dispatch, or that of its first."""
+    numbers: dict[int, int] = {}
+    place = 0
+    for binding in interface.bindings:
+        if binding.type is DescriptorType.STORAGE_BUFFER:
+            numbers |= dict.fromkeys(binding.variables, place)
+            place += binding.descriptors
+    return numbers
 
 
 def _derived_constants(settings: Mapping[str, int], *names: str) -> list[int]:

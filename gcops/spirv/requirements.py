@@ -1,6 +1,7 @@
 """What a shader requires of a device, and the comparison with the device's limits."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -9,76 +10,28 @@ from typing import NamedTuple
 from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ShaderError, UnsupportedError
 from gcops.core.shapes import round_up
+from gcops.spirv.blocks import Layouts
+from gcops.spirv.descriptors import DescriptorType, array_length, element_type
+from gcops.spirv.features import features_of
 from gcops.spirv.module import Module, reading, vulkan_version
-from gcops.spirv.opcodes import Capability, Op, Storage
+from gcops.spirv.opcodes import Op, Storage
 from gcops.spirv.reflect import local_size_operands
 from gcops.spirv.shader import Shader, Specialization
 from gcops.spirv.spec_constants import Constants
 
-# Vulkan 1.1 guarantees these to compute shaders.
-GUARANTEED = frozenset(
-    {
-        Capability.MATRIX,
-        Capability.SHADER,
-        Capability.INPUT_ATTACHMENT,
-        Capability.SAMPLED_1D,
-        Capability.IMAGE_1D,
-        Capability.SAMPLED_BUFFER,
-        Capability.IMAGE_BUFFER,
-        Capability.STORAGE_IMAGE_EXTENDED_FORMATS,
-        Capability.IMAGE_QUERY,
-        Capability.DERIVATIVE_CONTROL,
-        Capability.GROUP_NON_UNIFORM,
-        Capability.DEVICE_GROUP,
-    }
-)
-FEATURE_CAPABILITIES = {
-    "buffer_device_address": (Capability.PHYSICAL_STORAGE_BUFFER_ADDRESSES,),
-    "cooperative_matrix": (Capability.COOPERATIVE_MATRIX,),
-    "cooperative_matrix2": (
-        Capability.COOPERATIVE_MATRIX_REDUCTIONS,
-        Capability.COOPERATIVE_MATRIX_CONVERSIONS,
-        Capability.COOPERATIVE_MATRIX_PER_ELEMENT_OPERATIONS,
-        Capability.COOPERATIVE_MATRIX_TENSOR_ADDRESSING,
-        Capability.TENSOR_ADDRESSING,
+UNIFORM_ALIGNMENT = 16  # a device may read a uniform block in whole vec4s
+
+# The descriptors that count against each limit, by its name in Requirements and in Capabilities.
+COUNTED = {
+    "bindings": (DescriptorType.STORAGE_BUFFER,),
+    "uniform_blocks": (DescriptorType.UNIFORM_BLOCK,),
+    "sampled_images": (
+        DescriptorType.COMBINED_IMAGE_SAMPLER,
+        DescriptorType.SAMPLED_IMAGE,
+        DescriptorType.UNIFORM_TEXEL_BUFFER,
     ),
-    "float16": (Capability.FLOAT16,),
-    "float64": (Capability.FLOAT64,),
-    "float_atomics": (Capability.ATOMIC_FLOAT32_ADD,),
-    "int8": (Capability.INT8,),
-    "int16": (Capability.INT16,),
-    "int64": (Capability.INT64,),
-    "int64_atomics": (Capability.INT64_ATOMICS,),
-    "integer_dot_product": (
-        Capability.DOT_PRODUCT_INPUT_ALL,
-        Capability.DOT_PRODUCT_INPUT_4X8_BIT,
-        Capability.DOT_PRODUCT_INPUT_4X8_BIT_PACKED,
-        Capability.DOT_PRODUCT,
-    ),
-    "memory_model": (Capability.VULKAN_MEMORY_MODEL, Capability.VULKAN_MEMORY_MODEL_DEVICE_SCOPE),
-    "preserve_nan32": (Capability.SIGNED_ZERO_INF_NAN_PRESERVE,),
-    "push8": (Capability.STORAGE_PUSH_CONSTANT_8,),
-    "push16": (Capability.STORAGE_PUSH_CONSTANT_16,),
-    "storage8": (Capability.STORAGE_BUFFER_8_BIT_ACCESS,),
-    "storage16": (Capability.STORAGE_BUFFER_16_BIT_ACCESS,),
-    "subgroup_clustered": (Capability.GROUP_NON_UNIFORM_CLUSTERED,),
-    "subgroup_quad": (Capability.GROUP_NON_UNIFORM_QUAD,),
-    "subgroup_shuffle_relative": (Capability.GROUP_NON_UNIFORM_SHUFFLE_RELATIVE,),
-    "subgroups": (
-        Capability.GROUP_NON_UNIFORM_VOTE,
-        Capability.GROUP_NON_UNIFORM_ARITHMETIC,
-        Capability.GROUP_NON_UNIFORM_BALLOT,
-        Capability.GROUP_NON_UNIFORM_SHUFFLE,
-    ),
-    "uniform8": (Capability.UNIFORM_AND_STORAGE_BUFFER_8_BIT_ACCESS,),
-    "uniform16": (Capability.UNIFORM_AND_STORAGE_BUFFER_16_BIT_ACCESS,),
-    "variable_pointers": (
-        Capability.VARIABLE_POINTERS_STORAGE_BUFFER,
-        Capability.VARIABLE_POINTERS,
-    ),
-}
-_FEATURES: dict[int, str] = {
-    n: name for name, numbers in FEATURE_CAPABILITIES.items() for n in numbers
+    "storage_images": (DescriptorType.STORAGE_IMAGE, DescriptorType.STORAGE_TEXEL_BUFFER),
+    "samplers": (DescriptorType.SAMPLER, DescriptorType.COMBINED_IMAGE_SAMPLER),
 }
 
 
@@ -91,8 +44,14 @@ class Requirements(NamedTuple):
     workgroup: tuple[int, ...]
     shared_bytes: int
     push_bytes: int
-    bindings: int
+    bindings: int  # of storage buffers
     features: frozenset[str]
+    uniform_blocks: int = 0
+    uniform_bytes: int = 0  # of the largest
+    sampled_images: int = 0  # this and the next include texel buffers, as Vulkan's limits do
+    storage_images: int = 0
+    samplers: int = 0
+    descriptor_sets: int = 1
 
     def excesses(self, limits: Capabilities) -> Iterator[ExceededLimit]:
         size, invocations = "x".join(map(str, self.workgroup)), math.prod(self.workgroup)
@@ -110,6 +69,12 @@ class Requirements(NamedTuple):
             ("shared", self.shared_bytes, limits.shared_bytes, "bytes of shared memory"),
             ("push_constant", self.push_bytes, limits.push_bytes, "bytes of push constants"),
             ("buffer", self.bindings, limits.bindings, "storage buffers"),
+            ("uniform", self.uniform_blocks, limits.uniform_blocks, "uniform blocks"),
+            ("uniform", self.uniform_bytes, limits.uniform_bytes, "bytes in a uniform block"),
+            ("uniform", self.sampled_images, limits.sampled_images, "sampled images"),
+            ("uniform", self.storage_images, limits.storage_images, "storage images"),
+            ("uniform", self.samplers, limits.samplers, "samplers"),
+            ("set", self.descriptor_sets, limits.descriptor_sets, "descriptor sets"),
         ):
             if used > limit:
                 yield ExceededLimit(word, f"it has {used:,} {what}, and the limit is {limit:,}")
@@ -126,21 +91,34 @@ def requirements_of(
 ) -> Requirements:
     """`features` are those that the caller already knows it to need."""
     interface, module = shader.interface, shader.module
-    needed = {
-        _FEATURES.get(n, f"SPIR-V capability {n}") for n in interface.capabilities - GUARANTEED
-    }
     with reading(shader.name):
-        needed |= {vulkan_version(shader.spirv)} - {"vulkan1.1"}
+        needed = features_of(module) | ({vulkan_version(shader.spirv)} - {"vulkan1.1"})
         constants = Constants(module, dict(specialization))
         try:
             _check_array_lengths(module, constants)
             sizes, literal = local_size_operands(module)
             workgroup = sizes if literal else tuple(map(constants.integer, sizes))
             shared_bytes = _shared_bytes(module, constants)
+            descriptors = _descriptor_needs(shader, dict(specialization))
         except ZeroDivisionError:
             raise ShaderError("with these specialization constants, a size divides by 0") from None
-    bindings = len(interface.bindings)
-    return Requirements(workgroup, shared_bytes, interface.push_bytes, bindings, features | needed)
+    return Requirements(
+        workgroup, shared_bytes, interface.push_bytes, features=features | needed, **descriptors
+    )
+
+
+def _descriptor_needs(shader: Shader, specialization: dict[int, bytes]) -> dict[str, int]:
+    """An array whose length only a call gives counts as one."""
+    module, bindings = shader.module, shader.interface.bindings
+    counts: Counter[DescriptorType] = Counter()
+    for binding in bindings:
+        counts[binding.type] += array_length(module, binding.variables[0], specialization) or 1
+    blocks = (x.variables[0] for x in bindings if x.type is DescriptorType.UNIFORM_BLOCK)
+    sizes = (Layouts(module, specialization).size(element_type(module, x)) for x in blocks)
+    return {name: sum(counts[x] for x in types) for name, types in COUNTED.items()} | {
+        "uniform_bytes": round_up(max(sizes, default=0), UNIFORM_ALIGNMENT),
+        "descriptor_sets": bindings[-1].set + 1 if bindings else 1,
+    }
 
 
 def _check_array_lengths(module: Module, constants: Constants) -> None:

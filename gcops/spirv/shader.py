@@ -38,7 +38,7 @@ class Shader:
         A Dim or ITERATION in a 32-bit integer is left zero, and added to `holes` with its byte.
         """
         block = bytearray(self.interface.push_bytes)
-        for name, (code, offsets) in self.interface.push.items():
+        for name, (code, offsets, _) in self.interface.push.items():
             value = values[name]
             scalars = value if isinstance(value, tuple | list) else (value,)
             for offset, scalar in zip(offsets[: len(scalars)], scalars, strict=True):

@@ -9,13 +9,14 @@ from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError
 from gcops.runtime.device import Device
 from gcops.runtime.discovery import DeviceInfo, capabilities_of, choose
-from gcops.runtime.kernel import specialization
+from gcops.runtime.kernel import chosen_shader, specialization, with_specialized_arrays
 from gcops.runtime.statistics import PipelineStatistics
 from gcops.spirv import glslang
+from gcops.spirv.entry_points import entry_points
 from gcops.spirv.glslang import Compiled, PathLike, RejectedError
-from gcops.spirv.module import Place, reading
+from gcops.spirv.module import Module, Place, reading
 from gcops.spirv.requirements import Requirements, requirements_of
-from gcops.spirv.shader import INSTALLED, Shader
+from gcops.spirv.shader import INSTALLED
 from gcops.spirv.sources import Diagnostic
 from gcops.testing.driver_checks import build_on_driver
 from gcops.testing.portability import Problem, portability_problems
@@ -24,7 +25,17 @@ OWN_SHADERS = INSTALLED / "spirv"
 LIMITS = {
     "default": Capabilities(),
     "minimum": Capabilities(
-        invocations=128, workgroup=(128, 128, 64), shared_bytes=16384, push_bytes=128, bindings=4
+        invocations=128,
+        workgroup=(128, 128, 64),
+        shared_bytes=16384,
+        push_bytes=128,
+        bindings=4,
+        descriptor_sets=4,
+        uniform_blocks=12,
+        uniform_bytes=16384,
+        sampled_images=16,
+        storage_images=4,
+        samplers=16,
     ),
 }
 
@@ -63,6 +74,7 @@ def check_shader(
     """What `gcops check` finds. `limits` is "default", "minimum" (Vulkan's own), or a device.
 
     "device" is the default one. A device's driver also builds the pipeline, in another process.
+    Each entry point is checked, and `demands` are those of the first.
     A file that is no shader at all is a ShaderError.
     """
     if limits == "device":
@@ -74,22 +86,45 @@ def check_shader(
     except RejectedError as error:
         return ShaderReport(error.file, error.diagnostics)
     with reading(compiled.file):
-        shader = Shader(compiled.file, compiled.spirv)
-    specialized = specialization(compiled.file, shader, constants or {})
+        names = entry_points(Module(compiled.spirv))
+    first, *others = (
+        _check_entry_point(compiled, name, features, constants or {}, limits, capabilities)
+        for name in (names if len(names) > 1 else [None])
+    )
+    diagnostics = dict.fromkeys(x for each in (first, *others) for x in each.diagnostics)
+    report = ShaderReport(first.file, tuple(diagnostics), first.demands)
+    report.pipeline = first.pipeline
+    return report
+
+
+def _check_entry_point(
+    compiled: Compiled,
+    name: str | None,
+    features: frozenset[str],
+    constants: Mapping[Any, float],
+    limits: str | Device | DeviceInfo,
+    capabilities: Capabilities,
+) -> ShaderReport:
+    shader = chosen_shader(compiled, name)
+    specialized = specialization(compiled.file, shader, constants)
     requirements = requirements_of(shader, specialized, features)
 
     errors = [
         Problem(x.message, rf"\b{x.keyword}(\b|_[xyz])")
         for x in requirements.excesses(capabilities)
     ]
+    if refusal := shader.interface.refusal:
+        errors.append(Problem(refusal, None))
     if not isinstance(limits, str) and (lacking := requirements.lacking(capabilities)):
         errors.append(Problem(lacking, None))
     with reading(compiled.file):
-        warnings = list(portability_problems(compiled.spirv, math.prod(requirements.workgroup)))
+        warnings = list(portability_problems(shader.spirv, math.prod(requirements.workgroup)))
     pipeline = None
     if not isinstance(limits, str) and not errors:
         info = limits.info if isinstance(limits, Device) else limits
-        pipeline, errors, remarks = build_on_driver(info, shader, specialized)
+        pipeline, errors, remarks = build_on_driver(
+            info, with_specialized_arrays(shader, specialized), specialized
+        )
         warnings += remarks
     found = [
         *(_diagnostic(compiled, "error", error) for error in errors),

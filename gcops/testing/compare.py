@@ -43,6 +43,11 @@ def mismatch(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None
     got, want = np.asarray(got), np.asarray(want)
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"got {got.dtype} of shape {got.shape}, want {want.dtype} of shape {want.shape}"
+    if want.dtype.names:
+        fields = ((name, mismatch(got[name], want[name], tolerance)) for name in want.dtype.names)
+        return next((f"field '{name}': {report}" for name, report in fields if report), None)
+    if want.dtype.kind == "V":  # padding between fields
+        return None
     if want.dtype.kind == "f":
         relative, absolute = _bounds(tolerance or TOLERANCES[as_dtype(want.dtype).name])
         with np.errstate(all="ignore"):

@@ -25,13 +25,7 @@ class Built(NamedTuple):
 
 
 def build_on_driver(info: DeviceInfo, shader: Shader, constants: Specialization) -> Built:
-    """For a shader that is within the device's limits and features."""
-    if unbindable := shader.interface.unbindable:
-        message = (
-            f"not built for {info.name}: gcops binds only single `buffer` blocks in set 0, "
-            f"so not {', '.join(unbindable)}"
-        )
-        return Built(None, [], [Problem(message, None)])
+    """For a shader that gcops can bind, within the device's limits and features."""
     try:
         with _using_workers:
             worker = _workers.setdefault((os.getpid(), info), Worker(info))

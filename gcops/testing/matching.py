@@ -1,18 +1,18 @@
 """One call that runs a function or a kernel beside its reference."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gcops.core.backend import Reference
-from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.core.tensor_info import Border
 from gcops.ops.creation import asarray
 from gcops.runtime.device import Device, as_device
 from gcops.runtime.kernel import Kernel
-from gcops.testing.compare import Tolerance, mismatch, poison
+from gcops.testing.compare import Tolerance, mismatch
+from gcops.testing.kernel_matching import on_host, run_kernel
 
 
 def assert_matches(
@@ -28,9 +28,10 @@ def assert_matches(
 
     Both get `inputs` and `options`. A function of gcops operators is its own reference by default.
 
-    For a Kernel, `options` are its groups and push constants, and the reference gets only `inputs`.
-    Its n results stand for the kernel's last n writable bindings. Where `inputs` leaves those out,
-    they start as poison.
+    For a Kernel, `options` are its groups, push constants and uniforms, and the reference gets only
+    `inputs`. Those go to its bindings, then to the buffer references that `options` leaves out. The
+    reference's n results stand for the last n of them that are writable. Where `inputs` leaves
+    those out, they start as poison.
     """
     __tracebackhide__ = True
     device = as_device(device)
@@ -40,8 +41,8 @@ def assert_matches(
     if isinstance(function, Kernel):
         if reference is None:
             raise ArgumentError(f"{function.name}: a Kernel needs reference=, a NumPy function")
-        wanted = [np.asarray(x) for x in listed(reference(*map(np.array, inputs)))]
-        results = _run_kernel(function, inputs, wanted, device, options)
+        wanted = listed(reference(*on_host(inputs)))
+        results, wanted = run_kernel(function, inputs, wanted, device, options)
     else:
         results = listed(function(*sent(list(inputs), device), **sent(options, device)))
         if reference is None:
@@ -71,27 +72,3 @@ def sent(x: Any, device: Device, padding: int | Border | None = None) -> Any:
 
 def listed(results: Any) -> list[Any]:
     return list(results) if isinstance(results, tuple | list) else [results]
-
-
-def _run_kernel(
-    kernel: Kernel,
-    inputs: Sequence[Any],
-    wanted: Sequence[NumpyArray],
-    device: Device,
-    options: dict[str, Any],
-) -> list[Any]:
-    count = len(kernel.bindings)
-    writable = [n for n, binding in enumerate(kernel.bindings) if not binding.readonly]
-    if len(wanted) > len(writable) or len(inputs) not in (count, count - len(wanted)):
-        raise ArgumentError(
-            f"{kernel.name}: has {count} binding(s), {len(writable)} of them writable; "
-            f"got {len(inputs)} input(s), and {len(wanted)} result(s) from the reference"
-        )
-    outputs = writable[len(writable) - len(wanted) :]
-    arrays = list(inputs)
-    if len(arrays) < count:
-        for position, want in zip(outputs, wanted, strict=True):
-            arrays.insert(position, poison(want.shape, want.dtype))
-    tensors = [asarray(x, device) for x in arrays]
-    kernel(*tensors, **options)
-    return [tensors[n] for n in outputs]

@@ -189,9 +189,10 @@ def test_a_driver_that_fails_on_one_file_does_not_hide_the_rest(gcops, monkeypat
         assert report["pipeline"] is None
 
 
-def test_what_gcops_cannot_bind_is_not_built(gcops):
+def test_each_kind_of_binding_is_counted(gcops):
     block = "layout(binding = 0) uniform U { int u; }; layout(binding = 1) buffer B { int b; };"
     Path("a.comp").write_text(f"#version 450\n{block}\nvoid main() {{ b = u; }}")
     status, out, _ = gcops("check", "a.comp", "--limits", "device")
     assert status == 0
-    assert "a.comp: warning: not built for" in out
+    assert "1 buffer(s), 1 uniform block(s)" in out
+    assert "built by the driver" in out

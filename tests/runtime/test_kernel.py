@@ -181,20 +181,6 @@ def test_a_feature_that_the_device_lacks(shaders, pretend):
         gc.Kernel(shaders / "broken/fixed_subgroup.comp")(gc.asarray(X), groups=1)
 
 
-@pytest.mark.parametrize(
-    "declaration",
-    [
-        "layout(binding = 1) uniform Block { float x; } thing;",
-        "layout(binding = 1, r32f) uniform image2D thing;",
-        "layout(set = 1, binding = 1) buffer Block { float x; } thing;",
-        "layout(binding = 1) buffer Block { float x; } thing[2];",
-    ],
-)
-def test_only_storage_buffers_are_bound(declaration):
-    with pytest.raises(gc.UnsupportedError, match=re.escape("binding 1 ('thing')")):
-        gc.Kernel(f"#version 450\n{declaration}\nvoid main() {{}}")
-
-
 def test_writes_in_a_program_keep_their_order(scale):
     def function(x):
         y = gc.zeros(100)

@@ -46,6 +46,7 @@ class Viewing(Operator):
     """Gives a view of its input. It copies only when the caller provides the output."""
 
     layout = Layout.ANY
+    takes_records = True
 
     def view(self, x: TensorInfo) -> TensorInfo:
         raise NotImplementedError

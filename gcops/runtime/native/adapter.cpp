@@ -6,9 +6,6 @@
 namespace gcops {
 namespace {
 
-constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
-constexpr const char* kFloatControls = "VK_KHR_shader_float_controls";
-
 template <typename Head, typename Next>
 void chain(Head& head, Next& next) {
     next.pNext = std::exchange(head.pNext, &next);
@@ -16,10 +13,8 @@ void chain(Head& head, Next& next) {
 
 }  // namespace
 
-Adapter::Adapter(const Instance& instance, vk::PhysicalDevice handle) : handle(handle) {
-    for (const auto& extension : handle.enumerateDeviceExtensionProperties()) {
-        offered_.insert(extension.extensionName.data());
-    }
+Adapter::Adapter(const Instance& instance, vk::PhysicalDevice handle)
+    : handle(handle), features_(handle) {
     // On an H200, a submit to a queue without graphics costs 6 us, and to one with graphics 11.
     const auto families = handle.getQueueFamilyProperties();
     const auto preference = [](const vk::QueueFamilyProperties& family) {
@@ -27,83 +22,12 @@ Adapter::Adapter(const Instance& instance, vk::PhysicalDevice handle) : handle(h
         return family.queueFlags & vk::QueueFlagBits::eGraphics ? 1 : 2;
     };
     queue_family = std::ranges::max_element(families, {}, preference) - families.begin();
-    query_features();
+    info.features = features_.names;
     query_properties();
     query_subgroups();
-    query_float_controls();
     query_memory();
     info.limits["timestamp_bits"] = families[queue_family].timestampValidBits;
-    // A layered driver such as MoltenVK offers this, and then it must be enabled.
-    if (offers(kPortabilitySubset)) extensions_.push_back(kPortabilitySubset);
     query_matrix_shapes(instance);
-}
-
-void Adapter::query_features() {
-    const auto ask = [&](const char* extension, auto& features) {
-        if (!offers(extension)) return;
-        extensions_.push_back(extension);
-        chain(core_, features);
-    };
-    chain(core_, storage16_);
-    ask("VK_KHR_8bit_storage", storage8_);
-    ask("VK_KHR_shader_float16_int8", small_arithmetic_);
-    ask("VK_KHR_shader_subgroup_extended_types", subgroup_types_);
-    ask("VK_EXT_subgroup_size_control", subgroup_size_);
-    ask("VK_EXT_scalar_block_layout", scalar_layout_);
-    ask("VK_KHR_shader_atomic_int64", atomic_int64_);
-    ask("VK_EXT_shader_atomic_float", atomic_float_);
-    ask("VK_KHR_shader_integer_dot_product", dot_product_);
-    ask("VK_KHR_vulkan_memory_model", memory_model_);
-    ask("VK_KHR_maintenance4", maintenance4_);
-    ask("VK_KHR_pipeline_executable_properties", statistics_);
-#ifdef VK_KHR_cooperative_matrix
-    ask("VK_KHR_cooperative_matrix", matrices_);
-#endif
-#ifdef VK_NV_cooperative_matrix2
-    ask("VK_NV_cooperative_matrix2", matrices2_);
-#endif
-    handle.getFeatures2(&core_);
-
-    // Robust access stays off: it costs time, and hides stray accesses from the validation layer.
-    core_.features = vk::PhysicalDeviceFeatures()
-                         .setShaderInt16(core_.features.shaderInt16)
-                         .setShaderInt64(core_.features.shaderInt64)
-                         .setShaderFloat64(core_.features.shaderFloat64);
-
-    const auto list = [&](const char* name, bool present) {
-        if (present) info.features.insert(name);
-    };
-    list("int8", small_arithmetic_.shaderInt8);
-    list("int16", core_.features.shaderInt16);
-    list("int64", core_.features.shaderInt64);
-    list("float16", small_arithmetic_.shaderFloat16);
-    list("float64", core_.features.shaderFloat64);
-    list("narrow_storage",
-         storage8_.storageBuffer8BitAccess && storage16_.storageBuffer16BitAccess);
-    list("int64_atomics", atomic_int64_.shaderBufferInt64Atomics);
-    list("float_atomics", atomic_float_.shaderBufferFloat32AtomicAdd);
-    list("integer_dot_product", dot_product_.shaderIntegerDotProduct);
-    list("scalar_layout", scalar_layout_.scalarBlockLayout);
-    list("storage8", storage8_.storageBuffer8BitAccess);
-    list("storage16", storage16_.storageBuffer16BitAccess);
-    list("uniform8", storage8_.uniformAndStorageBuffer8BitAccess);
-    list("uniform16", storage16_.uniformAndStorageBuffer16BitAccess);
-    list("push8", storage8_.storagePushConstant8);
-    list("push16", storage16_.storagePushConstant16);
-    list("memory_model", memory_model_.vulkanMemoryModel);
-    list("pipeline_statistics", statistics_.pipelineExecutableInfo);
-#ifdef VK_KHR_cooperative_matrix
-    matrices_.cooperativeMatrixRobustBufferAccess = false;
-    list("cooperative_matrix", matrices_.cooperativeMatrix);
-#endif
-#ifdef VK_NV_cooperative_matrix2
-    list("cooperative_matrix2", matrices2_.cooperativeMatrixWorkgroupScope &&
-                                    matrices2_.cooperativeMatrixFlexibleDimensions &&
-                                    matrices2_.cooperativeMatrixReductions &&
-                                    matrices2_.cooperativeMatrixConversions &&
-                                    matrices2_.cooperativeMatrixPerElementOperations &&
-                                    matrices2_.cooperativeMatrixTensorAddressing);
-#endif
 }
 
 void Adapter::query_properties() {
@@ -131,6 +55,14 @@ void Adapter::query_properties() {
         {"binding_bytes", limits.maxStorageBufferRange},
         {"binding_alignment", limits.minStorageBufferOffsetAlignment},
         {"bindings", limits.maxPerStageDescriptorStorageBuffers},
+        {"descriptor_sets", limits.maxBoundDescriptorSets},
+        {"uniform_blocks", limits.maxPerStageDescriptorUniformBuffers},
+        {"uniform_bytes", limits.maxUniformBufferRange},
+        {"sampled_images", limits.maxPerStageDescriptorSampledImages},
+        {"storage_images", limits.maxPerStageDescriptorStorageImages},
+        {"samplers", limits.maxPerStageDescriptorSamplers},
+        {"texels", limits.maxTexelBufferElements},
+        {"texel_alignment", limits.minTexelBufferOffsetAlignment},
         {"allocations", limits.maxMemoryAllocationCount},
         {"push_bytes", limits.maxPushConstantsSize},
         {"shared_bytes", limits.maxComputeSharedMemorySize},
@@ -153,16 +85,15 @@ void Adapter::query_subgroups() {
 
     // A pipeline may require full subgroups of any size in this range.
     const auto compute = vk::ShaderStageFlagBits::eCompute;
-    const bool has_choice = subgroup_size_.subgroupSizeControl &&
+    const bool has_choice = features_.can_choose_subgroup_size &&
                             (sizes.requiredSubgroupSizeStages & compute) &&
                             sizes.minSubgroupSize < sizes.maxSubgroupSize;
     info.limits["subgroup_size"] = subgroups.subgroupSize;
     info.limits["min_subgroup_size"] = has_choice ? sizes.minSubgroupSize : subgroups.subgroupSize;
     info.limits["max_subgroup_size"] = has_choice ? sizes.maxSubgroupSize : subgroups.subgroupSize;
-    info.limits["workgroup_subgroups"] =
-        has_choice ? sizes.maxComputeWorkgroupSubgroups
-                   : all.properties.limits.maxComputeWorkGroupInvocations;
-    if (subgroup_size_.computeFullSubgroups) info.features.insert("subgroup_size_control");
+    info.limits["workgroup_subgroups"] = has_choice
+                                             ? sizes.maxComputeWorkgroupSubgroups
+                                             : all.properties.limits.maxComputeWorkGroupInvocations;
     if (!(subgroups.supportedStages & compute)) return;
 
     using Subgroup = vk::SubgroupFeatureFlagBits;
@@ -174,18 +105,6 @@ void Adapter::query_subgroups() {
                                     {"subgroup_shuffle_relative", Subgroup::eShuffleRelative}}) {
         if (subgroups.supportedOperations & bit) info.features.insert(name);
     }
-}
-
-void Adapter::query_float_controls() {
-    if (!offers(kFloatControls)) return;
-    extensions_.push_back(kFloatControls);
-    vk::PhysicalDeviceProperties2 all;
-    vk::PhysicalDeviceFloatControlsProperties floats;
-    chain(all, floats);
-    handle.getProperties2(&all);
-    if (floats.shaderSignedZeroInfNanPreserveFloat16) info.features.insert("preserve_nan16");
-    if (floats.shaderSignedZeroInfNanPreserveFloat32) info.features.insert("preserve_nan32");
-    if (floats.shaderSignedZeroInfNanPreserveFloat64) info.features.insert("preserve_nan64");
 }
 
 void Adapter::query_memory() {
@@ -206,7 +125,7 @@ void Adapter::query_memory() {
 
 void Adapter::query_matrix_shapes([[maybe_unused]] const Instance& instance) {
 #ifdef VK_KHR_cooperative_matrix
-    if (!matrices_.cooperativeMatrix) return;
+    if (!info.features.contains("cooperative_matrix")) return;
     const auto query = instance.extension<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
         "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
     uint32_t count = 0;
@@ -228,7 +147,7 @@ vk::UniqueDevice Adapter::open() const {
     const float priority = 1;
     const vk::DeviceQueueCreateInfo queue({}, queue_family, 1, &priority);
     return handle.createDeviceUnique(
-        vk::DeviceCreateInfo({}, queue, {}, extensions_).setPNext(&core_));
+        vk::DeviceCreateInfo({}, queue, {}, features_.extensions).setPNext(&features_.chain));
 }
 
 }  // namespace gcops

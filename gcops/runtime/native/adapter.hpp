@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "loader.hpp"
+#include "features.hpp"
 
 namespace gcops {
 
@@ -30,42 +30,20 @@ class Adapter {
         return info.limits.at("min_subgroup_size") < info.limits.at("max_subgroup_size");
     }
 
+    bool has_device_addresses() const { return info.features.contains("buffer_device_address"); }
+
     const vk::PhysicalDevice handle;
     uint32_t queue_family = 0;
     AdapterInfo info;
 
   private:
-    bool offers(const char* extension) const { return offered_.contains(extension); }
-    void query_features();
+    bool offers(const char* extension) const { return features_.offers(extension); }
     void query_properties();
     void query_subgroups();
-    void query_float_controls();
     void query_memory();
     void query_matrix_shapes(const Instance& instance);
 
-    std::set<std::string> offered_;
-    std::vector<const char*> extensions_;
-
-    // One pNext chain: filled by the query, then handed to vkCreateDevice.
-    vk::PhysicalDeviceFeatures2 core_;
-    vk::PhysicalDevice16BitStorageFeatures storage16_;
-    vk::PhysicalDevice8BitStorageFeatures storage8_;
-    vk::PhysicalDeviceShaderFloat16Int8Features small_arithmetic_;
-    vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures subgroup_types_;
-    vk::PhysicalDeviceSubgroupSizeControlFeatures subgroup_size_;
-    vk::PhysicalDeviceScalarBlockLayoutFeatures scalar_layout_;
-    vk::PhysicalDeviceShaderAtomicInt64Features atomic_int64_;
-    vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT atomic_float_;
-    vk::PhysicalDeviceShaderIntegerDotProductFeatures dot_product_;
-    vk::PhysicalDeviceVulkanMemoryModelFeatures memory_model_;
-    vk::PhysicalDeviceMaintenance4Features maintenance4_;
-    vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics_;
-#ifdef VK_KHR_cooperative_matrix
-    vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices_;
-#endif
-#ifdef VK_NV_cooperative_matrix2
-    vk::PhysicalDeviceCooperativeMatrix2FeaturesNV matrices2_;
-#endif
+    const Features features_;
 };
 
 }  // namespace gcops

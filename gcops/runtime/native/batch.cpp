@@ -8,6 +8,9 @@ namespace {
 constexpr uint32_t kSetsPerPool = 128;
 constexpr uint32_t kDescriptorsPerPool = 1024;
 
+// For the workgroups of an indirect dispatch, whose number only the device knows.
+constexpr uint64_t kIndirectShadowWords = 8 << 20;
+
 // Every block has room for whole words, which is how fills and some shaders reach narrow elements.
 size_t whole_words(size_t bytes) { return (bytes + 3) / 4 * 4; }
 
@@ -20,8 +23,9 @@ Overloaded(Cases...) -> Overloaded<Cases...>;
 
 }  // namespace
 
-Batch::Batch(std::shared_ptr<Context> context, uint32_t timestamps)
+Batch::Batch(std::shared_ptr<Context> context, std::shared_ptr<Pool> host_pool, uint32_t timestamps)
     : context_(std::move(context)),
+      host_pool_(std::move(host_pool)),
       sequence_(std::make_shared<kp::Sequence>(
           std::make_shared<vk::PhysicalDevice>(context_->adapter.handle),
           std::make_shared<vk::Device>(*context_->device),
@@ -40,9 +44,12 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
             track_hazards(transfer.operands, arguments, nullptr, true);
             const auto source = locate(transfer.operands[0], arguments);
             const auto target = locate(transfer.operands[1], arguments);
+            if (!source.buffer || !target.buffer)
+                throw Error("ArgumentError", "an image is no tensor");
             record<OpTransfer>(source.buffer, target.buffer,
                                vk::BufferCopy(source.offset, target.offset, source.range));
         },
+        [&](const ImageCopy& copy) { add_image_copy(copy, arguments); },
         [&](const Fill& fill) {
             track_hazards(fill.operands, arguments, nullptr, true);
             auto target = locate(fill.operands[0], arguments);
@@ -65,19 +72,45 @@ void Batch::add(const Command& command, const Arguments& arguments, bool auto_ba
 void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, bool auto_barriers) {
     if (dispatch.pipeline) {
         track_hazards(dispatch.operands, arguments, &dispatch, auto_barriers);
-        std::vector<vk::DescriptorBufferInfo> ranges;
-        for (const Operand& operand : dispatch.operands) {
-            ranges.push_back(context_->instance.validating ? locate_exactly(operand, arguments)
-                                                           : locate(operand, arguments));
+        const auto launch = [&](const auto& bound) {
+            dispatch_positions_.push_back(operations_);
+            if (context_->instance.validating) labels_.push_back(dispatch.label());
+            context_->instance.log.attribute([&] { record<OpDispatch>(dispatch, bound); },
+                                             [&](const auto&) { return dispatch.label(); });
+        };
+        if (dispatch.resources) {
+            launch(bind_resources(dispatch, arguments));
+        } else {
+            launch(set_for(dispatch, arguments));
         }
-        if (dispatch.shadow) ranges.back() = clear_shadow(dispatch, arguments);
-        const vk::DescriptorSet set = set_for(*dispatch.pipeline, std::move(ranges));
-        dispatch_positions_.push_back(operations_);
-        if (context_->instance.validating) labels_.push_back(dispatch.label());
-        context_->instance.log.attribute([&] { record<OpDispatch>(dispatch, set); },
-                                         [&](const auto&) { return dispatch.label(); });
     }
     events.emplace_back("dispatch", dispatch.name);
+}
+
+const BoundResources& Batch::bind_resources(const Dispatch& dispatch, const Arguments& arguments) {
+    const auto& descriptors = dispatch.pipeline->descriptors;
+    std::vector<vk::DescriptorBufferInfo> ranges;
+    for (size_t n = 0; n < dispatch.operands.size(); ++n) {
+        const bool exactly = context_->instance.validating && n < descriptors.size() &&
+                             descriptors[n].type == vk::DescriptorType::eStorageBuffer;
+        const Operand& operand = dispatch.operands[n];
+        ranges.push_back(exactly ? locate_exactly(operand, arguments) : locate(operand, arguments));
+    }
+    if (dispatch.shadow) ranges[descriptors.size() - 1] = clear_shadow(dispatch, arguments);
+    // The other barriers leave this stage out, which would slow all work on a GPU.
+    if (dispatch.is_indirect()) record<OpBarrier>(kShaders | kTransfers, kGroupCounts);
+    return resources_.emplace_back(dispatch, arguments, ranges, *host_pool_);
+}
+
+void Batch::add_image_copy(const ImageCopy& copy, const Arguments& arguments) {
+    track_hazards(copy.operands, arguments, nullptr, true);
+    const auto& [source, target] = copy.operands;
+    if (const auto& image = target.buffer(arguments).lease->slab->image) {
+        record<OpUploadImage>(locate(source, arguments), *image);
+    } else {
+        record<OpDownloadImage>(*source.buffer(arguments).lease->slab->image,
+                                locate(target, arguments));
+    }
 }
 
 // Transfers get barriers of their own, so that an upload or a poison fill never hides a barrier
@@ -92,7 +125,7 @@ void Batch::track_hazards(std::span<const Operand> operands, const Arguments& ar
         uses.push_back({lease.slab.get(), begin, begin + operands[n].bytes,
                         operands[n].access != Access::kRead,
                         operands[n].access == Access::kWritePart, dispatch,
-                        dispatch ? dispatch->pipeline->bindings[n] : 0});
+                        static_cast<uint32_t>(n)});
     }
     for (const RangeAccess& use : uses) {
         if (by_transfers_.conflict(use)) {
@@ -113,17 +146,24 @@ void Batch::track_hazards(std::span<const Operand> operands, const Arguments& ar
 // All dispatches use one shadow in turn. Its barriers stay out of the trace and of the hazard
 // tracking, so a barrier that is missing between two kernels is still reported.
 vk::DescriptorBufferInfo Batch::clear_shadow(const Dispatch& dispatch, const Arguments& arguments) {
+    const auto& descriptors = dispatch.pipeline->descriptors;
     std::vector<ShadowLayout::Binding> bindings;
-    for (const Operand& operand : dispatch.operands) {
+    for (size_t n = 0; n < descriptors.size(); ++n) {
+        if (descriptors[n].type != vk::DescriptorType::eStorageBuffer) continue;
+        const Operand& operand = dispatch.operands[n];
         const auto range = locate(operand, arguments);
-        const Slab* slab = operand.buffer(arguments).lease->slab.get();
         const bool written =
             operand.access == Access::kWrite || operand.access == Access::kWritePart;
-        bindings.push_back({slab, range.offset, range.offset + range.range, written});
+        bindings.push_back({operand.buffer(arguments).lease->slab.get(), range.offset,
+                            range.offset + range.range, written});
     }
     const auto [x, y, z] = dispatch.groups;
+    const uint64_t workgroups =
+        dispatch.is_indirect()
+            ? kIndirectShadowWords / std::max(dispatch.shadow->workgroup_words, 1u)
+            : uint64_t{x} * y * z;
     const size_t binding_bytes = context_->adapter.info.limits.at("binding_bytes");
-    const ShadowLayout layout(*dispatch.shadow, bindings, uint64_t{x} * y * z,
+    const ShadowLayout layout(*dispatch.shadow, bindings, workgroups,
                               std::min(binding_bytes, ShadowLayout::kMaxBytes));
     const size_t bytes = layout.words * sizeof(uint32_t);
 
@@ -166,23 +206,30 @@ vk::DescriptorBufferInfo Batch::locate_exactly(const Operand& operand, const Arg
 }
 
 // A loop's iterations bind the same ranges, and a new set is most of the cost of a dispatch.
-vk::DescriptorSet Batch::set_for(const Pipeline& pipeline,
-                                 std::vector<vk::DescriptorBufferInfo> bound) {
+vk::DescriptorSet Batch::set_for(const Dispatch& dispatch, const Arguments& arguments) {
+    std::vector<vk::DescriptorBufferInfo> bound;
+    for (const Operand& operand : dispatch.operands) {
+        bound.push_back(context_->instance.validating ? locate_exactly(operand, arguments)
+                                                      : locate(operand, arguments));
+    }
+    if (dispatch.shadow) bound.back() = clear_shadow(dispatch, arguments);
+
+    const Pipeline& pipeline = *dispatch.pipeline;
     const auto entry = sets_.try_emplace({&pipeline, std::move(bound)}).first;
     if (entry->second) return entry->second;
     const auto& ranges = entry->first.second;
     const vk::DescriptorSet fresh = allocate_set(pipeline);
     std::vector<vk::WriteDescriptorSet> writes;
     for (size_t n = 0; n < ranges.size(); ++n) {
-        writes.emplace_back(fresh, pipeline.bindings[n], 0, 1, vk::DescriptorType::eStorageBuffer,
-                            nullptr, &ranges[n]);
+        writes.emplace_back(fresh, pipeline.descriptors[n].binding, 0, 1,
+                            vk::DescriptorType::eStorageBuffer, nullptr, &ranges[n]);
     }
     context_->device->updateDescriptorSets(writes, nullptr);
     return entry->second = fresh;
 }
 
 vk::DescriptorSet Batch::allocate_set(const Pipeline& pipeline) {
-    if (sets_left_ == 0 || descriptors_left_ < pipeline.bindings.size()) {
+    if (sets_left_ == 0 || descriptors_left_ < pipeline.descriptors.size()) {
         if (pools_opened_ == descriptor_pools_.size()) {
             const vk::DescriptorPoolSize size(vk::DescriptorType::eStorageBuffer,
                                               kDescriptorsPerPool);
@@ -194,8 +241,8 @@ vk::DescriptorSet Batch::allocate_set(const Pipeline& pipeline) {
         descriptors_left_ = kDescriptorsPerPool;
     }
     --sets_left_;
-    descriptors_left_ -= pipeline.bindings.size();
-    const vk::DescriptorSetLayout layout = pipeline.algorithm.setLayout();
+    descriptors_left_ -= pipeline.descriptors.size();
+    const vk::DescriptorSetLayout layout = pipeline.algorithm.setLayouts().front();
     return context_->device
         ->allocateDescriptorSets({*descriptor_pools_[pools_opened_ - 1], 1, &layout})
         .front();
@@ -273,6 +320,7 @@ void Batch::reset() {
     dispatch_positions_.clear();
     labels_.clear();
     exact_buffers_.clear();
+    resources_.clear();
     shadows_.clear();
     leases_.clear();
     commands_.clear();

@@ -14,7 +14,8 @@ using Event = std::pair<const char*, std::string_view>;
 
 class Batch {
   public:
-    explicit Batch(std::shared_ptr<Context> context, uint32_t timestamps = 0);
+    Batch(std::shared_ptr<Context> context, std::shared_ptr<Pool> host_pool,
+          uint32_t timestamps = 0);
 
     // Keeps commands and their buffers alive for as long as the device may use them.
     void hold(const Commands& commands, const Arguments& arguments);
@@ -46,6 +47,8 @@ class Batch {
 
   private:
     void add_dispatch(const Dispatch& dispatch, const Arguments& arguments, bool auto_barriers);
+    const BoundResources& bind_resources(const Dispatch& dispatch, const Arguments& arguments);
+    void add_image_copy(const ImageCopy& copy, const Arguments& arguments);
     void track_hazards(std::span<const Operand> operands, const Arguments& arguments,
                        const Dispatch* dispatch, bool auto_barriers);
     void shader_barrier();
@@ -57,7 +60,7 @@ class Batch {
     void release_leases();
     vk::DescriptorBufferInfo locate(const Operand& operand, const Arguments& arguments) const;
     vk::DescriptorBufferInfo locate_exactly(const Operand& operand, const Arguments& arguments);
-    vk::DescriptorSet set_for(const Pipeline&, std::vector<vk::DescriptorBufferInfo> bound);
+    vk::DescriptorSet set_for(const Dispatch& dispatch, const Arguments& arguments);
     vk::DescriptorSet allocate_set(const Pipeline& pipeline);
     std::string label_in(const std::string& message) const;
 
@@ -69,11 +72,13 @@ class Batch {
     }
 
     const std::shared_ptr<Context> context_;
+    const std::shared_ptr<Pool> host_pool_;
     std::vector<Commands> commands_;
     std::vector<Buffer> leases_;
     std::set<std::shared_ptr<Slab>> slabs_;
     std::set<std::shared_ptr<Slab>> shadows_;
     std::vector<vk::UniqueBuffer> exact_buffers_;
+    std::list<BoundResources> resources_;
     std::vector<vk::UniqueDescriptorPool> descriptor_pools_;
     using Bindings = std::pair<const Pipeline*, std::vector<vk::DescriptorBufferInfo>>;
     std::map<Bindings, vk::DescriptorSet> sets_;

@@ -50,6 +50,28 @@ struct Work {
     double share = 1;        // of the flops and the bytes, in a piece of a divided dispatch
 };
 
+// What a descriptor holds besides its operand's memory.
+struct DescriptorValue {
+    vk::Format format;  // in which an image or a texel buffer is seen
+    std::optional<SamplerState> sampler;
+    std::string uniforms;  // a uniform block's bytes
+};
+
+// Where an operand's device address goes.
+struct AddressField {
+    std::optional<uint32_t> block;  // the descriptor of a uniform block, or the push constants
+    uint32_t byte;
+};
+
+// What a dispatch has beyond storage buffers in set 0.
+struct Resources {
+    std::vector<DescriptorValue> descriptors;
+    std::vector<AddressField> addresses;
+    bool indirect;
+};
+
+// Its operands are one for each descriptor, then one for each address, then any group counts.
+// A sampler or a uniform block has no memory of the caller's, so its operand is a dummy.
 struct Dispatch {
     // Names this dispatch, and the thread that records it, for runtime/validation/messages.py.
     std::string label() const {
@@ -59,19 +81,35 @@ struct Dispatch {
     // Whether it is a piece of a divided dispatch, and not the first.
     bool has_base() const { return base != kp::Workgroup{}; }
 
+    bool is_indirect() const { return resources && resources->indirect; }
+
+    // As runtime/validation/messages.py reads it.
+    std::string operand_name(size_t operand) const {
+        if (operand < pipeline->descriptors.size()) {
+            const auto& descriptor = pipeline->descriptors[operand];
+            return fmt::format("set {}, binding {}", descriptor.set, descriptor.binding);
+        }
+        const bool is_last = operand + 1 == operands.size();
+        return is_last && is_indirect() ? "its group counts" : "a device address";
+    }
+
     std::string name;
     std::shared_ptr<Pipeline> pipeline;  // null when there are no threads to launch
-    std::vector<Operand> operands;       // one for each of the pipeline's bindings
+    std::vector<Operand> operands;
     std::string push;
     kp::Workgroup groups;
     Work work;
-    std::optional<ShadowNeeds> shadow;  // under the sanitizer; it replaces the last operand
-    kp::Workgroup base{};  // the first workgroup's ID
+    std::optional<ShadowNeeds> shadow;           // under the sanitizer; it is the last descriptor
+    std::shared_ptr<const Resources> resources;  // null for gcops's own shaders
+    kp::Workgroup base{};                        // the first workgroup's ID
 };
 
 struct Transfer {
     std::array<Operand, 2> operands;  // source, target
 };
+
+// Between a buffer and the whole of an image, in either direction.
+struct ImageCopy : Transfer {};
 
 struct Fill {
     std::array<Operand, 1> operands;
@@ -83,7 +121,7 @@ struct Barrier {
 };
 struct Flush {};
 
-using Command = std::variant<Dispatch, Transfer, Fill, Barrier, Flush>;
+using Command = std::variant<Dispatch, Transfer, ImageCopy, Fill, Barrier, Flush>;
 
 inline bool binds_fault_word(const Command& command) {
     const auto* dispatch = std::get_if<Dispatch>(&command);

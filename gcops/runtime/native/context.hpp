@@ -1,6 +1,8 @@
 // An open device. Everything made from it holds it, so it closes last.
 #pragma once
 
+#include <compare>
+#include <map>
 #include <memory>
 
 #include "adapter.hpp"
@@ -8,6 +10,14 @@
 namespace gcops {
 
 struct Slab;
+
+struct SamplerState {
+    auto operator<=>(const SamplerState&) const = default;
+
+    vk::Filter filter;
+    vk::SamplerAddressMode address_mode;
+    vk::BorderColor border;
+};
 
 struct Context {
     Context(size_t adapter_index, bool validate, const std::string& cached_pipelines)
@@ -21,11 +31,32 @@ struct Context {
     // A forked child has none of the driver's threads: any call on the device would hang.
     bool inherited() const { return opened_at_depth != fork_depth(); }
 
+    // There are few, so they last as long as the device.
+    vk::Sampler sampler(const SamplerState& state) {
+        vk::UniqueSampler& sampler = samplers[state];
+        if (!sampler) {
+            const auto mode = state.address_mode;
+            sampler = device->createSamplerUnique(
+                vk::SamplerCreateInfo({}, state.filter, state.filter, {}, mode, mode, mode)
+                    .setBorderColor(state.border));
+        }
+        return *sampler;
+    }
+
+    // An extension's function, so it is looked up for this device and not in the shared table.
+    vk::DeviceAddress address_of(vk::Buffer buffer) const {
+        const auto get_address = reinterpret_cast<PFN_vkGetBufferDeviceAddress>(
+            device->getProcAddr("vkGetBufferDeviceAddressKHR"));
+        const VkBufferDeviceAddressInfo info = vk::BufferDeviceAddressInfo(buffer);
+        return get_address(*device, &info);
+    }
+
     Instance instance;
     const Adapter adapter;
     const vk::UniqueDevice device;
     const vk::Queue queue;
     const vk::UniquePipelineCache pipeline_cache;
+    std::map<SamplerState, vk::UniqueSampler> samplers;
     const unsigned opened_at_depth = fork_depth();
     size_t slabs = 0, slab_bytes = 0;  // in either pool, or still held by running work
     std::weak_ptr<Slab> shadow;        // the sanitizer's; the batches that use it keep it alive

@@ -17,7 +17,7 @@ struct RangeAccess {
     size_t begin, end;
     bool written, disjoint;
     const Dispatch* dispatch;  // null for a transfer
-    uint32_t binding;
+    uint32_t operand;
 };
 
 class HazardTracker {
@@ -42,10 +42,11 @@ class HazardTracker {
 inline std::string describe_hazard(const RangeAccess& earlier, const RangeAccess& later) {
     const auto kind = [](const RangeAccess& use) { return use.written ? "write" : "read"; };
     return fmt::format(
-        "missing barrier ({} after {}): {} {}s through binding {} what {} {}s through binding {}, "
+        "missing barrier ({} after {}): {} {}s through {} what {} {}s through {}, "
         "with no memory_barrier() between them",
-        kind(later), kind(earlier), later.dispatch->label(), kind(later), later.binding,
-        earlier.dispatch->label(), kind(earlier), earlier.binding);
+        kind(later), kind(earlier), later.dispatch->label(), kind(later),
+        later.dispatch->operand_name(later.operand), earlier.dispatch->label(), kind(earlier),
+        earlier.dispatch->operand_name(earlier.operand));
 }
 
 }  // namespace gcops

@@ -13,9 +13,11 @@ constexpr size_t kSlabBytes = 4 << 20;
 constexpr size_t kMaxBlocks = 256;
 constexpr size_t kMaxBlocksWhenScarce = 1 << 16;
 constexpr size_t kDoublings = 8;  // of a slab's size, over the last half of the allocations
-constexpr auto kUsage = vk::BufferUsageFlagBits::eStorageBuffer |
-                        vk::BufferUsageFlagBits::eTransferSrc |
-                        vk::BufferUsageFlagBits::eTransferDst;
+constexpr auto kUsage =
+    vk::BufferUsageFlagBits::eStorageBuffer | vk::BufferUsageFlagBits::eUniformBuffer |
+    vk::BufferUsageFlagBits::eStorageTexelBuffer | vk::BufferUsageFlagBits::eUniformTexelBuffer |
+    vk::BufferUsageFlagBits::eIndirectBuffer | vk::BufferUsageFlagBits::eTransferSrc |
+    vk::BufferUsageFlagBits::eTransferDst;
 
 uint64_t slabs_made = 0;
 
@@ -49,21 +51,48 @@ Slab::Slab(std::shared_ptr<Context> owner, bool on_host, size_t block_bytes, siz
       on_host(on_host),
       block_bytes(block_bytes),
       blocks(blocks) {
+    vk::BufferUsageFlags usage = kUsage;
+    vk::MemoryAllocateFlags flags;
+    if (context->adapter.has_device_addresses()) {
+        flags = vk::MemoryAllocateFlagBits::eDeviceAddress;
+        // Under validation, BoundResources::address_of() takes addresses from exact buffers.
+        if (!context->instance.validating) usage |= vk::BufferUsageFlagBits::eShaderDeviceAddress;
+    }
     const vk::Device device = *context->device;
-    buffer = device.createBufferUnique({{}, bytes(), kUsage});
-    const auto needs = device.getBufferMemoryRequirements(*buffer);
+    buffer = device.createBufferUnique({{}, bytes(), usage});
+    allocate(device.getBufferMemoryRequirements(*buffer), flags);
+    device.bindBufferMemory(*buffer, *memory, 0);
+    ++context->slabs;
+    context->slab_bytes += bytes();
+}
+
+Slab::Slab(std::shared_ptr<Context> owner, const ImageDescription& description)
+    : context(std::move(owner)),
+      serial(++slabs_made),
+      on_host(false),
+      block_bytes(description.bytes),
+      blocks(1),
+      image(std::make_unique<Image>(*context, description)) {
+    const vk::Device device = *context->device;
+    allocate(device.getImageMemoryRequirements(*image->handle), {});
+    device.bindImageMemory(*image->handle, *memory, 0);
+    ++context->slabs;
+    context->slab_bytes += bytes();
+}
+
+void Slab::allocate(const vk::MemoryRequirements& needs, vk::MemoryAllocateFlags flags) {
+    const vk::Device device = *context->device;
+    const vk::MemoryAllocateFlagsInfo with_flags(flags);
+    const uint32_t type = memory_type(context->adapter, needs.memoryTypeBits, on_host);
     alignment = needs.alignment;
     memory = device.allocateMemoryUnique(
-        {needs.size, memory_type(context->adapter, needs.memoryTypeBits, on_host)});
-    device.bindBufferMemory(*buffer, *memory, 0);
+        vk::MemoryAllocateInfo(needs.size, type).setPNext(flags ? &with_flags : nullptr));
 
     // Out of address space, lavapipe reports success and returns mmap's (void*)-1.
     if (on_host || context->adapter.info.kind == "Cpu") {
         mapped = static_cast<std::byte*>(device.mapMemory(*memory, 0, VK_WHOLE_SIZE));
         if (reinterpret_cast<intptr_t>(mapped) == -1) throw vk::OutOfHostMemoryError("vkMapMemory");
     }
-    ++context->slabs;
-    context->slab_bytes += bytes();
 }
 
 Slab::~Slab() {
@@ -71,9 +100,10 @@ Slab::~Slab() {
     context->slab_bytes -= bytes();
 }
 
-std::pair<vk::UniqueBuffer, size_t> Slab::exact_buffer(size_t begin, size_t end) const {
+std::pair<vk::UniqueBuffer, size_t> Slab::exact_buffer(size_t begin, size_t end,
+                                                       vk::BufferUsageFlags more_usage) const {
     const size_t start = begin / alignment * alignment;
-    auto exact = context->device->createBufferUnique({{}, end - start, kUsage});
+    auto exact = context->device->createBufferUnique({{}, end - start, kUsage | more_usage});
     context->device->bindBufferMemory(*exact, *memory, start);
     return {std::move(exact), begin - start};
 }
@@ -102,6 +132,18 @@ Buffer Pool::allocate(size_t bytes, bool frugal) {
         idle_.erase(std::prev(std::find(idle_.rbegin(), idle_.rend(), slab).base()));
         idle_bytes_ -= slab->bytes();
     }
+    return lease(std::move(block), bytes);
+}
+
+// Images are not pooled: each has a slab of its own, which ends with it.
+Buffer Pool::allocate_image(const ImageDescription& description) {
+    check_allocation_count();
+    const auto slab = make_fork_safe<Slab>(context_, description);
+    usage.reserved_bytes += slab->bytes();
+    return lease({slab, 0}, description.bytes);
+}
+
+Buffer Pool::lease(Block block, size_t bytes) {
     ++usage.buffers;
     usage.used_bytes += bytes;
     usage.peak_bytes = std::max(usage.peak_bytes, usage.used_bytes);
@@ -119,8 +161,12 @@ size_t Pool::blocks_in_new_slab(size_t block_bytes) const {
     return std::clamp<size_t>((kSlabBytes << step) / block_bytes, 1, kMaxBlocksWhenScarce);
 }
 
-void Pool::grow(size_t block_bytes, bool frugal) {
+void Pool::check_allocation_count() const {
     if (context_->slabs >= limits_.allocations) throw vk::TooManyObjectsError("vkAllocateMemory");
+}
+
+void Pool::grow(size_t block_bytes, bool frugal) {
+    check_allocation_count();
     const size_t count = frugal ? 1 : blocks_in_new_slab(block_bytes);
     const auto slab = make_fork_safe<Slab>(context_, on_host_, block_bytes, count);
     for (size_t n = 0; n < count; ++n) free_[block_bytes].insert({slab, n * block_bytes});
@@ -133,6 +179,10 @@ void Pool::release(const Lease& lease) {
     --usage.buffers;
     usage.used_bytes -= lease.bytes;
     Slab* slab = lease.slab.get();
+    if (slab->image) {
+        usage.reserved_bytes -= slab->bytes();
+        return;
+    }
     free_[slab->block_bytes].insert({lease.slab, lease.offset});
     if (--slab->leased > 0) return;
 

@@ -5,18 +5,21 @@
 #include <set>
 #include <unordered_map>
 
-#include "context.hpp"
+#include "image.hpp"
 
 namespace gcops {
 
+// One allocation, under a buffer or an image.
 struct Slab {
     Slab(std::shared_ptr<Context> context, bool on_host, size_t block_bytes, size_t blocks);
+    Slab(std::shared_ptr<Context> context, const ImageDescription& description);
     ~Slab();
 
     size_t bytes() const { return block_bytes * blocks; }
 
     // A VkBuffer over the bytes up to `end` and no further, and where in it `begin` lies.
-    std::pair<vk::UniqueBuffer, size_t> exact_buffer(size_t begin, size_t end) const;
+    std::pair<vk::UniqueBuffer, size_t> exact_buffer(size_t begin, size_t end,
+                                                     vk::BufferUsageFlags more_usage = {}) const;
 
     const std::shared_ptr<Context> context;
     const uint64_t serial;  // never reused, unlike an address or a Vulkan handle
@@ -24,9 +27,13 @@ struct Slab {
     const size_t block_bytes, blocks;
     vk::UniqueDeviceMemory memory;
     vk::UniqueBuffer buffer;
+    std::unique_ptr<Image> image;  // in place of `buffer`; it is the one block
     size_t alignment = 0;
     std::byte* mapped = nullptr;
     size_t leased = 0;
+
+  private:
+    void allocate(const vk::MemoryRequirements& needs, vk::MemoryAllocateFlags flags);
 };
 
 struct Block {
@@ -73,6 +80,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
     // With `frugal`, any new slab is the smallest that will do.
     Buffer allocate(size_t bytes, bool frugal);
+    Buffer allocate_image(const ImageDescription& description);
     bool has_free_block(size_t bytes) const;
 
     // Frees unused slabs, the longest unused first, until at most `bytes` of them remain.
@@ -82,6 +90,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   private:
     friend struct Lease;
+    Buffer lease(Block block, size_t bytes);
+    void check_allocation_count() const;
     void grow(size_t block_bytes, bool frugal);
     size_t blocks_in_new_slab(size_t block_bytes) const;
     void release(const Lease& lease);

@@ -7,6 +7,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unordered_map.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -108,6 +109,57 @@ void bind_discovery(nb::module_& module) {
     module.def("validation_layer_version", validation_layer_version);
 }
 
+// Vulkan's enumerants come from Python as their numbers.
+void bind_resources(nb::module_& module) {
+    nb::class_<Pipeline::Descriptor>(module, "Descriptor")
+        .def(
+            "__init__",
+            [](Pipeline::Descriptor* self, uint32_t set, uint32_t binding, uint32_t element,
+               int type) {
+                new (self) Pipeline::Descriptor{set, binding, element, vk::DescriptorType{type}};
+            },
+            "set"_a, "binding"_a, "element"_a, "type"_a);
+    nb::class_<DescriptorValue>(module, "DescriptorValue")
+        .def(
+            "__init__",
+            [](DescriptorValue* self, int format, std::optional<std::tuple<int, int, int>> sampler,
+               const nb::bytes& uniforms) {
+                new (self) DescriptorValue{vk::Format{format}, {}, to_string(uniforms)};
+                if (!sampler) return;
+                const auto [filter, address_mode, border] = *sampler;
+                self->sampler = {vk::Filter{filter}, vk::SamplerAddressMode{address_mode},
+                                 vk::BorderColor{border}};
+            },
+            "format"_a, "sampler"_a.none(), "uniforms"_a);
+    nb::class_<AddressField>(module, "AddressField")
+        .def(nb::init<std::optional<uint32_t>, uint32_t>(), "block"_a.none(), "byte"_a);
+    nb::class_<Resources>(module, "Resources")
+        .def(nb::init<std::vector<DescriptorValue>, std::vector<AddressField>, bool>(),
+             "descriptors"_a, "addresses"_a, "indirect"_a);
+    nb::class_<ImageDescription>(module, "ImageDescription")
+        .def(
+            "__init__",
+            [](ImageDescription* self, int view_type, int format, std::array<uint32_t, 3> extent,
+               uint32_t layers, size_t bytes) {
+                new (self) ImageDescription{vk::ImageViewType{view_type},
+                                            vk::Format{format},
+                                            {extent[0], extent[1], extent[2]},
+                                            layers,
+                                            bytes};
+            },
+            "view_type"_a, "format"_a, "extent"_a, "layers"_a, "nbytes"_a);
+}
+
+bool matches_its_pipeline(const Dispatch& dispatch) {
+    const Pipeline& pipeline = *dispatch.pipeline;
+    size_t operands = pipeline.descriptors.size();
+    if (const auto& resources = dispatch.resources) {
+        if (resources->descriptors.size() != operands) return false;
+        operands += resources->addresses.size() + resources->indirect;
+    }
+    return dispatch.operands.size() == operands && dispatch.push.size() == pipeline.push_bytes;
+}
+
 void bind_commands(nb::module_& module) {
     nb::class_<Buffer>(module, "Buffer")
         .def_prop_ro("nbytes", [](const Buffer& self) { return self.lease->bytes; })
@@ -147,22 +199,34 @@ void bind_commands(nb::module_& module) {
             "__init__",
             [](Dispatch* self, std::string name, std::optional<PipelineHandle> handle,
                std::vector<Operand> operands, const nb::bytes& push, kp::Workgroup groups,
-               Work work, std::optional<ShadowNeeds> shadow) {
-                const auto pipeline = handle ? handle->pipeline : nullptr;
-                if (pipeline && (operands.size() != pipeline->bindings.size() ||
-                                 push.size() != pipeline->push_bytes)) {
+               Work work, std::optional<ShadowNeeds> shadow, std::optional<Resources> resources) {
+                Dispatch dispatch{name,
+                                  handle ? handle->pipeline : nullptr,
+                                  std::move(operands),
+                                  to_string(push),
+                                  groups,
+                                  work,
+                                  shadow};
+                if (resources) dispatch.resources = std::make_shared<Resources>(*resources);
+                if (dispatch.pipeline && !matches_its_pipeline(dispatch)) {
                     throw Error("ArgumentError", name + ": arguments don't match the shader");
                 }
-                new (self) Dispatch{
-                    name, pipeline, std::move(operands), to_string(push), groups, work, shadow};
+                new (self) Dispatch(std::move(dispatch));
             },
             "name"_a, "pipeline"_a.none(), "operands"_a, "push"_a, "groups"_a, "work"_a,
-            "shadow"_a = nb::none());
+            "shadow"_a = nb::none(), "resources"_a = nb::none());
     nb::class_<Transfer>(module, "Transfer")
         .def(
             "__init__",
             [](Transfer* self, Operand source, Operand target) {
                 new (self) Transfer{{std::move(source), std::move(target)}};
+            },
+            "source"_a, "target"_a);
+    nb::class_<ImageCopy>(module, "ImageCopy")
+        .def(
+            "__init__",
+            [](ImageCopy* self, Operand source, Operand target) {
+                new (self) ImageCopy{{{std::move(source), std::move(target)}}};
             },
             "source"_a, "target"_a);
     nb::class_<Fill>(module, "Fill");
@@ -195,7 +259,7 @@ void bind_commands(nb::module_& module) {
 }
 
 PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::string& entry_point,
-                              const std::vector<uint32_t>& bindings,
+                              const std::vector<Pipeline::Descriptor>& descriptors,
                               const std::map<uint32_t, nb::bytes>& constants, uint32_t push_bytes,
                               uint32_t subgroup_size, uint64_t shader_id, bool capture_statistics) {
     std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
@@ -204,9 +268,9 @@ PipelineHandle build_pipeline(Queue& queue, const nb::bytes& spirv, const std::s
     for (const auto& [id, bytes] : constants) values[id] = to_string(bytes);
     return queue.guarded([&](Scheduler& self) {
         const GilRelease released;
-        return PipelineHandle{make_fork_safe<Pipeline>(self.context, words, entry_point, bindings,
-                                                       values, push_bytes, subgroup_size, shader_id,
-                                                       capture_statistics)};
+        return PipelineHandle{
+            make_fork_safe<Pipeline>(self.context, words, entry_point, descriptors, values,
+                                     push_bytes, subgroup_size, shader_id, capture_statistics)};
     });
 }
 
@@ -249,9 +313,18 @@ void bind_queue(nb::module_& module) {
                                                            memory_limits, wait_without_gil)};
             },
             "index"_a, "validate"_a, "cached_pipelines"_a, "budget"_a, "memory_limits"_a)
-        .def("pipeline", build_pipeline, "spirv"_a, "entry_point"_a, "bindings"_a, "constants"_a,
+        .def("pipeline", build_pipeline, "spirv"_a, "entry_point"_a, "descriptors"_a, "constants"_a,
              "push_bytes"_a, "subgroup_size"_a, "shader_id"_a, "capture_statistics"_a = false)
         .def("allocate", guarded(&Scheduler::allocate), "nbytes"_a, "on_host"_a = false)
+        .def("allocate_image", guarded(&Scheduler::allocate_image), "description"_a)
+        .def(
+            "format_features",  // of images, then of texel buffers
+            [](Queue& self, int format) {
+                const VkFormatProperties properties =
+                    self.scheduler->context->adapter.handle.getFormatProperties(vk::Format{format});
+                return std::pair(properties.optimalTilingFeatures, properties.bufferFeatures);
+            },
+            "format"_a)
         .def("run", guarded(&Scheduler::run), "commands"_a, "arguments"_a, "flush"_a)
         .def("replay", guarded(&Scheduler::replay), "recording"_a, "arguments"_a)
         .def("time", guarded(&Scheduler::time), "commands"_a, "arguments"_a, "timestamp_bits"_a)
@@ -310,6 +383,7 @@ NB_MODULE(vulkan, module) {
     Py_AtExit(gcops::Scheduler::finish_all);
     nb::register_exception_translator(gcops::translate_error);
     gcops::bind_discovery(module);
+    gcops::bind_resources(module);
     gcops::bind_commands(module);
     gcops::bind_limits(module);
     gcops::bind_queue(module);

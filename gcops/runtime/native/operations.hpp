@@ -3,7 +3,7 @@
 
 #include <kompute/operations/OpBase.hpp>
 
-#include "commands.hpp"
+#include "resources.hpp"
 
 namespace gcops {
 
@@ -14,6 +14,8 @@ struct Operation : kp::OpBase {
 
 struct OpDispatch : Operation {
     OpDispatch(const Dispatch& dispatch, vk::DescriptorSet set) : dispatch(dispatch), set(set) {}
+    OpDispatch(const Dispatch& dispatch, const BoundResources& bound)
+        : dispatch(dispatch), bound(&bound) {}
 
     void record(const vk::CommandBuffer& commands) override {
         Pipeline& pipeline = *dispatch.pipeline;
@@ -21,11 +23,18 @@ struct OpDispatch : Operation {
         kp::Algorithm& algorithm = pipeline.algorithm;
         if (instance.validating) instance.begin_label(commands, dispatch.label());
         algorithm.setWorkgroup(dispatch.groups);
-        if (dispatch.has_base()) {
-            algorithm.recordBindCore(commands, pipeline.with_base(), set, dispatch.push.data());
+        const vk::Pipeline handle =
+            dispatch.has_base() ? pipeline.with_base() : algorithm.pipeline();
+        if (bound) {
+            algorithm.recordBindCore(commands, handle, bound->sets, bound->push.data());
+        } else {
+            algorithm.recordBindCore(commands, handle, set, dispatch.push.data());
+        }
+        if (bound && bound->group_counts) {
+            algorithm.recordDispatch(commands, *bound->group_counts);
+        } else if (dispatch.has_base()) {
             algorithm.recordDispatch(commands, dispatch.base);
         } else {
-            algorithm.recordBindCore(commands, algorithm.pipeline(), set, dispatch.push.data());
             algorithm.recordDispatch(commands);
         }
         if (instance.validating) instance.end_label(commands);
@@ -33,6 +42,7 @@ struct OpDispatch : Operation {
 
     const Dispatch& dispatch;
     const vk::DescriptorSet set;
+    const BoundResources* const bound = nullptr;  // in place of `set`
 };
 
 struct OpTransfer : Operation {
@@ -45,6 +55,40 @@ struct OpTransfer : Operation {
 
     const vk::Buffer source, target;
     const vk::BufferCopy region;
+};
+
+// An image is uploaded once, when it is made, and that gives it its layout.
+struct OpUploadImage : Operation {
+    OpUploadImage(vk::DescriptorBufferInfo source, const Image& image)
+        : source(source), image(image) {}
+
+    void record(const vk::CommandBuffer& commands) override {
+        const auto general = vk::ImageLayout::eGeneral;
+        const vk::ImageMemoryBarrier transition(
+            {}, vk::AccessFlagBits::eTransferWrite, vk::ImageLayout::eUndefined, general,
+            VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, *image.handle, image.whole());
+        commands.pipelineBarrier(vk::PipelineStageFlagBits::eTopOfPipe,
+                                 vk::PipelineStageFlagBits::eTransfer, {}, nullptr, nullptr,
+                                 transition);
+        commands.copyBufferToImage(source.buffer, *image.handle, general,
+                                   image.copy_of_whole(source.offset));
+    }
+
+    const vk::DescriptorBufferInfo source;
+    const Image& image;
+};
+
+struct OpDownloadImage : Operation {
+    OpDownloadImage(const Image& image, vk::DescriptorBufferInfo target)
+        : image(image), target(target) {}
+
+    void record(const vk::CommandBuffer& commands) override {
+        commands.copyImageToBuffer(*image.handle, vk::ImageLayout::eGeneral, target.buffer,
+                                   image.copy_of_whole(target.offset));
+    }
+
+    const Image& image;
+    const vk::DescriptorBufferInfo target;
 };
 
 struct OpFill : Operation {
@@ -86,6 +130,8 @@ inline constexpr Scope kShaders{vk::PipelineStageFlagBits::eComputeShader,
 inline constexpr Scope kTransfers{vk::PipelineStageFlagBits::eTransfer,
                                   vk::AccessFlagBits::eTransferRead,
                                   vk::AccessFlagBits::eTransferWrite};
+inline constexpr Scope kGroupCounts{
+    vk::PipelineStageFlagBits::eDrawIndirect, vk::AccessFlagBits::eIndirectCommandRead, {}};
 inline constexpr Scope kHost{vk::PipelineStageFlagBits::eHost, vk::AccessFlagBits::eHostRead, {}};
 
 struct OpBarrier : Operation {

@@ -10,20 +10,27 @@ namespace gcops {
 
 class Pipeline {
   public:
-    // `constants` maps each ID to its bytes. A `subgroup_size` of 0 leaves that to the driver.
+    struct Descriptor {
+        uint32_t set, binding;
+        uint32_t element;  // of an array
+        vk::DescriptorType type;
+    };
+
+    // `descriptors` are in order, and `constants` maps each ID to its bytes.
+    // A `subgroup_size` of 0 leaves that to the driver.
     Pipeline(std::shared_ptr<Context> owner, const std::vector<uint32_t>& spirv,
-             const std::string& entry_point, std::vector<uint32_t> binding_numbers,
+             const std::string& entry_point, std::vector<Descriptor> descriptors,
              const std::map<uint32_t, std::string>& constants, uint32_t push_bytes,
              uint32_t subgroup_size, uint64_t shader_id, bool capture_statistics)
         : context(std::move(owner)),
-          bindings(std::move(binding_numbers)),
+          descriptors(std::move(descriptors)),
           push_bytes(push_bytes),
           shader_id(shader_id),
           algorithm(std::make_shared<vk::Device>(*context->device)),
           entry_point_(entry_point),
           required_size_(subgroup_size) {
         kp::Algorithm::Interface shader{
-            .bindings = bindings, .pushBytes = push_bytes, .cache = *context->pipeline_cache};
+            .sets = set_layouts(), .pushBytes = push_bytes, .cache = *context->pipeline_cache};
         for (const auto& [id, bytes] : constants) {
             shader.constants.emplace_back(id, shader.constantData.size(), bytes.size());
             shader.constantData.insert(shader.constantData.end(), bytes.begin(), bytes.end());
@@ -53,12 +60,26 @@ class Pipeline {
     }
 
     const std::shared_ptr<Context> context;
-    const std::vector<uint32_t> bindings;
+    const std::vector<Descriptor> descriptors;
     const uint32_t push_bytes;
     const uint64_t shader_id;  // lets Python find the shader that a validation message is about
     kp::Algorithm algorithm;
 
   private:
+    // There is always a set 0, and a set that the shader skips is empty.
+    std::vector<std::vector<vk::DescriptorSetLayoutBinding>> set_layouts() const {
+        std::vector<std::vector<vk::DescriptorSetLayoutBinding>> sets(
+            descriptors.empty() ? 1 : descriptors.back().set + 1);
+        for (const auto& [set, binding, element, type] : descriptors) {
+            if (element == 0) {
+                sets.at(set).emplace_back(binding, type, 1, vk::ShaderStageFlagBits::eCompute);
+            } else {
+                ++sets.at(set).back().descriptorCount;
+            }
+        }
+        return sets;
+    }
+
     const std::string entry_point_;
     const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo required_size_;
     kp::Algorithm::Interface shader_;  // points to the two above

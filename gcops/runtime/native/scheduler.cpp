@@ -90,14 +90,11 @@ void Scheduler::check_usable() const {
     }
 }
 
-Buffer Scheduler::allocate(size_t bytes, bool on_host) {
-    Pool& pool = on_host ? *host_pool : *device_pool;
-    // Or a loop that never waits would hold a slab for each submit in flight.
-    if (retiring_bytes() > memory_limits_.retiring_bytes && !pool.has_free_block(bytes)) sync();
-
+template <typename Allocate>
+Buffer Scheduler::with_retries(const Pool& pool, size_t bytes, Allocate allocate) {
     const auto attempt = [&](bool frugal) -> Buffer {
         try {
-            return pool.allocate(bytes, frugal);
+            return allocate(frugal);
         } catch (const vk::OutOfDeviceMemoryError&) {
         } catch (const vk::OutOfHostMemoryError&) {
         } catch (const vk::TooManyObjectsError&) {
@@ -117,11 +114,27 @@ Buffer Scheduler::allocate(size_t bytes, bool on_host) {
                                 bytes, context->adapter.info.name, pool.usage.used_bytes,
                                 context->slabs, memory_limits_.allocations));
     }
+    return buffer;
+}
+
+Buffer Scheduler::allocate(size_t bytes, bool on_host) {
+    Pool& pool = on_host ? *host_pool : *device_pool;
+    // Or a loop that never waits would hold a slab for each submit in flight.
+    if (retiring_bytes() > memory_limits_.retiring_bytes && !pool.has_free_block(bytes)) sync();
+
+    Buffer buffer =
+        with_retries(pool, bytes, [&](bool frugal) { return pool.allocate(bytes, frugal); });
     if (context->instance.validating && !on_host && bytes > 0) {
         const Fill poison{{Operand{0u, 0, bytes, Access::kWrite}}, kPoison};
         run(Commands({poison}), {buffer}, false);
     }
     return buffer;
+}
+
+Buffer Scheduler::allocate_image(const ImageDescription& description) {
+    if (retiring_bytes() > memory_limits_.retiring_bytes) sync();
+    return with_retries(*device_pool, description.bytes,
+                        [&](bool) { return device_pool->allocate_image(description); });
 }
 
 size_t Scheduler::retiring_bytes() const {
@@ -171,7 +184,9 @@ uint32_t Scheduler::take_fault(ThreadId thread) {
 Batch& Scheduler::open_batch(const Commands& commands) {
     if (!open_) {
         if (free_batches_.empty()) retire();
-        if (free_batches_.empty()) free_batches_.push_back(make_fork_safe<Batch>(context));
+        if (free_batches_.empty()) {
+            free_batches_.push_back(make_fork_safe<Batch>(context, host_pool));
+        }
         open_ = std::move(free_batches_.back());
         free_batches_.pop_back();
     }
@@ -290,7 +305,7 @@ bool Scheduler::replay(Recording& recording, Arguments arguments) {
             cache.pop_back();
             if (!same) batch->reset();
         } else {
-            batch = make_fork_safe<Batch>(context);
+            batch = make_fork_safe<Batch>(context, host_pool);
         }
         if (batch->size() == 0) record_whole(*batch, recording.commands, arguments);
         cached = cache.insert(cache.begin(), {std::move(key), std::move(batch)});
@@ -324,9 +339,9 @@ std::vector<double> Scheduler::time_on_device(const Commands& commands, const Ar
                                               uint32_t timestamp_bits) {
     flush();
     // Each command may bring two barriers of its own, and gets a third that isolates it.
-    // Clearing the sanitizer's shadow takes five more operations.
-    const auto timestamps = static_cast<uint32_t>(9 * commands.list->size() + 2);
-    const auto batch = make_fork_safe<Batch>(context, timestamps);
+    // Clearing the sanitizer's shadow takes five more operations, and indirect dispatch one.
+    const auto timestamps = static_cast<uint32_t>(10 * commands.list->size() + 2);
+    const auto batch = make_fork_safe<Batch>(context, host_pool, timestamps);
     batch->hold(commands, {});
     for (const Command& command : *commands.list) {
         if (std::holds_alternative<Barrier>(command)) continue;

@@ -37,6 +37,7 @@ class Scheduler {
     ~Scheduler();
 
     Buffer allocate(size_t bytes, bool on_host);
+    Buffer allocate_image(const ImageDescription& description);
 
     // Submit batching: while the device is busy, submits are deferred and share one command buffer,
     // which saves the idle gap between them. These return true if a submit is still deferred.
@@ -76,6 +77,8 @@ class Scheduler {
     static thread_local std::vector<std::pair<std::string, std::string>>* trace;
 
   private:
+    template <typename Allocate>
+    Buffer with_retries(const Pool& pool, size_t bytes, Allocate allocate);
     size_t retiring_bytes() const;
     std::vector<Commands> cut(const Commands& commands);
     void record(const Commands& commands, const Arguments& arguments);

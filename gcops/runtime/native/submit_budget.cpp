@@ -66,6 +66,8 @@ std::vector<Command> divided(const Dispatch& whole, double share) {
     return pieces;
 }
 
+std::vector<Command> divided(const ImageCopy& whole, double) { return {whole}; }
+
 // A transfer or a fill, at whole words.
 template <typename Copy>
 std::vector<Command> divided(const Copy& whole, double share) {

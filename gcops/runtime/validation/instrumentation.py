@@ -32,8 +32,8 @@ def without_lines(spirv: bytes) -> bytes:
     return editor.assemble()
 
 
-def access_at(spirv: bytes, index: int) -> tuple[int | None, Place | None]:
-    """The binding that an instruction loads or stores, and its place. Line markers don't count."""
+def access_at(spirv: bytes, index: int) -> tuple[tuple[int, int] | None, Place | None]:
+    """The set and binding that an instruction accesses, and its place. Line markers don't count."""
     for n, ((op, words), place) in enumerate(located(spirv)):
         if n == index:
             pointer = words[:1] if op in STORES else words[2:3]
@@ -41,9 +41,9 @@ def access_at(spirv: bytes, index: int) -> tuple[int | None, Place | None]:
     return None, None
 
 
-def _bindings_by_pointer(spirv: bytes) -> dict[object, int]:
-    bindings: dict[object, int] = {
-        variable: decorations[Decoration.BINDING]
+def _bindings_by_pointer(spirv: bytes) -> dict[object, tuple[int, int]]:
+    bindings: dict[object, tuple[int, int]] = {
+        variable: (decorations.get(Decoration.DESCRIPTOR_SET, 0), decorations[Decoration.BINDING])
         for variable, decorations in Module(spirv).decorations.items()
         if Decoration.BINDING in decorations
     }

@@ -22,7 +22,7 @@ SETTINGS = {
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",  # else no hazard between dispatches is seen
     "VK_LAYER_GPUAV_ENABLE": "1",
-    "VK_LAYER_GPUAV_POST_PROCESS_DESCRIPTOR_INDEXING": "0",  # slow, and no binding is an array
+    "VK_LAYER_GPUAV_POST_PROCESS_DESCRIPTOR_INDEXING": "0",  # slow; gcops checks the types
     "VK_LAYER_DUPLICATE_MESSAGE_LIMIT": "0",
 }
 OLDER_SETTINGS = {
