@@ -23,3 +23,12 @@ def test_blur(size, gcops_device, gcops_rng):
         count=size,
         taps=TAPS,
     )
+
+
+def test_a_race_is_caught(gcops_device):
+    """memoryBarrierShared() orders an invocation's own accesses, and waits for no other."""
+    racy = gc.Kernel(BLUR.read_text().replace("barrier()", "memoryBarrierShared()"), name="blur")
+    blurred = gc.empty(64, np.float32)
+    racy(np.ones(64, np.float32), blurred, groups=1, count=64, taps=TAPS)
+    with pytest.raises(gc.ValidationError, match=r"race: kernel 'blur' .*'tile'.* blur\.comp:21"):
+        blurred.numpy()

@@ -1,21 +1,30 @@
 """`gcops check`."""
 
 import json
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from gcops.cli.terminal import complain, say, with_progress
 from gcops.core.errors import ArgumentError, ShaderError, UnsupportedError, host_memory
-from gcops.runtime.discovery import choose
+from gcops.runtime.discovery import DeviceInfo, choose
 from gcops.runtime.statistics import PipelineStatistics
+from gcops.spirv.glslang import TARGETS
 from gcops.spirv.requirements import Requirements
 from gcops.spirv.sources import Diagnostic
-from gcops.testing.checks import OWN_SHADERS, ShaderReport, check_shader, parse_defines
-from gcops.testing.shader_files import find_shaders
+from gcops.testing.checks import OWN_SHADERS, ShaderReport
+from gcops.testing.shader_config import Configs, Settings
+from gcops.testing.shader_trees import Variant, parse_constants, parse_defines, read_tree
+
+
+class Checked(NamedTuple):
+    variant: Variant
+    report: ShaderReport
+    lacking: set[str | int]  # of the constants that it was given
 
 
 def check(
@@ -28,6 +37,25 @@ def check(
     ] = None,
     include_dirs: Annotated[
         list[Path] | None, typer.Option("-I", metavar="DIR", help="Look for includes here too.")
+    ] = None,
+    constants: Annotated[
+        list[str] | None,
+        typer.Option("--constant", metavar="NAME|ID=VALUE", help="Set a specialization constant."),
+    ] = None,
+    preamble: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="GLSL to put first, perhaps #version."),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="|".join(TARGETS), help="The version to compile for.")
+    ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="In place of the gcops.toml or pyproject.toml that is nearest to each shader. "
+            "With no PATH, its folder is checked.",
+        ),
     ] = None,
     limits: Annotated[
         str,
@@ -45,54 +73,95 @@ def check(
     """Compile and validate shaders, and compare their requirements with limits. Runs none."""
     if as_json and github:
         raise ArgumentError("check: --json and --github exclude each other")
-    if not paths and (defines or include_dirs):
-        raise ArgumentError("check: -D and -I need a PATH; gcops's own shaders come compiled")
-    for folder in include_dirs or ():
+    flags = Settings(
+        defines=parse_defines(defines or ()),
+        constants=parse_constants(constants or ()),
+        include_dirs=tuple(include_dirs or ()),
+        preamble=preamble,
+        target=target,
+    )
+    if config and not paths:
+        paths = [config.parent]
+    if not paths and flags:
+        raise ArgumentError(
+            "check: -D, -I and the like need a PATH; gcops's own shaders come compiled"
+        )
+    for folder in flags.include_dirs:
         if not folder.is_dir():
             raise ArgumentError(f"check: -I {folder}: no such folder")
-    files = find_shaders(paths or [OWN_SHADERS])
-    reports, refusals = _check_all(
-        files,
-        defines=parse_defines(defines or ()),
-        include_dirs=include_dirs or (),
-        limits=choose(None) if limits == "device" else limits,
-    )
+    tree = read_tree(paths or [OWN_SHADERS], flags, Configs(config) if paths else None)
+    checked, refusals = _check_all(tree.variants, choose(None) if limits == "device" else limits)
+    unused = [] if refusals else list(_unused_constants(checked, flags))
 
-    failed = sum(bool(x.diagnostics) if strict else not x.ok for x in reports)
+    failed = sum(bool(x.report.diagnostics) if strict else not x.report.ok for x in checked)
+    ok = not (failed or refusals or (strict and unused))
     if as_json:
-        ok = not (failed or refusals)
-        print(json.dumps({"ok": ok, "shaders": [*map(_plain, reports)], "refused": [*refusals]}))
-    elif reports:
-        for report in reports:
-            for diagnostic in report.diagnostics:
-                say(_annotation(diagnostic) if github else diagnostic)
-            if paths and report.demands and report.ok:
-                say(f"{report.file}: {_summary(report.demands)}")
-                if report.pipeline:
-                    say(f"{report.file}: {_pipeline_summary(report.pipeline)}")
-        say(f"{len(files) - failed - sum(refusals.values())} of {len(files)} shader(s) pass")
+        result = {
+            "ok": ok,
+            "shaders": [*map(_plain, checked)],
+            "refused": [*refusals],
+            "warnings": [x._asdict() for x in unused],
+            "passed_over": {"other_stages": tree.other_stages, "excluded": tree.excluded},
+        }
+        print(json.dumps(result))
+    elif checked or not refusals:
+        _show(checked, github, summaries=bool(paths))
+        for warning in unused:
+            say(_annotation(warning) if github else warning)
+        if tree.passed_over:
+            say(tree.passed_over)
+        say(f"{len(checked) - failed} of {len(tree.variants)} shader(s) pass")
     for refusal in refusals:
         complain(refusal)
-    if refusals or failed:
+    if not ok:
         raise typer.Exit(2 if refusals else 1)
 
 
 @host_memory("check")
-def _check_all(files: list[Path], **options: Any) -> tuple[list[ShaderReport], dict[str, int]]:
-    """The reports, and for each reason that a file could not be checked, a count of files."""
-    reports: list[ShaderReport] = []
-    refusals: dict[str, int] = {}
+def _check_all(
+    variants: list[Variant], limits: str | DeviceInfo
+) -> tuple[list[Checked], list[str]]:
+    """Also gives each reason that a file could not be checked."""
+    checked: list[Checked] = []
+    refusals: dict[str, None] = {}
     pool = ThreadPoolExecutor(cpu_count())
     try:
-        jobs = [pool.submit(check_shader, file, **options) for file in files]
-        for job in with_progress(jobs, "Checking"):
+        jobs = [(variant, pool.submit(variant.check, limits)) for variant in variants]
+        for variant, job in with_progress(jobs, "Checking"):
             try:
-                reports.append(job.result())
+                checked.append(Checked(variant, *job.result()))
             except (ShaderError, UnsupportedError) as error:
-                refusals[str(error)] = refusals.get(str(error), 0) + 1
+                refusals[str(error)] = None
     finally:
         pool.shutdown(cancel_futures=True)
-    return reports, refusals
+    return checked, list(refusals)
+
+
+def _unused_constants(checked: list[Checked], flags: Settings) -> Iterator[Diagnostic]:
+    """Those that no shader has. A config's may be meant for shaders that were not named."""
+    used = {key for x in checked for key in x.variant.constants.keys() - x.lacking}
+    unused = {key: x.variant.config for x in checked for key in x.lacking - used}
+    for key, config in unused.items():
+        message = f"no shader that was checked has specialization constant {key!r}"
+        if key in flags.constants:
+            raise ArgumentError(f"check: {message}")
+        yield Diagnostic(str(config), None, "warning", message)
+
+
+def _show(checked: list[Checked], github: bool, summaries: bool) -> None:
+    """What several variants of a shader share is said once, of the first."""
+    said = set()
+    for variant, report, _ in checked:
+        label = variant.label and f" [{variant.label}]"
+        for diagnostic in report.diagnostics:
+            if (variant.path, diagnostic) not in said:
+                said.add((variant.path, diagnostic))
+                labelled = diagnostic._replace(message=diagnostic.message + label)
+                say(_annotation(labelled) if github else labelled)
+        if summaries and report.demands and report.ok:
+            say(f"{report.file}{label}: {_summary(report.demands)}")
+            if report.pipeline:
+                say(f"{report.file}{label}: {_pipeline_summary(report.pipeline)}")
 
 
 def _summary(needs: Requirements) -> str:
@@ -122,10 +191,12 @@ def _pipeline_summary(pipeline: PipelineStatistics) -> str:
     return f"built by the driver; {known or 'it gives no statistics'}"
 
 
-def _plain(report: ShaderReport) -> dict[str, Any]:
+def _plain(checked: Checked) -> dict[str, Any]:
+    variant, report, _ = checked
     needs = report.demands
     return {
         "file": report.file,
+        "variant": variant.label,
         "ok": report.ok,
         "diagnostics": [x._asdict() for x in report.diagnostics],
         "demands": needs and needs._asdict() | {"features": sorted(needs.features)},

@@ -12,12 +12,13 @@ import typer
 from gcops.cli.arrays import load_arrays, save_arrays
 from gcops.cli.differences import check_outputs
 from gcops.cli.terminal import say, with_progress
-from gcops.cli.verify_modes import Mode, collected_warnings
+from gcops.cli.verify_modes import Mode
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, UnsupportedError
 from gcops.ops.registry import FUNCTIONS
 from gcops.runtime.device import Device, as_default, default_device, validates_by_default
 from gcops.testing import models
+from gcops.testing.logs import collected_warnings
 from gcops.testing.upcast import UpcastReference
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from gcops.cli.case_runs import CaseRun, Numbered, capabilities_in, numbered, ru
 from gcops.cli.junit import write_junit
 from gcops.cli.models import is_model, verify_model
 from gcops.cli.terminal import say, show_table, with_progress
-from gcops.cli.verify_modes import Mode, collected_warnings, modes_for
+from gcops.cli.verify_modes import Mode, modes_for
 from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError
 from gcops.runtime.device import sanitizes_by_default, validates_by_default
@@ -23,6 +23,7 @@ from gcops.runtime.worker import TIMEOUT, Worker
 from gcops.testing.cases import Case, all_cases
 from gcops.testing.inputs import SEED
 from gcops.testing.large_cases import large_cases
+from gcops.testing.logs import collected_warnings
 from gcops.testing.program_cases import COMPILE, program_cases
 
 MAX_TIMEOUT = 86400

@@ -1,8 +1,5 @@
 """How `gcops verify` runs its cases: with the sanitizer or without, and under whose plans."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,21 +38,3 @@ def modes_for(info: DeviceInfo, sanitize: bool, plans: str | None) -> list[Mode]
     if plans not in PLANS:
         raise ArgumentError(f"verify: --plans takes {', '.join(PLANS)}; got {plans!r}")
     return [Mode(sanitize, x) for x in PLANS[plans]]
-
-
-@contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """What gcops logs meanwhile, such as what the sanitizer does not check. Each comes once."""
-    warnings: list[str] = []
-
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if (message := record.getMessage().removeprefix("gcops: ")) not in warnings:
-                warnings.append(message)
-
-    logger, collector = logging.getLogger("gcops"), Collector(logging.WARNING)
-    logger.addHandler(collector)
-    try:
-        yield warnings
-    finally:
-        logger.removeHandler(collector)

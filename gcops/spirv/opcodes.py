@@ -107,6 +107,7 @@ class Op(IntEnum):
     BIT_FIELD_INSERT = 201
     BIT_FIELD_S_EXTRACT = 202
     BIT_FIELD_U_EXTRACT = 203
+    BIT_COUNT = 205
     CONTROL_BARRIER = 224
     MEMORY_BARRIER = 225
     ATOMIC_LOAD = 227
@@ -125,7 +126,9 @@ class Op(IntEnum):
     RETURN_VALUE = 254
     NO_LINE = 317
     EXECUTION_MODE_ID = 331
+    GROUP_NON_UNIFORM_ELECT = 333
     GROUP_NON_UNIFORM_BROADCAST = 337
+    GROUP_NON_UNIFORM_BALLOT = 339
     GROUP_NON_UNIFORM_SHUFFLE = 345
     GROUP_NON_UNIFORM_SHUFFLE_DOWN = 348
     GROUP_NON_UNIFORM_I_ADD = 349
@@ -284,8 +287,14 @@ class Storage(IntEnum):
 
 class BuiltIn(IntEnum):
     WORKGROUP_SIZE = 25
+    LOCAL_INVOCATION_ID = 27
+    GLOBAL_INVOCATION_ID = 28
     LOCAL_INVOCATION_INDEX = 29
     SUBGROUP_SIZE = 36
+    SUBGROUP_ID = 40
+    SUBGROUP_LOCAL_INVOCATION_ID = 41
+    SUBGROUP_EQ_MASK = 4416
+    SUBGROUP_LT_MASK = 4420
 
 
 class ExecutionModel(IntEnum):
@@ -347,7 +356,7 @@ class SelectionControl(IntEnum):
     DONT_FLATTEN = 2
 
 
-def _between(first: Op, last: Op) -> frozenset[int]:
+def _between(first: int, last: int) -> frozenset[int]:
     return frozenset(range(first, last + 1))
 
 
@@ -371,5 +380,7 @@ IMAGE_ACCESSES = frozenset({Op.IMAGE_FETCH, Op.IMAGE_READ, Op.IMAGE_WRITE})
 # A load has a result, and its pointer is the third word. A store's pointer is the first.
 LOADS = ATOMIC_UPDATES | {Op.LOAD, Op.ATOMIC_LOAD, Op.ATOMIC_EXCHANGE}
 STORES = frozenset({Op.STORE, Op.ATOMIC_STORE})
+INTEGER_COMPARISONS = _between(Op.I_EQUAL, Op.S_LESS_THAN_EQUAL)
+SUBGROUP_MASKS = _between(BuiltIn.SUBGROUP_EQ_MASK, BuiltIn.SUBGROUP_LT_MASK)
 SUBGROUP_SHUFFLES = _between(Op.GROUP_NON_UNIFORM_SHUFFLE, Op.GROUP_NON_UNIFORM_SHUFFLE_DOWN)
 SUBGROUP_REDUCTIONS = _between(Op.GROUP_NON_UNIFORM_I_ADD, Op.GROUP_NON_UNIFORM_LOGICAL_XOR)

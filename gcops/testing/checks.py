@@ -1,7 +1,7 @@
 """Checks that run no shader: glslang, spirv-val, limits, portability and a driver's compiler."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from gcops.spirv.entry_points import entry_points
 from gcops.spirv.glslang import Compiled, PathLike, RejectedError
 from gcops.spirv.module import Module, Place, reading
 from gcops.spirv.requirements import Requirements, requirements_of
-from gcops.spirv.shader import INSTALLED
+from gcops.spirv.shader import INSTALLED, Shader, Specialization
 from gcops.spirv.sources import Diagnostic
 from gcops.testing.driver_checks import build_on_driver
 from gcops.testing.portability import Problem, portability_problems
@@ -69,6 +69,8 @@ def check_shader(
     defines: Mapping[str, object] | None = None,
     constants: Mapping[Any, float] | None = None,
     include_dirs: Iterable[PathLike] = (),
+    preamble: PathLike | None = None,
+    target: str | None = None,
     limits: str | Device | DeviceInfo = "default",
 ) -> ShaderReport:
     """What `gcops check` finds. `limits` is "default", "minimum" (Vulkan's own), or a device.
@@ -81,7 +83,7 @@ def check_shader(
         limits = choose(None)
     capabilities = _capabilities(limits)
     try:
-        compiled = glslang.load(source, defines, include_dirs)
+        compiled = glslang.load(source, defines, include_dirs, None, preamble, target)
         features = glslang.validate(compiled)
     except RejectedError as error:
         return ShaderReport(error.file, error.diagnostics)
@@ -118,7 +120,7 @@ def _check_entry_point(
     if not isinstance(limits, str) and (lacking := requirements.lacking(capabilities)):
         errors.append(Problem(lacking, None))
     with reading(compiled.file):
-        warnings = list(portability_problems(shader.spirv, math.prod(requirements.workgroup)))
+        warnings = list(_portability(shader, specialized, requirements.workgroup))
     pipeline = None
     if not isinstance(limits, str) and not errors:
         info = limits.info if isinstance(limits, Device) else limits
@@ -136,10 +138,20 @@ def _check_entry_point(
     return report
 
 
-def parse_defines(words: Iterable[str]) -> dict[str, str]:
-    """From NAME=VALUE, or NAME for NAME=1."""
-    parts = (word.partition("=") for word in words)
-    return {name: value if equals else "1" for name, equals, value in parts}
+def _portability(
+    shader: Shader, specialized: Specialization, workgroup: tuple[int, ...]
+) -> Iterator[Problem]:
+    interface, invocations = shader.interface, math.prod(workgroup)
+    sizing = {interface.constants[name].id for name, _ in interface.local_size if name}
+    unset = sorted(sizing - dict(specialized).keys())
+    # The plans of gcops's own shaders give the size, within the device's limits.
+    if unset and invocations == 1 and not Path(shader.name).is_relative_to(OWN_SHADERS):
+        message = (
+            f"its workgroup is checked as 1x1x1, since specialization constant {unset[0]} has no "
+            f"value: give one, as in --constant {unset[0]}=64"
+        )
+        yield Problem(message, r"\blocal_size_[xyz]_id\b")
+    yield from portability_problems(shader.spirv, math.inf if unset else invocations)
 
 
 def _capabilities(limits: str | Device | DeviceInfo) -> Capabilities:

@@ -1,7 +1,9 @@
 """The pytest plugin. It loads only on request: `-p gcops.testing.plugin`."""
 
+import argparse
 import gc
 from collections.abc import Generator, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,18 @@ import numpy as np
 import pytest
 
 from gcops.core.errors import GcopsError
-from gcops.runtime.device import Device, as_default
+from gcops.runtime.device import Device, as_default, sanitizes_by_default
 from gcops.runtime.scheduler import sync_all_threads
-from gcops.testing.checks import LIMITS, check_shader, parse_defines
+from gcops.spirv.glslang import TARGETS
+from gcops.testing.checks import LIMITS
 from gcops.testing.inputs import SEED, seeded
-from gcops.testing.shader_files import find_shaders
+from gcops.testing.logs import collected_warnings
+from gcops.testing.shader_config import Configs, Settings
+from gcops.testing.shader_trees import Tree, Variant, parse_constants, parse_defines, read_tree
+from gcops.testing.subgroup_reruns import SIZES, Rerun, Runner
 
-_SHADERS = pytest.StashKey[list[Path]]()
+_TREE = pytest.StashKey[Tree]()
+_RUNNERS = pytest.StashKey[list[Runner]]()
 _FAILED = pytest.StashKey[bool]()
 
 
@@ -25,48 +32,105 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         ("shaders", "PATH", "check each shader under PATH, as a test of its own"),
         ("include", "DIR", "an include folder for those shaders"),
         ("define", "NAME=VALUE", "a macro for those shaders"),
+        ("constant", "NAME=VALUE", "a specialization constant for those shaders"),
     ):
         group.addoption(
             f"--gcops-{name}", action="append", default=[], metavar=metavar, help=meaning
         )
+    group.addoption("--gcops-preamble", metavar="FILE", help="GLSL to put first in them")
+    group.addoption("--gcops-target", choices=TARGETS, help="the version to compile them for")
+    group.addoption("--gcops-config", metavar="FILE", help="in place of their nearest gcops.toml")
     group.addoption(
         "--gcops-limits", choices=[*LIMITS, "device"], default="default", help="their limits"
     )
     group.addoption("--gcops-seed", type=int, default=SEED, help="the seed of gcops_rng")
+    group.addoption(
+        "--gcops-sanitize", action="store_true", help="run gcops_device under the sanitizer"
+    )
+    group.addoption(
+        "--gcops-subgroup-sizes",
+        type=_subgroup_sizes,
+        default=(),
+        metavar="4,8,16",
+        help="rerun each test that takes gcops_device on lavapipe, at each of these sizes",
+    )
+
+
+def _subgroup_sizes(text: str) -> list[int]:
+    words = text.replace(",", " ").split()
+    if not set(words) <= set(map(str, SIZES)):
+        raise argparse.ArgumentTypeError(f"lavapipe has the sizes {SIZES}, got {text!r}")
+    return sorted(set(map(int, words)))
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    option, root = config.option, config.rootpath
     try:
-        found = find_shaders(config.rootpath / x for x in config.option.gcops_shaders)
+        flags = Settings(
+            defines=parse_defines(option.gcops_define),
+            constants=parse_constants(option.gcops_constant),
+            include_dirs=tuple(root / x for x in option.gcops_include),
+            preamble=option.gcops_preamble and root / option.gcops_preamble,
+            target=option.gcops_target,
+        )
+        configs = Configs(option.gcops_config and root / option.gcops_config)
+        config.stash[_TREE] = read_tree([root / x for x in option.gcops_shaders], flags, configs)
     except GcopsError as error:
         raise pytest.UsageError(f"--gcops-shaders: {error}") from None
-    config.stash[_SHADERS] = sorted(found)
+    config.stash[_RUNNERS] = [Runner(config, size) for size in option.gcops_subgroup_sizes]
+
+
+@pytest.hookimpl(tryfirst=True)  # so that this pytest is the last to write to the cache
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    for runner in session.config.stash[_RUNNERS]:
+        runner.close()
 
 
 def pytest_report_header(config: pytest.Config) -> str:
-    return f"gcops: seed {config.option.gcops_seed}"
+    facts = f"seed {config.option.gcops_seed}", config.stash[_TREE].passed_over
+    return f"gcops: {'; '.join(filter(None, facts))}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    made = yield
+    if not isinstance(made, list):
+        return made
+    return [node for test in made for node in (test, *_reruns(collector, test))]
+
+
+def _reruns(parent: pytest.Collector, test: pytest.Item) -> Iterator[Rerun]:
+    if "gcops_device" in getattr(test, "fixturenames", ()):
+        for runner in parent.config.stash[_RUNNERS]:
+            name = f"{test.name}[subgroup{runner.size}]"
+            yield Rerun.from_parent(parent, name=name, test=test, runner=runner)
 
 
 @pytest.hookimpl(tryfirst=True)  # so that -k can select among them
 def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
-    for path in session.config.stash[_SHADERS]:
-        items += session.genitems(ShaderFile.from_parent(session, path=path))
+    by_file = sorted(session.config.stash[_TREE].variants, key=lambda x: x.path)
+    for path, variants in groupby(by_file, lambda x: x.path):
+        items += session.genitems(ShaderFile.from_parent(session, path=path, variants=[*variants]))
 
 
 class ShaderFile(pytest.File):
+    def __init__(self, *, variants: list[Variant], **node: Any) -> None:
+        super().__init__(**node)
+        self._variants = variants
+
     def collect(self) -> Iterator[pytest.Item]:
-        yield ShaderCheck.from_parent(self, name="check")
+        for variant in self._variants:
+            name = f"check[{variant.label}]" if variant.label else "check"
+            yield ShaderCheck.from_parent(self, name=name, variant=variant)
 
 
 class ShaderCheck(pytest.Item):
+    def __init__(self, *, variant: Variant, **node: Any) -> None:
+        super().__init__(**node)
+        self._variant = variant
+
     def runtest(self) -> None:
-        option = self.config.option
-        report = check_shader(
-            self.path,
-            defines=parse_defines(option.gcops_define),
-            include_dirs=[self.config.rootpath / x for x in option.gcops_include],
-            limits=option.gcops_limits,
-        )
+        report, _ = self._variant.check(self.config.option.gcops_limits)
         if not report.ok:
             raise GcopsError(report)
         for warning in report.diagnostics:
@@ -78,7 +142,7 @@ class ShaderCheck(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.path.name
+        return self.path, 0, f"{self.path.name} {self._variant.label}".strip()
 
 
 @pytest.fixture
@@ -88,8 +152,9 @@ def gcops_rng(request: pytest.FixtureRequest) -> np.random.Generator:
 
 
 @pytest.fixture(scope="session")
-def _gcops_validated() -> Device:
-    return Device(validate=True)
+def _gcops_validated(pytestconfig: pytest.Config) -> Device:
+    sanitize = pytestconfig.option.gcops_sanitize or sanitizes_by_default()
+    return Device(validate=True, sanitize=sanitize)
 
 
 @pytest.fixture
@@ -97,13 +162,16 @@ def gcops_device(_gcops_validated: Device, request: pytest.FixtureRequest) -> It
     """A validating device, which is also the default one during the test.
 
     The test fails on any thread's validation error, and if it leaves device memory in use.
+    What the sanitizer does not check is a warning.
     """
     device = _gcops_validated
     gc.collect()  # what a failed test left would otherwise be freed later, and cancel a leak out
     device.release_memory()
     before = device.memory()
-    with as_default(device):
+    with as_default(device), collected_warnings() as warnings:
         yield device
+    for warning in warnings:
+        request.node.warn(pytest.PytestWarning(f"gcops: {warning}"))
     device.scheduler.auto_barriers = True
     sync_all_threads(device.scheduler)
     if request.node.stash.get(_FAILED, True):

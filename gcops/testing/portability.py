@@ -1,24 +1,12 @@
 """What may work on lavapipe and fail on a GPU, as far as SPIR-V shows it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from gcops.spirv.module import Instruction, Module, Place, located
-from gcops.spirv.opcodes import (
-    ACCESS_CHAINS,
-    SUBGROUP_REDUCTIONS,
-    SUBGROUP_SHUFFLES,
-    BuiltIn,
-    Decoration,
-    GroupOperation,
-    Op,
-    Storage,
-)
-
-Code: TypeAlias = list[tuple[Instruction, Place | None]]
-
-SMALLEST_SUBGROUP = 4  # of GPUs in use
-NAMES_A_LANE = SUBGROUP_SHUFFLES | {Op.GROUP_NON_UNIFORM_BROADCAST}
+from gcops.spirv.module import Module, Place, located
+from gcops.spirv.opcodes import ACCESS_CHAINS, Decoration, Op, Storage
+from gcops.spirv.value_flow import Code
+from gcops.testing.lanes import lane_assumptions
 
 
 class Problem(NamedTuple):
@@ -26,12 +14,13 @@ class Problem(NamedTuple):
     where: Place | str | None  # a place from the SPIR-V, or a pattern to look for in the GLSL
 
 
-def portability_problems(spirv: bytes, invocations: int) -> Iterator[Problem]:
+def portability_problems(spirv: bytes, invocations: float) -> Iterator[Problem]:
+    """`invocations` is infinite for a workgroup of unknown size."""
     module, code = Module(spirv), list(located(spirv))
     if _has_relaxed_floats(module, code):
         message = "mediump and lowp are 32 bits wide on some devices, and 16 or fewer on others"
         yield Problem(message, r"\b(mediump|lowp)\b")
-    yield from _fixed_lanes(module, code)
+    yield from map(Problem._make, lane_assumptions(module, code, invocations))
     if invocations > 1:
         yield from _shared_memory_without_barrier(module, code)
 
@@ -50,19 +39,6 @@ def _has_relaxed_floats(module: Module, code: Code) -> bool:
     return any(
         op == Op.LOAD and words[0] in floats and words[1] in relaxed for (op, words), _ in code
     )
-
-
-def _fixed_lanes(module: Module, code: Code) -> Iterator[Problem]:
-    if BuiltIn.SUBGROUP_SIZE in (x.get(Decoration.BUILT_IN) for x in module.decorations.values()):
-        return
-    for (op, words), place in code:
-        is_cluster = op in SUBGROUP_REDUCTIONS and words[3] == GroupOperation.CLUSTERED_REDUCE
-        operand = module.definitions.get(words[-1]) if is_cluster or op in NAMES_A_LANE else None
-        if operand and operand.op == Op.CONSTANT:
-            lanes = operand.words[0] if is_cluster else operand.words[0] + 1
-            if lanes > SMALLEST_SUBGROUP:
-                message = f"assumes subgroups of at least {lanes}, and never reads gl_SubgroupSize"
-                yield Problem(message, place)
 
 
 def _shared_memory_without_barrier(module: Module, code: Code) -> Iterator[Problem]:

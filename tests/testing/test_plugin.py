@@ -101,12 +101,99 @@ def test_a_suite_that_does_not_ask_gets_nothing(tmp_path):
 
 def test_the_example_passes_and_would_catch_a_slip(tmp_path):
     project = shutil.copytree(ROOT / "examples/shader-ci", tmp_path / "project")
-    status, outcomes, out = run_pytest(project)
+    status, outcomes, out = run_pytest(project, "-k", "not subgroup")
     assert status == 0, out
     assert ("PASSED", "shaders/blur.comp::check") in outcomes
+    assert ("PASSED", "test_blur.py::test_a_race_is_caught") in outcomes
 
     shader = project / "shaders/blur.comp"
     shader.write_text(shader.read_text().replace("i < count", "i <= count"))
-    status, _, out = run_pytest(project, "-x")
+    status, _, out = run_pytest(project, "-x", "-k", "not subgroup")
     assert status == 1
     assert "out of bounds: kernel 'blur'" in out
+
+
+@pytest.mark.extended
+def test_the_example_passes_at_each_subgroup_size(tmp_path):
+    project = shutil.copytree(ROOT / "examples/shader-ci", tmp_path / "project")
+    status, outcomes, out = run_pytest(project)
+    assert status == 0, out
+    for size in (4, 8, 16):
+        assert ("PASSED", f"test_blur.py::test_a_race_is_caught[subgroup{size}]") in outcomes
+
+
+def test_each_variant_is_a_test(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.gcops]\nvariants = { N = [64, 2048] }")
+    (tmp_path / "a.comp").write_text("layout(local_size_x = N) in; void main() {}")
+    (tmp_path / "a.vert").touch()
+    (tmp_path / "first.h").write_text("#version 450")
+    _, outcomes, out = run_pytest(
+        tmp_path, *PLUGIN, "--gcops-shaders=.", "--gcops-preamble=first.h"
+    )
+    assert outcomes == {("PASSED", "a.comp::check[N=64]"), ("FAILED", "a.comp::check[N=2048]")}, out
+    assert "passed over 1 file(s) of other stages" in out
+
+
+SIZED_SUITE = """
+import faulthandler, logging, numpy as np, pytest, gcops as gc
+
+def run(dtype, value):
+    y = gc.asarray(np.zeros(1, dtype))
+    gc.Kernel(f'''#version 450
+    #extension GL_KHR_shader_subgroup_arithmetic : require
+    layout(local_size_x = 64) in;
+    layout(binding = 0) buffer Y {{ {"double" if dtype == "f8" else "uint"} y; }};
+    void main() {{ uint lanes = subgroupAdd(1u); if (gl_LocalInvocationIndex == 0) y = {value}; }}
+    ''')(y, groups=1)
+    return y.numpy()[0]
+
+def test_crash(gcops_device):
+    if gcops_device.capabilities.subgroup_size == 4:
+        faulthandler._sigsegv()
+
+def test_eight(gcops_device):
+    assert run("u4", "lanes") == 8
+
+def test_double(gcops_device):
+    logging.getLogger("gcops").warning(f"unchecked at {gcops_device.capabilities.subgroup_size}")
+    assert run("f8", "y + 0.5") == 0.5
+
+@pytest.mark.xfail(strict=True)
+def test_expected(gcops_device):
+    assert not gcops_device.sanitize
+
+def test_with_no_device():
+    pass
+"""
+
+
+@pytest.mark.extended
+def test_each_subgroup_size_has_its_own_result(tmp_path, monkeypatch):
+    monkeypatch.setenv("GCOPS_DEVICE", "lavapipe")
+    monkeypatch.setenv("LP_NATIVE_VECTOR_WIDTH", "256")
+    (tmp_path / "test_it.py").write_text(SIZED_SUITE)
+    _, outcomes, out = run_pytest(
+        tmp_path, *PLUGIN, "--gcops-sanitize", "--gcops-subgroup-sizes=4,16"
+    )
+    passed = "crash crash[subgroup16] eight double double[subgroup4] with_no_device"
+    failed = "crash[subgroup4] eight[subgroup4] eight[subgroup16]"
+    assert outcomes == {
+        (outcome, f"test_it.py::test_{name}")
+        for outcome, names in (("PASSED", passed), ("FAILED", failed))
+        for name in names.split()
+    }, out
+    for words in (
+        "subgroups of 4 died (Segmentation fault)",
+        "np.uint32(16) == 8",
+        "lavapipe itself crashes on float64",
+        "PytestWarning: gcops: unchecked at 4",
+        "PytestWarning: gcops: unchecked at 8",
+        "1 skipped, 3 xfailed",
+    ):
+        assert words in out
+
+
+def test_a_size_that_lavapipe_lacks_is_refused(tmp_path):
+    status, _, out = run_pytest(tmp_path, *PLUGIN, "--gcops-subgroup-sizes=32")
+    assert status == pytest.ExitCode.USAGE_ERROR
+    assert "(4, 8, 16), got '32'" in out
