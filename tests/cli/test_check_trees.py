@@ -17,7 +17,7 @@ layout(constant_id = 1) const uint WORDS = 1;
 layout(binding = 0) buffer B { uint b; };
 shared uint tile[WORDS];
 void main() {
-    b = tile[0];
+    b = tile[b];
 }
 """
 
