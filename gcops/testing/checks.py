@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError
@@ -20,6 +20,8 @@ from gcops.spirv.shader import INSTALLED, Shader, Specialization
 from gcops.spirv.sources import Diagnostic
 from gcops.testing.driver_checks import build_on_driver
 from gcops.testing.portability import Problem, portability_problems
+
+Limits: TypeAlias = str | Device | DeviceInfo | Capabilities
 
 OWN_SHADERS = INSTALLED / "spirv"
 LIMITS = {
@@ -71,7 +73,7 @@ def check_shader(
     include_dirs: Iterable[PathLike] = (),
     preamble: PathLike | None = None,
     target: str | None = None,
-    limits: str | Device | DeviceInfo = "default",
+    limits: Limits = "default",
 ) -> ShaderReport:
     """What `gcops check` finds. `limits` is "default", "minimum" (Vulkan's own), or a device.
 
@@ -104,7 +106,7 @@ def _check_entry_point(
     name: str | None,
     features: frozenset[str],
     constants: Mapping[Any, float],
-    limits: str | Device | DeviceInfo,
+    limits: Limits,
     capabilities: Capabilities,
 ) -> ShaderReport:
     shader = chosen_shader(compiled, name)
@@ -117,12 +119,12 @@ def _check_entry_point(
     ]
     if refusal := shader.interface.refusal:
         errors.append(Problem(refusal, None))
-    if not isinstance(limits, str) and (lacking := requirements.lacking(capabilities)):
+    if isinstance(limits, Device | DeviceInfo) and (lacking := requirements.lacking(capabilities)):
         errors.append(Problem(lacking, None))
     with reading(compiled.file):
         warnings = list(_portability(shader, specialized, requirements.workgroup))
     pipeline = None
-    if not isinstance(limits, str) and not errors:
+    if isinstance(limits, Device | DeviceInfo) and not errors:
         info = limits.info if isinstance(limits, Device) else limits
         pipeline, errors, remarks = build_on_driver(
             info, with_specialized_arrays(shader, specialized), specialized
@@ -154,7 +156,9 @@ def _portability(
     yield from portability_problems(shader.spirv, math.inf if unset else invocations)
 
 
-def _capabilities(limits: str | Device | DeviceInfo) -> Capabilities:
+def _capabilities(limits: Limits) -> Capabilities:
+    if isinstance(limits, Capabilities):
+        return limits
     if isinstance(limits, Device):
         return limits.capabilities
     if isinstance(limits, DeviceInfo):

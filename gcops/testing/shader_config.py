@@ -18,11 +18,13 @@ KEYS = (
     "defines",
     "exclude",
     "include_dirs",
+    "limits",
     "preamble",
     "preamble_file",
     "target",
     "variants",
 )
+LIMIT_KEYS = "bindings", "invocations", "push_bytes", "shared_bytes"
 NUMBERS = bool, int, float
 
 
@@ -36,9 +38,10 @@ class Settings:
     include_dirs: tuple[Path, ...] = ()
     preamble: str | Path | None = None
     target: str | None = None
+    limits: Mapping[str, int] = field(default_factory=dict)
 
     def __or__(self, later: "Settings") -> "Settings":
-        """Defines, constants and folders add up. The others are replaced."""
+        """Defines, constants, folders and limits add up. The others are replaced."""
         return Settings(
             {**self.defines, **later.defines},
             later.variants or self.variants,
@@ -46,6 +49,7 @@ class Settings:
             (*later.include_dirs, *self.include_dirs),
             self.preamble if later.preamble is None else later.preamble,
             later.target or self.target,
+            {**self.limits, **later.limits},
         )
 
     def __bool__(self) -> bool:
@@ -182,7 +186,17 @@ def _settings(folder: Path, table: dict[str, Any], also: str) -> Settings:
         include_dirs=include_dirs,
         preamble=_preamble(folder, table),
         target=target,
+        limits=_limits(table.get("limits", {})),
     )
+
+
+def _limits(table: Any) -> dict[str, int]:
+    for name, value in _typed("limits", table, dict).items():
+        if name not in LIMIT_KEYS or type(value) is not int or value < 0:
+            raise ArgumentError(
+                f"limits takes counts for {', '.join(LIMIT_KEYS)}; got {name} = {value!r}"
+            )
+    return dict(table)
 
 
 def _defines(what: str, table: Any) -> dict[str, object]:

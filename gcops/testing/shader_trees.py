@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gcops.core.errors import ArgumentError
 from gcops.runtime.discovery import DeviceInfo
 from gcops.spirv import glslang
 from gcops.spirv.module import Module, reading
 from gcops.spirv.reflect import reflect
-from gcops.testing.checks import ShaderReport, check_shader
+from gcops.testing.checks import LIMITS, Limits, ShaderReport, check_shader
 from gcops.testing.shader_config import Configs, Settings, constant_key, product
 from gcops.testing.shader_files import find_shaders
 
@@ -40,13 +41,20 @@ class Variant(NamedTuple):
                 include_dirs=folders,
                 preamble=preamble,
                 target=target,
-                limits=limits,
+                limits=self._adjusted(limits),
             )
         except ArgumentError as error:
             if self.config is None:
                 raise
             raise ArgumentError(f"{error}, with the settings of {self.config}") from None
         return report, lacking
+
+    def _adjusted(self, limits: str | DeviceInfo) -> Limits:
+        """A device's own limits stand."""
+        if isinstance(limits, str) and limits in LIMITS:
+            changes: Mapping[str, Any] = self.settings.limits
+            return replace(LIMITS[limits], **changes)
+        return limits
 
 
 class Tree(NamedTuple):

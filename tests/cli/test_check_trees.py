@@ -79,6 +79,12 @@ def test_the_nearest_config_counts_unless_one_is_named(gcops):
     assert "c.toml: can't be read" in gcops("check", "--config", "c.toml").refusal()
 
 
+def test_a_config_may_change_a_limit(gcops):
+    lay_out({"gcops.toml": "limits.invocations = 2048", "a.comp": SIZED})
+    assert workgroups(gcops, ".", "-DX=64", "-DY=32") == [("a", 64, 32)]
+    assert "the limit is 2,048" in gcops("check", ".", "-DX=64", "-DY=64").out
+
+
 def test_a_failure_names_its_variant(gcops):
     lay_out({"gcops.toml": "variants = { X = [1, 64], Y = 32 }", "a.comp": SIZED})
     status, out, _ = gcops("check", ".")
@@ -159,6 +165,7 @@ def test_other_stages_are_counted(gcops):
         ("constants = { 0 = 'many' }", "constants.0 takes a number"),
         ("constants = { 0 = -1 }", "takes one value of uint32"),
         ("target = 1.2", "target is one of vulkan1.1"),
+        ("limits = { lanes = 4 }", "limits takes counts for bindings,"),
         ("include_dirs = ['gone']", "no such folder"),
         ("preamble_file = 'gone'", "no such file"),
         ("preamble = ''\npreamble_file = 'a.comp'", "exclude each other"),
