@@ -65,7 +65,8 @@ class Plan(PlanBuilder, Backend):
                 self.allocate(op.preferred_layout(infos, x) if choose_layout else x)
                 for x in results
             ]
-        if op.writes or any(output.info.storage_bytes for output in outputs):
+        # A kernel with no outputs may still print, or be checked.
+        if op.writes or not outputs or any(output.info.storage_bytes for output in outputs):
             outer, self.name = self.name, op.name
             try:
                 self._lower(op, inputs, outputs)

@@ -102,6 +102,8 @@ class Accesses:
             return Checked(pointer, unwritten)
         safe = self._clamped(location.pointer, location.in_bounds)
         chain = out.value(Op.ACCESS_CHAIN, out.type_of[words[position]], safe.root, *safe.indices)
+        if Decoration.NON_UNIFORM in out.module.decorations[words[position]]:
+            out.editor.annotate(Instruction(Op.DECORATE, (chain, Decoration.NON_UNIFORM)))
         redirected = Instruction(op, (*words[:position], chain, *words[position + 1 :]))
         if how == "READ" or pointer.storage in LOCAL:
             out.code.append(redirected)

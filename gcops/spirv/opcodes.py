@@ -270,6 +270,7 @@ class Decoration(IntEnum):
     BINDING = 33
     DESCRIPTOR_SET = 34
     OFFSET = 35
+    NON_UNIFORM = 5300
 
 
 class Storage(IntEnum):

@@ -9,7 +9,12 @@ import pytest
 import gcops as gc
 from gcops.runtime.device import as_default
 from gcops.runtime.scheduler import sync_all_threads
+from gcops.sanitizer.instrumentation import Checks, instrument
+from gcops.sanitizer.sites import Kind
 from gcops.spirv import glslang
+from gcops.spirv.module import instructions
+from gcops.spirv.opcodes import Decoration, Op
+from gcops.spirv.shader import Shader
 from gcops.testing import assert_matches, assert_same, check_shader
 
 pytestmark = pytest.mark.needs_tools
@@ -211,6 +216,20 @@ def test_the_sanitizer_tells_the_buffers_of_an_array_apart(sanitizing):
         k(arrays, b, groups=2, uniforms={"far": far})
         with pytest.raises(gc.ValidationError, match=words):
             sanitizing.scheduler.sync()
+
+
+def test_the_sanitizer_keeps_an_index_nonuniform():
+    """A GPU would otherwise read one descriptor for a whole subgroup. lavapipe does not show it."""
+    declaration = "layout(binding = 0) buffer A { uint x[]; } a[2];"
+    k = kernel(declaration, "a[nonuniformEXT(i)].x[0] = 7;", "EXT_nonuniform_qualifier")
+    shader = instrument(Shader("k", k.spirv), (), Checks(frozenset(Kind), 1)).shader
+    seven = next(
+        x
+        for x, found in shader.module.definitions.items()
+        if found.words == (7,) and found.op == Op.CONSTANT
+    )
+    stores = [x[0] for op, x in instructions(shader.spirv) if op == Op.STORE and x[1] == seven]
+    assert any(Decoration.NON_UNIFORM in shader.module.decorations[x] for x in stores)
 
 
 # Images
@@ -612,6 +631,14 @@ def test_a_texture_and_a_sampler_at_one_binding_are_combined():
     k = kernel(declarations + OUT, "y[0] = texture(sampler2D(a, s), vec2(0.5)).x;")
     image = gc.Image(np.float16([[1, 2]]), sampler=gc.Sampler("linear"))
     assert_matches(k, image, reference=lambda x: np.float32([x.mean()]), groups=1)
+
+
+def test_a_kernel_that_writes_nothing_still_runs(device, capsys):
+    declaration = "layout(binding = 0) uniform U { int n; };"
+    k = kernel(declaration, 'debugPrintfEXT("n is %d", n);', "EXT_debug_printf")
+    k(groups=1, uniforms={"n": 3})
+    device.scheduler.sync()
+    assert "n is 3" in capsys.readouterr().out
 
 
 # Features

@@ -14,8 +14,12 @@ from gcops.runtime.validation.loop_guards import with_loop_guards
 from gcops.runtime.validation.messages import Message, explain
 from gcops.spirv.shader import Shader
 
-# The layer's notices about its own settings. Any other message is an error.
-NOTICES = frozenset({"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted"})
+# The layer's notices about its own settings and speed. Any other message is an error.
+NOTICES = frozenset(
+    {"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted", "GPUAV-Compile-time-general-buffer"}
+)
+# Older layers advise another layout for copying images, under the ID of a real error.
+LAYOUT_ADVICE = b"For optimal performance VkImage"
 
 FIRST_WITH_NAMED_SETTINGS = 1 << 22 | 4 << 12  # version 1.4
 SETTINGS = {
@@ -80,4 +84,6 @@ def _instrumented_code(spirv: bytes, on_cpu: bool) -> bytes:
 
 
 def take_messages(queue: vulkan.Queue) -> list[Message]:
-    return [explain(x, _shaders) for x in queue.take_validation_messages() if x.id not in NOTICES]
+    messages = queue.take_validation_messages()
+    faults = (x for x in messages if x.id not in NOTICES and LAYOUT_ADVICE not in x.text)
+    return [explain(x, _shaders) for x in faults]
