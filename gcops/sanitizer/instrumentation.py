@@ -106,7 +106,7 @@ class _Rewrite:
         self._wrap_entry_point()
         out.linker.buffer("Reports")
         out.linker.buffer("Shadow")
-        kept = {words[1] for _, words in out.code if len(words) > 1}
+        kept = {x[1] for _, x in out.code if len(x) > 1 and out.type_of.get(x[1]) == x[0]}
         dropped = {
             x[1] for _, x in editor.functions if len(x) > 1 and out.type_of.get(x[1]) == x[0]
         }
