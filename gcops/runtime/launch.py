@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from gcops.core.capabilities import Capabilities
-from gcops.core.dims import is_dim
+from gcops.core.dims import divisible, is_dim
 from gcops.core.errors import LimitError, UnsupportedError
 from gcops.core.operator import Layout, Operator
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import Dispatch, Range, Resources, View
 from gcops.lowering.plan import Plan
+from gcops.runtime.discovery import VECTOR_LOAD_BYTES
 from gcops.runtime.formats import channels_of
 from gcops.runtime.image import refuse_images_in_a_program
 from gcops.sanitizer.sites import Kind
@@ -85,8 +86,12 @@ class Launch(Operator):
         self._check_runnable(plan.capabilities)
         bound = inputs[:-1] if self._is_indirect else inputs
         # In a compiled program, the producer of a tensor may have chosen another layout for it.
-        copies = {(x.buffer, x.info): x for x in bound}
-        copies = {key: plan.contiguous(x) for key, x in copies.items()}
+        copies: dict[object, View] = {}
+        descriptors = len(self._descriptors_with_memory())
+        for n, x in enumerate(bound):
+            if (x.buffer, x.info) not in copies:
+                is_usable = n >= descriptors and _is_addressable(x)
+                copies[x.buffer, x.info] = x if is_usable else plan.contiguous(x)
         views = [copies[x.buffer, x.info] for x in bound]
         ranges = self._ranges(plan, views)
         if self._is_indirect:
@@ -147,6 +152,10 @@ class Launch(Operator):
                 f"{self.name}: {self.shader.interface.descriptors[descriptor]} has {texels:,} "
                 f"texels, and the limit is {device.texels:,}"
             )
+
+
+def _is_addressable(view: View) -> bool:
+    return view.info.is_dense and divisible(view.info.span[0], VECTOR_LOAD_BYTES)
 
 
 def _whole(view: View, written: bool) -> Range | None:

@@ -1,11 +1,12 @@
 """Checks the tensors, images and samplers of a call against what the kernel declares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from gcops.core.array import Array, operand
+from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import DType
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.lowering.ir import DescriptorValue
@@ -51,7 +52,7 @@ class Operands:
                 )
             else:
                 _check_elements(what, x, binding.elements)
-            _check_dense(what, x)
+            _check_dense(what, x, lambda device: device.alignment)
             return x, _NO_VALUE
         if binding.image is None:
             if not isinstance(argument, Sampler):
@@ -70,7 +71,7 @@ class Operands:
             self._check_record(what, x, [address.pointee])
         elif address.pointee:
             _check_elements(what, x, elements_of(self._module, address.pointee))
-        _check_dense(what, x)
+        _check_dense(what, x, lambda _: VECTOR_LOAD_BYTES)  # the default buffer_reference_align
         return x
 
     def group_counts(self, x: Array) -> Array:
@@ -111,11 +112,8 @@ def _can_hold(dtype: DType, element: DType) -> bool:
     return dtype.itemsize == element.itemsize and (dtype.kind == "f") == (element.kind == "f")
 
 
-def _check_dense(what: str, x: Array, is_texel_buffer: bool = False) -> None:
-    alignment = VECTOR_LOAD_BYTES
-    if isinstance(x, Tensor):
-        device = x.device.capabilities
-        alignment = device.texel_alignment if is_texel_buffer else device.alignment
+def _check_dense(what: str, x: Array, alignment_on: Callable[[Capabilities], int]) -> None:
+    alignment = alignment_on(x.device.capabilities) if isinstance(x, Tensor) else VECTOR_LOAD_BYTES
     if not x.info.is_dense or x.info.span[0] % alignment:
         raise ArgumentError(
             f"{what} needs a dense tensor that starts at a multiple of {alignment} bytes, "
@@ -163,7 +161,7 @@ def _texel_buffer(what: str, image: ImageType, argument: Any) -> tuple[Array, De
     name = view_format(what, image, x.dtype, channels)
     if x.size == 0 or x.size % channels:
         raise ShapeError(f"{what} needs one or more whole texels of {name}, got shape {x.shape}")
-    _check_dense(what, x, is_texel_buffer=True)
+    _check_dense(what, x, lambda device: device.texel_alignment)
     return x, DescriptorValue(name)
 
 

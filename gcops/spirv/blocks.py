@@ -15,7 +15,7 @@ from gcops.spirv.spec_constants import Constants
 MAX_SCALARS = 1 << 16  # that are listed one by one
 
 _INTEGER_FORMATS = {8: "b", 16: "h", 32: "i", 64: "q"}
-_FLOAT_FORMATS = {8: "B", 16: "e", 32: "f", 64: "d"}  # NumPy holds 8-bit floats as bytes
+_FLOAT_FORMATS = {16: "e", 32: "f", 64: "d"}
 
 
 class Field(NamedTuple):
@@ -31,8 +31,9 @@ def scalar_format(module: Module, type_id: int) -> str:
     if op == Op.TYPE_POINTER:
         return "Q"
     if op == Op.TYPE_FLOAT:
-        is_bfloat = words[0] == 16 and len(words) > 1  # it names an encoding
-        return "H" if is_bfloat else _FLOAT_FORMATS[words[0]]
+        if len(words) > 1:  # an encoding that NumPy lacks, such as bfloat16, is held as its bits
+            return _INTEGER_FORMATS[max(words[0], 8)].upper()
+        return _FLOAT_FORMATS[words[0]]
     return _INTEGER_FORMATS[words[0]] if words[1] else _INTEGER_FORMATS[words[0]].upper()
 
 

@@ -2,13 +2,16 @@
 
 import re
 import subprocess
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+from gcops_native import vulkan
 
 import gcops as gc
 from gcops.runtime.device import as_default
 from gcops.runtime.scheduler import sync_all_threads
+from gcops.runtime.validation.layer import FIRST_WITH_NAMED_SETTINGS
 from gcops.sanitizer.instrumentation import Checks, instrument
 from gcops.sanitizer.sites import Kind
 from gcops.spirv import glslang
@@ -187,14 +190,18 @@ def test_arrays_of_descriptors(each_device, length):
         layout(binding = 0) readonly buffer A {{ float x[]; }} a[{length}];
         layout(binding = 1) uniform U {{ float gain; }} u[2];
         layout(binding = 2) writeonly buffer Y {{ float x[]; }} y[2];"""
-    body = "y[nonuniformEXT(i % 2)].x[i / 2] = a[nonuniformEXT(i % 3)].x[0] * u[i / 2].gain;"
+    body = "y[i % 2].x[i / 2] = a[i % 3].x[0] * u[i / 2].gain;"
     k = kernel(declarations, body, "EXT_nonuniform_qualifier", constants={"N": 3})
 
     def reference(a):
         return ([np.float32([a[0][0], a[2][0] * 10]), np.float32([a[1][0], a[0][0] * 10])],)
 
     parts = [X + 1, X[:4] + 2, X[:2] + 3]
-    assert_matches(k, parts, reference=reference, groups=4, uniforms={"gain": [1, 10]})
+    expectation = nullcontext()
+    if not length and "unsized_descriptor_arrays" not in each_device.info.features:
+        expectation = pytest.raises(gc.UnsupportedError, match="unsized_descriptor_arrays")
+    with expectation:
+        assert_matches(k, parts, reference=reference, groups=4, uniforms={"gain": [1, 10]})
 
 
 def test_an_array_needs_a_list_of_its_length():
@@ -286,12 +293,12 @@ def test_separate_samplers(each_device):
     declarations = (
         "layout(binding = 0) uniform texture2D a; layout(binding = 1) uniform sampler s[5];"
     )
-    k = kernel(
-        declarations + OUT, "y[i] = texture(sampler2D(a, s[i]), vec2(i < 4 ? 1.4 : 0.25, 0.5)).x;"
-    )
+    places = enumerate([1.4, 1.4, 1.4, 1.4, 0.25])
+    reads = (f"y[{n}] = texture(sampler2D(a, s[{n}]), vec2({x}, 0.5)).x;" for n, x in places)
+    k = kernel(declarations + OUT, "".join(reads))
     samplers = [gc.Sampler(address=x) for x in ("clamp", "repeat", "mirror", "border")]
     y = gc.empty(5)
-    k(gc.Image(np.float16([[1, 2, 3, 4]])), [*samplers, gc.Sampler("linear")], y, groups=5)
+    k(gc.Image(np.float16([[1, 2, 3, 4]])), [*samplers, gc.Sampler("linear")], y, groups=1)
     assert y.numpy().tolist() == [4, 2, 3, 0, 1.5]
 
 
@@ -450,6 +457,8 @@ def test_validation_follows_addresses(device):
     x, y = gc.asarray(X), gc.empty(8)
     report = missing_barrier(device, adder().bind(**add(x, y)), adder().bind(**add(y, gc.empty(8))))
     assert "reads through a device address what kernel 'k' writes through a device" in report
+    if vulkan.validation_layer_version() < FIRST_WITH_NAMED_SETTINGS:
+        return  # on lavapipe it is kept from checking addresses
     adder()(**add(x, gc.empty(7)))
     with pytest.raises(gc.ValidationError, match=r"(?i)kernel 'k'.*out.of.bounds"):
         device.scheduler.sync()
@@ -647,6 +656,12 @@ def test_a_kernel_that_writes_nothing_still_runs(device, capsys):
 def test_shared_memory_that_starts_as_zeros(each_device):
     k = kernel("shared float s[4] = {};" + OUT, "y[i] = s[i] + 1;", "EXT_null_initializer")
     assert_matches(k, reference=lambda: np.ones(4, np.float32), groups=4)
+
+
+def test_a_rounding_mode_is_a_feature_for_its_width():
+    mode = 'spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16);'
+    report = check_shader(glsl(mode + OUT, "y[0] = 1;", "EXT_spirv_intrinsics"))
+    assert report.demands.features == {"round_to_even16"}
 
 
 @pytest.mark.parametrize(

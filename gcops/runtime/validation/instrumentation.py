@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from gcops.spirv.editor import Editor
 from gcops.spirv.module import Instruction, Module, Place, instructions, located
-from gcops.spirv.opcodes import ACCESS_CHAINS, ATOMIC_UPDATES, STORES, Decoration, Op
+from gcops.spirv.opcodes import ACCESS_CHAINS, ATOMIC_UPDATES, STORES, Decoration, Op, Storage
 
 
 @lru_cache(maxsize=256)
@@ -29,6 +29,27 @@ def with_checked_atomics(spirv: bytes) -> bytes:
 def without_lines(spirv: bytes) -> bytes:
     editor = Editor(spirv)
     editor.remove(Op.LINE, Op.NO_LINE)
+    return editor.assemble()
+
+
+@lru_cache(maxsize=256)
+def with_unchecked_addresses(spirv: bytes) -> bytes:
+    """Hides accesses through device addresses from an old layer, which knows only OpAccessChain.
+
+    On an old lavapipe, that layer's check spins in inactive lanes until the driver ends all loops,
+    the shader's own included.
+    """
+    editor = Editor(spirv)
+    addresses = {
+        words[0]
+        for op, words in editor.declarations
+        if op == Op.TYPE_POINTER and words[1] == Storage.PHYSICAL_STORAGE_BUFFER
+    }
+    if not addresses:
+        return spirv
+    for n, (op, words) in enumerate(editor.functions):
+        if op == Op.ACCESS_CHAIN and words[0] in addresses:
+            editor.functions[n] = Instruction(Op.IN_BOUNDS_ACCESS_CHAIN, words)
     return editor.assemble()
 
 

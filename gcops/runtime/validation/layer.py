@@ -9,7 +9,11 @@ from weakref import WeakValueDictionary
 from gcops_native import vulkan
 
 from gcops.core.errors import ValidationError
-from gcops.runtime.validation.instrumentation import with_checked_atomics, without_lines
+from gcops.runtime.validation.instrumentation import (
+    with_checked_atomics,
+    with_unchecked_addresses,
+    without_lines,
+)
 from gcops.runtime.validation.loop_guards import with_loop_guards
 from gcops.runtime.validation.messages import Message, explain
 from gcops.spirv.shader import Shader
@@ -79,7 +83,7 @@ def _instrumented_code(spirv: bytes, on_cpu: bool) -> bytes:
     code = with_checked_atomics(spirv)
     # An old layer locates an access only by its instruction's index, which OpLine would shift.
     if _layer_is_old():
-        return without_lines(code)
+        return without_lines(with_unchecked_addresses(code) if on_cpu else code)
     return with_loop_guards(code) if on_cpu else code
 
 
