@@ -2,7 +2,7 @@
 
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,14 +146,15 @@ class BlockValues:
         what: str,
         value: Any,
         field: Field,
-        blocks: Iterable[int | None],
+        blocks: Sequence[int | None],
         addresses: list[Address],
     ) -> list[Any]:
         """Tensors are added to `addresses`, and stand as zeros until the dispatch is recorded."""
+        if not field.pointee and not self._is_address_as_integer(field, value):
+            count = len(blocks) * len(field.offsets)
+            return scalars_of(f"{self._name}: {what}", value, field.format, count)
         places = [(block, offset) for block in blocks for offset in field.offsets]
-        items = list(value) if isinstance(value, list | tuple) else [value]
-        if not field.pointee and not self._is_address_as_integer(field, items):
-            return scalars_of(f"{self._name}: {what}", value, field.format, len(places))
+        items = _items(value)
         if len(items) != len(places):
             raise ArgumentError(
                 f"{self._name}: {what} takes {len(places)} tensor(s), got {len(items)}"
@@ -165,13 +166,17 @@ class BlockValues:
                 addresses.append(Address(place, field.pointee, item))
         return [0] * len(places)
 
-    def _is_address_as_integer(self, field: Field, items: Iterable[Any]) -> bool:
+    def _is_address_as_integer(self, field: Field, value: Any) -> bool:
         """A shader may take a uint64_t, and cast it to a buffer reference."""
         return (
             field.format == "Q"
             and Capability.PHYSICAL_STORAGE_BUFFER_ADDRESSES in self._shader.interface.capabilities
-            and any(isinstance(x, Array) and not isinstance(x, Argument) for x in items)
+            and any(isinstance(x, Array) and not isinstance(x, Argument) for x in _items(value))
         )
+
+
+def _items(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def scalars_of(what: str, value: Any, code: str, count: int) -> list[Any]:

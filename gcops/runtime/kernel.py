@@ -81,6 +81,7 @@ class Kernel:
         self._bindings = tuple(
             x for x in self._shader.interface.bindings if x.type is not DescriptorType.UNIFORM_BLOCK
         )
+        self._has_unsized_arrays = any(x.length == UNSIZED for x in self._bindings)
 
     def __repr__(self) -> str:
         return f"Kernel({self.name!r})"
@@ -200,14 +201,14 @@ class Kernel:
 
     def _sized_for(self, arguments: Sequence[Sequence[Any]]) -> tuple[Shader, Requirements]:
         """An array of descriptors with no length gets that of its list."""
+        if not self._has_unsized_arrays:
+            return self._shader, self._requirements
         lengths = tuple(
             (variable, len(elements))
             for binding, elements in zip(self.bindings, arguments, strict=True)
             if binding.length == UNSIZED
             for variable in binding.variables
         )
-        if not lengths:
-            return self._shader, self._requirements
         shader = _resized(self._shader, lengths)
         return shader, _requirements(shader, self._specialization, self._requirements.features)
 
@@ -220,8 +221,9 @@ def missing_references(
 
 def _is_on_device(groups: Any) -> bool:
     """In a trace, a number or a NumPy array is an Array too, and the host reads those."""
-    is_host = isinstance(groups, Argument | HostArray | DimArray)
-    return isinstance(groups, Array) and groups.ndim > 0 and not is_host
+    if not isinstance(groups, Array) or isinstance(groups, Argument | HostArray | DimArray):
+        return False
+    return groups.ndim > 0
 
 
 def chosen_shader(compiled: glslang.Compiled, entry_point: str | None) -> Shader:

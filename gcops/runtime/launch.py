@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NoReturn
 
 from gcops.core.capabilities import Capabilities
@@ -16,7 +15,7 @@ from gcops.runtime.discovery import VECTOR_LOAD_BYTES
 from gcops.runtime.formats import channels_of
 from gcops.runtime.image import refuse_images_in_a_program
 from gcops.sanitizer.sites import Kind
-from gcops.spirv.descriptors import Binding, DescriptorType
+from gcops.spirv.descriptors import DescriptorType
 from gcops.spirv.requirements import Requirements
 from gcops.spirv.shader import Shader, Specialization
 
@@ -47,18 +46,16 @@ class Launch(Operator):
     def name(self) -> str:  # type: ignore[override]
         return self.kernel
 
-    @cached_property
+    @property
     def writes(self) -> tuple[int, ...]:  # type: ignore[override]
-        written = [not x.readonly for x in self._descriptors_with_memory()]
+        written = [not x.readonly for x in self.shader.interface.descriptors_with_memory]
         written += [x.written for x in self.resources.addresses] if self.resources else []
         return tuple(n for n, is_written in enumerate(written) if is_written)
 
-    def _descriptors_with_memory(self) -> list[Binding]:
-        return [x for x in self.shader.interface.descriptors if x.type.has_memory]
-
     def input_name(self, index: int) -> str:
         addresses = [x.name for x in self.resources.addresses] if self.resources else []
-        return [*map(str, self._descriptors_with_memory()), *addresses, "groups"][index]
+        descriptors = map(str, self.shader.interface.descriptors_with_memory)
+        return [*descriptors, *addresses, "groups"][index]
 
     def attributes(self) -> dict[str, Any]:
         groups = [repr(n) if is_dim(n) else n for n in self.groups]
@@ -87,7 +84,7 @@ class Launch(Operator):
         bound = inputs[:-1] if self._is_indirect else inputs
         # In a compiled program, the producer of a tensor may have chosen another layout for it.
         copies: dict[object, View] = {}
-        descriptors = len(self._descriptors_with_memory())
+        descriptors = len(self.shader.interface.descriptors_with_memory)
         for n, x in enumerate(bound):
             if (x.buffer, x.info) not in copies:
                 is_usable = n >= descriptors and _is_addressable(x)

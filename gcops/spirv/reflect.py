@@ -36,6 +36,10 @@ class Interface:
         return tuple(x for x in self.bindings for _ in range(x.descriptors))
 
     @cached_property
+    def descriptors_with_memory(self) -> tuple[Binding, ...]:
+        return tuple(x for x in self.descriptors if x.type.has_memory)
+
+    @cached_property
     def has_only_plain_buffers(self) -> bool:
         """Whether all its bindings are single storage buffers in set 0."""
         plain = DescriptorType.STORAGE_BUFFER, 0, None

@@ -659,7 +659,8 @@ def test_shared_memory_that_starts_as_zeros(each_device):
 
 
 def test_a_rounding_mode_is_a_feature_for_its_width():
-    mode = 'spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16);'
+    needs = 'extensions = ["SPV_KHR_float_controls"], capabilities = [4467]'
+    mode = f"spirv_execution_mode({needs}, 4462, 16);"  # RoundingModeRTE
     report = check_shader(glsl(mode + OUT, "y[0] = 1;", "EXT_spirv_intrinsics"))
     assert report.demands.features == {"round_to_even16"}
 
