@@ -99,10 +99,8 @@ class _Propagation:
             known[words[0]] = known.get(words[1])
         elif op == Op.FUNCTION_CALL:
             known[words[1]] = self.result_of(words[2], tuple(map(known.get, words[3:])))
-        elif op == Op.LOAD and words[2] not in summary.lent:
-            known[words[1]] = known.get(words[2])
-        elif op == Op.BITCAST and words[0] in self._plain_types:
-            known[words[1]] = known.get(words[2])
+        elif op in (Op.LOAD, Op.BITCAST) and words[0] in self._plain_types:
+            known[words[1]] = None if words[2] in summary.lent else known.get(words[2])
         elif (op in UNSIGNED or op in SIGNED) and words[0] in self._plain_types:
             known[words[1]] = _operate(op, [known.get(x) for x in words[2:]])
         elif op in MATRIX_CALLBACKS:

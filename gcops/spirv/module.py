@@ -2,16 +2,19 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from gcops.core.errors import ShaderError
 from gcops.spirv.opcodes import CONSTANTS, TYPES, Op
 
 MAGIC = 0x07230203
 HEADER_WORDS = 5
+
+# Of a name or a decoration: an ID, or a struct's ID and a member's number.
+Target: TypeAlias = int | tuple[int, int]
 
 
 class Instruction(NamedTuple):
@@ -104,12 +107,29 @@ def located(spirv: bytes) -> Iterator[tuple[Instruction, Place | None]]:
             yield instruction, place
 
 
-class Module:
-    """Names and decorations are keyed by an ID, or by a struct's ID and a member's number."""
+class Names(Mapping[Target, str]):
+    """Decodes a name when it is asked for. Most are of locals, and never are."""
 
+    def __init__(self) -> None:
+        self.words: dict[Target, tuple[int, ...]] = {}
+
+    def __getitem__(self, target: Target) -> str:
+        return literal_string(self.words[target])
+
+    def __contains__(self, target: object) -> bool:
+        return target in self.words
+
+    def __iter__(self) -> Iterator[Target]:
+        return iter(self.words)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+
+class Module:
     def __init__(self, spirv: bytes) -> None:
-        self.names: dict[int | tuple[int, int], str] = {}
-        self.decorations: dict[int | tuple[int, int], dict[int, int]] = defaultdict(dict)
+        self.names = Names()
+        self.decorations: dict[Target, dict[int, int]] = defaultdict(dict)
         self.definitions: dict[int, Definition] = {}
         self.others: dict[int, list[tuple[int, ...]]] = defaultdict(list)
         for op, words in instructions(spirv):
@@ -120,9 +140,9 @@ class Module:
 
     def _read(self, op: int, words: tuple[int, ...]) -> None:
         if op == Op.NAME:
-            self.names[words[0]] = literal_string(words[1:])
+            self.names.words[words[0]] = words[1:]
         elif op == Op.MEMBER_NAME:
-            self.names[words[0], words[1]] = literal_string(words[2:])
+            self.names.words[words[0], words[1]] = words[2:]
         elif op == Op.DECORATE:
             self.decorations[words[0]][words[1]] = words[-1]
         elif op == Op.MEMBER_DECORATE:

@@ -101,7 +101,7 @@ value quotient(value a, value b) {
 
 value square_root(value a) {
     int exponent = scale_of(a) >> 1;
-    precise value x = a * power_of_two(-2 * exponent), estimate = sqrt(x);
+    precise value x = a * power_of_two(-2 * exponent), estimate = sqrt(x < 0 ? 0 : x);
     value2 r = candidates(estimate, residual(x, estimate, estimate) / (2 * estimate));
     if (r[0] != r[1] && abs(residual(x, r[1], r[1])) < abs(residual(x, r[0], r[0]))) r[0] = r[1];
     precise value root = r[0] * power_of_two(exponent);
