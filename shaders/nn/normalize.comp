@@ -64,27 +64,30 @@ float log_of_one_plus(float x) {
     return x < 0.5 ? series : log(1 + x);
 }
 
-void subtract_largest() {
+// Returns 0, or NaN for a row whose results are all NaN: exp() need not pass a NaN on.
+float subtract_largest() {
     vec4 maxima = held[0];
     EACH_ITEM maxima = combine(COMBINE_MAX, maxima, held[item]);
     float largest = WIDTH == 4 ? combine_components(COMBINE_MAX, maxima) : maxima.x;
     largest = combine_row(COMBINE_MAX, largest);
     EACH_ITEM held[item] -= largest;
+    precise float zero_or_nan = largest - largest;
+    return zero_or_nan;
 }
 
 void softmax() {
-    subtract_largest();
+    float zero_or_nan = subtract_largest();
     EACH_ITEM held[item] = exp(held[item]);
     SUM_OVER_ROW(total, held[item]);
-    EACH_ITEM held[item] *= 1 / total;
+    EACH_ITEM held[item] *= 1 / (total + zero_or_nan);
 }
 
 // The largest element's term, 1, is kept out of the sum, where it would swamp small ones.
 void log_softmax() {
-    subtract_largest();
+    float zero_or_nan = subtract_largest();
     SUM_OVER_ROW(largest_count, vec4(equal(held[item], vec4(0))));
     SUM_OVER_ROW(rest, mix(exp(held[item]), vec4(0), equal(held[item], vec4(0))));
-    precise float excess = rest + (largest_count - 1);
+    precise float excess = rest + (largest_count - 1) + zero_or_nan;
     float logarithm = isnan(excess) ? excess : log_of_one_plus(excess);
     EACH_ITEM held[item] -= logarithm;
 }

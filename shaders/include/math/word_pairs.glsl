@@ -69,12 +69,13 @@ WordPair quotient(WordPair a, WordPair b) {
     return negated_if(is_negative(a) != is_negative(b), bits);
 }
 
-// Converts the top 32 bits, the last of which is set if any bit below was. That rounds only once.
+// Converts the top 31 bits, the last of which is set if any bit below was. That rounds only once.
+// With 32 bits, SwiftShader would round twice.
 float to_float(WordPair x) {
     WordPair size = magnitude(x);
-    uint dropped = findMSB(size.high) + 1;
+    uint dropped = size.high != 0 ? findMSB(size.high) + 2 : size.low >> 31;
     WordPair top = shifted_right(size, dropped, 0);
-    float rounded = float(top.low | uint(shifted_left(top, dropped) != size));
+    float rounded = float(int(top.low) | int(shifted_left(top, dropped) != size));
     return ldexp(is_negative(x) ? -rounded : rounded, int(dropped));
 }
 
