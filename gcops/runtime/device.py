@@ -64,9 +64,11 @@ class Device:
         # The layer rewrites shaders, so its pipelines stay out of the cache.
         entry = None if validate else disk_cache(self.info)
         cached = (entry and entry.read()) or b""
-        with _opening, layer_settings() if validate else nullcontext():
+        with _opening, layer_settings(checks_bounds=not sanitize) if validate else nullcontext():
             self._queue = _open_queue(self.info, self.validate, cached)
-        self._pipelines = Pipelines(self._queue, self.validate, self.info.kind == "CPU")
+        self._pipelines = Pipelines(
+            self._queue, self.validate, self.sanitize, self.info.kind == "CPU"
+        )
         if entry:
             weakref.finalize(self, self._pipelines.save, entry, len(cached))
 

@@ -62,12 +62,14 @@ def build(
 
 
 class Pipelines:
-    def __init__(self, queue: vulkan.Queue, validating: bool, on_cpu: bool) -> None:
+    def __init__(
+        self, queue: vulkan.Queue, validating: bool, sanitizing: bool, on_cpu: bool
+    ) -> None:
         self._queue = queue
 
         @lru_cache(maxsize=MAX_PIPELINES)
         def get(shader: Shader, constants: Specialization, subgroup_size: int) -> vulkan.Pipeline:
-            spirv = instrumented(shader, on_cpu) if validating else shader.spirv
+            spirv = instrumented(shader, on_cpu, not sanitizing) if validating else shader.spirv
             return build(queue, shader, spirv, constants, subgroup_size)
 
         self.get = get

@@ -94,7 +94,7 @@ def _checks_for(info: DeviceInfo) -> Checks:
     text = os.environ.get("GCOPS_LOOP_BUDGET") or str(LOOP_BUDGET)
     if not (text.isdecimal() and 0 < int(text) < 2**31):
         raise ArgumentError(f"GCOPS_LOOP_BUDGET is a count from 1 to 2^31 - 1, got {text!r}")
-    mesa = re.match(r"llvmpipe Mesa (\d+)", info.driver)
-    if mesa and int(mesa[1]) < FIRST_MESA_WITH_ENDLESS_LOOPS:
-        return Checks(frozenset(Kind), min(int(text), OLD_LAVAPIPE_LOOP_BUDGET), True)
-    return Checks(frozenset(Kind), int(text))
+    lavapipe = re.match(r"llvmpipe Mesa (\d+)", info.driver)
+    ends_loops = lavapipe is not None and int(lavapipe[1]) < FIRST_MESA_WITH_ENDLESS_LOOPS
+    budget = min(int(text), OLD_LAVAPIPE_LOOP_BUDGET) if ends_loops else int(text)
+    return Checks(frozenset(Kind), budget, ends_loops, needs_fences=not lavapipe)

@@ -42,6 +42,7 @@ class Checks(NamedTuple):
     kinds: frozenset[Kind] = frozenset()
     loop_budget: int = 0
     driver_ends_loops: bool = False
+    needs_fences: bool = True
     inputs_may_be_written: bool = True  # through another binding; if not, reading them is no race
 
 
@@ -142,6 +143,7 @@ class _Rewrite:
             "HAS_STEPS": is_checking and (order.has_subgroup_barriers or order.has_releases),
             "LOOP_BUDGET": checks.loop_budget,
             "DRIVER_ENDS_LOOPS": checks.driver_ends_loops,
+            "NEEDS_FENCES": checks.needs_fences,
         }
 
     def _wrap_entry_point(self) -> None:
@@ -152,6 +154,8 @@ class _Rewrite:
         if self._checks.kinds and self._synchronization.has_subgroup_barriers:
             out.call("note_subgroup")
         out.value(Op.FUNCTION_CALL, void, self._entry)
+        if self._checks.kinds and self._synchronization.has_barriers:
+            out.call("check_none_waits")
         out.call("finish")
         out.add(Op.RETURN)
         out.add(Op.FUNCTION_END)

@@ -58,7 +58,7 @@ class Synchronization:
         self._note_fence(instruction)
         scope = out.types.integer(words[0]) if op == Op.CONTROL_BARRIER else None
         if scope == Scope.WORKGROUP:
-            text = "reaches a barrier that some invocations of its workgroup do not"
+            text = "has a barrier that only part of a workgroup reaches"
             site = out.site(Kind.DIVERGENT_BARRIER, text)
             out.call("before_barrier", site)
             out.code.append(instruction)

@@ -57,6 +57,7 @@ void main() {
     access_buffer_rows(0, 0, 0, 0, 0, 4, 1, 4, 0);
     before_barrier(0);
     after_barrier(0);
+    check_none_waits();
     after_subgroup_barrier();
     note_fence(0);
     note_release();

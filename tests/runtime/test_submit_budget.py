@@ -349,4 +349,6 @@ def test_shaders_know_their_workgroup_only_by_its_linear_index():
     folder = Path(__file__).parents[2] / "shaders"
     use = re.compile(r"gl_(WorkGroupID|GlobalInvocationID|NumWorkGroups)(?!\.z)")
     sources = [*folder.rglob("*.comp"), *folder.rglob("*.glsl")]
-    assert [x.name for x in sources if use.search(x.read_text())] == ["grid.glsl"]
+    users = [x for x in sources if use.search(x.read_text())]
+    # A sanitized dispatch is never divided.
+    assert [x.name for x in users if x.parent.name != "sanitizer"] == ["grid.glsl"]

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.needs_tools
 
 SHARED = "shared uint s[64]; shared vec4 v[64]; shared uint flag;"
 BYTES = "layout(binding = 0) buffer Bytes { uint8_t bytes[]; };"
+VECTORS = "layout(binding = 0) buffer Vectors { uvec4 wide[]; };"
 ALIAS = "layout(binding = 1) readonly buffer X { uint x[]; };"
 FUNCTIONS = """struct Pair { uint a, b; }; uint global;
 void set_a(out Pair p) { p.a = 1; } uint b_of(Pair p) { return p.b; }
@@ -56,6 +57,10 @@ FAULTS = {
         BYTES,
     ),
     "an early return": ("if (t == 9) return; barrier();", "divergent barrier: "),
+    "a last subgroup that ends first": (
+        "if (t > 5) return; for (int n = zero; n < 2; ++n) barrier();",
+        "divergent barrier: ",
+    ),
     "two barriers": ("if (t < 32) barrier(); else { y[t] = 0; barrier(); }", "divergent barrier: "),
     "past a buffer": ("y[200 + t] = 1;", "out of bounds: .* 'y' at index 256, of 256"),
     "an index that wraps its offset": ("y[(1 << 30) + zero] = 1;", "out of bounds: .*1073741824"),
@@ -132,12 +137,18 @@ IDIOMS = {
         "if (flag == 1) atomicAdd(y[0], y[64 + t] + y[128 + t]);",
         128,
     ),
+    "a vector from one invocation": ("if (t == 0 && g == 0) wide[0] = uvec4(6);", 6, VECTORS),
     "neighbouring bytes": ("bytes[g * 64 + t] = uint8_t(t);", 0x03020100, BYTES),
     "in place": ("y[g * 64 + t] = x[g * 64 + t] + 3;", 3, ALIAS),
     "a partly written vector": ("v[t].xy = vec2(2); vec4 a = v[t]; y[0] = uint(a.x * a.y);", 4),
     "a partly written struct": ("Pair p; set_a(p); y[0] = copied(p).a;", 1),
     "an unwritten value that is not chosen": ("uint a; if (t < 9) a = 4; y[0] = t < 9 ? a : 4;", 4),
     "modf writes its argument": ("float whole; modf(zero + 2.5, whole); y[0] = uint(whole);", 2),
+    "a function that specialization turns off": (
+        "y[0] = USED ? twice(t) : 5;" + "\n++t;" * 200,  # some line's number is one of its IDs
+        5,
+        "layout(constant_id = 0) const bool USED = false; uint twice(uint x) { return 2 * x; }",
+    ),
     "a guarded division": ("y[0] = t == 0 ? 1 : t / t;", 1),
     "a loop within the budget": ("uint n = 0; while (n < 900 + zero) ++n; y[0] = n;", 900),
 }

@@ -16,6 +16,7 @@ from gcops.runtime.validation.instrumentation import (
 )
 from gcops.runtime.validation.loop_guards import with_loop_guards
 from gcops.runtime.validation.messages import Message, explain
+from gcops.spirv.opcodes import Capability
 from gcops.spirv.shader import Shader
 
 # The layer's notices about its own settings and speed. Any other message is an error.
@@ -33,30 +34,38 @@ SETTINGS = {
     "VK_LAYER_GPUAV_POST_PROCESS_DESCRIPTOR_INDEXING": "0",  # slow; gcops checks the types
     "VK_LAYER_DUPLICATE_MESSAGE_LIMIT": "0",
 }
-OLDER_SETTINGS = {
-    "VK_LAYER_ENABLES": os.pathsep.join(
-        [
-            "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-            "VALIDATION_CHECK_ENABLE_SYNCHRONIZATION_VALIDATION_QUEUE_SUBMIT",
-            "VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT",
-        ]
-    ),
-    "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
-}
+OLDER_SYNCHRONIZATION = (
+    "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+    "VALIDATION_CHECK_ENABLE_SYNCHRONIZATION_VALIDATION_QUEUE_SUBMIT",
+)
+OLDER_BOUNDS_CHECKS = ("VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT",)
 
 _shaders: WeakValueDictionary[int, Shader] = WeakValueDictionary()
 
 
+def _settings(checks_bounds: bool) -> dict[str, str]:
+    if not _layer_is_old():
+        return SETTINGS | {"VK_LAYER_GPUAV_DESCRIPTOR_CHECKS": str(int(checks_bounds))}
+    enabled = OLDER_SYNCHRONIZATION + (OLDER_BOUNDS_CHECKS if checks_bounds else ())
+    return {
+        "VK_LAYER_ENABLES": os.pathsep.join(enabled),
+        "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
+    }
+
+
 @contextmanager
-def layer_settings() -> Iterator[None]:
-    """Sets the variables that the layer reads while an instance is made."""
+def layer_settings(checks_bounds: bool) -> Iterator[None]:
+    """Sets the variables that the layer reads while an instance is made.
+
+    The sanitizer checks bounds itself. The layer would check its shadow too, which is very slow.
+    """
     if not vulkan.validation_layer_version():
         raise ValidationError(
             "validation needs the Khronos validation layer, which is not installed: "
             "`apt-get install vulkan-validationlayers`, or `vulkan-validation-layers` "
             "from conda-forge"
         )
-    settings = OLDER_SETTINGS if _layer_is_old() else SETTINGS
+    settings = _settings(checks_bounds)
     before = {name: os.environ[name] for name in settings if name in os.environ}
     os.environ.update(settings)
     try:
@@ -72,9 +81,14 @@ def _layer_is_old() -> bool:
     return vulkan.validation_layer_version() < FIRST_WITH_NAMED_SETTINGS
 
 
-def instrumented(shader: Shader, on_cpu: bool) -> bytes:
+def instrumented(shader: Shader, on_cpu: bool, checks_bounds: bool) -> bytes:
     """Remembers `shader`, so that messages can name its bindings, and returns the code to run."""
     _shaders[id(shader)] = shader
+    if not (
+        checks_bounds
+        or Capability.PHYSICAL_STORAGE_BUFFER_ADDRESSES in shader.interface.capabilities
+    ):
+        return shader.spirv
     return _instrumented_code(shader.spirv, on_cpu)
 
 

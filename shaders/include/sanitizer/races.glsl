@@ -59,21 +59,19 @@ uint inverted(Format format, uint token) {
     return token ^ (~0u << format.group | (1 << format.epoch) - (1 << format.thread));
 }
 
+// The `n`-th of a cell's tokens, or 0.
+uint token_at(Access access, uint cell, uint n) {
+    uint token = peek(cell + 1 + n);
+    return n % 2 == 1 && token != 0 ? inverted(access.format, token) : token;
+}
+
+// Whether `token` is another invocation's, with no workgroup barrier between it and this access.
 bool is_concurrent(Access access, uint token) {
     uint differing = token ^ access.token;
     bool in_other_group = differing >> access.format.group != 0;
     bool in_same_epoch = differing >> access.format.epoch == 0;
     bool in_other_thread = differing >> access.format.thread != 0;
-    bool is_unordered = in_other_group || in_same_epoch && in_other_thread;
-    if (!is_unordered) return false;
-    if (!in_other_group && !access.has_own_epoch) {
-        is_too_large = true;
-        return false;
-    }
-    if (!HAS_STEPS) return true;
-    Accessor other = accessor_of(access.format, token);
-    if (access.is_shared) other.group = group_number();
-    return !is_ordered_by_steps(other);
+    return token != 0 && (in_other_group || in_same_epoch && in_other_thread);
 }
 
 // Whether `writer` stored the value that this access stores. `earlier` is the stamp that it met.
@@ -86,6 +84,20 @@ bool wrote_the_same(Access access, uint cell, uint writer, uint earlier) {
     return at_same_clock || earlier == 0 || ((earlier ^ access.stamp) & MIXED_VALUES) == 0;
 }
 
+// For a concurrent `token` of a conflicting `kind`.
+void judge(Access access, uint cell, uint position, uint token, uint kind, uint earlier_stamp) {
+    Accessor other = accessor_of(access.format, token);
+    if (access.is_shared) other.group = group_number();
+    if (other.group == group_number() && !access.has_own_epoch) {
+        is_too_large = true;
+        return;
+    }
+    if (HAS_STEPS && is_ordered_by_steps(other)) return;
+    bool both_write = access.how == ACCESS_WRITE && kind == ACCESS_WRITE;
+    if (both_write && wrote_the_same(access, cell, token, earlier_stamp)) return;
+    find_if(true, RACE, access.site, uvec4(position, other.access, other.group, other.thread));
+}
+
 // Enters an access in one cell and looks for a race. Returns whether the cell had been written.
 bool touch(Access access, uint cell, uint position) {
     uint how = access.how, earlier_stamp = 0, earlier_token = 0;
@@ -95,31 +107,31 @@ bool touch(Access access, uint cell, uint position) {
         if (earlier_stamp != 0 && differing != 0 && differing <= MIXED_VALUES) {
             atomicMax(shadow[cell], access.stamp | MIXED_VALUES);
         }
-        memoryBarrierBuffer();
+        fence();
     }
     if (how != ACCESS_ATOMIC_LOAD) {
         earlier_token = atomicMax(shadow[cell + 1 + 2 * how], access.token);
         atomicMax(shadow[cell + 2 + 2 * how], inverted(access.format, access.token));
     }
-    memoryBarrierBuffer();
+    fence();
 
-    // A loop, and not six calls: a driver inlines all calls before it drops the needless ones.
     bool was_written = how == ACCESS_ATOMIC && earlier_token != 0;
-    uint other = 0;
+    uint suspects = 0;
     [[unroll]] for (uint n = 0; n < CELL_WORDS - 1; ++n) {
         uint kind = n / 2;
         if (kind == how && how != ACCESS_WRITE) continue;
-        uint token = peek(cell + 1 + n);
+        uint token = token_at(access, cell, n);
         was_written = was_written || kind != ACCESS_READ && token != 0;
-        if (token == 0 || how == ACCESS_ATOMIC_LOAD && kind != ACCESS_WRITE) continue;
-        if (n % 2 == 1) token = inverted(access.format, token);
-        if (!is_concurrent(access, token)) continue;
-        bool both_write = how == ACCESS_WRITE && kind == ACCESS_WRITE;
-        if (!both_write || !wrote_the_same(access, cell, token, earlier_stamp)) other = token;
+        bool conflicts = how != ACCESS_ATOMIC_LOAD || kind == ACCESS_WRITE;
+        suspects |= uint(conflicts && is_concurrent(access, token)) << n;
     }
-    Accessor found = accessor_of(access.format, other);
-    uint group = access.is_shared ? group_number() : found.group;
-    find_if(other != 0, RACE, access.site, uvec4(position, found.access, group, found.thread));
+    // The rare path stays one loop, since every access in the shader gets a copy of it.
+    [[dont_unroll]] for (; suspects != 0; suspects &= suspects - 1) {
+        count_own_iterations(1);
+        uint n = findLSB(suspects), token = token_at(access, cell, n);
+        if (!is_concurrent(access, token)) continue;
+        judge(access, cell, position, token, n / 2, earlier_stamp);
+    }
     return was_written;
 }
 

@@ -15,6 +15,8 @@ layout(constant_id = 9) const bool HAS_STEPS = false;
 layout(constant_id = 10) const uint LOOP_BUDGET = 0;
 // The driver ends loops after a fixed count, to which the sanitizer's own loops add.
 layout(constant_id = 11) const bool DRIVER_ENDS_LOOPS = false;
+// lavapipe's atomics are sequentially consistent, and Mesa 22's takes a fence for a barrier.
+layout(constant_id = 12) const bool NEEDS_FENCES = true;
 
 // The host clears the shadow before each dispatch, and writes its header (native/shadow.hpp).
 layout(binding = 1) buffer Shadow { uint shadow[]; };
@@ -44,10 +46,11 @@ const uint CELL_WORDS = HAS_ATOMICS ? 7 : 5;
 
 // Words of a workgroup's state.
 const uint ARRIVALS = 0;  // two, for even and odd barriers
-const uint FENCED = 2;
-const uint ACQUIRED = 3;
-const uint RELEASED_EPOCH = 4;
-const uint SUBGROUP_OF = 5;  // for each invocation, as is the next
+const uint LATEST_BARRIER = 2;
+const uint FENCED = 3;
+const uint ACQUIRED = 4;
+const uint RELEASED_EPOCH = 5;
+const uint SUBGROUP_OF = 6;  // for each invocation, as is the next
 const uint RELEASED_CLOCK = SUBGROUP_OF + (HAS_STEPS ? THREADS : 0);
 const uint FIRST_SHARED_CELL = RELEASED_CLOCK + (HAS_STEPS ? THREADS : 0);
 const bool HAS_STATE = HAS_BARRIERS || HAS_STEPS || SHARED_CELLS > 0;
@@ -72,6 +75,10 @@ uint state_of(uint group) {
     if (group < header[WORKGROUPS]) return header[FIRST_WORKGROUP] + group * WORKGROUP_WORDS;
     is_too_large = true;
     return 0;
+}
+
+void fence() {
+    if (NEEDS_FENCES) memoryBarrierBuffer();
 }
 
 uint peek(uint word) { return atomicLoad(shadow[word], gl_ScopeDevice, 0, 0); }

@@ -26,13 +26,17 @@ uint weight_of(uint site) { return site * 0x9E3779B1u | 1; }
 
 void before_barrier(const uint site) {
     uint state = state_of(group_number());
-    if (state != 0) atomicAdd(shadow[state + ARRIVALS + epoch % 2], weight_of(site));
-    memoryBarrierBuffer();
+    if (state != 0) {
+        poke(state + LATEST_BARRIER, site);
+        fence();
+        atomicAdd(shadow[state + ARRIVALS + epoch % 2], weight_of(site));
+    }
+    fence();
 }
 
 // This counter can't change until all invocations have passed the next barrier too.
 void after_barrier(const uint site) {
-    memoryBarrierBuffer();
+    fence();
     uint state = state_of(group_number());
     uint expected = expected_arrivals.x + THREADS * weight_of(site);
     bool diverges = state != 0 && peek(state + ARRIVALS + epoch % 2) != expected;
@@ -40,6 +44,14 @@ void after_barrier(const uint site) {
     expected_arrivals = uvec2(expected_arrivals.y, expected);
     ++epoch;
     step = 0;
+}
+
+// At an invocation's end. Those that wait for it may never get past their barrier to say so.
+void check_none_waits() {
+    uint state = state_of(group_number());
+    if (state == 0 || peek(state + ARRIVALS + epoch % 2) == expected_arrivals.x) return;
+    fence();
+    find_if(true, DIVERGENT_BARRIER, peek(state + LATEST_BARRIER), uvec4(0));
 }
 
 void note_subgroup() {
@@ -64,14 +76,14 @@ void note_release() {
     ++step;
     poke(state + RELEASED_CLOCK + gl_LocalInvocationIndex, clock_of(epoch, step));
     atomicMax(shadow[state + RELEASED_EPOCH], epoch);
-    memoryBarrierBuffer();
+    fence();
 }
 
 // After an atomic whose result is used.
 void note_acquire() {
     uint state = state_of(group_number());
     if (state != 0) poke(state + ACQUIRED, 1);
-    memoryBarrierBuffer();
+    fence();
 }
 
 // For an access that no workgroup barrier has ordered. Any acquire counts as seeing any release:
