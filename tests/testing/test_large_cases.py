@@ -2,15 +2,13 @@
 
 import numpy as np
 import pytest
+from planning import built_in_shaders, planning_only
 
-import gcops as gc
 from gcops.core import tuning
 from gcops.core.capabilities import FEATURES, Capabilities
 from gcops.core.dtypes import FLOAT16, FLOAT32
-from gcops.lowering.builder import PlanBuilder
 from gcops.ops.linalg import tiles
 from gcops.testing.cases import all_cases
-from gcops.testing.checks import OWN_SHADERS
 from gcops.testing.compare import assert_same
 from gcops.testing.large_cases import large_cases
 from gcops.testing.program_cases import program_cases
@@ -26,21 +24,9 @@ LARGE_GPU = {
 
 
 @pytest.fixture
-def planned(device, monkeypatch):
-    """The dispatches that are planned from now on. None of them is built or run."""
-    steps, dispatch = [], PlanBuilder.dispatch
-
-    def record(plan, *arguments, **options):
-        dispatch(plan, *arguments, **options)
-        steps.append(plan.steps[-1])
-        plan.steps[-1] = plan.steps[-1]._replace(groups=(0, 0, 0))
-
-    monkeypatch.setattr(PlanBuilder, "dispatch", record)
-    # nonzero plans its second part from a count that it reads back.
-    monkeypatch.setattr(gc.Tensor, "numpy", lambda x, padded=False: np.ones(x.shape, x.dtype))
-    device._executables.clear()
-    yield steps
-    device._executables.clear()
+def planned(device):
+    with planning_only(device) as steps:
+        yield steps
 
 
 @pytest.mark.extended
@@ -51,8 +37,7 @@ def test_a_large_gpus_cases_reach_every_shader(device, planned, monkeypatch):
     for case in cases:
         case.run(device)
 
-    built = {path.name.partition(".")[0] for path in OWN_SHADERS.rglob("*.spv")}
-    assert {step.shader.name for step in planned} == built - {"library"}  # the sanitizer's
+    assert {step.shader.name for step in planned} == built_in_shaders()
 
 
 @pytest.mark.extended
