@@ -1,6 +1,6 @@
 """Writes the instrumented functions, an instruction at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from gcops.sanitizer.sites import Kind, Site, Sites
@@ -35,6 +35,9 @@ class Emitter:
             for _, words in (*values, *editor.functions)
             if len(words) > 1 and words[0] in declared
         }
+
+    def results_in(self, code: Iterable[Instruction]) -> set[int]:
+        return {x[1] for _, x in code if len(x) > 1 and self.type_of.get(x[1]) == x[0]}
 
     def add(self, op: int, *words: int) -> None:
         self.code.append(Instruction(op, words))

@@ -59,11 +59,15 @@ class Sites:
     shared_accesses: list[Access] = field(default_factory=list)
     buffer_accesses: list[Access] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)  # that an unwritten value can come from
-    unchecked: dict[str, None] = field(default_factory=dict)  # what the sanitizer can't follow
+    unchecked: list[str] = field(default_factory=list)  # what the sanitizer can't follow
 
     def add(self, site: Site | Print) -> int:
         self.checks.append(site)
         return len(self.checks)
+
+    def note_unchecked(self, what: str) -> None:
+        if what not in self.unchecked:
+            self.unchecked.append(what)
 
     def origin(self, variable: str) -> int:
         if variable not in self.variables:

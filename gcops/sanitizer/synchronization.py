@@ -1,6 +1,7 @@
 """Instruments barriers, fences and atomics: what orders the accesses of two invocations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from gcops.sanitizer.emitter import Emitter
 from gcops.sanitizer.sites import Kind
@@ -68,19 +69,16 @@ class Synchronization:
             if scope == Scope.SUBGROUP:
                 out.call("after_subgroup_barrier")
 
-    def before_access(self, access: Instruction) -> None:
-        if self.has_releases and access.op in ATOMICS and access.op != Op.ATOMIC_LOAD:
+    @contextmanager
+    def around(self, access: Instruction) -> Iterator[None]:
+        """For emitting an access, which if atomic may release before it and acquire after it."""
+        op, words = access
+        synchronizes = self.has_releases and op in ATOMICS
+        if synchronizes and op != Op.ATOMIC_LOAD:
             self._note_fence(access)
             self._out.call("note_release")
-
-    def after_access(self, access: Instruction) -> None:
-        op, words = access
-        if (
-            self.has_releases
-            and op in ATOMICS
-            and op != Op.ATOMIC_STORE
-            and words[1] in self._used_results
-        ):
+        yield
+        if synchronizes and op != Op.ATOMIC_STORE and words[1] in self._used_results:
             self._out.call("note_acquire")
 
     def _note_fence(self, instruction: Instruction) -> None:

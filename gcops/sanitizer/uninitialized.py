@@ -8,7 +8,8 @@ in which it was never written. Moves carry origins along, and any other instruct
 from collections.abc import Mapping, Sequence
 
 from gcops.sanitizer import taint
-from gcops.sanitizer.accesses import Accesses, Checked
+from gcops.sanitizer.accesses import Checked
+from gcops.sanitizer.bounds import scalar_offset
 from gcops.sanitizer.emitter import Emitter
 from gcops.sanitizer.functions import Function
 from gcops.sanitizer.pointers import LOCAL, Pointer, name_of
@@ -36,12 +37,11 @@ class Origins:
     def __init__(
         self,
         out: Emitter,
-        accesses: Accesses,
         pointers: Mapping[int, Pointer],
         functions: Sequence[Function],
         entry: Function,
     ) -> None:
-        self._out, self._types, self._accesses, self._pointers = out, out.types, accesses, pointers
+        self._out, self._types, self._pointers = out, out.types, pointers
         self._parameters = {function.id: function.parameters for function in functions}
         self._values: dict[int, list[int]] = {}
         self._arrays: dict[int, int] = {}  # the origins of a variable, a parameter or a result
@@ -85,9 +85,7 @@ class Origins:
         if any(
             (self._types.scalars(self._pointers[x].root_type) or 0) > MAX_SCALARS for x in sources
         ):
-            self._out.sites.unchecked[f"unwritten local arrays of over {MAX_SCALARS} scalars"] = (
-                None
-            )
+            self._out.sites.note_unchecked(f"unwritten local arrays of over {MAX_SCALARS} scalars")
         return sources | {x for x, storage in bare.items() if storage == Storage.WORKGROUP}
 
     # What the walk over the code calls
@@ -221,7 +219,7 @@ class Origins:
         if pointer.storage in LOCAL and op == Op.STORE:
             self._write_through(pointer, self._of(words[1]))
         elif pointer.storage in LOCAL:
-            offset = self._accesses.scalar_offset(pointer)
+            offset = scalar_offset(self._out, pointer)
             self._values[words[1]] = self._read(pointer.root, offset, self._sizes[words[1]])
         elif unwritten is None or op in (Op.STORE, Op.ATOMIC_STORE, Op.COOPERATIVE_MATRIX_STORE):
             return
@@ -256,7 +254,7 @@ class Origins:
         return self._types.scalars(self._types.operands(self._out.type_of[pointer])[1]) or 0
 
     def _write_through(self, pointer: Pointer, origins: Sequence[int]) -> None:
-        self._write(pointer.root, self._accesses.scalar_offset(pointer), origins)
+        self._write(pointer.root, scalar_offset(self._out, pointer), origins)
 
     # No function calls itself, so one array for each parameter and result serves all calls.
 
@@ -268,7 +266,7 @@ class Origins:
                 used.append(argument)
             elif self._is_tainted_local(argument):
                 pointer = self._pointers[argument]
-                offset = self._accesses.scalar_offset(pointer)
+                offset = scalar_offset(self._out, pointer)
                 self._write(
                     parameter, self._clean, self._read(pointer.root, offset, self._sizes[parameter])
                 )
