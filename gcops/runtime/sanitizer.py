@@ -23,7 +23,6 @@ from gcops.spirv.shader import Shader
 LOOP_BUDGET = 1 << 19  # iterations of all loops, for each invocation
 # Before Mesa 26, lavapipe may end an invocation's loops in silence after 65,535 iterations.
 FIRST_MESA_WITH_ENDLESS_LOOPS = 26
-OLD_LAVAPIPE_LOOP_BUDGET = 60_000
 MAX_REWRITTEN = 2048
 
 _log = logging.getLogger("gcops")
@@ -96,5 +95,4 @@ def _checks_for(info: DeviceInfo) -> Checks:
         raise ArgumentError(f"GCOPS_LOOP_BUDGET is a count from 1 to 2^31 - 1, got {text!r}")
     lavapipe = re.match(r"llvmpipe Mesa (\d+)", info.driver)
     ends_loops = lavapipe is not None and int(lavapipe[1]) < FIRST_MESA_WITH_ENDLESS_LOOPS
-    budget = min(int(text), OLD_LAVAPIPE_LOOP_BUDGET) if ends_loops else int(text)
-    return Checks(frozenset(Kind), budget, ends_loops, needs_fences=not lavapipe)
+    return Checks(frozenset(Kind), int(text), ends_loops, needs_fences=not lavapipe)

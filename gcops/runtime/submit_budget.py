@@ -32,7 +32,7 @@ INTEGRATED = {
     0x10005: (400, 30),  # Apple, under Mesa
 }
 CPU = 10, 2
-COMPUTE_UNIT = 50, 4  # of a discrete GPU
+COMPUTE_UNIT = 50, 4
 FEW_COMPUTE_UNITS = 16  # for a driver that doesn't say
 BUS_BYTES = 2e9
 
@@ -84,5 +84,7 @@ def _speed(info: DeviceInfo) -> vulkan.Speed:
         flops, nbytes = (x * 1e9 * units for x in COMPUTE_UNIT)
         return vulkan.Speed(DISCRETE_DISPATCHES, flops, nbytes, BUS_BYTES)
     rates = CPU if info.kind == "CPU" else INTEGRATED.get(info._adapter.vendor, SLOWEST)
+    if units := info.limits["compute_units"]:  # NVIDIA's and AMD's, which range from tiny to large
+        rates = COMPUTE_UNIT[0] * units, COMPUTE_UNIT[1] * units
     flops, nbytes = (x * 1e9 for x in rates)
     return vulkan.Speed(INTEGRATED_DISPATCHES, flops, nbytes, nbytes / 2)  # a copy reads and writes

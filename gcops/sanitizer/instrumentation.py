@@ -72,15 +72,16 @@ def instrument(shader: Shader, specialization: Specialization, checks: Checks) -
     live_blocks = (x for function in functions for x in function.blocks if x.label in reached)
 
     pointers = find_pointers(module, types, editor.functions)
-    order = Synchronization(out, [x for block in live_blocks for x in block.code])
+    code = [x for block in live_blocks for x in block.code]
+    order = Synchronization(out, code)
     raced = (x for x in interface.bindings if checks.inputs_may_be_written or not x.readonly)
-    races = Races(out, {variable for binding in raced for variable in binding.variables})
+    races = Races(out, {variable for binding in raced for variable in binding.variables}, code)
     accesses = Accesses(out, pointers, _buffer_numbers(interface), races, order)
     origins = Origins(out, pointers, functions, next(x for x in functions if x.id == entry))
     walk = Walk(out, shader.name, checks.kinds, reached, accesses, order, origins)
     for function in functions:
         walk.rewrite(function)
-    _wrap_entry_point(out, entry, order if checks.kinds else None)
+    _wrap_entry_point(out, entry, checks, order)
 
     workgroup = requirements_of(shader, specialization).workgroup
     settings = _settings(checks, math.prod(workgroup), out.sites, races, order)
@@ -91,17 +92,19 @@ def instrument(shader: Shader, specialization: Specialization, checks: Checks) -
     )
 
 
-def _wrap_entry_point(out: Emitter, entry: int, order: Synchronization | None) -> None:
+def _wrap_entry_point(out: Emitter, entry: int, checks: Checks, order: Synchronization) -> None:
     """So that an invocation reports its finding, wherever main returns."""
     editor = out.editor
     void, wrapper = editor.type_id(Op.TYPE_VOID), editor.new_id()
     out.add(Op.FUNCTION, void, wrapper, 0, editor.type_id(Op.TYPE_FUNCTION, void))
     out.label(editor.new_id())
-    if order and order.has_subgroup_barriers:
+    if checks.kinds and order.has_subgroup_barriers:
         out.call("note_subgroup")
     out.value(Op.FUNCTION_CALL, void, entry)
-    if order and order.has_barriers:
+    if checks.kinds and order.has_barriers:
         out.call("check_none_waits")
+    if checks.driver_ends_loops:
+        out.call("check_loops_ran")
     out.call("finish")
     out.add(Op.RETURN)
     out.add(Op.FUNCTION_END)
@@ -125,7 +128,6 @@ def _settings(
         "HAS_ATOMICS": order.has_atomics,
         "HAS_STEPS": is_checking and (order.has_subgroup_barriers or order.has_releases),
         "LOOP_BUDGET": checks.loop_budget,
-        "DRIVER_ENDS_LOOPS": checks.driver_ends_loops,
         "NEEDS_FENCES": checks.needs_fences,
     }
 

@@ -8,6 +8,7 @@ from gcops.spirv.module import Instruction, Module
 from gcops.spirv.opcodes import ACCESS_CHAINS, Decoration, Op, Storage
 
 LOCAL = Storage.FUNCTION, Storage.PRIVATE
+TEMPORARIES = {"param": "an argument", "indexable": "an array"}  # by glslang's names for them
 
 
 class Pointer(NamedTuple):
@@ -51,4 +52,6 @@ def name_of(pointer: Pointer, module: Module, types: Types) -> str:
     while name.endswith("[]"):
         name = name.removesuffix("[]")
     plain = name.lstrip(".").replace("{", "{{").replace("}", "}}")
+    if plain in TEMPORARIES:
+        return TEMPORARIES[plain]
     return f"'{plain}'" if plain else f"variable %{pointer.root}"

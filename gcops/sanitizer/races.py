@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gcops.sanitizer.bounds import Location, scalar_offset
 from gcops.sanitizer.emitter import Emitter
 from gcops.sanitizer.sites import Access, Kind
+from gcops.sanitizer.swizzles import swizzled_loads
 from gcops.spirv.module import Instruction
 from gcops.spirv.opcodes import MATRIX_ACCESSES, Decoration, Op
 from gcops.spirv.shader import symbols
@@ -44,7 +45,8 @@ def how_of(op: int) -> str:
 class Races:
     """`raced` are the buffer variables whose memory the dispatch may write."""
 
-    def __init__(self, out: Emitter, raced: Container[int]) -> None:
+    def __init__(self, out: Emitter, raced: Container[int], code: Sequence[Instruction]) -> None:
+        self._swizzles = swizzled_loads(out, code)
         self._out, self._types, self._raced = out, out.types, raced
         self._first_cells: dict[int, int] = {}  # of each shared variable
         self.shared_cells = 0
@@ -64,6 +66,9 @@ class Races:
         if at.pointer.root not in self._raced:
             return at._replace(in_bounds=in_bounds)
 
+        if (used := self._swizzle_of(access)) and not at.laid.row_stride:
+            size = self._types.size(self._types.part(at.laid.type))
+            runs = [(used.start * size, len(used) * size)]
         self.cell_bytes = min(self.cell_bytes, self._narrowest_scalar(at.laid.type))
         if matrix:
             self.cell_bytes = math.gcd(self.cell_bytes, matrix.row_size)
@@ -109,22 +114,26 @@ class Races:
             fits = out.call("check_extent", site, self._end_of(matrix, first), out.uint(total))
             count, in_bounds = matrix.row_size, out.both(in_bounds, fits)
 
+        used = self._swizzle_of(access) or range(count)
         arguments = (
             *self._race_arguments(out.sites.shared_accesses, how, f"{what} at scalar {{0}}", True),
             out.uint(self._first_cells[root]),
-            first,
-            out.uint(count),
+            out.plus(first, out.uint(used.start)),
+            out.uint(len(used)),
             *self._row_arguments(matrix),
             self._hash(access),
         )
         function = "access_shared_rows" if matrix else "access_shared"
         if in_bounds is None:
-            return at, out.call(function, *arguments)
+            return at, out.times(out.call(function, *arguments), 1 << used.start)
         skipping = out.block
         with out.only_if(in_bounds):
             done = out.call(function, *arguments), out.block
         unwritten = out.value(Op.PHI, out.uint_type, *done, out.uint(0), skipping)
-        return at._replace(in_bounds=in_bounds), unwritten
+        return at._replace(in_bounds=in_bounds), out.times(unwritten, 1 << used.start)
+
+    def _swizzle_of(self, access: Instruction) -> range | None:
+        return self._swizzles.get(access.words[1]) if access.op == Op.LOAD else None
 
     def _race_arguments(
         self, accesses: list[Access], how: str, text: str, is_shared: bool

@@ -97,6 +97,9 @@ def _message(site: Site, record: _Record) -> str:
     first: object = details[0]
     if site.kind is Kind.UNINITIALIZED:
         first = sites.variables[details[0] - 1].format()
+    elif site.kind is Kind.ENDLESS_LOOP:
+        budget = f"{details[0]:,} iterations (GCOPS_LOOP_BUDGET)"
+        first = budget if details[0] else "all the iterations that this driver allows"
     elif site.kind is Kind.OUT_OF_BOUNDS:
         (first,) = struct.unpack_from("<i", record.data)
     what = site.text.format(first, *details[1:])
@@ -108,8 +111,6 @@ def _message(site: Site, record: _Record) -> str:
         other = (sites.shared_accesses if site.is_shared else sites.buffer_accesses)[number - 1]
         message += f"; {record.invocation(group, thread)} {other.verb} it at {other.place}"
         message += ", and nothing orders the two"
-    elif site.kind is Kind.ENDLESS_LOOP:
-        message += "; GCOPS_LOOP_BUDGET raises that"
     return message
 
 

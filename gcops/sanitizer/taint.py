@@ -6,7 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from gcops.sanitizer.functions import Function
 from gcops.sanitizer.pointers import LOCAL, Pointer
 from gcops.spirv.module import Instruction
-from gcops.spirv.opcodes import Op, Storage
+from gcops.spirv.opcodes import COMPARISONS, SUBGROUP_SHUFFLES, Op, Storage
+
+LANE_MOVES = SUBGROUP_SHUFFLES | {
+    Op.GROUP_NON_UNIFORM_BROADCAST,
+    Op.GROUP_NON_UNIFORM_BROADCAST_FIRST,
+}
+
+# glslang evaluates both sides of `first || x > best`, so only a branch on the result is a use.
+DECISIONS = COMPARISONS | {Op.LOGICAL_AND, Op.LOGICAL_OR, Op.LOGICAL_NOT}
 
 # The operands that an instruction only moves into its result. Any other operand is used.
 MOVED: dict[int, slice] = {
@@ -19,6 +27,8 @@ MOVED: dict[int, slice] = {
     Op.COMPOSITE_CONSTRUCT: slice(2, None),
     Op.SELECT: slice(3, 5),
     Op.PHI: slice(2, None, 2),
+    **dict.fromkeys(LANE_MOVES, slice(3, 4)),
+    **dict.fromkeys(DECISIONS, slice(2, None)),
 }
 
 

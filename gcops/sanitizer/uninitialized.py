@@ -2,10 +2,11 @@
 
 glslang loads whole vectors and structs of which only a part is written and read, so a load is no
 fault. Each scalar of a tainted value has an origin: a uint that is 0, or the number of the variable
-in which it was never written. Moves carry origins along, and any other instruction reports them.
+in which it was never written. Moves and comparisons carry origins along; all else reports them.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 from gcops.sanitizer import taint
 from gcops.sanitizer.accesses import Checked
@@ -30,6 +31,13 @@ OPERANDS: dict[int, slice] = {
     Op.COMPOSITE_INSERT: slice(2, 4),
     Op.VECTOR_SHUFFLE: slice(2, 4),
     **dict.fromkeys((Op.LOAD, Op.LINE, Op.VARIABLE, Op.SELECTION_MERGE, Op.LOOP_MERGE), slice(0)),
+}
+
+# The operands that a move does use, to choose what it moves.
+SELECTORS: dict[int, slice] = {
+    Op.SELECT: slice(2, 3),
+    Op.VECTOR_EXTRACT_DYNAMIC: slice(3, None),
+    **dict.fromkeys(taint.LANE_MOVES, slice(4, None)),
 }
 
 
@@ -104,13 +112,11 @@ class Origins:
         op, words = instruction
         used = list(words[OPERANDS.get(op, slice(None))])
         if op in taint.MOVED and words[1] in self._tainted:
-            used = list(
-                words[2:3]
-                if op == Op.SELECT
-                else words[3:]
-                if op == Op.VECTOR_EXTRACT_DYNAMIC
-                else ()
-            )
+            used = list(words[SELECTORS.get(op, slice(0))])
+        elif op == Op.STORE and self._is_shared(words[0]) and self._has_origins(words[1]):
+            # Padding may go to shared memory with the rest, but not a value that is all unwritten.
+            self._check([self._where_all_unwritten(self._of(words[1]))])
+            used = []
         elif op == Op.STORE and self._is_tainted_local(words[0]):
             used = []
         elif op == Op.RETURN_VALUE and function.id in self._tainted:
@@ -119,7 +125,7 @@ class Origins:
         elif op == Op.FUNCTION_CALL:
             used = self._pass_arguments(words[2], words[3:])
         origins = [x for value in used if self._has_origins(value) for x in self._of(value)]
-        self._check(origins, "uses")
+        self._check(origins)
 
     def after(self, instruction: Instruction, checked: Checked | None = None) -> None:
         op, words = instruction
@@ -157,13 +163,13 @@ class Origins:
             return self._values[value]
         origin = self._clean
         if value in self._undefined:
-            origin = self._out.uint(self._out.sites.origin("a variable that was optimized away"))
+            origin = self._out.uint(self._out.sites.origin("an unnamed variable"))
         return [origin] * self._sizes[value]
 
-    def _check(self, origins: Sequence[int], verb: str) -> None:
+    def _check(self, origins: Sequence[int]) -> None:
         out = self._out
         if suspects := [x for x in dict.fromkeys(origins) if x != self._clean]:
-            site = out.site(Kind.UNINITIALIZED, f"{verb} a value of {{0}} that was never written")
+            site = out.site(Kind.UNINITIALIZED, "uses a value of {0} that was never written")
             for origin in suspects:
                 out.call("check_initialized", site, origin)
 
@@ -188,12 +194,43 @@ class Origins:
                 Op.COMPOSITE_CONSTRUCT, out.vector(out.uint_type, len(joined)), *joined
             )
             return [out.value(op, out.uint_type, vector, words[3])]
+        if op in taint.LANE_MOVES:
+            return [out.value(op, out.uint_type, words[2], x, *words[4:]) for x in joined]
+        if op in taint.DECISIONS:
+            return self._decided(op, words[2:], operands)
         if op == Op.SELECT:
             return [
                 self._selected(words[2], n, a, b)
                 for n, (a, b) in enumerate(zip(*operands, strict=True))
             ]
         return joined
+
+    def _decided(self, op: int, values: Sequence[int], origins: Sequence[list[int]]) -> list[int]:
+        out = self._out
+        if op == Op.LOGICAL_NOT:
+            return origins[0]
+        either = [self._if_unwritten(a, a, b) for a, b in zip(*origins, strict=True)]
+        if op not in (Op.LOGICAL_AND, Op.LOGICAL_OR) or len(either) > 1:
+            return either
+        # A written operand that settles the result makes the other one's value irrelevant.
+        (origin,) = either
+        for value, (own,) in zip(values, origins, strict=True):
+            if_true, if_false = (
+                (self._clean, origin) if op == Op.LOGICAL_OR else (origin, self._clean)
+            )
+            settled = out.value(Op.SELECT, out.uint_type, value, if_true, if_false)
+            origin = self._if_unwritten(own, origin, settled)
+        return [origin]
+
+    def _if_unwritten(self, origin: int, then: int, otherwise: int) -> int:
+        if origin == self._clean:
+            return otherwise
+        out = self._out
+        is_unwritten = out.value(Op.I_NOT_EQUAL, out.bool_type, origin, self._clean)
+        return out.value(Op.SELECT, out.uint_type, is_unwritten, then, otherwise)
+
+    def _where_all_unwritten(self, origins: Sequence[int]) -> int:
+        return reduce(lambda so_far, x: self._if_unwritten(x, so_far, self._clean), origins)
 
     def _selected(self, condition: int, component: int, a: int, b: int) -> int:
         out = self._out
@@ -230,21 +267,21 @@ class Origins:
             ]
             self._values[words[1]] = origins + [self._clean] * (size - len(origins))
         elif op != Op.ATOMIC_EXCHANGE:  # which may be how the variable is first written
-            self._check(
-                [self._where_set(unwritten, 2**32 - 1, self._origin_of(pointer.root))], "uses"
-            )
+            self._check([self._where_set(unwritten, 2**32 - 1, self._origin_of(pointer.root))])
 
     def _where_set(self, word: int, mask: int, origin: int) -> int:
         out = self._out
         bits = out.value(Op.BITWISE_AND, out.uint_type, word, out.uint(mask))
-        is_set = out.value(Op.I_NOT_EQUAL, out.bool_type, bits, self._clean)
-        return out.value(Op.SELECT, out.uint_type, is_set, origin, self._clean)
+        return self._if_unwritten(bits, origin, self._clean)
 
     def _origin_of(self, variable: int) -> int:
         out = self._out
         return out.uint(
             out.sites.origin(name_of(self._pointers[variable], out.module, self._types))
         )
+
+    def _is_shared(self, value: int) -> bool:
+        return value in self._pointers and self._pointers[value].storage == Storage.WORKGROUP
 
     def _is_tainted_local(self, value: int) -> bool:
         pointer = self._pointers.get(value)

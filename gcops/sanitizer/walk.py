@@ -107,7 +107,7 @@ class Walk:
 
     def _return_if_over_budget(self, function: Function) -> None:
         """Unlike a break, a return needs no new phis."""
-        out, text = self._out, "is still in a loop after its budget of {0:,} iterations"
+        out, text = self._out, "is still in a loop after {0}"
         may_iterate = out.call("may_iterate", out.site(Kind.ENDLESS_LOOP, text))
         with out.only_if(out.value(Op.LOGICAL_NOT, out.bool_type, may_iterate)):
             if out.types.op(function.result_type) == Op.TYPE_VOID:

@@ -14,6 +14,7 @@
 
 // Called at the head of every loop. Once one invocation is over budget, all give up their loops.
 bool may_iterate(const uint site) {
+    latest_loop = site;
     if (iterations > LOOP_BUDGET) return false;
     if (iterations % 256 == 0 && peek(GAVE_UP) != 0) {
         iterations = LOOP_BUDGET + 1;
@@ -24,6 +25,17 @@ bool may_iterate(const uint site) {
     finding_site = NO_SITE;  // whatever this invocation found before
     find_if(true, ENDLESS_LOOP, site, uvec4(LOOP_BUDGET, 0, 0, 0));
     return false;
+}
+
+// At an invocation's end. Mesa 22's lavapipe counts the passes of all loops, the sanitizer's too,
+// and after 65,535 it gives each loop only one. This loop then comes out short.
+void check_loops_ran() {
+    uint passes = 0, wanted = min(header[TAG], 1) + 1;
+    [[dont_unroll]] while (passes < wanted) ++passes;
+    if (passes == wanted) return;
+    finding_site = NO_SITE;
+    find_if(true, ENDLESS_LOOP, latest_loop, uvec4(0));
+    is_too_large = true;  // which is said if the shader has no loop of its own
 }
 
 void check_arithmetic(const uint site, const bool is_undefined) {
@@ -63,5 +75,6 @@ void main() {
     note_release();
     note_acquire();
     put_printed(begin_print(0, 1), 0, 0);
+    check_loops_ran();
     finish();
 }

@@ -5,6 +5,7 @@ import gcops as gc
 
 HEADER = """#version 450
 #extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_EXT_shader_8bit_storage : require
 layout(local_size_x = 64) in;
 layout(binding = 0) coherent buffer Y { uint y[]; };

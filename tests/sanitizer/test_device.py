@@ -19,9 +19,9 @@ def test_a_race_names_both_invocations_and_both_lines(run):
         run("if (t == 3) y[5] = 1;\nif (t == 40) y[6] = y[5];", groups=1)
     for side in (
         "invocation (3, 0, 0)",
-        "k.comp:9",
-        "invocation (40, 0, 0)",
         "k.comp:10",
+        "invocation (40, 0, 0)",
+        "k.comp:11",
         "'y' at byte 20",
     ):
         assert side in str(raised.value).splitlines()[0]
@@ -100,6 +100,16 @@ def test_what_has_no_room_in_the_shadow_is_said(sanitizing, caplog):
     assert y[-1].item() == 1
     (message,) = caplog.messages
     assert "'last', the sanitizer does not check races in part of a dispatch" in message
+
+
+@pytest.mark.needs_tools
+def test_a_long_loop_is_never_cut_short_in_silence(run, sanitizing):
+    """Mesa 22's lavapipe ends loops, and the sanitizer's own count towards that."""
+    try:
+        outcome = run("for (int n = zero; n < 20000; ++n) ++y[t];", groups=1)[0]
+    except gc.ValidationError as error:
+        outcome = "cut" if "all the iterations that this driver allows" in str(error) else error
+    assert outcome == ("cut" if "Mesa 22" in sanitizing.info.driver else 20000)
 
 
 @pytest.mark.parametrize("text", ["0", "many", "-5"])

@@ -38,6 +38,13 @@ FAULTS = {
         "if (g == 1) barrier(); if (t == 0) y[0] = g;",
         "race: .*'y' at byte 0",
     ),
+    **{
+        f"a value that workgroup {g} overwrites": (
+            f"if (g == {g} && t == 0) y[0] = 7; barrier(); if (t == 0) y[0] = 2;",
+            "race: .*'y' at byte 0",
+        )
+        for g in (0, 1)
+    },
     "plain against atomic": (
         "if (t == 0) y[0] = 0; else atomicAdd(y[0], 1);",
         "race: .*atomically",
@@ -49,6 +56,23 @@ FAULTS = {
     "a write after the release": (
         f"if (t > 0) return; memoryBarrierBuffer(); {LAST_GROUP} y[2 + g] = 5;",
         "race: .*'y'",
+    ),
+    "a fence before the write": (
+        f"if (t > 0) return; memoryBarrierBuffer(); y[2 + g] = 5; {LAST_GROUP}",
+        "race: .*'y'",
+    ),
+    "a component that is used": (
+        "v[t] = vec4(1); barrier(); v[t].y = length(v[t ^ 1].yz);",
+        "race: .*'v'",
+    ),
+    "an unwritten sum, by way of shared memory": ("uint a; s[t] = a;", "uninitialized: .*'a'"),
+    "an unwritten comparison": (
+        f"uint a; if (t > 0) a = 1; if (g > 0 || t > a) {OWN} = 1;",
+        "uninitialized: .*'a'",
+    ),
+    "an unwritten lane": (
+        f"uint a; if (!subgroupElect()) a = 1; {OWN} = subgroupBroadcastFirst(a);",
+        "uninitialized: .*'a'",
     ),
     "two bindings of one tensor": ("y[g * 64 + t] = x[g * 64 + t + 1];", "race: ", ALIAS),
     "a byte of another's word": (
@@ -141,6 +165,24 @@ IDIOMS = {
     "neighbouring bytes": ("bytes[g * 64 + t] = uint8_t(t);", 0x03020100, BYTES),
     "in place": ("y[g * 64 + t] = x[g * 64 + t] + 3;", 3, ALIAS),
     "a partly written vector": ("v[t].xy = vec2(2); vec4 a = v[t]; y[0] = uint(a.x * a.y);", 4),
+    "a first iteration": (
+        "uint best; for (uint k = 0; k < 3; ++k) if (k == 0 || k > best) best = k; y[0] = best;",
+        2,
+    ),
+    "one lane's value": (
+        "uint a; if (subgroupElect()) a = 3; y[0] = subgroupBroadcastFirst(a);",
+        3,
+    ),
+    "padding in shared memory": ("vec4 a; a.x = 5; v[t] = a; y[0] = uint(v[t].x);", 5),
+    "other components of a neighbour": (
+        "v[t] = vec4(0, 3, 4, 0); barrier(); v[t].x = length(v[t ^ 1].yz); y[0] = uint(v[t].x);",
+        5,
+    ),
+    "other components in a buffer": (
+        "if (g == 0) wide[t].x = wide[t ^ 1].yzw[t % 3] + 8;",
+        8,
+        VECTORS,
+    ),
     "a partly written struct": ("Pair p; set_a(p); y[0] = copied(p).a;", 1),
     "an unwritten value that is not chosen": ("uint a; if (t < 9) a = 4; y[0] = t < 9 ? a : 4;", 4),
     "modf writes its argument": ("float whole; modf(zero + 2.5, whole); y[0] = uint(whole);", 2),
@@ -169,7 +211,7 @@ def test_a_fault_is_named_with_its_line(name, run):
     first = str(raised.value).splitlines()[0]
     assert re.match(message, first), first
     assert re.search(
-        r"kernel 'k' .*, in invocation \(\d+, 0, 0\) of workgroup .*, at k.comp:[79]", first
+        r"kernel 'k' .*, in invocation \(\d+, 0, 0\) of workgroup .*, at k.comp:(8|10)", first
     )
 
 

@@ -11,8 +11,10 @@ const uint ACCESS_READ = 1;
 const uint ACCESS_ATOMIC = 2;
 const uint ACCESS_ATOMIC_LOAD = 3;  // conflicts only with plain writes, and leaves no token
 
+// A cell's stamp has the clock of its latest write, then a hash of that value, then one flag.
 const uint CLOCK_BITS = 16;
-const uint MIXED_VALUES = 0xFFFF;  // in place of a hash, once two values were written at one clock
+const uint HASH_MASK = 0xFFFE;  // a hash of all ones says that two values were written at one clock
+const uint HAD_OTHER_VALUE = 1;  // at any clock
 
 // Where a token's fields begin.
 struct Format {
@@ -41,7 +43,7 @@ struct Access {
     uint token;
     bool is_shared;
     bool has_own_epoch;  // if not, the field has overflowed, and many epochs look alike
-    uint stamp;  // the clock, and a hash of the value that is written
+    uint stamp;
 };
 
 Access access_at(uint site, uint number, uint how, Format format, bool is_shared, uint hash) {
@@ -50,7 +52,7 @@ Access access_at(uint site, uint number, uint how, Format format, bool is_shared
     uint now = min(epoch, last_epoch), group = is_shared ? 0 : group_number();
     uint who = group << format.group | gl_LocalInvocationIndex << format.thread;
     uint token = who | now << format.epoch | min(step, LAST_STEP) << format.step | number;
-    uint short_hash = clamp(hash >> CLOCK_BITS, 1, MIXED_VALUES - 1);
+    uint short_hash = clamp(hash >> CLOCK_BITS & HASH_MASK, 2, HASH_MASK - 2);
     uint stamp = clock_of(now, step) << 32 - CLOCK_BITS | short_hash;
     return Access(site, how, format, token, is_shared, has_own_epoch, stamp);
 }
@@ -80,8 +82,22 @@ bool wrote_the_same(Access access, uint cell, uint writer, uint earlier) {
     uint differing = writer ^ access.token;
     bool at_same_clock =
         differing >> format.epoch == 0 && field(differing, format.step, format.thread) == 0;
-    if (((peek(cell) ^ access.stamp) & MIXED_VALUES) != 0) return false;
-    return at_same_clock || earlier == 0 || ((earlier ^ access.stamp) & MIXED_VALUES) == 0;
+    uint latest = peek(cell);
+    if (((latest ^ access.stamp) & HASH_MASK) != 0) return false;
+    // No barrier orders two workgroups, so each value that either wrote counts.
+    if (differing >> format.group != 0) return (latest & HAD_OTHER_VALUE) == 0;
+    return at_same_clock || earlier == 0 || ((earlier ^ access.stamp) & HASH_MASK) == 0;
+}
+
+// Returns the stamp that was there before.
+uint enter_stamp(uint cell, uint stamp) {
+    uint earlier = atomicMax(shadow[cell], stamp), differing = earlier ^ stamp;
+    if (earlier != 0 && (differing & (HASH_MASK | HAD_OTHER_VALUE)) != 0) {
+        bool is_mixed = differing >> 32 - CLOCK_BITS == 0 && (differing & HASH_MASK) != 0;
+        atomicMax(shadow[cell], max(earlier, stamp) | HAD_OTHER_VALUE | (is_mixed ? HASH_MASK : 0));
+    }
+    fence();
+    return earlier;
 }
 
 // For a concurrent `token` of a conflicting `kind`.
@@ -92,7 +108,7 @@ void judge(Access access, uint cell, uint position, uint token, uint kind, uint 
         is_too_large = true;
         return;
     }
-    if (HAS_STEPS && is_ordered_by_steps(other)) return;
+    if (HAS_STEPS && is_ordered_by_steps(other, kind == ACCESS_ATOMIC)) return;
     bool both_write = access.how == ACCESS_WRITE && kind == ACCESS_WRITE;
     if (both_write && wrote_the_same(access, cell, token, earlier_stamp)) return;
     find_if(true, RACE, access.site, uvec4(position, other.access, other.group, other.thread));
@@ -101,14 +117,7 @@ void judge(Access access, uint cell, uint position, uint token, uint kind, uint 
 // Enters an access in one cell and looks for a race. Returns whether the cell had been written.
 bool touch(Access access, uint cell, uint position) {
     uint how = access.how, earlier_stamp = 0, earlier_token = 0;
-    if (how == ACCESS_WRITE) {
-        earlier_stamp = atomicMax(shadow[cell], access.stamp);
-        uint differing = earlier_stamp ^ access.stamp;
-        if (earlier_stamp != 0 && differing != 0 && differing <= MIXED_VALUES) {
-            atomicMax(shadow[cell], access.stamp | MIXED_VALUES);
-        }
-        fence();
-    }
+    if (how == ACCESS_WRITE) earlier_stamp = enter_stamp(cell, access.stamp);
     if (how != ACCESS_ATOMIC_LOAD) {
         earlier_token = atomicMax(shadow[cell + 1 + 2 * how], access.token);
         atomicMax(shadow[cell + 2 + 2 * how], inverted(access.format, access.token));
@@ -127,7 +136,6 @@ bool touch(Access access, uint cell, uint position) {
     }
     // The rare path stays one loop, since every access in the shader gets a copy of it.
     [[dont_unroll]] for (; suspects != 0; suspects &= suspects - 1) {
-        count_own_iterations(1);
         uint n = findLSB(suspects), token = token_at(access, cell, n);
         if (!is_concurrent(access, token)) continue;
         judge(access, cell, position, token, n / 2, earlier_stamp);
@@ -142,7 +150,6 @@ uint access_shared(const uint site, const uint number, const uint how, const uin
     uint state = state_of(group_number()), unwritten = 0;
     if (state == 0) return 0;
     Access access = access_at(site, number, how, format_of(SHARED_ACCESS_BITS, 0), true, hash);
-    count_own_iterations(count);
     uint n = 0;
     [[dont_unroll]] do {
         uint cell = state + FIRST_SHARED_CELL + (variable + first + n) * CELL_WORDS;
@@ -163,7 +170,6 @@ void access_buffer(const uint site, const uint number, const uint how, const uin
         return;
     }
     Access access = access_at(site, number, how, format, false, hash);
-    count_own_iterations(count);
     [[dont_unroll]] do {
         touch(access, bound.first_cell + n * CELL_WORDS, n * CELL_BYTES);
     } while (count > 1 && ++n < end);

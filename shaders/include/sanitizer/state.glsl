@@ -13,10 +13,8 @@ layout(constant_id = 8) const bool HAS_ATOMICS = false;
 // It has subgroup barriers, or both fences and atomics.
 layout(constant_id = 9) const bool HAS_STEPS = false;
 layout(constant_id = 10) const uint LOOP_BUDGET = 0;
-// The driver ends loops after a fixed count, to which the sanitizer's own loops add.
-layout(constant_id = 11) const bool DRIVER_ENDS_LOOPS = false;
 // lavapipe's atomics are sequentially consistent, and Mesa 22's takes a fence for a barrier.
-layout(constant_id = 12) const bool NEEDS_FENCES = true;
+layout(constant_id = 11) const bool NEEDS_FENCES = true;
 
 // The host clears the shadow before each dispatch, and writes its header (native/shadow.hpp).
 layout(binding = 1) buffer Shadow { uint shadow[]; };
@@ -47,10 +45,11 @@ const uint CELL_WORDS = HAS_ATOMICS ? 7 : 5;
 // Words of a workgroup's state.
 const uint ARRIVALS = 0;  // two, for even and odd barriers
 const uint LATEST_BARRIER = 2;
-const uint FENCED = 3;
-const uint ACQUIRED = 4;
-const uint RELEASED_EPOCH = 5;
-const uint SUBGROUP_OF = 6;  // for each invocation, as is the next
+const uint FENCE_REACH = 3;
+const uint FENCED_EPOCHS = 4;  // those before this one have a fence at or after their end
+const uint ACQUIRED = 5;
+const uint RELEASED_EPOCHS = 6;
+const uint SUBGROUP_OF = 7;  // for each invocation, as is the next
 const uint RELEASED_CLOCK = SUBGROUP_OF + (HAS_STEPS ? THREADS : 0);
 const uint FIRST_SHARED_CELL = RELEASED_CLOCK + (HAS_STEPS ? THREADS : 0);
 const bool HAS_STATE = HAS_BARRIERS || HAS_STEPS || SHARED_CELLS > 0;
@@ -63,12 +62,7 @@ uint group_number() {
 
 // Each invocation's own. The linker makes them start as 0.
 bool is_too_large;  // something went unchecked for lack of room
-uint iterations;
-
-// They never pass the budget themselves, so that one of the shader's own loops is named for it.
-void count_own_iterations(uint count) {
-    if (DRIVER_ENDS_LOOPS) iterations = max(iterations, min(iterations + count, LOOP_BUDGET));
-}
+uint iterations, latest_loop;
 
 // The first word of a workgroup's state, or 0 if it has none.
 uint state_of(uint group) {

@@ -1,7 +1,7 @@
 // Each invocation's logical clock, and what orders one invocation's accesses before another's.
 //
 // An epoch is the time between two workgroup barriers. Within it, a step ends at each subgroup
-// barrier and at each release.
+// barrier, and at each fence in a shader that has atomics.
 
 const uint STEP_BITS = HAS_STEPS ? 5 : 0;
 const uint LAST_STEP = (1 << STEP_BITS) - 1;
@@ -11,6 +11,7 @@ const uint FENCE_WORKGROUP = 1;
 const uint FENCE_DEVICE = 2;
 
 uint epoch, step;
+uint fenced_clock;  // at the latest fence
 uint own_subgroup;  // from 1, in a shader that has subgroup barriers
 uvec2 expected_arrivals;  // at the next barrier, and at the one after
 
@@ -64,18 +65,20 @@ void note_subgroup() {
 void after_subgroup_barrier() { step = subgroupMax(step) + 1; }
 
 void note_fence(const uint reach) {
+    fenced_clock = clock_of(epoch, ++step);
     uint state = state_of(group_number());
-    if (state != 0) atomicMax(shadow[state + FENCED], reach);
+    if (state == 0) return;
+    atomicMax(shadow[state + FENCE_REACH], reach);
+    atomicMax(shadow[state + FENCED_EPOCHS], epoch + 1);
 }
 
-// Before an atomic write. After a fence, it publishes this invocation's accesses so far, and its
-// workgroup's in earlier epochs.
+// Before an atomic write. It publishes this invocation's accesses up to its latest fence, and its
+// workgroup's in the earlier epochs that a fence has covered.
 void note_release() {
     uint state = state_of(group_number());
-    if (state == 0 || peek(state + FENCED) == 0) return;
-    ++step;
-    poke(state + RELEASED_CLOCK + gl_LocalInvocationIndex, clock_of(epoch, step));
-    atomicMax(shadow[state + RELEASED_EPOCH], epoch);
+    if (state == 0) return;
+    poke(state + RELEASED_CLOCK + gl_LocalInvocationIndex, fenced_clock);
+    atomicMax(shadow[state + RELEASED_EPOCHS], min(peek(state + FENCED_EPOCHS), epoch));
     fence();
 }
 
@@ -88,20 +91,22 @@ void note_acquire() {
 
 // For an access that no workgroup barrier has ordered. Any acquire counts as seeing any release:
 // which value an atomic read is not followed.
-bool is_ordered_by_steps(Accessor other) {
+bool is_ordered_by_steps(Accessor other, bool is_atomic) {
     uint own = state_of(group_number()), theirs = state_of(other.group);
     if (own == 0 || theirs == 0) return true;
     bool shares_subgroup = own == theirs && own_subgroup != 0 &&
                            peek(own + SUBGROUP_OF + other.thread) == own_subgroup;
     if (shares_subgroup && other.step < min(step, LAST_STEP)) return true;
 
-    bool is_fenced = peek(theirs + FENCED) >= (own == theirs ? FENCE_WORKGROUP : FENCE_DEVICE);
+    bool is_fenced = peek(theirs + FENCE_REACH) >= (own == theirs ? FENCE_WORKGROUP : FENCE_DEVICE);
     bool may_be_released = is_fenced && peek(own + ACQUIRED) != 0;
     if (other.step == LAST_STEP && (shares_subgroup || may_be_released)) {
         is_too_large = true;
         return true;
     }
     uint released = max(peek(theirs + RELEASED_CLOCK + other.thread),
-                        clock_of(peek(theirs + RELEASED_EPOCH), 0));
-    return may_be_released && clock_of(other.epoch, other.step) < released;
+                        clock_of(peek(theirs + RELEASED_EPOCHS), 0));
+    // The atomic that releases comes after the fence, and is seen too: the counter may be reset.
+    bool is_released = is_atomic ? released != 0 : clock_of(other.epoch, other.step) < released;
+    return may_be_released && is_released;
 }
