@@ -197,6 +197,11 @@ class Dim(Polynomial):
 
     __truediv__, __rtruediv__ = _pinned(operator.truediv), _pinned(operator.truediv, reflected=True)
     __pow__, __rpow__ = _pinned(pow), _pinned(pow, reflected=True)
+    __and__ = __rand__ = _pinned(operator.and_)
+    __or__ = __ror__ = _pinned(operator.or_)
+    __xor__ = __rxor__ = _pinned(operator.xor)
+    __lshift__, __rlshift__ = _pinned(operator.lshift), _pinned(operator.lshift, reflected=True)
+    __rshift__, __rrshift__ = _pinned(operator.rshift), _pinned(operator.rshift, reflected=True)
     __float__, __round__ = _pinned(float), _pinned(round)
     __format__, __str__, bit_length = _pinned(format), _pinned(str), _pinned(int.bit_length)
 

@@ -489,3 +489,15 @@ def test_compiling_leaves_the_cycle_collector_as_it_was(enabled):
         assert [*seen, collector.isenabled()] == [enabled] * 2
     finally:
         collector.enable()
+
+
+def test_bitwise_operators_on_an_extent_pin_it():
+    def function(x):
+        n = x.shape[0]
+        return x + ((n | 1) + (n & 6) + (3 ^ n) + (n >> 1) + (1 << n)) + (n << x)
+
+    program = gc.compile(function)
+    for n in 3, 4, 5, 4:
+        x = np.arange(n, dtype=np.int32)
+        assert program(x).numpy().tolist() == function(x).tolist()
+    assert not any("failed" in x["reason"] for x in program.describe()["compilations"])
