@@ -45,6 +45,9 @@ class DeviceInfo:
 
 @cache
 def _discover() -> tuple[DeviceInfo, ...]:
+    if "LP_NATIVE_VECTOR_WIDTH" in os.environ:
+        # Mesa 22's lavapipe would take code from its cache that was compiled for another width.
+        os.environ.setdefault("MESA_SHADER_CACHE_DISABLE", "true")
     return tuple(
         DeviceInfo(n, x.name, KINDS[x.kind], x.driver.strip(), x.limits, frozenset(x.features), x)
         for n, x in enumerate(vulkan.adapters())

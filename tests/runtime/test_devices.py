@@ -89,3 +89,19 @@ def test_tensors_of_two_devices_in_one_call(device):
     assert result.device is other
     assert_array_equal(result, x << x)
     assert gc.compile(gc.shift_left, here, here)(there, there).device is other
+
+
+@pytest.mark.needs_tools
+def test_lavapipe_runs_no_code_that_it_cached_at_another_width(python, tmp_path):
+    script = '''
+        y = gc.zeros(1, np.uint32)
+        gc.Kernel("""#version 450
+        #extension GL_KHR_shader_subgroup_arithmetic : require
+        layout(local_size_x = 16) in;
+        layout(binding = 0) buffer Y { uint y; };
+        void main() { atomicMax(y, subgroupAdd(1)); }""")(y, groups=1)
+        print(y.item())
+    '''
+    variables = {"GCOPS_DEVICE": "lavapipe", "MESA_SHADER_CACHE_DIR": str(tmp_path)}
+    for lanes in 8, 4:
+        assert python(script, LP_NATIVE_VECTOR_WIDTH=str(32 * lanes), **variables) == str(lanes)
