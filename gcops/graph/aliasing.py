@@ -311,11 +311,11 @@ def visibly_shared(results: Sequence[Traced]) -> set[TracedStorage]:
     views: dict[TracedStorage, list[TensorInfo]] = {}
     for result in results:
         views.setdefault(result.storage, []).append(result.info.bordered(result.padding))
-    return {x for x, infos in views.items() if x.is_callers or (len(infos) > 1 and _overlap(infos))}
+    return {x for x, infos in views.items() if x.is_callers or (len(infos) > 1 and overlap(infos))}
 
 
 @host_memory("compile")
-def _overlap(views: Sequence[TensorInfo]) -> bool:
+def overlap(views: Sequence[TensorInfo]) -> bool:
     """Whether two views of one storage have an element in common. The parts of a split don't."""
     if any(map(is_symbolic, views)):
         return True

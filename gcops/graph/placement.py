@@ -1,11 +1,12 @@
 """Lowers a graph's nodes. A concat's inputs are computed straight into its output."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from gcops.core.tensor_info import TensorInfo
+from gcops.graph.destinations import copies, find_destinations
 from gcops.graph.ir import Graph, Node, Storage, Value
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
@@ -29,7 +30,7 @@ def lower_graph(plan: Plan, graph: Graph, storages: dict[Storage, View]) -> list
             return plan.constant(value.constant)
         return views[value] if value in views else storages[value.storage].seen_as(value.info)
 
-    placement = Placement(plan, graph)
+    placement = Placement(plan, graph, storages)
     for node in graph.nodes:
         operands = [view_of(value) for value in node.inputs]
         for view in operands:
@@ -66,8 +67,9 @@ def _starts(node: Node, axis: int) -> Iterator[tuple[Value, int]]:
 class Placement:
     """Lowers a graph's nodes, and decides where their outputs go and in what layout."""
 
-    def __init__(self, plan: Plan, graph: Graph) -> None:
+    def __init__(self, plan: Plan, graph: Graph, storages: Mapping[Storage, View]) -> None:
         self._plan, self._producers = plan, graph.producers()
+        self._storages, self._destinations = storages, find_destinations(graph)
         self._calls = RepeatedCalls(plan)
         self._written, self._observable = graph.written(), graph.observable()
         self._pinned, self._outputs = graph.pinned(), set(graph.outputs)
@@ -128,6 +130,11 @@ class Placement:
 
     def _lower_alone(self, node: Node, inputs: Sequence[View]) -> Sequence[View]:
         output = node.outputs[0]
+        if (destination := self._destinations.get(output)) is not None:
+            target = self._storages[destination.storage].seen_as(destination.info)
+            if copies(node, destination):
+                return [target]
+            return self._calls.call(node.op, *inputs, outputs=[target])
         needs_memory = output.storage in self._pinned and node.allocates
         if needs_memory and node.op.view(*(x.info for x in inputs)) is not None:
             # A reshape that copies eagerly could be a view of the layout that its input has here.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import onnx
 
@@ -16,7 +16,9 @@ from gcops.onnx.files import Model
 from gcops.onnx.interpreter import Graph
 from gcops.onnx.loader import load
 from gcops.onnx.metadata import ModelMetadata, NodeArg
+from gcops.onnx.targets import Places, add_targets, write_targets
 from gcops.runtime.device import Device
+from gcops.runtime.tensor import Tensor
 
 MAX_PROGRAMS = 16  # one for each choice of feeds and outputs
 
@@ -51,16 +53,41 @@ class ModelRunner:
             function, self.device, precision, like_eager=False, parameters=parameters
         )
 
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        into: Mapping[str, Tensor] | None = None,
+        *,
+        to_host: bool,
+    ) -> list[Any]:
+        """The named outputs: the tensors in `into`, and the others as Tensors or NumPy arrays."""
+        program, arguments = self.prepare(output_names, input_feed, into)
+        results: list[Any] = program.run(arguments, True) if to_host else program(*arguments)
+        if not into:
+            return results
+        others = iter(results)
+        names = output_names or [x.name for x in self.graph.outputs]
+        return [into[name] if name in into else next(others) for name in names]
+
     def prepare(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        into: Mapping[str, Tensor] | None = None,
     ) -> tuple[CompiledFunction, list[Array]]:
-        """The program for these names, and its arguments."""
+        """The program for these names, and its arguments. It returns what is not in `into`."""
         wanted = () if output_names is None else output_names
         if not isinstance(input_feed, Mapping) or not _is_list_of_names(wanted):
             raise ArgumentError("run: needs a list of output names or None, then a dict of feeds")
-        key = tuple(input_feed), tuple(wanted)
+        arguments = [*input_feed.values()]
+        places = () if into is None else add_targets(arguments, into)
+        key = tuple(input_feed), tuple(wanted), places
         program = self._programs.get(key) or self._programs.put(key, self._program(*key))
-        return program, [self.inputs[name].as_array(x) for name, x in input_feed.items()]
+        for n, name in enumerate(input_feed):
+            if not isinstance(arguments[n], Array):
+                arguments[n] = self.inputs[name].as_array(arguments[n])
+        return program, cast(list[Array], arguments)
 
     def checked_feeds(self, input_feed: Mapping[str, ArrayLike]) -> dict[str, Array]:
         if not isinstance(input_feed, Mapping):
@@ -71,14 +98,22 @@ class ModelRunner:
             self.inputs[name].check(feed)
         return feeds
 
-    def _program(self, fed: Sequence[str], wanted: Sequence[str]) -> CompiledFunction:
+    def _program(
+        self, fed: Sequence[str], wanted: Sequence[str], places: Places
+    ) -> CompiledFunction:
         self._check_names(fed)
-        outputs = {x.name: x for x in self.graph.outputs}
-        if unknown := [name for name in wanted if name not in outputs]:
+        outputs, targets = {x.name: x for x in self.graph.outputs}, dict(places)
+        if unknown := [name for name in (*wanted, *targets) if name not in outputs]:
             raise ArgumentError(f"the model has no output {unknown}; it has {list(outputs)}")
-        graph = self.graph.pruned([outputs[name] for name in wanted]) if wanted else self.graph
-        function = partial(_evaluate, graph.without_repeats(), [self.inputs[name] for name in fed])
-        return self.compile(function, self.precision, [_parameter(self.inputs[x]) for x in fed])
+        names = wanted or [x.name for x in self.graph.outputs]
+        computed = [outputs[x] for x in (*(x for x in names if x not in targets), *targets)]
+        graph = self.graph.pruned(computed) if wanted or targets else self.graph
+        inputs = [self.inputs[name] for name in fed]
+        function = partial(_evaluate, graph.without_repeats(), inputs, places)
+        unfed = {n: outputs[name] for name, n in places if n >= len(fed)}
+        return self.compile(
+            function, self.precision, [*map(_parameter, (*inputs, *unfed.values()))]
+        )
 
     def _check_names(self, fed: Iterable[str]) -> None:
         unknown = [name for name in fed if name not in self.inputs]
@@ -98,8 +133,12 @@ def _parameter(declared: NodeArg) -> Parameter:
     return Parameter(declared.name, [axis for axis, x in extents if not isinstance(x, int)])
 
 
-def _evaluate(graph: Graph, inputs: Sequence[NodeArg], *feeds: Array) -> list[Array]:
+def _evaluate(
+    graph: Graph, inputs: Sequence[NodeArg], places: Places, *arguments: Array
+) -> list[Array]:
     # This runs only while new shapes are traced, so the checks cost a repeated run nothing.
+    feeds = arguments[: len(inputs)]
     for expected, feed in zip(inputs, feeds, strict=True):
         expected.check(feed)
-    return graph.run({x.name: feed for x, feed in zip(inputs, feeds, strict=True)})
+    results = graph.run({x.name: feed for x, feed in zip(inputs, feeds, strict=True)})
+    return write_targets(results, {name: arguments[n] for name, n in places})

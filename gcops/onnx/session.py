@@ -60,17 +60,21 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[NumpyArray]:
         """The named outputs, or with None all of them. Feeds may be NumPy arrays or Tensors."""
-        program, feeds = self._runner.prepare(output_names, input_feed)
-        results: list[NumpyArray] = program.run(feeds, to_host=True)
-        return results
+        return self._runner.run(output_names, input_feed, to_host=True)
 
     def run_on_device(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        *,
+        into: Mapping[str, Tensor] | None = None,
     ) -> list[Tensor]:
-        """Like `run`, but the outputs stay on the device, and it does not wait for them."""
-        program, feeds = self._runner.prepare(output_names, input_feed)
-        results: list[Tensor] = program(*feeds)
-        return results
+        """Like `run`, but the outputs stay on the device, and it does not wait for them.
+
+        The outputs in `into` are written to those tensors, whether or not they are named. A tensor
+        may be a feed as well, as a cache is that is updated in place. No other feed is changed.
+        """
+        return self._runner.run(output_names, input_feed, into, to_host=False)
 
 
 def runner_of(session: InferenceSession) -> ModelRunner:
