@@ -9,7 +9,7 @@ from gcops.core.constant import Constant
 from gcops.core.dtypes import DType
 from gcops.core.errors import UnsupportedError
 from gcops.onnx.files import decode
-from gcops.onnx.registry import Converter
+from gcops.onnx.registry import CONTEXT, Converter
 from gcops.onnx.tensors import DTYPES, tensor_type, type_name
 
 
@@ -23,7 +23,7 @@ def arguments(
     for name, attribute in {**defaults, **given}.items():
         if name in converter.ignores or attribute.type == AttributeProto.GRAPH:
             continue
-        if name in converter.annotations:
+        if name in converter.annotations and name not in CONTEXT:
             found[name] = _annotated(name, _value(attribute), converter.annotations[name])
         elif name in given and (
             name not in defaults or _value(defaults[name]) != _value(attribute)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from gcops.core.array import Array
-from gcops.core.errors import FaultError, GcopsError, ModelError, OutOfMemoryError
+from gcops.core.errors import FaultError, GcopsError, ModelError, OutOfMemoryError, UnsupportedError
 from gcops.onnx.metadata import NodeArg
 
 # Tells apart the runs of one node: for each loop, branch or function call around it, that node's
@@ -54,7 +54,10 @@ class Node:
         results = [results] if isinstance(results, Array) else results
         if len(results) < len(self.outputs):
             raise ModelError(f"{self.label}: has {len(results)} output(s), not {len(self.outputs)}")
-        return {name: result for name, result in zip(self.outputs, results, strict=False) if name}
+        named = {name: result for name, result in zip(self.outputs, results, strict=False) if name}
+        for name in (name for name, result in named.items() if result is None):
+            raise UnsupportedError(f"{self.label}: gcops lacks its output {name!r}")
+        return named
 
 
 class Graph:

@@ -25,8 +25,9 @@ from gcops.onnx.files import decode
 from gcops.onnx.interpreter import Graph, Node
 from gcops.onnx.metadata import NodeArg
 from gcops.onnx.ordering import in_order
-from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET, Converter
-from gcops.onnx.schemas import Schema, find_schema
+from gcops.onnx.refusals import Refusal, summary
+from gcops.onnx.registry import CONVERTERS, OLDEST_OPSET, Converter
+from gcops.onnx.schemas import Schema, SignatureSchema, schema_of
 from gcops.onnx.tensors import DTYPES, declared_type, tensor_type, type_name
 
 MAX_NESTING = 24  # of subgraphs and function calls; protobuf itself stops at about 32
@@ -55,13 +56,13 @@ class _Loader:
     def __init__(self, local: Sequence[onnx.FunctionProto], capabilities: Capabilities) -> None:
         self._local = {(x.domain, x.name, x.overload): x for x in local}
         self._capabilities = capabilities
-        self._refusals: list[str] = []
+        self._refusals: list[Refusal] = []
         self._nodes = 0
         self._functions: dict[object, Callable[..., Any]] = {}
 
     def accepted(self, graph: Graph) -> Graph:
         if self._refusals:
-            raise UnsupportedError("\n  ".join(["gcops can't run these:", *self._refusals]))
+            raise UnsupportedError(summary(self._refusals))
         return graph
 
     def graph(
@@ -98,15 +99,15 @@ class _Loader:
         if refused == len(self._refusals):  # else a node's refusal already names these types
             for name in (*inputs, *outputs):
                 if (type_ := scope.types[name]) and type_ not in DTYPES:
-                    self._refusals.append(f"{name!r}: gcops lacks the type {type_name(type_)}")
+                    reason = f"gcops lacks the type {type_name(type_)}"
+                    self._refusals.append(Refusal("inputs and outputs", repr(name), "", reason))
         return Graph(inputs, constants, nodes, [NodeArg.of(x) for x in proto.output])
 
     def _node(
         self, proto: onnx.NodeProto, scope: _Scope, declared: Mapping[str, str | None]
     ) -> Node:
-        domain = "" if proto.domain == "ai.onnx" else proto.domain
         inputs, outputs = _trimmed(proto.input), _trimmed(proto.output)
-        operator = repr(f"{domain}.{proto.op_type}" if domain else proto.op_type)[1:-1]
+        operator = repr(_full_name(proto))[1:-1]
         label = f"{operator} node {proto.name or next(filter(None, outputs), '')!r}"
         node = Node(label, _refused, inputs, outputs)
         input_types = [scope.types.get(name) for name in inputs]
@@ -121,18 +122,18 @@ class _Loader:
                 node.graphs = {"body": body}
                 _call(node, lambda *inputs, body: body(*inputs))
             else:
-                schema = _schema(domain, proto.op_type, scope.opset)
+                schema = schema_of(_full_name(proto), scope.opset)
                 attributes = {x.name: x for x in proto.attribute}
                 # A Loop needs two inputs, even if it leaves the second one out.
-                listed = proto.input[: max(len(inputs), schema.native.min_input)]
+                listed = proto.input[: max(len(inputs), schema.fewest_inputs)]
                 schema.check(listed, len(proto.output), attributes)
                 inferred = schema.output_types(input_types, len(outputs), attributes)
                 output_types = [x or y for x, y in zip(inferred, output_types, strict=True)]
-                self._standard(node, proto, schema, inner, [*input_types, *output_types])
+                self._operator(node, proto, schema, inner, [*input_types, *output_types])
         except UnsupportedError as error:
             names = dict.fromkeys(type_name(x) for x in (*input_types, *output_types) if x)
             facts = ", ".join([f"opset {scope.opset}", *names])
-            self._refusals.append(f"{scope.within}{label} ({facts}): {error}")
+            self._refusals.append(Refusal(operator, scope.within + label, facts, str(error)))
         except ModelError as error:
             raise ModelError(f"{label}: {error}") from None
         for name, type_ in zip(outputs, output_types, strict=True):
@@ -142,16 +143,16 @@ class _Loader:
                 scope.types[name] = type_
         return node
 
-    def _standard(
+    def _operator(
         self,
         node: Node,
         proto: onnx.NodeProto,
-        schema: Schema,
+        schema: Schema | SignatureSchema,
         scope: _Scope,
         types: Sequence[str | None],
     ) -> None:
         operator, opset = proto.op_type, max(scope.opset, OLDEST_OPSET)
-        converter = CONVERTERS.get(operator)
+        converter = CONVERTERS.get(_full_name(proto))
         if converter and opset < converter.since:
             converter = None
         if converter is None and functions.opset_with_body(operator, opset) is None:
@@ -161,11 +162,17 @@ class _Loader:
                 raise UnsupportedError(f"gcops lacks the type {type_name(type_)}")
             self._capabilities.check_dtype(operator, DTYPES[type_])
         if converter is None:
+            assert isinstance(schema, Schema)
             self._expand(node, proto, schema, scope._replace(opset=opset))
             return
         if node.inputs and types[0] and DTYPES[types[0]] not in converter.dtypes:
             raise UnsupportedError(f"gcops lacks this operator for {type_name(types[0])}")
-        context = {"opset": opset, "operator": operator, "outputs": len(node.outputs)}
+        context = {
+            "opset": opset,
+            "operator": operator,
+            "outputs": len(node.outputs),
+            "named_outputs": frozenset(n for n, name in enumerate(node.outputs) if name),
+        }
         node.function = self._function(converter, proto, schema, context, len(node.inputs))
         node.takes_call_path = "call_path" in converter.annotations
         node.graphs = {x.name: self.graph(x.g, scope) for x in proto.attribute if x.HasField("g")}
@@ -174,14 +181,15 @@ class _Loader:
         self,
         converter: Converter,
         proto: onnx.NodeProto,
-        schema: Schema,
+        schema: Schema | SignatureSchema,
         context: dict[str, Any],
         count: int,
     ) -> Callable[..., Any]:
         """Nodes that do the same to their inputs share one, unless they are large."""
         if proto.ByteSize() > MAX_SHARED_BYTES:
             return _bound(converter, proto, schema, context, count)
-        key = *context.values(), count, *[x.SerializeToString() for x in proto.attribute]
+        attributes = [x.SerializeToString() for x in proto.attribute]
+        key = proto.domain, *context.values(), count, *attributes
         if key not in self._functions:
             self._functions[key] = _bound(converter, proto, schema, context, count)
         return self._functions[key]
@@ -227,19 +235,16 @@ class _Loader:
         _call(node, run)
 
 
-def _schema(domain: str, operator: str, opset: int) -> Schema:
-    schema = None if domain else find_schema(operator, opset)
-    if schema is None:
-        raise UnsupportedError("gcops lacks this operator")
-    # An old model is fine where the operator has not changed since.
-    same = find_schema(operator, min(max(opset, OLDEST_OPSET), NEWEST_OPSET))
-    if same is None or same.since != schema.since or opset > onnx.defs.onnx_opset_version():
-        raise UnsupportedError(f"gcops knows opsets {OLDEST_OPSET} to {NEWEST_OPSET}")
-    return schema
+def _full_name(proto: onnx.NodeProto) -> str:
+    return proto.op_type if proto.domain in ("", "ai.onnx") else f"{proto.domain}.{proto.op_type}"
 
 
 def _bound(
-    converter: Converter, proto: onnx.NodeProto, schema: Schema, context: dict[str, Any], count: int
+    converter: Converter,
+    proto: onnx.NodeProto,
+    schema: Schema | SignatureSchema,
+    context: dict[str, Any],
+    count: int,
 ) -> Callable[..., Any]:
     if count > converter.most_inputs:
         raise UnsupportedError(f"gcops takes at most {converter.most_inputs} of its inputs")

@@ -16,6 +16,9 @@ from gcops.core.shapes import Shape
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 
+# The keywords that tell a converter about its node. All others are attributes.
+CONTEXT = frozenset(("opset", "operator", "outputs", "named_outputs", "call_path"))
+
 # What is an attribute in old opsets and an input in new ones.
 Ints: TypeAlias = Array | Sequence[int]
 Number: TypeAlias = Array | float
@@ -60,6 +63,7 @@ def converter(
 ) -> Callable[[Function], Function]:
     """Registers a function for `operators`, from opset `since` on.
 
+    The name of an operator outside the standard domain starts with its domain and a dot.
     `dtypes` narrows what the specification allows for the first input. `ignores` names attributes
     that make no difference to the result.
     """

@@ -103,7 +103,7 @@ def parse():
     """A model from a graph in ONNX's text format. Keywords become its weights."""
 
     def make(text, opset=22, **weights):
-        header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]>'
+        header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "com.microsoft": 1]>'
         model = onnx.parser.parse_model(header + text)
         model.graph.initializer.extend(numpy_helper.from_array(x, n) for n, x in weights.items())
         return model
@@ -113,14 +113,18 @@ def parse():
 
 @pytest.fixture
 def single():
-    """A model of one node, and its feeds. An input that is None is left out."""
+    """A model of one node, and its feeds. An input that is None is left out.
+
+    The operator's name may start with a domain, and `outputs` is a count or a list of names.
+    """
 
     def make(operator, *inputs, opset=22, outputs=1, **attributes):
         names = ["" if x is None else f"x{n}" for n, x in enumerate(inputs)]
         feeds = {name: x for name, x in zip(names, inputs, strict=True) if name}
-        results = [f"y{n}" for n in range(outputs)]
+        results = [f"y{n}" for n in range(outputs)] if isinstance(outputs, int) else outputs
+        domain, _, operator = operator.rpartition(".")
         graph = helper.make_graph(
-            [helper.make_node(operator, names, results, **attributes)],
+            [helper.make_node(operator, names, results, domain=domain, **attributes)],
             operator,
             [
                 helper.make_tensor_value_info(
@@ -128,9 +132,9 @@ def single():
                 )
                 for name, x in feeds.items()
             ],
-            [helper.make_empty_tensor_value_info(name) for name in results],
+            [helper.make_empty_tensor_value_info(name) for name in results if name],
         )
-        opsets = [helper.make_opsetid("", opset)]
+        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10), feeds
 
     return make

@@ -144,6 +144,18 @@ def test_a_refusal_lists_every_node_with_operator_opset_and_dtype(parse):
     ]
 
 
+def test_a_refusal_groups_its_nodes_by_operator(parse):
+    nodes = [f"y{n} = local.Mystery{n % 20}(x)" for n in range(200)]
+    with pytest.raises(gc.UnsupportedError) as caught:
+        InferenceSession(parse(f"m (float[2] x) => (y0) {{ {' '.join(nodes)} }}"))
+    lines = [line.strip() for line in str(caught.value).splitlines()[1:]]
+    assert lines[0] == (
+        "local.Mystery0 node 'y0' (opset 22, float32) and 9 more: gcops lacks this operator"
+    )
+    assert len(lines) == 7
+    assert lines[-1].startswith("and local.Mystery6 (10), local.Mystery7 (10), ")
+
+
 @pytest.mark.parametrize(
     ("node", "opset", "error", "cause"),
     [
@@ -160,6 +172,11 @@ def test_a_refusal_lists_every_node_with_operator_opset_and_dtype(parse):
         ("y = Cast(x)", 22, gc.ModelError, "needs the attribute 'to'"),
         ("y = Flatten<axis = 1.5>(x)", 22, gc.ModelError, "'axis' must be of type INT"),
         ("y = Flatten<axes = 1>(x)", 22, gc.ModelError, "no attribute 'axes'"),
+        ("y = com.microsoft.Relu(x)", 22, gc.UnsupportedError, "lacks this operator"),
+        ("y = com.microsoft.SkipLayerNormalization(x)", 22, gc.ModelError, "at least 3 input"),
+        ('y = SimplifiedLayerNormalization("", x)', 22, gc.ModelError, "input 0, which is left"),
+        ("y = SimplifiedLayerNormalization<axis = 1.5>(x, x)", 22, gc.ModelError, "type INT"),
+        ("y = SimplifiedLayerNormalization<outputs = 1>(x, x)", 9, gc.UnsupportedError, "outputs"),
     ],
 )
 def test_what_is_refused_at_load(parse, node, opset, error, cause):

@@ -17,9 +17,15 @@ The signature is the declaration:
   ends a segment, so read only what decides a shape.
 - An attribute annotated `DType` comes as a NumPy dtype (0 as None), `bool` as a bool, and a graph
   as a `Subgraph` to call.
-- The keywords `opset`, `operator` (its name), `outputs` (how many the node lists) and `call_path`
-  (which iteration or function call this is) are given to a converter that names them.
-- It returns an Array, or a sequence with at least as many as the node lists.
+- The keywords `opset`, `operator` (its name without the domain), `outputs` (how many the node
+  lists), `named_outputs` (the places of those that it does not leave out) and `call_path` (which
+  iteration or function call this is) are given to a converter that names them.
+- It returns an Array, or a sequence with at least as many as the node lists. One that the node
+  leaves out may be None.
+
+ONNX Runtime's own operators are in `microsoft/`, as in `@converter("com.microsoft.BiasGelu")`.
+ONNX has no schema for them, so the signature is that too: it gives each default, an attribute with
+none is required, and an input may be left out if it may be None.
 
 A model is refused at load where a node sets an attribute that the signature lacks (see `ignores`),
 a value outside a `Literal[...]` annotation, or a dtype outside `dtypes`. Any other fault is a

@@ -1,0 +1,84 @@
+"""Norms with the sum before them. The graph's passes fuse the two again."""
+
+from collections.abc import Collection, Sequence
+
+import gcops as gc
+from gcops.core.array import Array
+from gcops.core.dtypes import FLOAT32, FLOATS, DType, compute_dtype
+from gcops.core.errors import ShapeError
+from gcops.onnx.converters.nn.norm import rms_normalization
+from gcops.onnx.registry import converter
+
+EPSILON = 1e-12  # the default of all but SimplifiedLayerNormalization
+
+
+@converter("SimplifiedLayerNormalization", dtypes=FLOATS)
+def simplified_layer_normalization(
+    x: Array,
+    scale: Array,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: DType = FLOAT32,
+    outputs: int,
+) -> Sequence[Array]:
+    y = rms_normalization(x, scale, axis=axis, epsilon=epsilon)
+    if outputs == 1:
+        return [y]
+    _, inverse_deviation = _statistics(x, axis, epsilon, centred=False)
+    return y, gc.astype(inverse_deviation, stash_type)
+
+
+@converter("com.microsoft.SkipSimplifiedLayerNormalization", dtypes=FLOATS)
+def skip_simplified_layer_normalization(
+    x: Array,
+    skip: Array,
+    scale: Array,
+    bias: Array | None = None,
+    *,
+    epsilon: float = EPSILON,
+    named_outputs: Collection[int],
+) -> Sequence[Array | None]:
+    total = _total(x, skip, bias)
+    statistics = _skip_statistics(total, epsilon, named_outputs, centred=False)
+    return gc.rms_norm(total, scale, -1, epsilon), *statistics, total
+
+
+@converter("com.microsoft.SkipLayerNormalization", dtypes=FLOATS)
+def skip_layer_normalization(
+    x: Array,
+    skip: Array,
+    scale: Array,
+    shift: Array | None = None,
+    bias: Array | None = None,
+    *,
+    epsilon: float = EPSILON,
+    named_outputs: Collection[int],
+) -> Sequence[Array | None]:
+    total = _total(x, skip, bias)
+    statistics = _skip_statistics(total, epsilon, named_outputs, centred=True)
+    return gc.layer_norm(total, scale, shift, -1, epsilon), *statistics, total
+
+
+def _total(x: Array, skip: Array, bias: Array | None) -> Array:
+    # The bias goes first, since it belongs to the matmul that made `x`.
+    total = (x if bias is None else x + bias) + skip
+    if total.shape != x.shape:
+        raise ShapeError(f"needs a skip and a bias that broadcast to {x.shape}, got {total.shape}")
+    return total
+
+
+def _skip_statistics(
+    total: Array, epsilon: float, named_outputs: Collection[int], centred: bool
+) -> Sequence[Array | None]:
+    if 1 not in named_outputs and 2 not in named_outputs:
+        return None, None
+    return [gc.astype(x, FLOAT32) for x in _statistics(total, -1, epsilon, centred)]
+
+
+def _statistics(x: Array, axis: int, epsilon: float, centred: bool) -> tuple[Array, Array]:
+    """The mean that the norm subtracts, and the factor that it then applies."""
+    axes, x = range(axis % x.ndim, x.ndim), gc.astype(x, compute_dtype(x.dtype))
+    mean = gc.mean(x, axes, keepdims=True)
+    mean = mean if centred else gc.zeros(mean.shape, x.dtype)
+    return mean, 1 / gc.sqrt(gc.mean(gc.square(x - mean), axes, keepdims=True) + epsilon)
