@@ -28,6 +28,9 @@ class Constant(HostArray):
         super().__init__(values)
         self.values = self.values.view()
         self.values.flags.writeable = False
+        self.clear_caches()
+
+    def clear_caches(self) -> None:
         self._interned: Constant | None = None  # an equal one that stands for it
         self._is_interned = False
         self._extremes: tuple[float, float] | None = None
@@ -57,49 +60,67 @@ class Constant(HostArray):
         return self._uploads[device]
 
     def derive(
-        self, key: object, compute: Callable[[], NumpyArray], others: Sequence[Constant] = ()
+        self,
+        key: object,
+        info: TensorInfo,
+        compute: Callable[[], NumpyArray],
+        others: Sequence[Constant] = (),
     ) -> Constant:
-        """The constant that `compute` makes of this one and `others`, cached while it is in use.
+        """The constant of `info` that `compute` makes of this one and `others`.
 
-        Plans for several shapes thus share one copy of a folded or repacked weight.
+        It is cached while it is in use, so plans for several shapes share one copy of a folded or
+        repacked weight.
         """
+        with host_memory("folding constants"):
+            return self.cached(
+                (key, *map(id, others)),
+                lambda: self.derived_from(info.dense(), compute, (self, *others)),
+            )
+
+    def cached(self, key: object, make: Callable[[], Constant]) -> Constant:
         if self._derived is None:
             self._derived = WeakValueDictionary()
-        key = key, *map(id, others)
         result = self._derived.get(key)
         if result is None:
-            with host_memory("folding constants"):
-                values = compute()
-            if values.nbytes <= SMALL_BYTES:
-                return interned(values)
-            result = self._derived[key] = Constant(values)
-            result._sources = self, *others  # keeps the ids in the key from being reused
+            result = make()
+            if result.nbytes > SMALL_BYTES:
+                self._derived[key] = result
+        return result
+
+    def derived_from(
+        self, info: TensorInfo, compute: Callable[[], NumpyArray], sources: Sequence[Constant]
+    ) -> Constant:
+        if info.nbytes <= SMALL_BYTES:
+            return interned(compute())
+        result = Constant(compute())
+        result._sources = sources  # keeps the ids in its key from being reused
         return result
 
     def viewed(self, info: TensorInfo) -> Constant:
         """The elements that `info` selects from this constant, laid out in row-major order."""
         if info == self.info:
             return self
-
-        def compute() -> NumpyArray:
-            storage = self.row_major().values
-            size = self.dtype.itemsize
-            strides = [stride * size for stride in info.strides]
-            offset = info.offset * size if info.size else 0
-            return np.ndarray(info.shape, info.dtype, _bytes_of(storage).data, offset, strides)
-
-        return self.derive(info, compute)
+        return self.derive(info, info, lambda: strided(self.row_major().values, info))
 
     def row_major(self) -> Constant:
         if self.values.flags.c_contiguous:
             return self
-        return self.derive("row major", lambda: np.array(self.values, order="C"))
+        return self.derive("row major", self.info, lambda: np.array(self.values, order="C"))
 
     def compact(self) -> Constant:
         """This constant with its broadcast axes cut down to one element."""
         if self.nbytes <= SMALL_BYTES or self.stored_bytes == self.nbytes:
             return self
-        return self.derive("compact", lambda: compacted(self.values))
+        stored = HostArray(compacted(self.values))
+        return self.derive("compact", stored.info, stored.numpy)
+
+
+def strided(values: NumpyArray, info: TensorInfo) -> NumpyArray:
+    """The view that `info` describes, of `values` in row-major order."""
+    size = info.dtype.itemsize
+    strides = [stride * size for stride in info.strides]
+    offset = info.offset * size if info.size else 0
+    return np.ndarray(info.shape, info.dtype, _bytes_of(values).data, offset, strides)
 
 
 _interned: WeakValueDictionary[object, Constant] = WeakValueDictionary()

@@ -8,6 +8,7 @@ from gcops.core.array import ArrayLike, HostArray, operand
 from gcops.core.backend import Reference
 from gcops.core.constant import SMALL_BYTES, Constant, interned
 from gcops.core.dim_substitution import contains_dims
+from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
 from gcops.core.tensor_info import TensorInfo, is_symbolic
@@ -97,7 +98,7 @@ def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[Constant] |
         return None
     if constants and (view := op.view(*(x.info for x in constants))) is not None:
         return [constants[0].viewed(view)]
-    if isinstance(op, Astype) and op.depends_on_device(constants[0].compact().values):
+    if isinstance(op, Astype) and op.depends_on_device(constants[0].compact()):
         return None
     distinct = {id(x): x for x in constants}.values()
     budget = max(sum(x.stored_bytes for x in distinct), SMALL_BYTES)
@@ -105,5 +106,9 @@ def fold_by_reference(op: Operator, inputs: Sequence[Value]) -> list[Constant] |
         return None
     if not constants or len(infos) > 1:
         return [interned(x) for x in Reference().apply(op, constants, None)]
-    first, *others = constants
-    return [first.derive(op, lambda: Reference().apply(op, constants, None)[0].values, others)]
+
+    def compute() -> NumpyArray:
+        return Reference().apply(op, constants, None)[0].values
+
+    largest = max(constants, key=lambda x: x.stored_bytes)  # it decides where the result is kept
+    return [largest.derive(op, infos[0], compute, constants)]

@@ -8,8 +8,8 @@ from onnx import AttributeProto, TensorProto, helper
 from gcops.core.constant import Constant
 from gcops.core.dtypes import DType
 from gcops.core.errors import UnsupportedError
-from gcops.onnx.files import decode
 from gcops.onnx.registry import CONTEXT, Converter
+from gcops.onnx.tensor_data import decode
 from gcops.onnx.tensors import DTYPES, tensor_type, type_name
 
 

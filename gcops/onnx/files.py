@@ -1,31 +1,40 @@
-"""Reads a model and its external data."""
+"""Reads a model's structure, and finds its weights."""
 
+import itertools
+import math
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import BinaryIO, NamedTuple, TypeAlias
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError, EncodeError  # type: ignore[import-untyped]
-from onnx import external_data_helper, numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 
+from gcops.core.constant import SMALL_BYTES
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, ModelError, host_memory
+from gcops.onnx.tensor_data import (
+    LFS_ADVICE,
+    LFS_POINTER,
+    Contents,
+    DataFiles,
+    UnreadTensor,
+    opened,
+)
 from gcops.onnx.tensors import DTYPES, tensor_type
+from gcops.onnx.wire import parse_without_data
 
-LFS_POINTER = b"version https://git-lfs"
-LFS_ADVICE = "a Git LFS pointer, not the data; fetch it with `git lfs pull`"
 ORT_IDENTIFIER = b"ORTM"  # follows the 4-byte root offset of a FlatBuffers file
 ORT_ADVICE = "it is in ONNX Runtime's ORT format, not ONNX; open the .onnx file instead"
 
 
 class Model(NamedTuple):
-    """All that a session is made of. The weights are separate, so that they are held only once."""
+    """All that a session is made of. Pickles hold one, so its name and fields must stay."""
 
     name: str
     structure: bytes  # a ModelProto whose main graph's initializers have no data
-    weights: dict[str, NumpyArray]
+    weights: dict[str, NumpyArray | UnreadTensor]
 
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto | Model
@@ -40,11 +49,17 @@ def read_model(source: Source) -> Model:
     path = None if isinstance(source, bytes | onnx.ModelProto) else Path(source)
     name = "the model" if path is None else str(path)
     try:
-        model = _parse(_contents(source), path)
-        weights = {x.name: _take_values(x, path) for x in _supported(model.graph.initializer)}
+        contents = _contents(source)
+        with opened(contents) as file:
+            model = _parse(file, path)
+        _hoist_large_tensors(model.graph)
+        files = DataFiles(contents, path)
+        weights = {x.name: _take_values(x, files) for x in _supported(model.graph.initializer)}
         for tensor in _supported(_inner_tensors(model)):
             if external_data_helper.uses_external_data(tensor):
-                tensor.CopyFrom(numpy_helper.from_array(decode(tensor, path), tensor.name))
+                values = files.values_of(tensor)
+                values = values.read() if isinstance(values, UnreadTensor) else values
+                tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
     except OSError as error:
         raise ModelError(f"{name}: {error.strerror}") from None
     except ModelError as error:
@@ -52,42 +67,63 @@ def read_model(source: Source) -> Model:
     return Model(name, model.SerializeToString(), weights)
 
 
-def _contents(source: str | os.PathLike[str] | bytes | onnx.ModelProto) -> bytes:
+def _contents(source: str | os.PathLike[str] | bytes | onnx.ModelProto) -> Contents:
     try:
         if isinstance(source, onnx.ModelProto):
             return bytes(source.SerializeToString())
-        return source if isinstance(source, bytes) else Path(source).read_bytes()
+        if isinstance(source, bytes):
+            return source
+        path = Path(source)
+        return path if path.is_file() else path.read_bytes()  # a pipe can be read only once
     except (EncodeError, ValueError) as error:  # a proto past 2 GiB, or a NUL in a path
         raise ModelError(f"it can't be read ({error})") from None
 
 
-def _parse(data: bytes, path: Path | None) -> onnx.ModelProto:
-    if not data:
+def _parse(file: BinaryIO, path: Path | None) -> onnx.ModelProto:
+    head = file.read(len(LFS_POINTER))
+    if not head:
         raise ModelError("it is empty")
-    if data.startswith(LFS_POINTER):
+    if head == LFS_POINTER:
         raise ModelError(f"it is {LFS_ADVICE}")
     try:
-        model: onnx.ModelProto = onnx.ModelProto.FromString(data)
+        model = parse_without_data(file)
     except DecodeError as error:
         fault = f"it is truncated, damaged or not an ONNX model ({error})"
     else:
         if model.graph.output and model.opset_import:
             return model
         fault = "it is truncated or not an ONNX model: it names no outputs or no opset"
-    is_ort = data[4:8] == ORT_IDENTIFIER or (path is not None and path.suffix.lower() == ".ort")
+    is_ort = head[4:8] == ORT_IDENTIFIER or (path is not None and path.suffix.lower() == ".ort")
     raise ModelError(ORT_ADVICE if is_ort else fault)
 
 
-def decode(tensor: onnx.TensorProto, model_path: Path | None = None) -> NumpyArray:
-    try:
-        if min(tensor.dims, default=0) < 0:
-            raise ValueError("an extent is negative")
-        if not external_data_helper.uses_external_data(tensor):
-            return numpy_helper.to_array(tensor)
-        dtype = DTYPES[tensor_type(tensor.data_type)].newbyteorder("<")
-        return np.frombuffer(_external_bytes(tensor, model_path), dtype).reshape(tensor.dims)
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"the tensor {tensor.name!r} is damaged: {error}") from None
+def _hoist_large_tensors(main: onnx.GraphProto) -> None:
+    """Makes initializers of the main graph of the weights in Constant nodes and in subgraphs."""
+    names = (f"gcops.weight.{n}" for n in itertools.count(len(main.initializer)))
+
+    def hoisted(tensor: onnx.TensorProto) -> str:
+        main.initializer.append(tensor)
+        name = main.initializer[-1].name = next(names)
+        return name
+
+    for node in list(all_nodes(main.node)):
+        is_constant = node.op_type == "Constant" and node.domain in ("", "ai.onnx")
+        if is_constant and len(node.attribute) == 1 and _is_large(node.attribute[0].t):
+            node.input.append(hoisted(node.attribute.pop().t))
+            node.op_type = "Identity"
+        for graph in (x.g for x in node.attribute if x.HasField("g")):
+            inputs = {x.name for x in graph.input}
+            for n in reversed(range(len(graph.initializer))):
+                if _is_large(graph.initializer[n]) and graph.initializer[n].name not in inputs:
+                    tensor = graph.initializer.pop(n)
+                    graph.node.insert(
+                        0, helper.make_node("Identity", [hoisted(tensor)], [tensor.name])
+                    )
+
+
+def _is_large(tensor: onnx.TensorProto) -> bool:
+    dtype = DTYPES.get(tensor_type(tensor.data_type))
+    return dtype is not None and math.prod(tensor.dims) * dtype.itemsize > SMALL_BYTES
 
 
 def _supported(tensors: Iterable[onnx.TensorProto]) -> Iterator[onnx.TensorProto]:
@@ -95,34 +131,10 @@ def _supported(tensors: Iterable[onnx.TensorProto]) -> Iterator[onnx.TensorProto
     return (x for x in tensors if tensor_type(x.data_type) in DTYPES)
 
 
-def _take_values(tensor: onnx.TensorProto, model_path: Path | None) -> NumpyArray:
-    values = decode(tensor, model_path)
+def _take_values(tensor: onnx.TensorProto, files: DataFiles) -> NumpyArray | UnreadTensor:
+    values = files.values_of(tensor)
     tensor.CopyFrom(onnx.TensorProto(name=tensor.name, data_type=tensor.data_type))
     return values
-
-
-def _external_bytes(tensor: onnx.TensorProto, model_path: Path | None) -> bytes:
-    where = external_data_helper.ExternalDataInfo(tensor)
-    what = f"its external data {where.location!r}"
-    if model_path is None:
-        raise ModelError(f"{what} can be found only if the model is opened by its path")
-    # In the Hugging Face cache, the model and its data are both links into one other folder.
-    folders = model_path.parent.resolve(), model_path.resolve().parent
-    if Path(where.location).drive:  # on Windows, resolving \\host\share would log in to the host
-        raise ModelError(f"{what} lies outside the model's folder")
-    path = Path(os.path.realpath(model_path.parent / where.location))
-    if not any(path.is_relative_to(folder) for folder in folders):
-        raise ModelError(f"{what} lies outside the model's folder")
-    if not path.is_file():
-        raise ModelError(f"{what} is missing")
-    with path.open("rb") as file:
-        if file.read(len(LFS_POINTER)) == LFS_POINTER:
-            raise ModelError(f"{what} is {LFS_ADVICE}")
-        size, start = path.stat().st_size, where.offset or 0
-        if (end := start + (where.length or 0)) > size:
-            raise ModelError(f"{what} is truncated: it has {size:,} bytes, and needs {end:,}")
-        file.seek(start)
-        return file.read(where.length)
 
 
 def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:

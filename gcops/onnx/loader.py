@@ -16,18 +16,18 @@ from gcops.core.array import Array
 from gcops.core.capabilities import Capabilities
 from gcops.core.constant import Constant
 from gcops.core.dims import has_dims, is_dim
-from gcops.core.dtypes import DType, NumpyArray
+from gcops.core.dtypes import DType
 from gcops.core.errors import GcopsError, LimitError, ModelError, ShapeError, UnsupportedError
 from gcops.core.tensor_info import TensorInfo
 from gcops.onnx import functions
 from gcops.onnx.attributes import arguments
-from gcops.onnx.files import decode
 from gcops.onnx.interpreter import Graph, Node
 from gcops.onnx.metadata import NodeArg
 from gcops.onnx.ordering import in_order
 from gcops.onnx.refusals import Refusal, summary
 from gcops.onnx.registry import CONVERTERS, OLDEST_OPSET, Converter
 from gcops.onnx.schemas import Schema, SignatureSchema, schema_of
+from gcops.onnx.tensor_data import decode
 from gcops.onnx.tensors import DTYPES, declared_type, tensor_type, type_name
 
 MAX_NESTING = 24  # of subgraphs and function calls; protobuf itself stops at about 32
@@ -38,7 +38,7 @@ Types: TypeAlias = ChainMap[str, str | None]  # of the values in scope; None whe
 
 
 def load(
-    model: onnx.ModelProto, weights: Mapping[str, NumpyArray], capabilities: Capabilities
+    model: onnx.ModelProto, weights: Mapping[str, Constant], capabilities: Capabilities
 ) -> Graph:
     loader = _Loader(model.functions, capabilities)
     scope = _Scope(functions.standard_opset(model.opset_import), ChainMap())
@@ -70,7 +70,7 @@ class _Loader:
         proto: onnx.GraphProto,
         outer: _Scope,
         input_types: Sequence[str | None] = (),
-        weights: Mapping[str, NumpyArray] | None = None,
+        weights: Mapping[str, Constant] | None = None,
     ) -> Graph:
         self._nodes += len(proto.node)
         if self._nodes > MAX_NODES:
@@ -85,7 +85,7 @@ class _Loader:
         types.update(zip(inputs, input_types, strict=False))
         types.update({x.name: tensor_type(x.data_type) for x in proto.initializer})
         constants = {
-            x.name: Constant(decode(x) if weights is None else weights[x.name])
+            x.name: Constant(decode(x)) if weights is None else weights[x.name]
             for x in proto.initializer
             if types[x.name] in DTYPES
         }

@@ -12,6 +12,7 @@ from gcops.core.errors import ArgumentError, GcopsError
 from gcops.graph.collector import collector_paused
 from gcops.graph.program import CompiledFunction
 from gcops.graph.trace_cache import Parameter
+from gcops.onnx import weights
 from gcops.onnx.files import Model
 from gcops.onnx.interpreter import Graph
 from gcops.onnx.loader import load
@@ -19,6 +20,7 @@ from gcops.onnx.metadata import ModelMetadata, NodeArg
 from gcops.onnx.targets import Places, add_targets, write_targets
 from gcops.runtime.device import Device
 from gcops.runtime.tensor import Tensor
+from gcops.runtime.weights import WeightStore
 
 MAX_PROGRAMS = 16  # one for each choice of feeds and outputs
 
@@ -27,16 +29,24 @@ class ModelRunner:
     """Checks feeds, and keeps a program for each choice of feeds and outputs."""
 
     def __init__(self, model: Model, device: Device, precision: str) -> None:
-        self.model, self.device, self.precision = model, device, precision
-        proto = onnx.ModelProto.FromString(model.structure)
+        self.device, self.precision = device, precision
+        self._without_weights = model._replace(weights={})
+        proto, store = onnx.ModelProto.FromString(model.structure), WeightStore(device)
         try:
+            constants = weights.unfilled_constants(model.weights, store)
             with collector_paused():
-                self.graph = load(proto, model.weights, device.capabilities)
+                self.graph = load(proto, constants, device.capabilities)
+            weights.fill(constants, model.weights, store, precision)
         except GcopsError as error:
             raise type(error)(f"{model.name}: {error}") from None
         self.inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}
         self.metadata = ModelMetadata.of(proto)
         self._programs: LruCache[object, CompiledFunction] = LruCache(MAX_PROGRAMS)
+
+    def read_back(self) -> Model:
+        """The model, with its weights on the host."""
+        values = {name: x.numpy() for name, x in self.graph.constants.items()}
+        return self._without_weights._replace(weights={**values})
 
     @property
     def required_inputs(self) -> list[NodeArg]:

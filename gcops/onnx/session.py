@@ -37,7 +37,7 @@ class InferenceSession:
         self.device, self.precision = self._runner.device, precision
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return InferenceSession, (self._runner.model, None, self.precision)
+        return InferenceSession, (self._runner.read_back(), None, self.precision)
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that must be fed."""

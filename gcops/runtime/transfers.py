@@ -1,7 +1,9 @@
 """Bytes to and from the device, through pooled staging memory."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 from gcops_native import vulkan
@@ -15,6 +17,9 @@ CHUNK_BYTES = 8 << 20
 DOWNLOAD_CHUNK_BYTES = 64 << 20  # each costs a wait
 COPYING_THREADS = 4
 UNFLUSHED_BYTES = 64 << 10  # smaller uploads go in the submit that uses them
+
+# Fills an array of bytes with those of its source from an offset on.
+Reader: TypeAlias = Callable[[int, NumpyArray], None]
 
 
 @lru_cache(maxsize=256)
@@ -48,16 +53,27 @@ def unstage(staging: vulkan.Buffer, info: TensorInfo) -> NumpyArray:
 
 
 def upload(device: Device, array: NumpyArray) -> vulkan.Buffer:
-    buffer = device._allocate(array.nbytes)
+    return stream(device, array.nbytes, reader_of(array))
+
+
+def reader_of(array: NumpyArray) -> Reader:
+    """Reads the bytes of `array` in row-major order."""
     if not array.flags.c_contiguous:
         with host_memory("upload"):
             array = np.ascontiguousarray(array)
     data = array.reshape(-1).view(np.uint8)
-    for start in range(0, data.size, CHUNK_BYTES):
-        chunk = data[start : start + CHUNK_BYTES]
-        commands = _transfer(0, start, chunk.size)
-        flush = chunk.size > UNFLUSHED_BYTES
-        if device._queue.run(commands, [stage(device, chunk), buffer], flush):
+    return lambda start, target: np.copyto(target, data[start : start + target.size])
+
+
+def stream(device: Device, nbytes: int, read: Reader) -> vulkan.Buffer:
+    """A buffer of `nbytes`, which are read straight into staging memory, a chunk at a time."""
+    buffer = device._allocate(nbytes)
+    for start in range(0, nbytes, CHUNK_BYTES):
+        count = min(CHUNK_BYTES, nbytes - start)
+        staging = device._allocate(count, on_host=True)
+        read(start, staging.host_bytes())
+        flush = count > UNFLUSHED_BYTES
+        if device._queue.run(_transfer(0, start, count), [staging, buffer], flush):
             device._queue.submit_deferred()  # deferred submits would pile up staging memory
     return buffer
 
@@ -71,12 +87,24 @@ def clone(device: Device, buffer: vulkan.Buffer) -> vulkan.Buffer:
 
 def download(device: Device, buffer: vulkan.Buffer, begin: int, end: int) -> NumpyArray:
     """Bytes of `buffer`, once the work before this call has finished."""
+    data = _download(device, buffer, begin, end, device.scheduler.sync)
+    device.scheduler._errors.note_read(buffer)
+    return data
+
+
+def download_constant(device: Device, buffer: vulkan.Buffer) -> NumpyArray:
+    """The bytes of a buffer that no kernel writes. It raises none of the kernels' errors."""
+    return _download(device, buffer, 0, buffer.nbytes, device._queue.sync)
+
+
+def _download(
+    device: Device, buffer: vulkan.Buffer, begin: int, end: int, wait: Callable[[], None]
+) -> NumpyArray:
     data = np.empty(end - begin, np.uint8)
     for start in range(0, data.size, DOWNLOAD_CHUNK_BYTES):
         chunk = data[start : start + DOWNLOAD_CHUNK_BYTES]
         staging = device._allocate(chunk.size, on_host=True)
         device._queue.run(_transfer(begin + start, 0, chunk.size), [buffer, staging], False)
-        device.scheduler.sync()
+        wait()
         chunk[:] = staging.host_bytes()
-    device.scheduler._errors.note_read(buffer)
     return data

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 from gcops_native import vulkan
 
 from gcops.core.dims import is_dim, key_of
+from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
 from gcops.lowering import faults
 from gcops.lowering.ir import (
@@ -25,7 +25,7 @@ from gcops.runtime.device import Device
 from gcops.runtime.resources import native_resources
 from gcops.runtime.scheduler import Command
 from gcops.runtime.submit_budget import flops_of, work_of
-from gcops.runtime.transfers import upload
+from gcops.runtime.transfers import CHUNK_BYTES, upload
 from gcops.sanitizer.printf import prints
 from gcops.spirv.descriptors import Binding
 from gcops.spirv.shader import ITERATION
@@ -47,8 +47,11 @@ class Translation:
         self._patches: list[vulkan.Patch] = []
         self._loops: list[Any] = []
         self._iteration_patches: dict[int, int] = {}
+        self._uploaded_bytes = 0
         _build_pipelines(device, steps)
         self._add(steps)
+        if self._uploaded_bytes > CHUNK_BYTES:
+            device._queue.release_memory()  # staging buffers, and weights that have made room
         self.template = vulkan.CommandTemplate(
             self._commands, self._patches, self._loops, self._iteration_patches
         )
@@ -129,13 +132,17 @@ class Translation:
         if buffer.constant is None:
             source = self.arguments[buffer]
         else:
-            source = buffer.constant.uploaded(self._device, partial(upload, self._device))
+            source = buffer.constant.uploaded(self._device, self._upload)
         access = vulkan.Access.WRITE if bound.written else vulkan.Access.READ
         if bound.written and bound.buffer.written_once:
             access = vulkan.Access.WRITE_PART
         offset = self._field(start + bound.begin, vulkan.Field.OFFSET, index)
         nbytes = self._field(bound.end - bound.begin, vulkan.Field.BYTES, index)
         return vulkan.Operand(source, offset, nbytes, access)
+
+    def _upload(self, values: NumpyArray) -> vulkan.Buffer:
+        self._uploaded_bytes += values.nbytes
+        return upload(self._device, values)
 
     def _unbound_operand(self, binding: Binding) -> vulkan.Operand:
         if binding.name == faults.BINDING:

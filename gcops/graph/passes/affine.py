@@ -87,4 +87,4 @@ def _can_scale(weights: Constant, scale: NumpyArray, dtype: DType) -> bool:
 
 def _scaled(weights: Constant, scale: Constant) -> Constant:
     column = scale.values.reshape(-1, *[1] * (weights.ndim - 1))
-    return weights.derive("scaled", lambda: weights.values * column, [scale])
+    return weights.derive("scaled", weights.info, lambda: weights.values * column, [scale])

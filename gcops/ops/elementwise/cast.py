@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
+from gcops.core.constant import Constant
 from gcops.core.dtypes import BOOL, FLOAT64, DType, NumpyArray, as_dtype
 from gcops.core.errors import DTypeError
 from gcops.core.tensor_info import TensorInfo
@@ -38,12 +39,13 @@ class Astype(Elementwise):
     def reference(self, x: NumpyArray) -> NumpyArray:
         return x.astype(self.dtype)
 
-    def depends_on_device(self, x: NumpyArray) -> bool:
+    def depends_on_device(self, x: Constant) -> bool:
         """Whether `x` has a float that the integer dtype can't hold."""
         if x.dtype.kind != "f" or as_dtype(self.dtype).kind not in "iu" or x.size == 0:
             return False
         limits = np.iinfo(self.dtype)
-        return not limits.min - 1 < float(x.min()) <= float(x.max()) < limits.max + 1
+        low, high = x.extremes
+        return not limits.min - 1 < low <= high < limits.max + 1
 
 
 class Bitcast(Viewing):
