@@ -148,6 +148,7 @@ from gcops.ops import (
     prod,
     put_along_axis,
     quantize_linear,
+    quantized_matmul,
     random_normal,
     random_uniform,
     rank,
@@ -235,7 +236,7 @@ __all__ = [
     # indexing
     "gather_nd", "index", "nonzero", "put_along_axis", "scatter_nd", "take", "take_along_axis",
     # linalg
-    "einsum", "gemm", "linear", "matmul",
+    "einsum", "gemm", "linear", "matmul", "quantized_matmul",
     # metadata
     "rank", "shape", "size",
     # movement

@@ -30,6 +30,8 @@ class Tuning:
     norm_threads: int = 128  # the fewest in a workgroup
     reduction_min_iterations: int = 16  # for each thread; fewer aren't worth a second dispatch
     recurrent_lanes: int = 32  # for each hidden unit; with one, a batch of one can't fill a GPU
+    quantized_gemv_rows: int = 8  # with more rows, packed weights go through a GEMM
+    quantized_gemv_sums: int = 8  # the columns of packed weights that a thread takes for one row
 
     # The 32-bit registers that a thread of a GEMM or of attention may fill with sums and operands
     # before the compiler spills. It needs more besides, for addresses and the epilogue.
@@ -76,5 +78,7 @@ CPU = Tuning(
     norm_threads=64,
     reduction_min_iterations=128,
     recurrent_lanes=1,
+    quantized_gemv_rows=16,
+    quantized_gemv_sums=4,
     warm_up_seconds=0,
 )

@@ -20,6 +20,7 @@ from gcops.ops.indexing.nonzero import *
 from gcops.ops.indexing.scatter import *
 from gcops.ops.linalg.einsum import *
 from gcops.ops.linalg.matmul import *
+from gcops.ops.linalg.quantized_matmul import *
 from gcops.ops.metadata import *
 from gcops.ops.movement.concat import *
 from gcops.ops.movement.depth_concat import *
@@ -79,8 +80,8 @@ __all__ = [
     "GatherNd", "Nonzero", "PutAlongAxis", "ScatterNd", "Take", "TakeAlongAxis",
     "gather_nd", "index", "nonzero", "put_along_axis", "scatter_nd", "take", "take_along_axis",
     # linalg
-    "Einsum", "Gemm", "Linear", "MatMul",
-    "einsum", "gemm", "linear", "matmul",
+    "Einsum", "Gemm", "Linear", "MatMul", "QuantizedMatMul",
+    "einsum", "gemm", "linear", "matmul", "quantized_matmul",
     # metadata
     "Rank", "Shape", "Size",
     "rank", "shape", "size",

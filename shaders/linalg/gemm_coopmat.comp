@@ -1,8 +1,11 @@
 // float16 GEMM on tensor cores, through VK_KHR_cooperative_matrix. K slices are double-buffered as
 // in gemm_tiled.comp, and each subgroup accumulates its part of the tile in float32 fragments.
+//
+// In the QUANTIZED variant `b` is packed, and is decoded on its way into shared memory.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma needs GL_KHR_cooperative_matrix
+#pragma variants QUANTIZED 0 1
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
@@ -23,6 +26,9 @@ layout(constant_id = 6) const uint FRAGMENT_M = 16;
 layout(constant_id = 7) const uint FRAGMENT_N = 16;
 layout(constant_id = 8) const uint FRAGMENT_K = 16;
 #include "gemm.glsl"
+#if QUANTIZED
+#include "quantized.glsl"
+#endif
 
 #define FragmentA coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define FragmentB coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
@@ -30,8 +36,12 @@ layout(constant_id = 8) const uint FRAGMENT_K = 16;
 
 // Sizes in shared memory count 16-byte vectors. The odd pitches avoid bank conflicts between rows.
 const uint A_WIDTH = TILE_K / 8, A_PITCH = A_WIDTH + 1, A_SIZE = ROWS * A_PITCH;
-const uint B_WIDTH = COLUMNS / 8, B_PITCH = B_WIDTH + 1, SLICE_SIZE = A_SIZE + TILE_K * B_PITCH;
-const uint A_LOADS = ROWS * A_WIDTH / THREADS, B_LOADS = TILE_K * B_WIDTH / THREADS;
+#if QUANTIZED  // its slice is column-major, as the weights are
+const uint B_WIDTH = TILE_K / 8, B_PITCH = B_WIDTH + 1, B_SIZE = COLUMNS * B_PITCH;
+#else
+const uint B_WIDTH = COLUMNS / 8, B_PITCH = B_WIDTH + 1, B_SIZE = TILE_K * B_PITCH;
+#endif
+const uint SLICE_SIZE = A_SIZE + B_SIZE, A_LOADS = ROWS * A_WIDTH / THREADS;
 const uint FRAGS_M = SUBGROUP_ROWS / FRAGMENT_M, FRAGS_N = SUBGROUP_COLUMNS / FRAGMENT_N;
 const uint SUBGROUPS_N = COLUMNS / SUBGROUP_COLUMNS;
 const uint SUBGROUP_COUNT = ROWS / SUBGROUP_ROWS * SUBGROUPS_N;
@@ -44,7 +54,7 @@ shared uvec4 scratch[2 * SLICE_SIZE > SUBGROUP_COUNT * STRIP_SIZE ? 2 * SLICE_SI
                                                                   : SUBGROUP_COUNT * STRIP_SIZE];
 
 Row rows[A_LOADS];
-uvec4 a_next[A_LOADS], b_next[B_LOADS];
+uvec4 a_next[A_LOADS];
 FragmentC sums[FRAGS_M * FRAGS_N];
 
 #include "staging.glsl"
@@ -60,20 +70,63 @@ uvec4 half8_of_a(Row row, uint k) {
     return locate_a(row, k, at) ? load_vector_a(16, at / 8) : uvec4(0);
 }
 
+#if QUANTIZED
+const uint B_CHUNKS = TILE_K / CHUNK, B_LOADS = COLUMNS * B_CHUNKS / THREADS;
+Chunk b_next[B_LOADS];
+
+void prefetch_b(uint load, uint k) {
+    uvec2 at = load_position(load, B_CHUNKS);
+    b_next[load] = load_chunk(tile.column + at.y, k + at.x * CHUNK);
+}
+
+void stage_b(uint load, uint start) {
+    uvec2 at = load_position(load, B_CHUNKS);
+    Chunk chunk = b_next[load];
+    [[unroll]] for (uint i = 0; i < CHUNK; i += 8) {
+        vec4 low = unscaled_weights(chunk, i) * chunk.scale;
+        vec4 high = unscaled_weights(chunk, i + 4) * chunk.scale;
+        // Unlike packHalf2x16, these conversions round to the nearest.
+        scratch[start + at.y * B_PITCH + (at.x * CHUNK + i) / 8] =
+            uvec4(packFloat2x16(f16vec2(low.xy)), packFloat2x16(f16vec2(low.zw)),
+                  packFloat2x16(f16vec2(high.xy)), packFloat2x16(f16vec2(high.zw)));
+    }
+}
+
+void load_fragment_b(out FragmentB fragment, uint start, uint k, uint n) {
+    coopMatLoad(fragment, scratch, start + n * B_PITCH + k / 8, B_PITCH,
+                gl_CooperativeMatrixLayoutColumnMajor);
+}
+#else
+const uint B_LOADS = TILE_K * B_WIDTH / THREADS;
+uvec4 b_next[B_LOADS];
+
 uvec4 half8_of_b(uint k, uint n) {
     uint at;
     if (!VECTORIZED_B) return pack_halves(vec4_of_b(k, n), vec4_of_b(k, n + 4));
     return locate_b(k, n, 8, at) ? load_vector_b(16, at / 8) : uvec4(0);
 }
 
+void prefetch_b(uint load, uint k) {
+    uvec2 at = load_position(load, B_WIDTH);
+    b_next[load] = half8_of_b(k + at.y, tile.column + at.x * 8);
+}
+
+void stage_b(uint load, uint start) {
+    uvec2 at = load_position(load, B_WIDTH);
+    scratch[start + at.y * B_PITCH + at.x] = b_next[load];
+}
+
+void load_fragment_b(out FragmentB fragment, uint start, uint k, uint n) {
+    coopMatLoad(fragment, scratch, start + k * B_PITCH + n / 8, B_PITCH,
+                gl_CooperativeMatrixLayoutRowMajor);
+}
+#endif
+
 void prefetch(uint k) {
     [[unroll]] for (uint load = 0; load < A_LOADS; ++load) {
         a_next[load] = half8_of_a(rows[load], k + load_position(load, A_WIDTH).x * 8);
     }
-    [[unroll]] for (uint load = 0; load < B_LOADS; ++load) {
-        uvec2 at = load_position(load, B_WIDTH);
-        b_next[load] = half8_of_b(k + at.y, tile.column + at.x * 8);
-    }
+    [[unroll]] for (uint load = 0; load < B_LOADS; ++load) prefetch_b(load, k);
 }
 
 void stage_slice(uint slice) {
@@ -81,18 +134,14 @@ void stage_slice(uint slice) {
         uvec2 at = load_position(load, A_WIDTH);
         scratch[slice + at.y * A_PITCH + at.x] = a_next[load];
     }
-    [[unroll]] for (uint load = 0; load < B_LOADS; ++load) {
-        uvec2 at = load_position(load, B_WIDTH);
-        scratch[slice + A_SIZE + at.y * B_PITCH + at.x] = b_next[load];
-    }
+    [[unroll]] for (uint load = 0; load < B_LOADS; ++load) stage_b(load, slice + A_SIZE);
 }
 
 void multiply_slice(uint slice, uvec2 corner) {
     [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
         FragmentB right[FRAGS_N];
         [[unroll]] for (uint j = 0; j < FRAGS_N; ++j) {
-            uint at = slice + A_SIZE + k * B_PITCH + corner.x / 8 + j * FRAGMENT_N / 8;
-            coopMatLoad(right[j], scratch, at, B_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+            load_fragment_b(right[j], slice + A_SIZE, k, corner.x + j * FRAGMENT_N);
         }
         [[unroll]] for (uint i = 0; i < FRAGS_M; ++i) {
             FragmentA left;

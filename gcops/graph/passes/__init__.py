@@ -10,6 +10,7 @@ from gcops.graph.passes.decomposition import decompose_composites
 from gcops.graph.passes.expressions import make_expressions
 from gcops.graph.passes.fusion import fuse_chains, fuse_epilogues
 from gcops.graph.passes.gelu import recognise_gelu
+from gcops.graph.passes.gemv_fusion import fuse_norms_into_gemvs, pair_gemvs
 from gcops.graph.passes.norms import recognise_norms
 from gcops.graph.passes.options import Options
 from gcops.graph.passes.precision import use_half_precision
@@ -34,3 +35,5 @@ def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
     fold_attention_scales(graph)
     fuse_chains(graph)
     fuse_epilogues(graph, options)
+    pair_gemvs(graph, device, options)
+    fuse_norms_into_gemvs(graph, device, options)

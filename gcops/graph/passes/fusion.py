@@ -103,14 +103,14 @@ def _fuse_epilogue(rewriter: Rewriter, gemm: Node, node: Node, op: Fused, option
         options.repeatable if narrowed else options.rounds_float16
     )
     epilogue = _applied(op.body, places, IDENTITY.rounded_to_float16() if rounds else IDENTITY)
-    biases = len(gemm.inputs) - 2  # a bias takes an input and an instruction
+    base = gemm.op.base if isinstance(gemm.op, WithEpilogue) else gemm.op
+    assert isinstance(base, EpilogueOperator)
+    biases = base.biases(len(gemm.inputs))  # a bias takes an input and an instruction
     if (
         biases + len(others) > MAX_EPILOGUE_INPUTS
         or biases + len(epilogue.instructions) > MAX_INSTRUCTIONS
     ):
         return False
-    base = gemm.op.base if isinstance(gemm.op, WithEpilogue) else gemm.op
-    assert isinstance(base, EpilogueOperator)
     rewriter.replace(
         node, WithEpilogue(base, len(gemm.inputs), epilogue, op.dtype), [*gemm.inputs, *others]
     )

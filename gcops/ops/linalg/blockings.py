@@ -133,7 +133,7 @@ def tiled(dtype: DType) -> Iterator[Tile]:
         )
 
 
-def coopmat(device: Capabilities) -> Iterator[Tile]:
+def coopmat(device: Capabilities, packed: bool = False) -> Iterator[Tile]:
     """Each blocking in the largest of the device's matrix shapes that suits it."""
     if "cooperative_matrix" not in device.features or variant_macros(COOPMAT_SHADER) is None:
         return
@@ -143,7 +143,7 @@ def coopmat(device: Capabilities) -> Iterator[Tile]:
         shapes = [x for x in device.matrix_shapes if _suits(blocking, x, lanes)]
         if shapes:
             largest = max(shapes, key=lambda shape: (prod(shape), shape))
-            yield _coopmat_tile(blocking, largest, lanes)
+            yield _coopmat_tile(blocking, largest, lanes, packed)
 
 
 def coopmat2(device: Capabilities) -> Iterator[Tile]:
@@ -171,11 +171,12 @@ def _suits(blocking: Blocking, fragment: Shape, lanes: int) -> bool:
     return all(whole % part == 0 for whole, part in multiples)
 
 
-def _coopmat_tile(blocking: Blocking, fragment: Shape, lanes: int) -> Tile:
+def _coopmat_tile(blocking: Blocking, fragment: Shape, lanes: int, packed: bool) -> Tile:
     rows, columns, k, sub_rows, sub_columns, cost = blocking
     fragment_m, fragment_n, fragment_k = fragment
     threads = blocking.subtiles * lanes
-    slice_bytes = (rows * (k + VECTOR_HALVES) + k * (columns + VECTOR_HALVES)) * FLOAT16.itemsize
+    padding = VECTOR_HALVES * (rows + (columns if packed else k))  # packed weights are column-major
+    slice_bytes = ((rows + columns) * k + padding) * FLOAT16.itemsize
     strip_bytes = fragment_m * (sub_columns + 4) * FLOAT32.itemsize
     # Beside its sums, a subgroup holds a row of fragments of `a`, all of `b`, and its prefetch.
     halves = (fragment_m + sub_columns) * k + (rows + columns) * k // blocking.subtiles

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from gcops.core.dtypes import DType
+from gcops.core.dtypes import FLOAT32, DType
 from gcops.core.operator import Layout, Operator, SplitAxes
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
@@ -27,9 +27,13 @@ class Epilogue(NamedTuple):
 
 
 class EpilogueOperator(Operator):
-    """An operator that takes an epilogue. Its inputs are two operands and maybe a bias."""
+    """An operator that takes an epilogue. Its inputs are two operands, then any parameters."""
 
     layout = Layout.STRIDED
+
+    def biases(self, inputs: int) -> int:
+        """How many of so many inputs it adds to its result through the epilogue."""
+        return inputs - 2
 
     def lower_with_epilogue(
         self, plan: Plan, inputs: Sequence[View], output: View, epilogue: Epilogue
@@ -59,9 +63,10 @@ class WithEpilogue(Operator):
         return {**self.base.attributes(), "epilogue": self.expression.functions}
 
     def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
-        a, b, *bias = inputs[: self.base_inputs]
-        # Under precision="fp16" the bias stays float32.
-        return self.base.validate(a, b, *(x.dense(a.dtype) for x in bias))[0].dense(self.dtype)
+        a, b, *parameters = inputs[: self.base_inputs]
+        # Under precision="fp16" a bias or a scale stays float32.
+        narrowed = (x.dense(a.dtype) if x.dtype == FLOAT32 else x for x in parameters)
+        return self.base.validate(a, b, *narrowed)[0].dense(self.dtype)
 
     def split_axes(self, *inputs: TensorInfo, **_: Any) -> Iterator[SplitAxes]:
         rank = self.infer(*inputs).ndim

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from gcops.core.dims import divisible
 from gcops.core.dtypes import FLOAT16, DType, compute_dtype, value_type
@@ -19,6 +19,13 @@ from gcops.ops.nn.window import Window, xyz
 ABSENT, BROADCAST, CONTIGUOUS, VECTORIZED = range(4)
 
 
+class Packing(NamedTuple):
+    """What a kernel binds and is told, where `b` only stands for a matrix of packed weights."""
+
+    tensors: dict[str, View]
+    constants: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class GemmOperands:
     """`c = epilogue(a @ b)`. Every view is (outer batch, inner batch, rows, columns).
@@ -33,6 +40,7 @@ class GemmOperands:
     epilogue: Epilogue
     window: Window | None = None
     output_size: Shape = ()
+    packing: Packing | None = None
 
 
 def as_epilogue_input(plan: Plan, view: View) -> View:
@@ -72,7 +80,7 @@ def dispatch_tiles(
         partials = plan.empty((splits * outer, inner, rows, columns), compute_dtype(b.dtype))
         first_pass = replace(gemm, c=partials, epilogue=Epilogue())
     swizzle_rows = tiles.SWIZZLE_ROWS if b.nbytes > tiles.CACHED_BYTES else 1
-    _dispatch(
+    dispatch_kernel(
         plan,
         tile.shader,
         first_pass,
@@ -102,10 +110,10 @@ def dispatch_per_vec4(
     """Runs a kernel that has one thread for each four columns of `c`."""
     outer, inner, rows, columns = gemm.c.shape
     threads = outer * inner * rows * ceil_div(columns, 4)
-    _dispatch(plan, shader, gemm, constants, batches=outer * inner, threads=threads, **launch)
+    dispatch_kernel(plan, shader, gemm, constants, batches=outer * inner, threads=threads, **launch)
 
 
-def _dispatch(
+def dispatch_kernel(
     plan: Plan,
     shader: str,
     gemm: GemmOperands,
@@ -114,20 +122,23 @@ def _dispatch(
     batches: int,  # without the splits, which the outer axis of `c` also counts under split-K
     load_width: int = 4,
     k_per_split: int = 0,
+    variant: Mapping[str, object] = {},
+    input_names: str = "ef",  # the bindings of the epilogue's inputs
     **launch: Any,
 ) -> None:
+    packing = gemm.packing or Packing({}, {})
     a, b, c, window = gemm.a, gemm.b, gemm.c, gemm.window
     outer, inner, rows, columns = c.shape
     encoded = encode(gemm.epilogue.expression, b.dtype)
     epilogue_inputs = {
         name: view.reshaped(outer * inner, rows, columns)
-        for name, view in zip("ef", gemm.epilogue.inputs, strict=False)
+        for name, view in zip(input_names, gemm.epilogue.inputs, strict=False)
     }
     literals = None if encoded.literals is None else plan.constant(encoded.literals)
     plan.dispatch(
         shader,
-        {"a": a, "b": b, "c": c, "literals": literals, **epilogue_inputs},
-        variant={"VALUE": _variant(b.dtype)},
+        {"a": a, "b": b, "c": c, "literals": literals, **epilogue_inputs, **packing.tensors},
+        variant={"VALUE": _variant(b.dtype), "QUANTIZED": int(bool(gemm.packing)), **variant},
         constants={
             **encoded.constants,
             **(window.constants() if window else {}),
@@ -136,6 +147,7 @@ def _dispatch(
             "VECTORIZED_A": a is not None and a.vectorizable(load_width),
             "VECTORIZED_B": b.vectorizable(load_width),
             "VECTORIZED_C": c.vectorizable(4),
+            **packing.constants,
             **constants,
         },
         push={

@@ -31,6 +31,7 @@ class Problem(NamedTuple):
     k: int
     dtype: DType
     aligned_float16: bool  # all three are row-major float16 matrices that take 16-byte vectors
+    packed: bool = False  # `b` is quantized, and is decoded as it is staged
 
     def tile_count(self, tile: Tile) -> int:
         return self.batches * ceil_div(self.rows, tile.rows) * ceil_div(self.columns, tile.columns)
@@ -61,7 +62,7 @@ def runnable(problem: Problem, device: Capabilities) -> tuple[list[Tile], list[T
     if problem.rows <= MAX_GEMV_ROWS:
         special.append(_gemv_tile(problem, device))
     elif problem.dtype == FLOAT16:
-        special += blockings.coopmat(device)
+        special += blockings.coopmat(device, problem.packed)
         if problem.aligned_float16:
             special += blockings.coopmat2(device)
     general = blockings.tiled(problem.dtype)

@@ -1,10 +1,12 @@
 """Matrix multiplication and einsum."""
 
 from collections.abc import Iterator
+from typing import Any, Literal
 
 import numpy as np
 
 from gcops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS, INT32, NUMBERS, DType, NumpyArray
+from gcops.core.shapes import ceil_div
 from gcops.testing.cases import Case
 from gcops.testing.compare import EXACT, Tolerance
 from gcops.testing.inputs import values
@@ -23,6 +25,26 @@ def weights(
     """Scaled so that a sum of `terms` products is about 1."""
     x = values(rng, shape, dtype)
     return (x / np.sqrt(max(terms, 1))).astype(dtype) if dtype.kind == "f" else x
+
+
+def packed_weights(
+    rng: np.random.Generator,
+    columns: int,
+    k: int,
+    dtype: DType,
+    bits: int = 4,
+    block_size: int = 32,
+    zero_points: Literal["packed", "float"] | None = None,
+) -> list[NumpyArray]:
+    """Random levels, scales at which a sum is about 1, and any zero points."""
+    blocks, levels = ceil_div(k, block_size), 1 << bits
+    packed = rng.integers(0, 256, (columns, blocks, block_size * bits // 8), np.uint8)
+    arrays = [packed, weights(rng, (columns, blocks), dtype, k * levels**2 // 8)]
+    if zero_points == "packed":
+        arrays.append(rng.integers(0, 256, (columns, ceil_div(blocks * bits, 8)), np.uint8))
+    elif zero_points == "float":
+        arrays.append(rng.uniform(0, levels, (columns, blocks)).astype(dtype))
+    return arrays
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -62,3 +84,15 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     square, row = values(rng, (3, 6, 6), FLOAT32), weights(rng, (6,), FLOAT32, 6)
     yield Case("einsum", "...ii,i", square, row, padding=1, tolerance=SUMS[FLOAT32])
     yield Case("einsum", "bij->jbi", square, tolerance=EXACT)
+
+    def quantized(shape: tuple[int, ...], dtype: DType, bits: int, *form: Any) -> Case:
+        x, packed = (
+            values(rng, shape, dtype),
+            packed_weights(rng, 37, shape[-1], dtype, bits, *form),
+        )
+        return Case("quantized_matmul", x, *packed, bits=bits, tolerance=SUMS[dtype])
+
+    yield quantized((1, 1, 576), FLOAT16, 4)
+    yield quantized((3, 70), FLOAT32, 8, 16, "packed")
+    yield quantized((2, 20, 136), FLOAT16, 4, 64, "packed")
+    yield quantized((33, 50), FLOAT32, 2, 16, "float")
