@@ -64,6 +64,11 @@ class Capabilities:
         """The largest power of two that a one-dimensional workgroup can have."""
         return 1 << (min(self.invocations, self.workgroup[0]).bit_length() - 1)
 
+    @property
+    def preserves_nan(self) -> bool:
+        """In every float type that a shader can compute an expression in."""
+        return 32 in self.nan_widths and (64 in self.nan_widths or "float64" not in self.features)
+
     def has_full_subgroups(self, threads: int) -> bool:
         """Whether a pipeline can require that `threads` run as full subgroups of `subgroup_size`.
 

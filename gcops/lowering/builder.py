@@ -133,6 +133,8 @@ class PlanBuilder:
         constants, push = {**workgroup_within_limits(module, device), **constants}, dict(push)
         if fault:
             constants["FAULT_CODE"] = fault_code(f"{self.name}: {fault}")
+        if "PRESERVES_NAN" in interface.constants:
+            constants["PRESERVES_NAN"] = device.preserves_nan
 
         ranges: list[Range | None] = []
         for binding in interface.bindings:

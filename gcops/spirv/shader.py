@@ -64,18 +64,13 @@ def built_variants(name: str) -> dict[str, set[str]] | None:
     return values if files else None
 
 
-def variant_macros(name: str) -> tuple[str, ...] | None:
-    built = built_variants(name)
-    return None if built is None else tuple(built)
-
-
 @cache
 def builtin(name: str, values: tuple[object, ...], nan_widths: tuple[int, ...] = ()) -> Shader:
-    """shaders/`name`.comp, with a value for each of its `variant_macros`.
+    """shaders/`name`.comp, with a value for each macro of its `built_variants`.
 
     It preserves NaN, infinities and signed zeros in floats of `nan_widths` bits.
     """
-    macros = zip(variant_macros(name) or (), values, strict=True)
+    macros = zip(built_variants(name) or (), values, strict=True)
     variant = "".join(f".{macro}={value}" for macro, value in macros)
     spirv = (INSTALLED / "spirv" / f"{name}{variant}.spv").read_bytes()
     return Shader(Path(name).name, with_special_values_preserved(spirv, nan_widths))

@@ -27,6 +27,8 @@ layout(constant_id = 63) const uint CODE_11 = 0;
 // One bit for each instruction: its operands are float16; its result is rounded to float16.
 layout(constant_id = 64) const uint FLOAT16_MASK = 0;
 layout(constant_id = 65) const uint ROUNDED_MASK = 0;
+// Whether the module declares SignedZeroInfNanPreserve.
+layout(constant_id = 66) const bool PRESERVES_NAN = false;
 
 // The families of functions that the instructions call.
 #define family_bit(code) (1u << (code & 255u) / 8)
@@ -38,9 +40,9 @@ const uint FAMILIES = family_bit(CODE_0) | family_bit(CODE_1) | family_bit(CODE_
 
 const uint FLOAT16_DTYPE = KIND_FLOAT << 8 | 2;
 
-// Where a driver lacks SignedZeroInfNanPreserve, its compiler may assume that no float is NaN or
-// infinite, and so turn x * 0 and x - x into 0. It can't if it doesn't know where an operand comes
-// from. The grid is always one workgroup deep, so this XORs with zero, but only the host knows it.
+// Without that mode, a compiler may assume that no float is NaN or infinite, and so turn x * 0 and
+// x - x into 0. It can't if it doesn't know where an operand comes from. The grid is always one
+// workgroup deep, so this XORs with zero, but only the host knows it.
 value opaque(value x, uint operand) {
 #if VALUE_IS_FLOAT
     return with_top_word(x, top_word(x) ^ ((gl_NumWorkGroups.z - 1) << operand));
@@ -48,6 +50,10 @@ value opaque(value x, uint operand) {
     return x;
 #endif
 }
+
+// The XOR costs a convolution up to a tenth of its time, so it is left out where the mode will do.
+// Zero stays opaque, since lavapipe folds x / 0 to infinity even then.
+value variable(value x, uint operand) { return PRESERVES_NAN ? x : opaque(x, operand); }
 
 value evaluate(value4 inputs) {
     uint codes[MAX_INSTRUCTIONS] = {CODE_0, CODE_1, CODE_2, CODE_3, CODE_4,  CODE_5,
@@ -62,7 +68,7 @@ value evaluate(value4 inputs) {
         [[unroll]] for (uint n = 0; n < 3; ++n) {
             uint source = fields[n + 1];
             operands[n] = source == ZERO           ? opaque(from_int(0), n)
-                          : source < FIRST_LITERAL ? opaque(registers[source % FIRST_LITERAL], n)
+                          : source < FIRST_LITERAL ? variable(registers[source % FIRST_LITERAL], n)
                                                    : load_literals(source - FIRST_LITERAL);
         }
         uint dtype = (FLOAT16_MASK >> i & 1) != 0 ? FLOAT16_DTYPE : EXPRESSION_DTYPE;

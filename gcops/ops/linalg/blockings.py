@@ -9,7 +9,7 @@ from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType, compute_dtype
 from gcops.core.gemm_model import TileCost
 from gcops.core.shapes import Shape, ceil_div
-from gcops.spirv.shader import variant_macros
+from gcops.spirv.shader import built_variants
 
 TILED_SHADER = "linalg/gemm_tiled"
 COOPMAT_SHADER = "linalg/gemm_coopmat"
@@ -135,7 +135,7 @@ def tiled(dtype: DType) -> Iterator[Tile]:
 
 def coopmat(device: Capabilities, packed: bool = False) -> Iterator[Tile]:
     """Each blocking in the largest of the device's matrix shapes that suits it."""
-    if "cooperative_matrix" not in device.features or variant_macros(COOPMAT_SHADER) is None:
+    if "cooperative_matrix" not in device.features or built_variants(COOPMAT_SHADER) is None:
         return
     narrow = device.tuning.narrow_matrix_subgroups
     lanes = device.min_subgroup_size if narrow else device.subgroup_size
@@ -147,7 +147,7 @@ def coopmat(device: Capabilities, packed: bool = False) -> Iterator[Tile]:
 
 
 def coopmat2(device: Capabilities) -> Iterator[Tile]:
-    if "cooperative_matrix2" in device.features and variant_macros(COOPMAT2_SHADER) is not None:
+    if "cooperative_matrix2" in device.features and built_variants(COOPMAT2_SHADER) is not None:
         yield COOPMAT2_TILE
 
 

@@ -7,7 +7,7 @@ from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import FLOAT16
 from gcops.core.shapes import ceil_div
 from gcops.lowering.ir import View
-from gcops.spirv.shader import variant_macros
+from gcops.spirv.shader import built_variants
 
 PORTABLE_SHADER = "nn/flash_attention"
 COOPMAT2_SHADER = "nn/flash_attention_coopmat2"
@@ -35,7 +35,7 @@ NARROW_TILES = tuple(Tile(PORTABLE_SHADER, ROWS, keys) for keys in (32, 16, 8))
 def suits_coopmat2(device: Capabilities, matrices: Iterable[View]) -> bool:
     return (
         "cooperative_matrix2" in device.features
-        and variant_macros(COOPMAT2_SHADER) is not None
+        and built_variants(COOPMAT2_SHADER) is not None
         and all(
             x.dtype == FLOAT16
             and x.shape[-1] % 32 == 0
