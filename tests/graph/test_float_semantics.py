@@ -37,6 +37,12 @@ def test_special_values(name, dtype):
     assert_same_bits(gc.compile(lambda x: function(gc, x))(x), want)
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_special_values_where_the_device_has_no_mode_for_them(name, pretend):
+    pretend(nan_widths=())
+    test_special_values(name, np.float32)
+
+
 def test_an_epilogue_keeps_nan():
     x = np.float32([[np.inf], [1]])
     assert_array_equal(gc.compile(lambda x: x @ x[1:] * 0)(x), [[np.nan], [0]])
