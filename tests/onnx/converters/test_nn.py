@@ -69,7 +69,7 @@ def test_recurrent(single, normal, assert_agrees, operator, direction, with_leng
     weights = [
         normal(directions, *shape) / 3 for shape in ((gates, 4), (gates, units), [2 * gates])
     ]
-    lengths = np.int32([5, 1, 3]) if with_lengths else None
+    lengths = np.int32([5, 0, 3]) if with_lengths else None
     states = [normal(directions, 3, units) for _ in range(1 + (operator == "LSTM"))]
     attributes = {"direction": direction, "hidden_size": units, **attributes}
     inputs = normal(5, 3, 4), *weights, lengths, *states
@@ -82,7 +82,15 @@ def test_recurrent_at_a_realistic_size(single, normal, assert_agrees, operator, 
     assert_agrees(*single(operator, normal(100, 2, 80), *weights, hidden_size=128))
 
 
-@pytest.mark.parametrize("lengths", [None, np.int32([2, 5, 4])])
+def test_an_lstm_of_no_steps_clears_its_state(single, normal):
+    """ONNX Runtime clears the hidden state, and leaves the cell's memory unset."""
+    weights, state = (normal(1, 24, 4), normal(1, 24, 6)), normal(1, 3, 6)
+    inputs = normal(0, 3, 4), *weights, None, None, state, state
+    model, feeds = single("LSTM", *inputs, outputs=["", "h", "c"], hidden_size=6)
+    np.testing.assert_array_equal(InferenceSession(model).run(None, feeds), np.zeros((2, 1, 3, 6)))
+
+
+@pytest.mark.parametrize("lengths", [None, np.int32([1, 5, 4]), np.int32([0, 0, 0])])
 def test_lstm_with_peepholes(single, normal, assert_agrees, lengths):
     weights = [normal(2, *shape) / 3 for shape in ((24, 4), (24, 6), [48])]
     inputs = normal(5, 3, 4), *weights, lengths, normal(2, 3, 6), normal(2, 3, 6), normal(2, 18)

@@ -75,6 +75,11 @@ def recurrent(
             inputs.append(gc.full((x.shape[1],), np.iinfo(np.int32).max, np.int32))
         inputs.append(peepholes)
     sequence, *states = apply_all(layer(**options), *inputs)
+    # ONNX leaves the state of a row with no steps open, and ONNX Runtime clears it.
+    if x.shape[0] == 0:
+        states = [gc.zeros(state, x.dtype) for _ in states]
+    elif lengths is not None:
+        states = [gc.where(lengths[:, None] == 0, 0, y) for y in states]
     sequence = gc.permute_dims(sequence, (2, 0, 1, 3)) if layout else sequence
     return [sequence, *(_swapped(y, layout) for y in states)]
 
