@@ -60,6 +60,32 @@ def skip_layer_normalization(
     return gc.layer_norm(total, scale, shift, -1, epsilon), *statistics, total
 
 
+@converter("com.microsoft.GroupNorm", "com.microsoft.SkipGroupNorm", dtypes=FLOATS)
+def group_norm(
+    x: Array,
+    scale: Array,
+    shift: Array,
+    skip: Array | None = None,
+    bias: Array | None = None,
+    *,
+    activation: bool,
+    groups: int,
+    channels_last: bool = True,
+    epsilon: float = 1e-5,
+) -> Sequence[Array]:
+    def channels_first(y: Array) -> Array:
+        if y.ndim < x.ndim:  # a value for each channel, or for each channel of each image
+            return y[..., None, None]
+        return gc.permute_dims(y, (0, 3, 1, 2)) if channels_last else y
+
+    total = channels_first(x)
+    if skip is not None:
+        total = _total(total, channels_first(skip), None if bias is None else channels_first(bias))
+    y = gc.group_norm(total, groups, gc.astype(scale, x.dtype), gc.astype(shift, x.dtype), epsilon)
+    results = y * gc.sigmoid(y) if activation else y, total
+    return [gc.permute_dims(y, (0, 2, 3, 1)) if channels_last else y for y in results]
+
+
 def _total(x: Array, skip: Array, bias: Array | None) -> Array:
     # The bias goes first, since it belongs to the matmul that made `x`.
     total = (x if bias is None else x + bias) + skip
