@@ -22,10 +22,18 @@ LAYERS = [
     "graph",
     "reference",
     "onnx",
+    "onnxruntime",
     "testing",
     "cli",
 ]
-PUBLIC_PACKAGES = ["gcops", "gcops.ops", "gcops.graph", "gcops.onnx", "gcops.testing"]
+PUBLIC_PACKAGES = [
+    "gcops",
+    "gcops.ops",
+    "gcops.graph",
+    "gcops.onnx",
+    "gcops.onnxruntime",
+    "gcops.testing",
+]
 # What gcops exports besides the functions of gcops.ops.
 OWN_NAMES = """
     graph ops reference

@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeAlias
 
@@ -41,7 +41,8 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto | Model
 
 
 @host_memory("reading a model")
-def read_model(source: Source) -> Model:
+def read_model(source: Source, given: Mapping[str, NumpyArray] = {}) -> Model:
+    """The arrays in `given` take the place of the initializers of those names."""
     if isinstance(source, Model):
         return source
     if not isinstance(source, str | os.PathLike | bytes | onnx.ModelProto):
@@ -54,7 +55,8 @@ def read_model(source: Source) -> Model:
             model = _parse(file, path)
         _hoist_large_tensors(model.graph)
         files = DataFiles(contents, path)
-        weights = {x.name: _take_values(x, files) for x in _supported(model.graph.initializer)}
+        initializers = _supported(model.graph.initializer)
+        weights = {x.name: _take_values(x, files, given.get(x.name)) for x in initializers}
         for tensor in _supported(_inner_tensors(model)):
             if external_data_helper.uses_external_data(tensor):
                 values = files.values_of(tensor)
@@ -131,8 +133,16 @@ def _supported(tensors: Iterable[onnx.TensorProto]) -> Iterator[onnx.TensorProto
     return (x for x in tensors if tensor_type(x.data_type) in DTYPES)
 
 
-def _take_values(tensor: onnx.TensorProto, files: DataFiles) -> NumpyArray | UnreadTensor:
-    values = files.values_of(tensor)
+def _take_values(
+    tensor: onnx.TensorProto, files: DataFiles, given: NumpyArray | None
+) -> NumpyArray | UnreadTensor:
+    dtype, shape = DTYPES[tensor_type(tensor.data_type)], tuple(tensor.dims)
+    if given is not None and (given.dtype, given.shape) != (dtype, shape):
+        raise ArgumentError(
+            f"the initializer {tensor.name!r} is {dtype} of shape {shape}, "
+            f"got {given.dtype} of shape {given.shape}"
+        )
+    values = files.values_of(tensor) if given is None else given.copy()
     tensor.CopyFrom(onnx.TensorProto(name=tensor.name, data_type=tensor.data_type))
     return values
 

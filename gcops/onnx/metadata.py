@@ -84,6 +84,7 @@ class ModelMetadata:
     description: str
     version: int
     custom_metadata_map: dict[str, str]
+    graph_description: str = ""
 
     @staticmethod
     def of(model: onnx.ModelProto) -> ModelMetadata:
@@ -94,4 +95,5 @@ class ModelMetadata:
             model.doc_string,
             model.model_version,
             {x.key: x.value for x in model.metadata_props},
+            model.graph.doc_string,
         )

@@ -4,7 +4,7 @@ Its state is four uint32: a 64-bit key and a 64-bit draw counter. It is an input
 """
 
 import math
-import secrets
+import random
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
@@ -208,8 +208,17 @@ def state_of(name: str, seed: int | None) -> Array:
     return _state(bits)
 
 
+_entropy: random.Random = random.SystemRandom()
+
+
+def seed_the_unseeded(seed: int) -> None:
+    """From now on, the states that are given no seed follow from this one."""
+    global _entropy
+    _entropy = random.Random(as_int("set_seed", "seed", seed))
+
+
 def _unseeded_state() -> HostArray:
-    return _state(secrets.randbits(128))
+    return _state(_entropy.getrandbits(128))
 
 
 def _state(bits: int) -> HostArray:

@@ -1,0 +1,101 @@
+"""onnxruntime's Python interface over `gcops.onnx`. It needs no onnxruntime installed."""
+
+from gcops.onnx.metadata import ModelMetadata, NodeArg
+from gcops.onnxruntime import capi
+from gcops.onnxruntime.binding import IOBinding
+from gcops.onnxruntime.enums import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    OrtAllocatorType,
+    OrtExecutionProviderDevicePolicy,
+    OrtHardwareDeviceType,
+    OrtMemType,
+)
+from gcops.onnxruntime.environment import (
+    AdapterFormat,
+    LoraAdapter,
+    ModelCompiler,
+    OrtArenaCfg,
+    OrtMemoryInfo,
+    SparseTensor,
+    create_and_register_allocator,
+    create_and_register_allocator_v2,
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_build_info,
+    get_version_string,
+    has_collective_ops,
+    preload_dlls,
+    print_debug_info,
+    register_execution_provider_library,
+    set_default_logger_callback,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
+    set_seed,
+    unregister_execution_provider_library,
+)
+from gcops.onnxruntime.installation import install
+from gcops.onnxruntime.options import RunOptions, SessionOptions
+from gcops.onnxruntime.providers import (
+    OrtDevice,
+    OrtEpDevice,
+    OrtHardwareDevice,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    get_ep_devices,
+)
+from gcops.onnxruntime.session import InferenceSession
+from gcops.onnxruntime.values import OrtValue, copy_tensors
+
+__all__ = [
+    "AdapterFormat",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
+    "LoraAdapter",
+    "ModelCompiler",
+    "ModelMetadata",
+    "NodeArg",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtDevice",
+    "OrtEpDevice",
+    "OrtExecutionProviderDevicePolicy",
+    "OrtHardwareDevice",
+    "OrtHardwareDeviceType",
+    "OrtMemType",
+    "OrtMemoryInfo",
+    "OrtValue",
+    "RunOptions",
+    "SessionOptions",
+    "SparseTensor",
+    "capi",
+    "copy_tensors",
+    "create_and_register_allocator",
+    "create_and_register_allocator_v2",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_build_info",
+    "get_device",
+    "get_ep_devices",
+    "get_version_string",
+    "has_collective_ops",
+    "install",
+    "preload_dlls",
+    "print_debug_info",
+    "register_execution_provider_library",
+    "set_default_logger_callback",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
+    "set_seed",
+    "unregister_execution_provider_library",
+]
+__version__ = get_version_string()

@@ -1,0 +1,165 @@
+"""IOBinding: feeds and outputs that stay where they are from run to run."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from gcops.core.dtypes import NumpyArray
+from gcops.onnxruntime import errors
+from gcops.onnxruntime.providers import device_at
+from gcops.onnxruntime.values import OrtValue, value_at
+from gcops.runtime.device import Device
+from gcops.runtime.tensor import Tensor
+
+
+class Session(Protocol):
+    """What a binding needs of its session."""
+
+    _device: Device
+    _input_names: Collection[str]
+    _output_names: Collection[str]
+
+
+class _Fetch(NamedTuple):
+    """An output that a run returns, and does not write in place."""
+
+    device_type: str
+    target: NumpyArray | None = None  # the caller's array to copy it to
+
+
+class IOBinding:
+    """An output that is bound to a value on the device is computed there, with no copy.
+
+    That value may be bound as an input too, as a cache is that grows in place.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._inputs: dict[str, Any] = {}
+        self._outputs: dict[str, OrtValue | None] = {}  # in the order of their first binding
+        self._in_place: dict[str, OrtValue] = {}
+        self._fetched: dict[str, _Fetch] = {}
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
+        """The array is read as each run begins."""
+        self._inputs[_known(name, "input", self._session._input_names)] = arr_on_cpu
+
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self._inputs[_known(name, "input", self._session._input_names)] = _checked(ortvalue)
+
+    def bind_input(
+        self,
+        name: str,
+        device_type: str,
+        device_id: int,
+        element_type: Any,
+        shape: Sequence[int],
+        buffer_ptr: int,
+    ) -> None:
+        self.bind_ortvalue_input(name, value_at(buffer_ptr, device_type, element_type, shape))
+
+    def bind_output(
+        self,
+        name: str,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        element_type: Any = None,
+        shape: Sequence[int] | None = None,
+        buffer_ptr: int | None = None,
+    ) -> None:
+        """Without `buffer_ptr`, a run allocates the output."""
+        if buffer_ptr is None:
+            device_at(device_type, device_id)
+            self._bind(name, None, _Fetch(device_type))
+        elif element_type is None or shape is None:
+            raise errors.InvalidArgument("a buffer_ptr needs an element_type and a shape")
+        else:
+            self.bind_ortvalue_output(name, value_at(buffer_ptr, device_type, element_type, shape))
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        data = _checked(ortvalue)._data
+        if not isinstance(data, Tensor) and not data.flags.writeable:
+            raise errors.InvalidArgument(f"the array for the output {name!r} is read-only")
+        self._bind(name, ortvalue, None if isinstance(data, Tensor) else _Fetch("cpu", data))
+
+    def _bind(self, name: str, value: OrtValue | None, fetch: _Fetch | None) -> None:
+        self._outputs[_known(name, "output", self._session._output_names)] = value
+        if fetch:
+            self._fetched[name] = fetch
+            self._in_place.pop(name, None)
+        else:
+            assert value is not None
+            self._in_place[name] = value
+            self._fetched.pop(name, None)
+
+    def clear_binding_inputs(self) -> None:
+        self._inputs.clear()
+
+    def clear_binding_outputs(self) -> None:
+        for bound in (self._outputs, self._in_place, self._fetched):
+            bound.clear()
+
+    def synchronize_inputs(self) -> None:
+        """The device does its work in order, so a run never starts before its inputs are ready."""
+
+    def synchronize_outputs(self) -> None:
+        """A run whose outputs all stay on the device returns before it is done. This waits."""
+        self._session._device.scheduler.sync()
+
+    def get_outputs(self) -> list[OrtValue]:
+        if pending := [name for name, value in self._outputs.items() if value is None]:
+            raise errors.Fail(f"no run has made the outputs {pending} yet")
+        return [value for value in self._outputs.values() if value is not None]
+
+    def get_outputs_as_ortvaluevector(self) -> list[OrtValue]:
+        return self.get_outputs()
+
+    def copy_outputs_to_cpu(self) -> list[NumpyArray]:
+        return [
+            x.numpy() if x.device_name() != "cpu" else x.numpy().copy() for x in self.get_outputs()
+        ]
+
+    def _run(
+        self, run: Callable[[list[str], Mapping[str, Any], Mapping[str, Any], bool], list[Any]]
+    ) -> None:
+        """`run` takes the outputs' names, the feeds, the tensors to write, and whether to wait."""
+        if not self._outputs:
+            raise errors.InvalidArgument("a run needs at least one bound output")
+        into = {name: value._data for name, value in self._in_place.items()}
+        kinds = {fetch.device_type for fetch in self._fetched.values()}
+        # No names at all would mean every output.
+        names = [*self._fetched] or [next(iter(into))]
+        results = run(names, self._inputs, into, kinds == {"cpu"})
+        for (name, fetch), result in zip(self._fetched.items(), results, strict=False):
+            self._deliver(name, fetch, result)
+
+    def _deliver(self, name: str, fetch: _Fetch, result: NumpyArray | Tensor) -> None:
+        if fetch.device_type == "cpu" and isinstance(result, Tensor):
+            result = result.numpy()
+        earlier = self._outputs[name]
+        fits = earlier and (earlier._data.shape, earlier._data.dtype) == (
+            result.shape,
+            result.dtype,
+        )
+        if fetch.target is not None:
+            if not fits:
+                raise errors.InvalidArgument(
+                    f"the output {name!r} is {result.dtype} of shape {result.shape}, but is bound "
+                    f"to {fetch.target.dtype} of shape {fetch.target.shape}"
+                )
+            fetch.target[...] = result
+        elif earlier and fits:
+            earlier._data = result  # as in onnxruntime, a value from get_outputs() follows each run
+        else:
+            self._outputs[name] = OrtValue(result, fetch.device_type)
+
+
+def _known(name: str, what: str, names: Collection[str]) -> str:
+    if name not in names:
+        raise errors.InvalidArgument(f"the model has no {what} {name!r}; it has {list(names)}")
+    return name
+
+
+def _checked(value: OrtValue) -> OrtValue:
+    if not isinstance(value, OrtValue):
+        raise errors.InvalidArgument(f"needs an OrtValue, got {type(value).__name__}")
+    return value

@@ -1,0 +1,1 @@
+"""The one part of onnxruntime's tools that packages need in order to run a model."""
