@@ -160,6 +160,7 @@ from gcops.ops import (
     rms_norm,
     rnn,
     roi_align,
+    rotary_embedding,
     round,
     scatter_nd,
     shape,
@@ -191,6 +192,7 @@ from gcops.ops import (
     triu,
     trunc,
     where,
+    write_cache,
     zeros,
 )
 from gcops.runtime.device import Device, default_device
@@ -246,7 +248,7 @@ __all__ = [
     # nn
     "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "group_norm", "gru",
     "instance_norm", "layer_norm", "local_response_norm", "log_softmax", "lstm", "max_pool",
-    "normalize_planar_yuv", "rms_norm", "rnn", "softmax",
+    "normalize_planar_yuv", "rms_norm", "rnn", "rotary_embedding", "softmax", "write_cache",
     # random
     "dropout", "random_normal", "random_uniform",
     # reduction

@@ -6,7 +6,7 @@ import dataclasses
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from functools import cache, cached_property
 from typing import Any, ClassVar, Protocol, TypeAlias, cast, dataclass_transform
@@ -64,6 +64,8 @@ class Operator:
     orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
     takes_records: ClassVar[bool] = False  # True where inputs may have structured dtypes
     writes: ClassVar[tuple[int, ...]] = ()  # inputs written in place, which are then the outputs
+    # By output: an input that `lower` lets it replace in memory.
+    may_replace: ClassVar[Mapping[int, int]] = {}
 
     _binder: ClassVar[Binder]
     _compared: ClassVar[tuple[str, ...]] = ()  # the fields that tell two operators apart

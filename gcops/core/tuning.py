@@ -33,6 +33,13 @@ class Tuning:
     quantized_gemv_rows: int = 8  # with more rows, packed weights go through a GEMM
     quantized_gemv_sums: int = 8  # the columns of packed weights that a thread takes for one row
 
+    # Attention for few queries, whose keys are split across workgroups.
+    split_attention_threads: int = 128  # in a workgroup
+    split_attention_groups: int = 2  # workgroups for each compute unit
+    split_attention_rows: int = 4  # the most queries that share a workgroup's loads
+    split_attention_keys: int = 2  # that a thread loads before it waits for the first
+    split_attention_columns: int = 8  # of each key, in one thread
+
     # The 32-bit registers that a thread of a GEMM or of attention may fill with sums and operands
     # before the compiler spills. It needs more besides, for addresses and the epilogue.
     thread_registers: int = 255
@@ -80,5 +87,7 @@ CPU = Tuning(
     recurrent_lanes=1,
     quantized_gemv_rows=16,
     quantized_gemv_sums=4,
+    split_attention_threads=16,
+    split_attention_keys=1,
     warm_up_seconds=0,
 )

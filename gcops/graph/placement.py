@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from gcops.core.tensor_info import TensorInfo
-from gcops.graph.destinations import copies, find_destinations
+from gcops.graph.destinations import find_destinations
 from gcops.graph.ir import Graph, Node, Storage, Value
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
@@ -130,11 +130,8 @@ class Placement:
 
     def _lower_alone(self, node: Node, inputs: Sequence[View]) -> Sequence[View]:
         output = node.outputs[0]
-        if (destination := self._destinations.get(output)) is not None:
-            target = self._storages[destination.storage].seen_as(destination.info)
-            if copies(node, destination):
-                return [target]
-            return self._calls.call(node.op, *inputs, outputs=[target])
+        if not self._destinations.keys().isdisjoint(node.outputs):
+            return self._calls.call(node.op, *inputs, outputs=[*map(self._home, node.outputs)])
         needs_memory = output.storage in self._pinned and node.allocates
         if needs_memory and node.op.view(*(x.info for x in inputs)) is not None:
             # A reshape that copies eagerly could be a view of the layout that its input has here.
@@ -145,6 +142,11 @@ class Placement:
         if isinstance(node.op, Concat | DepthConcatenate) and output.storage not in self._written:
             self._plan.note_written_once(outputs[0])
         return outputs
+
+    def _home(self, value: Value) -> View:
+        if (destination := self._destinations.get(value)) is None:
+            return self._plan.allocate(value.info)
+        return self._storages[destination.storage].seen_as(destination.info)
 
     def _view(self, value: Value, preferred: TensorInfo) -> View:
         """Where `value` goes. `preferred` is the layout that its first writer would pick."""

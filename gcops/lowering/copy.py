@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def contiguous(plan: PlanBuilder, view: View) -> View:
 
 def strided_copy(plan: PlanBuilder, source: View, target: View, name: str = "copy") -> None:
     assert source.shape == target.shape, f"can't copy {source} to {target}"
-    if target.size == 0:
+    if target.size == 0 or source.is_same_as(target):
         return
     if target.dtype.names:
         source, target = _as_words(source), _as_words(target)
@@ -139,6 +140,7 @@ class Copy(Operator):
     padding: Border = NO_BORDER
     layout = Layout.ANY
     takes_records = True
+    may_replace: ClassVar = {0: 0}
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         return TensorInfo(x.shape, x.dtype, self.padding)
@@ -166,5 +168,4 @@ class Assign(Operator):
 
     def lower(self, plan: PlanBuilder, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         target, source = inputs
-        if (source.buffer, source.info) != (target.buffer, target.info):
-            strided_copy(plan, source, target)
+        strided_copy(plan, source, target)

@@ -62,6 +62,9 @@ class View(Array):
         """Whether each row divides into whole, aligned vectors of `width` elements."""
         return self.rows_aligned(width) and divisible(self.shape[-1], width)
 
+    def is_same_as(self, other: View) -> bool:
+        return self.buffer is other.buffer and self.info == other.info
+
     def seen_as(self, info: TensorInfo) -> View:
         return View(self.buffer, info)
 

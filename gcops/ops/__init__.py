@@ -31,11 +31,13 @@ from gcops.ops.movement.triangular import *
 from gcops.ops.movement.views import *
 from gcops.ops.nn.attention import *
 from gcops.ops.nn.batch_norm import *
+from gcops.ops.nn.cache import *
 from gcops.ops.nn.conv import *
 from gcops.ops.nn.local_response_norm import *
 from gcops.ops.nn.norm import *
 from gcops.ops.nn.pool import *
 from gcops.ops.nn.recurrent import *
+from gcops.ops.nn.rotary import *
 from gcops.ops.nn.softmax import *
 from gcops.ops.python_operators import install_python_operators as _install_python_operators
 from gcops.ops.random import *
@@ -94,10 +96,10 @@ __all__ = [
     # nn
     "Attention", "AveragePool", "BatchNorm", "Conv", "ConvTranspose", "GroupNorm", "Gru",
     "InstanceNorm", "LayerNorm", "LocalResponseNorm", "LogSoftmax", "Lstm", "MaxPool",
-    "NormalizePlanarYuv", "RmsNorm", "Rnn", "Softmax",
+    "NormalizePlanarYuv", "RmsNorm", "Rnn", "RotaryEmbedding", "Softmax", "WriteCache",
     "attention", "average_pool", "batch_norm", "conv", "conv_transpose", "group_norm", "gru",
     "instance_norm", "layer_norm", "local_response_norm", "log_softmax", "lstm", "max_pool",
-    "normalize_planar_yuv", "rms_norm", "rnn", "softmax",
+    "normalize_planar_yuv", "rms_norm", "rnn", "rotary_embedding", "softmax", "write_cache",
     # random
     "Dropout", "RandomNormal", "RandomUniform",
     "dropout", "random_normal", "random_uniform",

@@ -24,7 +24,7 @@ shared vec4 scores[QUERIES * (LANES + 1)];
     [[unroll]] for (uint n = 0; n < (rows * vectors + 127) / 128; ++n) {                \
         uint index = n * 128 + gl_LocalInvocationID.x, row = index / vectors;           \
         uint vector = index % vectors;                                                  \
-        uint at = tile.t##_base + (first + row) * t##_strides.x + vector * 4;           \
+        uint at = tile.head.t##_base + (first + row) * t##_strides.x + vector * 4;      \
         if (row < rows)                                                                 \
             target[row * PITCH + vector] = first + row < end ? load4_##t(at) : vec4(0); \
     }
@@ -50,8 +50,8 @@ void score_block(uint first_key, uvec2 thread_xy) {
     [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
         uint row = thread_xy.y + i * ROWS;
         [[unroll]] for (uint j = 0; j < 4; ++j) {
-            uint key = first_key + thread_xy.x + j * LANES;
-            qk[i][j] = j < THREAD_KEYS ? score_of(qk[i][j], tile.first_query + row, key) : UNSEEN;
+            uint query = tile.first_query + row, key = first_key + thread_xy.x + j * LANES;
+            qk[i][j] = j < THREAD_KEYS ? score_of(qk[i][j], tile.head, query, key) : UNSEEN;
         }
         scores[row * (LANES + 1) + thread_xy.x] = qk[i];
     }
@@ -94,18 +94,19 @@ void main() {
     if (!find_tile()) return;
     uvec2 thread_xy = uvec2(gl_LocalInvocationID.x % LANES, gl_LocalInvocationID.x / LANES);
     [[unroll]] for (uint i = 0; i < THREAD_QUERIES; ++i) {
-        row_max[i] = LOWEST;
-        row_sum[i] = 0;
+        vec2 start = softmax_start(tile.head, tile.first_query + thread_xy.y + i * ROWS);
+        row_max[i] = start.x;
+        row_sum[i] = start.y;
     }
     [[unroll]] for (uint n = 0; n < THREAD_QUERIES * THREAD_VECTORS; ++n) sums[n] = vec4(0);
 
     STAGE_ROWS(query_rows, QUERIES, q, KEY_VECTORS, tile.first_query, queries)
-    [[dont_unroll]] for (uint first_key = 0; first_key < tile.key_end; first_key += KEYS) {
-        STAGE_ROWS(block, KEYS, k, KEY_VECTORS, first_key, keys)
+    [[dont_unroll]] for (uint key = tile.keys_begin; key < tile.keys_end; key += KEYS) {
+        STAGE_ROWS(block, KEYS, k, KEY_VECTORS, key, tile.keys_end)
         barrier();
-        score_block(first_key, thread_xy);
+        score_block(key, thread_xy);
         barrier();
-        STAGE_ROWS(block, KEYS, v, VALUE_VECTORS, first_key, keys)
+        STAGE_ROWS(block, KEYS, v, VALUE_VECTORS, key, tile.keys_end)
         update_row_max(thread_xy);
         barrier();
         add_values(thread_xy);
@@ -116,7 +117,7 @@ void main() {
         uint i = n / THREAD_VECTORS, query = tile.first_query + thread_xy.y + i * ROWS;
         uint vector = thread_xy.x + n % THREAD_VECTORS * LANES;
         if (query < queries && vector < VALUE_VECTORS) {
-            store4_result(tile.result_base + query * result_strides.x + vector * 4,
+            store4_result(tile.head.result_base + query * result_strides.x + vector * 4,
                           sums[n] / row_sum[i]);
         }
     }

@@ -2,100 +2,210 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike
+from gcops.core.arguments import as_finite
+from gcops.core.array import Array, ArrayLike, operand, operand_of
 from gcops.core.backend import apply
 from gcops.core.capabilities import Capabilities
-from gcops.core.dtypes import (
-    FLOAT64,
-    INT32,
-    DType,
-    NumpyArray,
-    check_kind,
-    common_dtype,
-    compute_dtype,
-)
-from gcops.core.errors import ShapeError
-from gcops.core.shapes import Shape, broadcast, ceil_div, merge_axes
+from gcops.core.dtypes import INT32, NumpyArray, check_kind, common_dtype, compute_dtype
+from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.shapes import as_int, broadcast
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.creation import arange
-from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import astype
-from gcops.ops.elementwise.expression import Expression, call
-from gcops.ops.linalg.gemm_kernel import shader_strides
-from gcops.ops.linalg.matmul import matmul, present_operands, reference_matmul
-from gcops.ops.movement.views import matrix_transpose
-from gcops.ops.nn.attention_tiles import COOPMAT2_TILE, MAX_HEAD_SIZE, portable_tile, suits_coopmat2
+from gcops.ops.elementwise.compare import minimum
+from gcops.ops.elementwise.transcendental import tanh
+from gcops.ops.linalg.matmul import matmul, reference_matmul
+from gcops.ops.movement.concat import concat
+from gcops.ops.movement.reshape import reshape
+from gcops.ops.movement.views import broadcast_to, matrix_transpose
+from gcops.ops.nn import attention_kernels
+from gcops.ops.nn.attention_operands import Operands, Scoring, group_size, with_query_heads
+from gcops.ops.nn.masking import KeptBelow
 from gcops.ops.nn.softmax import softmax
 
 __all__ = ["Attention", "attention"]
 
-MAX_KEYS = 1 << 20
-MAX_BATCH_AXES = 2  # that the kernels have strides for
+EXTRAS = ("offset", "lengths", "sinks")
+
+T = TypeVar("T")
 
 
 class Attention(Composite):
-    """Takes q (..., L, D), k (..., S, D), v (..., S, E) and maybe a mask to add to the scores.
+    """Takes q (..., L, D), k (..., S, D), v (..., S, E), maybe a mask, and then its `extras`.
 
-    On a GPU it is one flash attention kernel. A CPU, float64 and unusual heads take `compose`.
+    On a GPU it is a flash attention kernel. A CPU, float64 and unusual heads take `compose`.
     """
 
     scale: float | None = None
     causal: bool = False
+    window: int | None = None
+    softcap: float | None = None
+    extras: tuple[str, ...] = ()  # the names of the last inputs: "offset", "lengths" or "sinks"
 
-    def _scale(self, head_size: int) -> float:
-        return 1 / math.sqrt(max(head_size, 1)) if self.scale is None else float(self.scale)
+    def applied(self, x: Operands[Array]) -> Array:
+        """Applies this operator, with the extras that `x` has."""
+        extras = tuple(name for name in EXTRAS if getattr(x, name) is not None)
+        return apply(replace(self, extras=extras), *(array for array in x if array is not None))
+
+    def _operands(self, inputs: Sequence[T]) -> Operands[T]:
+        count = len(inputs) - len(self.extras)
+        if count not in (3, 4) or len(set(self.extras) & set(EXTRAS)) < len(self.extras):
+            raise ArgumentError(
+                f"attention: takes q, k, v, maybe a mask, and its extras, which are of {EXTRAS}; "
+                f"got {len(inputs)} inputs and the extras {self.extras}"
+            )
+        return Operands(*inputs[:count], **dict(zip(self.extras, inputs[count:], strict=True)))
+
+    def scoring(self, head_size: int) -> Scoring:
+        scale = 1 / math.sqrt(max(head_size, 1)) if self.scale is None else float(self.scale)
+        return Scoring(scale, self.causal, self.window, self.softcap)
 
     def infer(
-        self, q: TensorInfo, k: TensorInfo, v: TensorInfo, mask: TensorInfo | None = None
+        self, q: TensorInfo, k: TensorInfo, v: TensorInfo, *others: TensorInfo, **_: Any
     ) -> TensorInfo:
+        x = self._operands([q, k, v, *others])
+        self._check_attributes()
         check_kind(self.name, common_dtype(self.name, q.dtype, k.dtype, v.dtype), "f")
         if min(q.ndim, k.ndim, v.ndim) < 2 or k.shape[-2:] != (v.shape[-2], q.shape[-1]):
             raise ShapeError(
                 "attention: needs q (..., L, D), k (..., S, D) and v (..., S, E), "
                 f"got {q.shape}, {k.shape} and {v.shape}"
             )
-        rows = (*broadcast(self.name, *(x.shape[:-2] for x in (q, k, v))), q.shape[-2])
-        if mask:
-            check_kind(self.name, mask.dtype, "f")
-            scores = (*rows, k.shape[-2])
-            if broadcast(self.name, scores, mask.shape) != scores:
-                raise ShapeError(f"attention: the mask, {mask.shape}, must broadcast to {scores}")
-        return dense_info((*rows, v.shape[-1]), q.dtype)
+        group = group_size(q.shape, k.shape, v.shape)
+        shapes = q.shape, with_query_heads(k.shape, group), with_query_heads(v.shape, group)
+        batch = broadcast(self.name, *(shape[:-2] for shape in shapes))
+        if x.mask:
+            check_kind(self.name, x.mask.dtype, "f")
+            scores = (*batch, q.shape[-2], k.shape[-2])
+            if broadcast(self.name, scores, x.mask.shape) != scores:
+                raise ShapeError(f"attention: the mask, {x.mask.shape}, must broadcast to {scores}")
+        # The axis of grouped heads can't also be that of the samples.
+        samples = (batch if group == 1 else batch[:-1])[:1]
+        for name, info, kinds, shape, each in (
+            ("offset", x.offset, "iu", samples, "sample"),
+            ("lengths", x.lengths, "iu", samples, "sample"),
+            ("sinks", x.sinks, "f", batch[-1:], "head"),
+        ):
+            if info:
+                check_kind(self.name, info.dtype, kinds)
+                if info.shape not in ((), (1,), shape):
+                    raise ShapeError(
+                        f"attention: {name} needs one element, or one for each {each} of "
+                        f"q {q.shape} and k {k.shape}, got shape {info.shape}"
+                    )
+        return dense_info((*batch, q.shape[-2], v.shape[-1]), q.dtype)
 
-    def reference(
-        self, q: NumpyArray, k: NumpyArray, v: NumpyArray, mask: NumpyArray | None = None
-    ) -> NumpyArray:
-        scores = reference_matmul(q, k.swapaxes(-1, -2)) * self._scale(q.shape[-1])
+    def _check_attributes(self) -> None:
+        if self.window is not None:
+            as_int(self.name, "window", self.window, minimum=1)
+        if not self.causal and (self.window is not None or "offset" in self.extras):
+            raise ArgumentError("attention: an offset or a window needs causal=True")
+        if (
+            self.softcap is not None
+            and not 0 < as_finite(self.name, "softcap", self.softcap) < 1e38
+        ):
+            raise ArgumentError(f"attention: softcap is above 0 and below 1e38, got {self.softcap}")
+
+    def reference(self, *inputs: NumpyArray, **_: Any) -> NumpyArray:
+        q, k, v, mask, offset, lengths, sinks = self._operands(inputs)
+        if (group := group_size(q.shape, k.shape, v.shape)) > 1:
+            k, v = (x.repeat(group, -3) if x.ndim > 2 and x.shape[-3] > 1 else x for x in (k, v))
+        scores = reference_matmul(q, k.swapaxes(-1, -2)) * self.scoring(q.shape[-1]).scale
+        if self.softcap is not None:
+            scores = self.softcap * np.tanh(scores / self.softcap)
         scores = scores if mask is None else scores + mask
-        if self.causal:
-            scores = np.where(np.tril(np.ones(scores.shape[-2:], bool)), scores, -np.inf)
-            scores, v = scores[..., : q.shape[-2]], v[..., : q.shape[-2], :]
-        weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
-        return reference_matmul(weights / weights.sum(-1, keepdims=True), v)
 
-    def compose(self, q: Array, k: Array, v: Array, mask: Array | None = None) -> Array:
-        queries = q.shape[-2]
-        if self.causal and k.shape[-2] > queries:
-            k, v = k[..., :queries, :], v[..., :queries, :]
-            if mask is not None and mask.ndim:
-                mask = mask[..., :queries]
-        dtype = compute_dtype(q.dtype)
-        scaled = astype(q, dtype) * self._scale(q.shape[-1])
-        scores = matmul(scaled, matrix_transpose(astype(k, dtype)))
-        if mask is not None:
-            scores = scores + astype(mask, dtype)
+        def by_sample(x: NumpyArray) -> NumpyArray:
+            return x.astype(np.float64).reshape(-1, *[1] * (max(scores.ndim, v.ndim) - 1))
+
+        queries, keys = np.indices(scores.shape[-2:])
+        seen = keys < (np.inf if lengths is None else by_sample(lengths))
         if self.causal:
-            query_positions = arange(queries, dtype=INT32)[:, None]
-            key_positions = arange(k.shape[-2], dtype=INT32)
-            scores = apply(CausalMask(), scores, query_positions, key_positions)
-        return matmul(astype(softmax(scores), v.dtype), v)
+            seen = seen & (keys <= queries + (0 if offset is None else by_sample(offset)))
+        v = np.where(seen.any(-2)[..., None], v, 0)
+        if self.window is not None:
+            seen = seen & (np.cumsum(seen[..., ::-1], -1)[..., ::-1] <= self.window)
+        scores = np.where(seen, scores, -np.inf)
+        sink = np.asarray(-np.inf if sinks is None else sinks).squeeze()[..., None, None]
+        largest = np.maximum(scores.max(-1, keepdims=True, initial=-np.inf), sink)
+        weights = np.exp(scores - largest)
+        weights /= weights.sum(-1, keepdims=True) + np.exp(sink - largest)
+        return reference_matmul(np.where(seen.any(-1, keepdims=True), weights, 0), v)
+
+    def compose(self, *inputs: Array, **_: Any) -> Array:
+        x = self._operands(inputs)
+        queries = x.q.shape[-2]
+        if self.causal and x.offset is None and x.k.shape[-2] > queries:
+            mask = x.mask[..., :queries] if x.mask is not None and x.mask.ndim else x.mask
+            x = x._replace(k=x.k[..., :queries, :], v=x.v[..., :queries, :], mask=mask)
+        v, weights = x.v, self.weights(x, self.scores(x))
+        if x.offset is not None or x.lengths is not None:
+            # A weight of zero would not cancel a NaN in a row that no query sees.
+            rows = arange(v.shape[-2], dtype=INT32)[:, None]
+            v = apply(KeptBelow(0), v, rows, self._ends(x)[..., -1:, :]) if queries else v
+        return _grouped_matmul(
+            astype(weights, v.dtype), v, group_size(x.q.shape, x.k.shape, v.shape)
+        )
+
+    def scores(self, x: Operands[Array], unseen: float = -math.inf) -> Array:
+        """What the softmax takes, in gcops functions."""
+        dtype, group = compute_dtype(x.q.dtype), group_size(x.q.shape, x.k.shape, x.v.shape)
+        scaled = astype(x.q, dtype) * self.scoring(x.q.shape[-1]).scale
+        scores = _grouped_matmul(scaled, matrix_transpose(astype(x.k, dtype)), group)
+        if self.softcap is not None:
+            scores = tanh(scores / self.softcap) * self.softcap
+        if x.mask is not None:
+            scores = scores + astype(x.mask, dtype)
+        if self.causal or x.lengths is not None:
+            keys, ends = arange(x.k.shape[-2], dtype=INT32), self._ends(x)
+            scores = apply(KeptBelow(unseen), scores, keys, ends)
+            if self.window is not None:
+                scores = apply(KeptBelow(unseen), scores, ends - (self.window + 1), keys)
+        return scores
+
+    def weights(self, x: Operands[Array], scores: Array) -> Array:
+        """The softmax of `scores`."""
+        if x.sinks is None:
+            weights = softmax(scores)
+        else:
+            sinks = reshape(astype(x.sinks, scores.dtype), (-1, 1, 1) if x.sinks.size > 1 else ())
+            rows = broadcast(self.name, scores.shape[:-1], sinks.shape[:-1])
+            columns = [
+                broadcast_to(scores, (*rows, scores.shape[-1])),
+                broadcast_to(sinks, (*rows, 1)),
+            ]
+            weights = softmax(concat(columns, -1))[..., :-1]
+        if x.offset is None and x.lengths is None:
+            return weights
+        return apply(KeptBelow(0), weights, operand_of(self.name, 0, weights.dtype), self._ends(x))
+
+    def _ends(self, x: Operands[Array]) -> Array:
+        """Where each query's keys end, as (..., L, 1). In floats, no offset can overflow."""
+        dtype, rank = compute_dtype(x.q.dtype), max(x.q.ndim, x.k.ndim, x.v.ndim)
+
+        def by_sample(bounds: Array) -> Array:
+            return reshape(astype(bounds, dtype), (bounds.size, *[1] * (rank - 1)))
+
+        if not self.causal:
+            assert x.lengths is not None
+            return by_sample(x.lengths)
+        ends = arange(1, x.q.shape[-2] + 1, dtype=dtype)[:, None]
+        if x.offset is not None:
+            ends = ends + by_sample(x.offset)
+        if x.lengths is not None:
+            ends = minimum(ends, by_sample(x.lengths))
+        if self.window is not None:  # it counts back from the last key that there is
+            keys = x.k.shape[-2]
+            ends = minimum(ends, arange(keys, keys + 1, dtype=dtype))
+        return ends
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         """That of `q`, so that merging the heads again afterwards is a view and no copy."""
@@ -106,112 +216,20 @@ class Attention(Composite):
         return output.stored_in_order([*(n for n in q.memory_order if n != last), last])
 
     def has_kernel(self, device: Capabilities, *inputs: TensorInfo, **_: Any) -> bool:
-        result = self.infer(*inputs)
-        keys, key_size = inputs[1].shape[-2:]
-        dense = [x.dense() for x in (*inputs, result)]
-        return (
-            device.tuning.flash_attention
-            and all(x.dtype != FLOAT64 and x.nbytes <= device.binding_bytes for x in dense)
-            and all(n % 4 == 0 and 0 < n <= MAX_HEAD_SIZE for n in (key_size, result.shape[-1]))
-            and 0 < keys <= MAX_KEYS
-            and len(_batch_axes(dense, result.shape[:-2])) <= MAX_BATCH_AXES
-        )
+        return attention_kernels.has_kernel(device, self._operands(inputs), self.infer(*inputs))
 
     def lower_kernel(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        q, k, v, *masks = inputs
-        (output,) = outputs
-        queries = q.shape[-2]
-        if self.causal and k.shape[-2] > queries:
-            # Drop the keys that no query sees: a weight of zero would not cancel a NaN in `v`.
-            k, v = k.sliced(k.ndim - 2, 0, queries), v.sliced(v.ndim - 2, 0, queries)
-            masks = [
-                x.sliced(x.ndim - 1, 0, queries) if x.ndim and x.shape[-1] > 1 else x for x in masks
-            ]
-
-        def usable(view: View) -> bool:
-            return view.vectorizable(4) and plan.fits(view)
-
-        operands = [x if usable(x) else plan.contiguous(x) for x in (q, k, v)]
-        operands += [x if plan.fits(x) else plan.contiguous(x) for x in masks]
-        result = output if usable(output) else plan.empty(output.shape, output.dtype)
-        infos = [x.info for x in (*operands, result)]
-        if len(_batch_axes(infos, output.shape[:-2])) > MAX_BATCH_AXES:
-            # `has_kernel` found that the batch axes of dense tensors merge.
-            operands = [plan.contiguous(x) for x in operands]
-            if not plan.is_contiguous(result):
-                result = plan.empty(output.shape, output.dtype)
-        self._dispatch(plan, result, *operands)
-        if result is not output:
-            plan.copy(result, output)
-
-    def _dispatch(
-        self, plan: Plan, result: View, q: View, k: View, v: View, mask: View | None = None
-    ) -> None:
-        batch, (queries, value_size) = result.shape[:-2], result.shape[-2:]
-        keys, key_size = k.shape[-2:]
-        tensors = {"q": q, "k": k, "v": v, "result": result}
-        if mask is not None:
-            tensors["mask"] = mask
-        batches = (1, *_batch_axes([x.info for x in tensors.values()], batch))[-2:]
-        heads = math.prod(batches)
-
-        def by_head(view: View, matrix: Shape) -> View:
-            return view.broadcast_to((*batch, *matrix)).reshaped(*batches, *matrix)
-
-        matrices = {name: by_head(x, x.shape[-2:]) for name, x in tensors.items() if name != "mask"}
-        scores_mask = None if mask is None else by_head(mask, (queries, keys))
-        if suits_coopmat2(plan.capabilities, matrices.values()):
-            tile = COOPMAT2_TILE
-        else:
-            tile = portable_tile(plan.capabilities, heads, queries, key_size, value_size)
-        plan.dispatch(
-            tile.shader,
-            tensors,  # not broadcast: a mask could then have more elements than a binding takes
-            groups=heads * ceil_div(queries, tile.queries),
-            constants={
-                "QUERIES": tile.queries,
-                "KEYS": tile.keys,
-                "KEY_SIZE": key_size,
-                "VALUE_SIZE": value_size,
-                "MASKED": mask is not None,
-                "CAUSAL": bool(self.causal),
-            },
-            push={
-                **{f"{name}_strides": shader_strides(x)[1:] for name, x in matrices.items()},
-                "mask_strides": shader_strides(scores_mask),
-                "queries": queries,
-                "keys": keys,
-                "batches": heads,
-                "inner_batches": batches[-1],
-                "scale": self._scale(key_size),
-            },
-            flops=2 * heads * queries * keys * (key_size + value_size),
-        )
+        x = self._operands(inputs)
+        attention_kernels.attend(plan, x, outputs[0], self.scoring(x.q.shape[-1]))
 
 
-def _batch_axes(infos: Sequence[TensorInfo], batch: Shape) -> Shape:
-    """The extents of the fewest axes that address all of `infos`, broadcast to `batch`."""
-    matrices = [x.broadcast_to((*batch, *(1, 1, *x.shape)[-2:])) for x in infos]
-    return merge_axes(batch, [x.strides[:-2] for x in matrices])[0]
-
-
-class CausalMask(Elementwise):
-    """Scores, with minus infinity where the key's position is past the query's.
-
-    It selects, since adding minus infinity would keep a NaN. Unlike `where` it needs no bool
-    tensor, which some devices can't store.
-    """
-
-    arity = 3
-
-    def expression(self, scores: Expression, query: Expression, key: Expression) -> Expression:
-        return call("where", call("less", query, key), -math.inf, scores)
-
-    def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
-        return dtypes[0]
-
-    def reference(self, scores: NumpyArray, query: NumpyArray, key: NumpyArray) -> NumpyArray:
-        return np.where(query < key, -np.inf, scores)
+def _grouped_matmul(a: Array, b: Array, group: int) -> Array:
+    """The heads of `a` that share one of `b` become one taller matrix."""
+    if group == 1:
+        return matmul(a, b)
+    *batch, heads, rows, columns = a.shape
+    product = matmul(reshape(a, (*batch, heads // group, group * rows, columns)), b)
+    return reshape(product, (*product.shape[:-3], heads, rows, b.shape[-1]))
 
 
 def attention(
@@ -221,10 +239,24 @@ def attention(
     mask: ArrayLike | None = None,
     scale: float | None = None,
     causal: bool = False,
+    *,
+    offset: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    sinks: ArrayLike | None = None,
 ) -> Array:
     """`softmax(scale * q @ k.T + mask) @ v` on the last two axes.
 
-    `scale` defaults to 1 / sqrt(D). With `causal`, query i sees keys 0 to i, whatever later keys
-    and the mask hold. Rows of `k` and `v` past the last query's position are never read.
+    `scale` defaults to 1 / sqrt(D). `k` and `v` may have fewer heads (axis -3) than `q`, each for
+    a group of neighbours. Only the first `lengths` keys are valid. With `causal`, query i sees keys
+    0 to `offset + i`, or the last `window` of those. `offset` and `lengths` are an integer, or one
+    for each sample (axis 0), and may be on the device. Rows of `k` and `v` past the last one that
+    is seen never reach the result, and a query that sees no key gives zeros.
+
+    `softcap` makes each score `softcap * tanh(score / softcap)` before the mask is added. `sinks`
+    holds one more score for each head, which has no value.
     """
-    return apply(Attention(scale, causal), *present_operands(q, k, v, mask))
+    optional = (None if x is None else operand(x) for x in (mask, offset, lengths, sinks))
+    x = Operands(operand(q), operand(k), operand(v), *optional)
+    return Attention(scale, causal, window, softcap).applied(x)

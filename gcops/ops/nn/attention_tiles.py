@@ -1,21 +1,27 @@
-"""Chooses a flash attention kernel and its tile, from the head size and the device."""
+"""Chooses an attention kernel's tile, from the head size and the device."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from gcops.core.capabilities import Capabilities
+from gcops.core.dims import typical
 from gcops.core.dtypes import FLOAT16
-from gcops.core.shapes import ceil_div
+from gcops.core.shapes import ceil_div, next_power_of_two
 from gcops.lowering.ir import View
 from gcops.spirv.shader import built_variants
 
 PORTABLE_SHADER = "nn/flash_attention"
 COOPMAT2_SHADER = "nn/flash_attention_coopmat2"
 
-MAX_HEAD_SIZE = 128
+MAX_HEAD_SIZE = 256
 # As in flash_attention.comp: a workgroup is ROWS rows of LANES threads.
 ROWS, LANES = 16, 8
 VEC4_BYTES = 16
+
+MAX_PARTS = 64
+MAX_LANES = 32
+MAX_UNSPLIT_KEYS = 128  # so few that a second dispatch would cost more than it saves
+MAX_PART_KEYS = 1 << 14  # bounds the rounding error, and stays within lavapipe's loop limit
 
 
 class Tile(NamedTuple):
@@ -26,9 +32,20 @@ class Tile(NamedTuple):
     keys: int
 
 
+class SplitTile(NamedTuple):
+    """As in split_attention.glsl. `lanes` threads share a key, and the keys are in `parts`."""
+
+    queries: int
+    keys: int
+    threads: int
+    lanes: int
+    parts: int
+
+
 COOPMAT2_TILE = Tile(COOPMAT2_SHADER, queries=64, keys=64)
+LARGE_HEAD_COOPMAT2_TILE = Tile(COOPMAT2_SHADER, queries=64, keys=32)
 WIDE_TILE = Tile(PORTABLE_SHADER, queries=2 * ROWS, keys=32)
-# The last takes the largest head in the 16 KiB of shared memory that every device has.
+# The last takes a head of 128 in the 16 KiB of shared memory that every device has.
 NARROW_TILES = tuple(Tile(PORTABLE_SHADER, ROWS, keys) for keys in (32, 16, 8))
 
 
@@ -37,13 +54,18 @@ def suits_coopmat2(device: Capabilities, matrices: Iterable[View]) -> bool:
         "cooperative_matrix2" in device.features
         and built_variants(COOPMAT2_SHADER) is not None
         and all(
-            x.dtype == FLOAT16
-            and x.shape[-1] % 32 == 0
-            and x.vectorizable(8)
-            and x.strides[-2] >= x.shape[-1]
+            x.dtype == FLOAT16 and x.vectorizable(8) and x.strides[-2] >= x.shape[-1]
             for x in matrices
         )
     )
+
+
+def coopmat2_tile(head_size: int) -> Tile:
+    return COOPMAT2_TILE if head_size <= 128 else LARGE_HEAD_COOPMAT2_TILE
+
+
+def has_portable_tile(device: Capabilities, head_size: int) -> bool:
+    return _shared_bytes(NARROW_TILES[-1], head_size) <= device.shared_bytes
 
 
 def portable_tile(
@@ -61,7 +83,7 @@ def portable_tile(
     # Two queries for each thread halve the reads of shared memory. That takes small heads, and
     # enough workgroups to fill the device.
     if (
-        head_size <= MAX_HEAD_SIZE // 2
+        head_size <= 64
         and suits(WIDE_TILE)
         and heads * ceil_div(queries, WIDE_TILE.queries) >= device.compute_units
     ):
@@ -79,3 +101,29 @@ def _registers(tile: Tile, head_size: int, value_size: int) -> int:
     query_vectors = ceil_div(value_size, 4 * LANES) + 2
     staged_vectors = ceil_div(tile.keys * head_size, 4 * ROWS * LANES)
     return 4 * (tile.queries // ROWS * query_vectors + staged_vectors)
+
+
+def split_tile(
+    device: Capabilities, groups: int, rows: int, keys: int, head_size: int
+) -> SplitTile:
+    """For `groups` of heads, each with `rows` queries in all that share their keys."""
+    tuning = device.tuning
+    threads = min(tuning.split_attention_threads, device.max_threads)
+    lanes = next_power_of_two(ceil_div(head_size, tuning.split_attention_columns))
+    lanes = min(lanes, MAX_LANES, threads)
+    columns = 4 * ceil_div(head_size, 4 * lanes)
+    # A row takes each thread's sums and each team's softmax. The shuffles take 8 bytes a thread.
+    by_memory = (device.shared_bytes - 8 * threads) // (threads // lanes * (4 * head_size + 8))
+    # A row has its query and sums, and a key its value. Half of the registers are for the rest.
+    slots = tuning.thread_registers // (4 * columns)
+    loads = max(1, min(tuning.split_attention_keys, slots // 2))
+    most = max(1, min(tuning.split_attention_rows, by_memory, slots - loads))
+    tiles = ceil_div(rows, most)
+
+    parts = 1
+    if keys > MAX_UNSPLIT_KEYS:
+        wanted = tuning.split_attention_groups * device.compute_units // (typical(groups) * tiles)
+        parts = min(1 << max(wanted, 1).bit_length() - 1, MAX_PARTS)
+        while keys > parts * MAX_PART_KEYS:
+            parts *= 2
+    return SplitTile(ceil_div(rows, tiles), loads, threads, lanes, parts)

@@ -117,8 +117,8 @@ def test_a_mask_broadcast_to_more_scores_than_a_binding_holds():
     [
         ((2, 4, 3, 9, 64), (2, 4, 1, 9, 64), FLOAT16, True),  # grouped queries
         ((2, 4, 3, 9, 64), (2, 1, 3, 9, 64), FLOAT16, False),  # three batch axes
-        ((9, 128), (9, 128), FLOAT32, True),
-        ((9, 132), (9, 132), FLOAT32, False),
+        ((9, 256), (9, 256), FLOAT32, True),
+        ((9, 260), (9, 260), FLOAT32, False),
         ((9, 6), (9, 6), FLOAT32, False),
         ((9, 8), (0, 8), FLOAT32, False),
         ((9, 8), (9, 8), np.dtype(np.float64), False),

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 import gcops as gc
-from gcops.core.array import Array
+from gcops.core.array import Array, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT64, check_kind, compute_dtype
 from gcops.core.errors import ShapeError
@@ -14,6 +14,7 @@ from gcops.core.shapes import as_axis, replaced
 from gcops.onnx.converters.creation import positions_along
 from gcops.onnx.converters.indexing.gather import gather_elements
 from gcops.onnx.registry import converter
+from gcops.ops.nn.cache import UpdatedCache
 
 Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
 Put: TypeAlias = Callable[[Array, Array, str | None], Array]
@@ -77,11 +78,8 @@ def tensor_scatter(
             "needs an update that is shorter only along an axis after the first, and a start for "
             f"each sample; got cache {cache}, update {update}, starts {starts} and axis {axis}"
         )
-    ones, length = (1,) * cache.ndim, update.shape[axis]
-    offsets = positions_along(axis, cache.ndim, length)
-    if starts is None:
-        return gc.put_along_axis(cache, offsets, update, axis)
-    positions = gc.reshape(starts, replaced(ones, 0, starts.size)) + offsets
-    if mode == "circular":
-        positions = positions % cache.shape[axis]
-    return gc.put_along_axis(cache, positions, update, axis)
+    if starts is None or mode == "linear":
+        return apply(UpdatedCache(axis), cache, update, operand(0) if starts is None else starts)
+    offsets = positions_along(axis, cache.ndim, update.shape[axis])
+    positions = gc.reshape(starts, replaced((1,) * cache.ndim, 0, starts.size)) + offsets
+    return gc.put_along_axis(cache, positions % cache.shape[axis], update, axis)

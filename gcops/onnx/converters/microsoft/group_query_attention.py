@@ -1,0 +1,145 @@
+"""A decoder's attention with its caches, as onnxruntime-genai's models have it."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+import gcops as gc
+from gcops.core.array import Array
+from gcops.core.backend import apply, apply_all
+from gcops.core.dtypes import FLOATS, INT32
+from gcops.core.errors import ModelError, ShapeError
+from gcops.onnx.converters.nn.heads import merge_heads, split_heads
+from gcops.onnx.registry import converter, number
+from gcops.ops.nn.attention import Attention
+from gcops.ops.nn.attention_operands import Operands
+from gcops.ops.nn.cache import ExtendedCache
+from gcops.ops.nn.decode_step import DecodeStep
+from gcops.ops.nn.rotary import RotaryEmbedding
+
+SCORES, WEIGHTS = 1, 2  # what `qk_output` can ask for
+
+
+@converter("com.microsoft.GroupQueryAttention", dtypes=FLOATS)
+def group_query_attention(
+    query: Array,
+    key: Array | None,
+    value: Array | None,
+    past_key: Array | None,
+    past_value: Array | None,
+    last_positions: Array,
+    total_length: Array,
+    cos: Array | None = None,
+    sin: Array | None = None,
+    position_ids: Array | None = None,
+    bias: Array | None = None,
+    sinks: Array | None = None,
+    k_scale: None = None,
+    v_scale: None = None,
+    q_norm_weight: Array | None = None,
+    k_norm_weight: Array | None = None,
+    query_lengths: Array | None = None,
+    *,
+    num_heads: int,
+    kv_num_heads: int,
+    scale: float = 0,
+    causal: bool = True,
+    local_window_size: int = -1,
+    softcap: float = 0,
+    smooth_softmax: int = 0,
+    do_rotary: bool = False,
+    rotary_interleaved: bool = False,
+    qk_norm_epsilon: float = 1e-6,
+    q_norm_epsilon: float | None = None,
+    k_norm_epsilon: float | None = None,
+    qk_output: Literal[0, 1, 2] = 0,
+    sliding_window_cache: Literal[0] = 0,
+    k_quant_type: Literal["NONE"] = "NONE",
+    v_quant_type: Literal["NONE"] = "NONE",
+    kv_cache_bit_width: int = 0,
+    named_outputs: Collection[int],
+) -> Sequence[Array | None]:
+    q, k, v = _heads(query, key, value, num_heads, kv_num_heads)
+    if q_norm_weight is not None:
+        q = gc.rms_norm(q, q_norm_weight, -1, q_norm_epsilon or qk_norm_epsilon)
+    if k_norm_weight is not None:
+        k = gc.rms_norm(k, k_norm_weight, -1, k_norm_epsilon or qk_norm_epsilon)
+    past_key, past_value = _past(past_key, k), _past(past_value, v)
+    if sinks is None and smooth_softmax == 1:
+        sinks = gc.zeros((), q.dtype)
+
+    # Only the caches' shape follows the total length. With room in them, no dispatch does.
+    (batch, _, length, _), total = q.shape, number(total_length)
+    cache = ExtendedCache(max(past_key.shape[2], total))
+    last_positions = gc.reshape(last_positions, (batch,))
+    is_step = length == k.shape[2] == 1 and query_lengths is None
+    if is_step:
+        starts = last_positions
+    else:  # A first prompt may be padded, and so have fewer tokens than rows.
+        starts = gc.maximum(
+            last_positions + 1 - (length if query_lengths is None else query_lengths), 0
+        )
+
+    rotary, angles = None, []
+    if do_rotary:
+        if cos is None or sin is None:
+            raise ModelError("do_rotary needs the tables of cosines and sines")
+        positions = _positions(starts, position_ids, length, total)
+        rotary = RotaryEmbedding(rotary_interleaved)
+        angles = [gc.take(table, positions[:, None], 0) for table in (cos, sin)]
+
+    window = local_window_size if local_window_size > 0 else None
+    op = Attention(scale or None, causal, window, softcap if softcap > 0 else None)
+    if is_step and causal and bias is None and 3 not in named_outputs:
+        inputs = q, k, v, past_key, past_value, starts, *angles, *([] if sinks is None else [sinks])
+        result, keys, values = apply_all(DecodeStep(op, cache, rotary), *inputs)
+        return merge_heads(result), keys, values
+
+    lengths = last_positions + 1
+    if rotary is not None:
+        q, k = (apply(rotary, x, *angles) if x.shape[2] else x for x in (q, k))
+    # With no new keys, the layer reads the caches that an earlier one has extended.
+    ends_of_past = starts if k.shape[2] else lengths
+    keys, values = (
+        apply(cache, past_key, k, ends_of_past),
+        apply(cache, past_value, v, ends_of_past),
+    )
+    count = total if bias is None else min(total, bias.shape[-1])
+    bias = None if bias is None else bias[..., :count]
+    offset = starts if causal else None
+    x = Operands(q, keys[:, :, :count], values[:, :, :count], bias, offset, lengths, sinks)
+    result = merge_heads(op.applied(x))
+    if 3 not in named_outputs:
+        return result, keys, values
+    if not qk_output:
+        raise ModelError("its fourth output needs the attribute 'qk_output'")
+    scores = op.scores(x, unseen=0) if qk_output == SCORES else op.weights(x, op.scores(x))
+    return result, keys, values, gc.astype(scores, q.dtype)
+
+
+def _heads(
+    query: Array, key: Array | None, value: Array | None, heads: int, kv_heads: int
+) -> Sequence[Array]:
+    if kv_heads < 1 or heads % kv_heads:
+        raise ModelError(f"num_heads, {heads}, must be a multiple of kv_num_heads, {kv_heads}")
+    if key is not None and value is not None:
+        return split_heads(query, heads), split_heads(key, kv_heads), split_heads(value, kv_heads)
+    if key is not None or value is not None:
+        raise ModelError("needs both a key and a value, or all three packed in the query")
+    return gc.split(split_heads(query, heads + 2 * kv_heads), [heads, heads + kv_heads], 1)
+
+
+def _past(past: Array | None, new: Array) -> Array:
+    if past is None:
+        return new[:, :, :0]
+    if past.ndim != 4 or past.shape[:2] != new.shape[:2] or past.shape[3] != new.shape[3]:
+        raise ShapeError(f"needs a cache like the new rows, {new.shape}, got {past.shape}")
+    return past
+
+
+def _positions(starts: Array, given: Array | None, length: int, total: int) -> Array:
+    """(batch or 1, length). Of a first prompt's, only the first counts."""
+    if given is None:
+        return starts[:, None] if length == 1 else starts[:, None] + gc.arange(length, dtype=INT32)
+    if length == total:
+        return gc.reshape(given, (1, -1))[:, :1] + gc.arange(length, dtype=given.dtype)
+    return given[:, :length]

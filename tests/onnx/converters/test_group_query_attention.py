@@ -1,0 +1,139 @@
+"""GroupQueryAttention against ONNX Runtime, on a prompt and on single tokens."""
+
+import numpy as np
+import pytest
+
+import gcops as gc
+from gcops.core.tuning import GPU
+from gcops.onnx import InferenceSession
+from gcops.onnx.session import runner_of
+from gcops.testing.models import relative_error
+
+INPUTS = "query key value past_key past_value last total cos sin position_ids bias sinks"
+INPUTS += " k_scale v_scale q_norm k_norm query_lengths"
+
+
+@pytest.fixture
+def node(single, rng):
+    """A model and feeds, for `length` rows that leave each sample with `totals` tokens."""
+
+    def make(length, totals, past, dtype="f4", heads=(4, 2), size=16, outputs=3, **options):
+        def normal(*shape):
+            return rng.standard_normal(shape).astype(dtype)
+
+        batch, total, given = len(totals), max(*totals, length), options.pop("given", "").split()
+        widths = [n * size for n in (*heads, heads[1])]
+        inputs = {
+            "query": normal(batch, length, widths[0] if "key" in given else sum(widths)),
+            "last": np.int32(totals) - 1,
+            "total": np.array(total, np.int32),
+            "query_lengths": options.pop("query_lengths", None),
+        }
+        optional = {
+            "position_ids": rng.integers(0, 9, (batch, length)),
+            "bias": normal(batch, 1, length, total),
+            "sinks": normal(heads[0]),
+        }
+        if "key" in given:
+            rows = options.pop("new_keys", length)
+            inputs |= {name: normal(batch, rows, widths[1]) for name in ("key", "value")}
+        if past is not None:
+            inputs |= {x: normal(batch, heads[1], past, size) for x in ("past_key", "past_value")}
+        if pairs := options.pop("pairs", 0):
+            angles = 3 * normal(total + 20, pairs)
+            inputs |= {"cos": np.cos(angles), "sin": np.sin(angles)}
+            options["do_rotary"] = 1
+        inputs |= {name: optional[name] for name in given if name in optional}
+        operator = "com.microsoft.GroupQueryAttention"
+        options |= {"num_heads": heads[0], "kv_num_heads": heads[1]}
+        return single(operator, *map(inputs.get, INPUTS.split()), outputs=outputs, **options)
+
+    return make
+
+
+STEPS = {
+    "prompt": (7, [7], None),
+    "padded prompts": (7, [7, 4], 0),
+    "next prompt": (6, [11], 5),
+    "token": (1, [10], 9),
+    "tokens in roomy caches": (1, [150, 3, 1], 160),
+}
+OPTIONS = {
+    "plain": {"given": "key"},
+    "rotary": {"pairs": 8, "scale": 0.3},
+    "part rotary": {"pairs": 8, "size": 48, "heads": (3, 1), "dtype": "f2"},
+    "interleaved": {"pairs": 8, "size": 32, "rotary_interleaved": 1, "heads": (2, 2)},
+    "window": {"local_window_size": 3, "softcap": 1.5, "smooth_softmax": 1},
+    "positions": {"pairs": 8, "given": "key position_ids sinks"},
+    "bias": {"given": "bias", "softcap": 2.0, "size": 40},
+    "both ways": {"causal": 0},
+    "scores": {"qk_output": 1, "outputs": 4, "given": "bias", "local_window_size": 4},
+    "weights": {"qk_output": 2, "outputs": 4, "given": "sinks"},
+}
+QUICK = {"rotary", "window"}
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize(
+    "name", [x if x in QUICK else pytest.param(x, marks=pytest.mark.extended) for x in OPTIONS]
+)
+def test_it_agrees(name, step, node, assert_agrees):
+    options = OPTIONS[name]
+    assert_agrees(*node(*STEPS[step], **options), within=3e-3 if "dtype" in options else 1e-5)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("step", ["padded prompts", "tokens in roomy caches"])
+@pytest.mark.parametrize("name", ["part rotary", "interleaved", "window", "positions", "bias"])
+def test_it_agrees_with_a_gpus_kernels(name, step, node, assert_agrees, pretend):
+    pretend(tuning=GPU, compute_units=16)
+    test_it_agrees(name, step, node, assert_agrees)
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_layer_with_no_keys_of_its_own(length, node, assert_agrees):
+    assert_agrees(*node(length, [9], 9, given="key", new_keys=0, pairs=8))
+
+
+def test_padded_chunks(node, peer):
+    valid, totals = [2, 0, 5], [9, 4, 5]
+    model, feeds = node(5, totals, 14, pairs=8, query_lengths=np.int32(valid))
+    ours, theirs = InferenceSession(model).run(None, feeds), peer(model).run(None, feeds)
+    for n, (rows, total) in enumerate(zip(valid, totals, strict=True)):
+        assert relative_error(ours[0][n, :rows], theirs[0][n, :rows]) < 1e-5
+        assert relative_error(ours[1][n, :, :total], theirs[1][n, :, :total]) < 1e-5
+
+
+def on_device(feeds, valid):
+    """The feeds with caches that are NaN past their `valid` rows, and those as outputs."""
+    caches = {name: feeds[name].copy() for name in ("x3", "x4")}
+    for cache in caches.values():
+        cache[:, :, valid:] = np.nan
+    feeds = feeds | {name: gc.asarray(x) for name, x in caches.items()}
+    return feeds, {"y1": feeds["x3"], "y2": feeds["x4"]}
+
+
+@pytest.mark.parametrize("length", [1, 6])
+def test_a_shared_cache_is_updated_in_place(length, node, peer):
+    model, feeds = node(length, [150], 200, pairs=8)
+    wanted, session = peer(model).run(None, feeds), InferenceSession(model)
+    feeds, into = on_device(feeds, 150 - length)
+    (result,) = session.run_on_device(["y0"], feeds, into=into)
+    assert relative_error(result.numpy(), wanted[0]) < 1e-5
+    for cache, theirs in zip(into.values(), wanted[1:], strict=True):
+        assert relative_error(cache.numpy()[:, :, :150], theirs[:, :, :150]) < 1e-5
+        assert np.isnan(cache.numpy()[:, :, 150:]).all()
+    if length == 1:
+        program, _ = runner_of(session).prepare(["y0"], feeds, into)
+        dispatches = program.describe()["segments"][-1]["dispatches"]
+        assert dispatches == ["take", "take", "decode_step", "merge_attention"]
+
+
+@pytest.mark.parametrize(("length", "last"), [(1, 12), (1, -1), (1, 2**31 - 1), (3, 12)])
+def test_a_position_outside_the_cache_writes_nothing(length, last, node, device):
+    model, feeds = node(length, [9], 12)
+    before = feeds["x3"]
+    feeds, into = on_device(feeds | {"x5": np.int32([last])}, 12)
+    with pytest.raises(gc.ArgumentError, match="outside the cache"):
+        InferenceSession(model).run_on_device(None, feeds, into=into)[0].numpy()
+    np.testing.assert_array_equal(into["y1"].numpy(), before)
