@@ -20,6 +20,7 @@ FEATURES = frozenset(
         "float16",
         "float64",
         "int64",
+        "integer_dot_product",
         "narrow_storage",
         "subgroup_size_control",
         "subgroups",

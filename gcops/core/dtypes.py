@@ -13,6 +13,7 @@ DType: TypeAlias = np.dtype[Any]
 NumpyArray: TypeAlias = NDArray[Any]
 
 BOOL = np.dtype(np.bool_)
+INT8, UINT8 = np.dtype(np.int8), np.dtype(np.uint8)
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 FLOAT16, FLOAT32, FLOAT64 = FLOATS = tuple(np.dtype(f"f{size}") for size in (2, 4, 8))
 INTEGERS = tuple(np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8))

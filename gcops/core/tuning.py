@@ -17,6 +17,8 @@ class Tuning:
     depth_concat_loads: int = 2
     reduction_loads: int = 4
     pool_loads: int = 9
+    # To save a dispatch, each workgroup may find a tensor's range itself, in so many for a thread.
+    repeated_range_loads: int = 16
     elementwise_bytes: int = 16  # of the widest operand, and never less than one vec4
 
     # Whether it pays for a workgroup to cooperate through shared memory.
@@ -76,6 +78,7 @@ CPU = Tuning(
     depth_concat_loads=1,
     reduction_loads=1,
     pool_loads=1,
+    repeated_range_loads=0,
     elementwise_bytes=4,
     tiled_transpose=False,
     tiled_gemm=False,

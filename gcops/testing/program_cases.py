@@ -9,6 +9,7 @@ import gcops as gc
 from gcops.core.array import Array, operand
 from gcops.core.backend import Reference, apply
 from gcops.core.dtypes import FLOAT32, INT32, NumpyArray
+from gcops.ops.linalg.integer_products import integer_conv, integer_matmul
 from gcops.ops.sorting.nms import Suppress
 from gcops.runtime.device import Device
 from gcops.testing.cases import Case
@@ -63,6 +64,13 @@ def transformer_block(x: Any, projection: Any, up: Any, down: Any, bias: Any) ->
     return gc.tanh((gc.gelu(gc.layer_norm(x) @ up + bias) @ down + x) * 0.5)
 
 
+def quantized_block(x: Any, filters: Any, matrix: Any, zero_points: Any, scales: Any) -> Array:
+    levels, scale, zero = gc.dynamic_quantize_linear(x)
+    sums = integer_conv(levels, operand(filters), zero, operand(zero_points), pads=1)
+    levels = gc.quantize_linear(gc.astype(sums, FLOAT32) * (scale * scales), 0.125, 128)
+    return integer_matmul(levels, operand(matrix), zero, None)
+
+
 def changing_shape(x: Any) -> Array:
     rows = gc.resize(gc.pad(x, ((2, 1), (0, 0)), "reflect"), scales=2, axes=0)
     _, sums = gc.scan(lambda total, row: (0.5 * total + row,) * 2, rows[0], rows)
@@ -89,6 +97,10 @@ def program_cases(seed: int = SEED) -> Iterator[Case]:
     for precision in LAYERS:
         yield ProgramCase(residual_block, image, *filters, statistics, precision=precision)
         yield ProgramCase(transformer_block, tokens, *matrices, bias, precision=precision)
+
+    integers = (rng.integers(-128, 128, x, np.int8) for x in ((12, 32, 3, 3), (28, 9), 12))
+    scales = rng.uniform(1e-3, 3e-3, (12, 1, 1)).astype(FLOAT32)
+    yield ProgramCase(quantized_block, image, *integers, scales)
 
     rows = values(rng, (37, 24), FLOAT32)
     yield ProgramCase(changing_shape, rows, before=rows[:30])

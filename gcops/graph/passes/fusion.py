@@ -16,6 +16,7 @@ from gcops.ops.elementwise.expression import (
     nth_input,
 )
 from gcops.ops.linalg.epilogue import MAX_EPILOGUE_INPUTS, EpilogueOperator, WithEpilogue
+from gcops.ops.linalg.integer_products import IntegerProduct
 
 LONGEST_LABEL = 80  # casts add no instruction, so a chain of them has no other bound
 MAX_REMEMBERED = 1024  # of fused expressions, which a model's layers repeat
@@ -75,13 +76,14 @@ def fuse_epilogues(graph: Graph, options: Options) -> None:
     position = {node: n for n, node in enumerate(graph.nodes)}
     fused: set[Node] = set()
     for node in rewriter:
-        if not isinstance(op := node.op, Fused) or op.dtype.kind != "f":
+        if not isinstance(op := node.op, Fused):
             continue
         gemms = [
             source
             for value in node.inputs
             if (source := rewriter.private_producer(value, node)) is not None
             and isinstance(source.op, EpilogueOperator | WithEpilogue)
+            and (op.dtype.kind == "f" or isinstance(source.op, IntegerProduct))  # it requantizes
             and source not in fused
             and value.shape == node.outputs[0].shape
             and compute_dtype(value.dtype) == op.works_in

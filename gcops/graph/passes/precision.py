@@ -28,6 +28,7 @@ from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import Astype, Bitcast
 from gcops.ops.elementwise.expression import IDENTITY
 from gcops.ops.linalg.epilogue import EpilogueOperator, WithEpilogue
+from gcops.ops.linalg.integer_products import IntegerProduct
 from gcops.ops.movement.pad import Pad
 from gcops.ops.nn.attention import Attention
 from gcops.ops.nn.norm_kernel import Normalization
@@ -98,7 +99,7 @@ class _Narrower:
         in_float32 = bool(node.outputs) and node.outputs[0].dtype == FLOAT32 and not op.writes
         if isinstance(op, Fused) and op.works_in == FLOAT32:
             self._add_elementwise(node, op)
-        elif in_float32 and isinstance(op, GEMMS):
+        elif in_float32 and isinstance(op, GEMMS) and not isinstance(op, IntegerProduct):
             self._add_gemm(node)
         elif in_float32 and isinstance(op, Normalization):
             self._add_normalization(node, op)

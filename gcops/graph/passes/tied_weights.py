@@ -9,11 +9,13 @@ from gcops.graph.ir import Graph, Value
 from gcops.graph.passes.rewriter import Rewriter
 from gcops.lowering.copy import Copy
 from gcops.ops.indexing.gather import Take
+from gcops.ops.linalg.integer_products import IntegerProduct
 from gcops.ops.movement.views import PermuteDims
 
 
 def share_tied_weights(graph: Graph) -> None:
-    others = (node for node in graph.nodes if type(node.op) is not Take)
+    # A product of integers transposes its weights back.
+    others = (node for node in graph.nodes if not isinstance(node.op, Take | IntegerProduct))
     on_device = {id(x.constant) for node in others for x in node.inputs}
     rewriter = Rewriter(graph)
     for node in rewriter:

@@ -6,11 +6,12 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.dtypes import FLOAT32, INT32, DType
+from gcops.core.dtypes import FLOAT32, INT8, UINT8, DType
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axis, ceil_div, replaced
-from gcops.onnx.converters.nn.conv import ConvAttributes, conv
+from gcops.onnx.converters.nn.conv import ConvAttributes, conv_options
 from gcops.onnx.registry import converter
+from gcops.ops.linalg.integer_products import integer_conv, integer_matmul
 from gcops.ops.movement.views import slice_axis
 
 
@@ -75,21 +76,20 @@ def dynamic_quantize_linear(x: Array) -> tuple[Array, ...]:
     return gc.dynamic_quantize_linear(x)
 
 
-def _minus_zero_point(x: Array, zero_point: Array | None, axis: int) -> Array:
-    x = gc.astype(x, INT32)
-    return x if zero_point is None else x - gc.astype(_per_matrix_axis(zero_point, x, axis), INT32)
-
-
 def _per_matrix_axis(parameter: Array, x: Array, axis: int) -> Array:
     """Like `_per_axis`, but the parameters of a batch of matrices broadcast as they are."""
     return parameter if parameter.ndim > 1 else _per_axis(parameter, x, axis)
 
 
-def _requantized(
-    sums: Array, a_scale: Array, b_scale: Array, y_scale: Array, y_zero_point: Array
-) -> Array:
-    a_scale, b_scale, y_scale = (gc.astype(s, FLOAT32) for s in (a_scale, b_scale, y_scale))
-    levels = gc.dequantize_linear(sums, a_scale * b_scale / _per_matrix_axis(y_scale, sums, -2))
+def matmul_scale(a: Array, a_scale: Array, b: Array, b_scale: Array) -> Array:
+    """The scale of the product of `a` and `b`, in float32."""
+    rows, columns = _per_matrix_axis(a_scale, a, -2), _per_matrix_axis(b_scale, b, -1)
+    return gc.astype(rows, FLOAT32) * gc.astype(columns, FLOAT32)
+
+
+def _requantized(sums: Array, scale: Array, y_scale: Array, y_zero_point: Array) -> Array:
+    y_scale = _per_matrix_axis(gc.astype(y_scale, FLOAT32), sums, -2)
+    levels = gc.dequantize_linear(sums, scale / y_scale)
     return gc.quantize_linear(levels, 1, _per_matrix_axis(y_zero_point, sums, -2))
 
 
@@ -97,10 +97,11 @@ def _requantized(
 def matmul_integer(
     a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None
 ) -> Array:
-    return _minus_zero_point(a, a_zero_point, -2) @ _minus_zero_point(b, b_zero_point, -1)
+    a_zero = None if a_zero_point is None else _per_matrix_axis(a_zero_point, a, -2)
+    return integer_matmul(a, b, a_zero, b_zero_point)
 
 
-@converter("QLinearMatMul")
+@converter("QLinearMatMul", dtypes=[INT8, UINT8])
 def qlinear_matmul(
     a: Array,
     a_scale: Array,
@@ -112,8 +113,7 @@ def qlinear_matmul(
     y_zero_point: Array,
 ) -> Array:
     sums = matmul_integer(a, b, a_zero_point, b_zero_point)
-    scales = _per_matrix_axis(a_scale, a, -2), _per_matrix_axis(b_scale, b, -1)
-    return _requantized(sums, *scales, y_scale, y_zero_point)
+    return _requantized(sums, matmul_scale(a, a_scale, b, b_scale), y_scale, y_zero_point)
 
 
 @converter("ConvInteger")
@@ -124,11 +124,7 @@ def conv_integer(
     w_zero_point: Array | None = None,
     **attributes: Unpack[ConvAttributes],
 ) -> Array:
-    return conv(
-        _minus_zero_point(x, x_zero_point, 1),
-        _minus_zero_point(weights, w_zero_point, 0),
-        **attributes,
-    )
+    return integer_conv(x, weights, x_zero_point, w_zero_point, **conv_options(attributes, weights))
 
 
 @converter("QLinearConv")
@@ -144,10 +140,7 @@ def qlinear_conv(
     bias: Array | None = None,
     **attributes: Unpack[ConvAttributes],
 ) -> Array:
-    sums = conv(
-        _minus_zero_point(x, x_zero_point, 1),
-        _minus_zero_point(weights, w_zero_point, 0),
-        bias,
-        **attributes,
-    )
-    return _requantized(sums, x_scale, _per_axis(w_scale, sums, 1), y_scale, y_zero_point)
+    sums = conv_integer(x, weights, x_zero_point, w_zero_point, **attributes)
+    if bias is not None:
+        sums = sums + _per_axis(bias, sums, 1)
+    return _requantized(sums, x_scale * _per_axis(w_scale, sums, 1), y_scale, y_zero_point)

@@ -8,8 +8,10 @@ from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, operand, operand_of, operands
 from gcops.core.backend import apply, apply_all
+from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import (
     FLOAT32,
+    UINT8,
     DType,
     NumpyArray,
     as_dtype,
@@ -18,9 +20,14 @@ from gcops.core.dtypes import (
     compute_dtype,
 )
 from gcops.core.errors import DTypeError
+from gcops.core.operator import in_memory_order_of
+from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
 from gcops.ops.creation import zeros
 from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.dynamic_quantize_kernel import dynamic_quantize
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import Binary, fn, in_float64
 from gcops.ops.reduction import reduce
@@ -34,7 +41,6 @@ __all__ = [
     "quantize_linear",
 ]
 
-UINT8 = np.dtype(np.uint8)
 UINT8_MAX = 255
 
 
@@ -117,6 +123,21 @@ class ScaleOfRange(Binary):
 
 
 class DynamicQuantizeLinear(Composite):
+    def has_kernel(self, device: Capabilities, *inputs: TensorInfo, **_: Any) -> bool:
+        return 0 < inputs[0].nbytes <= device.binding_bytes
+
+    def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
+        return in_memory_order_of(inputs[0], output) if output.ndim else output
+
+    def lower_kernel(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        order = outputs[0].info.memory_order
+        wanted = [outputs[0].permuted(order), *outputs[1:]]
+        results = [y if plan.is_contiguous(y) else plan.empty(y.shape, y.dtype) for y in wanted]
+        dynamic_quantize(plan, plan.contiguous(inputs[0].permuted(order)), *results)
+        for result, y in zip(results, wanted, strict=True):
+            if result is not y:
+                plan.copy(result, y)
+
     def compose(self, x: Array) -> tuple[Array, Array, Array]:
         if x.dtype != FLOAT32:
             raise DTypeError(f"{self.name}: needs float32, got {x.dtype}")

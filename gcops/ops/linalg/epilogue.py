@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from gcops.core.dtypes import FLOAT32, DType
+from gcops.core.dtypes import FLOAT16, FLOAT32, DType
 from gcops.core.operator import Layout, Operator, SplitAxes
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
@@ -65,7 +65,9 @@ class WithEpilogue(Operator):
     def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
         a, b, *parameters = inputs[: self.base_inputs]
         # Under precision="fp16" a bias or a scale stays float32.
-        narrowed = (x.dense(a.dtype) if x.dtype == FLOAT32 else x for x in parameters)
+        narrowed = (
+            x.dense(a.dtype) if (a.dtype, x.dtype) == (FLOAT16, FLOAT32) else x for x in parameters
+        )
         return self.base.validate(a, b, *narrowed)[0].dense(self.dtype)
 
     def split_axes(self, *inputs: TensorInfo, **_: Any) -> Iterator[SplitAxes]:

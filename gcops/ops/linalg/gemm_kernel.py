@@ -124,12 +124,13 @@ def dispatch_kernel(
     k_per_split: int = 0,
     variant: Mapping[str, object] = {},
     input_names: str = "ef",  # the bindings of the epilogue's inputs
+    works_in: DType | None = None,  # the epilogue's dtype, if not that of `b`
     **launch: Any,
 ) -> None:
     packing = gemm.packing or Packing({}, {})
     a, b, c, window = gemm.a, gemm.b, gemm.c, gemm.window
     outer, inner, rows, columns = c.shape
-    encoded = encode(gemm.epilogue.expression, b.dtype)
+    encoded = encode(gemm.epilogue.expression, b.dtype if works_in is None else works_in)
     epilogue_inputs = {
         name: view.reshaped(outer * inner, rows, columns)
         for name, view in zip(input_names, gemm.epilogue.inputs, strict=False)

@@ -96,7 +96,10 @@ class MatMul(EpilogueOperator):
             c = plan.empty(shape, output.dtype)
         operands = [x.broadcast_to((*batch, *x.shape[-2:])) for x in (a, b)]
         if len(batch_axes([*operands, c])) > 2:
-            operands = [plan.contiguous(x) for x in operands]
+            # An empty operand counts as contiguous, whatever its strides.
+            operands = [
+                plan.contiguous(x) if x.size else plan.empty(x.shape, x.dtype) for x in operands
+            ]
             c = plan.empty(shape, output.dtype)
 
         batches = (1, *batch_axes([*operands, c]))[-2:]
@@ -105,9 +108,12 @@ class MatMul(EpilogueOperator):
             as_epilogue_input(plan, plan.reshape(x.broadcast_to(output.shape), target.shape))
             for x in epilogue.inputs
         )
-        dispatch_gemm(plan, GemmOperands(a, b, target, epilogue._replace(inputs=epilogue_inputs)))
+        self.dispatch(plan, GemmOperands(a, b, target, epilogue._replace(inputs=epilogue_inputs)))
         if c.buffer is not output.buffer:
             plan.copy(c.reshaped(*output.shape), output)
+
+    def dispatch(self, plan: Plan, gemm: GemmOperands) -> None:
+        dispatch_gemm(plan, gemm)
 
 
 def _with_contiguous_rows(plan: Plan, view: View, uses: int) -> View:

@@ -241,9 +241,7 @@ class Conv(Convolution):
         depthwise = group_inputs == 1 and outputs == groups > 1 and x.dtype.kind == "f"
         groups = 1 if depthwise else groups
         filters = plan.reshape(weights, (1, groups, outputs // groups, group_inputs, window.taps))
-        b = plan.contiguous(filters.permuted((0, 1, 4, 3, 2)))
-        b = b.reshaped(1, groups, window.taps * group_inputs, outputs // groups)
-        a = _as_image(plan, x, groups)
+        b, a = self.as_matrices(plan, filters), _as_image(plan, x, groups)
 
         epilogue = _gemm_epilogue(plan, epilogue, groups)
         pixels = _output_pixels(plan, output)
@@ -254,10 +252,19 @@ class Conv(Convolution):
         if depthwise:
             dispatch_per_vec4(plan, "nn/depthwise_conv", gemm, {}, flops=2 * c.size * window.taps)
         elif pointwise and (matrix := _as_matrix(a)) is not None:
-            dispatch_gemm(plan, GemmOperands(matrix, b, c, epilogue))
+            self.dispatch(plan, GemmOperands(matrix, b, c, epilogue))
         else:
-            dispatch_gemm(plan, gemm)
+            self.dispatch(plan, gemm)
         _copy_to_output(plan, pixels, output)
+
+    def as_matrices(self, plan: Plan, filters: View) -> View:
+        """(1, group, output, input, tap) as the GEMM's `b`: (1, group, tap and input, output)."""
+        _, groups, outputs, inputs, taps = filters.shape
+        rows = plan.contiguous(filters.permuted((0, 1, 4, 3, 2)))
+        return rows.reshaped(1, groups, taps * inputs, outputs)
+
+    def dispatch(self, plan: Plan, gemm: GemmOperands) -> None:
+        dispatch_gemm(plan, gemm)
 
 
 class ConvTranspose(Convolution):

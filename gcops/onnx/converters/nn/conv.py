@@ -1,6 +1,6 @@
 """Convolutions."""
 
-from typing import Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import gcops as gc
 from gcops.core.array import Array
@@ -27,21 +27,23 @@ def _check_kernel(attributes: ConvAttributes, weights: Array) -> None:
         raise ShapeError(f"kernel_shape is {kernel_shape}, but the weights are {weights.shape}")
 
 
+def conv_options(attributes: ConvAttributes, weights: Array) -> dict[str, Any]:
+    """The keywords of `gc.conv`."""
+    _check_kernel(attributes, weights)
+    auto_pad = attributes["auto_pad"]
+    return {
+        "strides": attributes.get("strides") or 1,
+        "pads": (attributes.get("pads") or 0) if auto_pad == "NOTSET" else auto_pad.lower(),
+        "dilations": attributes.get("dilations") or 1,
+        "groups": attributes["group"],
+    }
+
+
 @converter("Conv")
 def conv(
     x: Array, weights: Array, bias: Array | None = None, **attributes: Unpack[ConvAttributes]
 ) -> Array:
-    _check_kernel(attributes, weights)
-    auto_pad = attributes["auto_pad"]
-    return gc.conv(
-        x,
-        weights,
-        bias,
-        strides=attributes.get("strides") or 1,
-        pads=(attributes.get("pads") or 0) if auto_pad == "NOTSET" else auto_pad.lower(),
-        dilations=attributes.get("dilations") or 1,
-        groups=attributes["group"],
-    )
+    return gc.conv(x, weights, bias, **conv_options(attributes, weights))
 
 
 @converter("ConvTranspose")
