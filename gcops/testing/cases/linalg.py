@@ -66,8 +66,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         ((0, 3), (3, 4)),
     ):
         yield matmul(a, b, FLOAT32)
-    for k in (4, 0):
-        yield matmul((2, 1, 2, 3, k), (1, 3, 1, k, 5), FLOAT32)
+    for terms in (4, 0):
+        yield matmul((2, 1, 2, 3, terms), (1, 3, 1, terms, 5), FLOAT32)
 
     for dtype in FLOATS:
         sums = SUMS[dtype]

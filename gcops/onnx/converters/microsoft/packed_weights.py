@@ -6,10 +6,10 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array
+from gcops.core.dtypes import UINT8
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import Shape, ceil_div
 from gcops.onnx.registry import converter
-from gcops.ops.elementwise.quantize import UINT8
 
 
 # accuracy_level is the least accuracy that a model accepts, and activations are never quantized.
