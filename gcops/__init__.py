@@ -1,5 +1,15 @@
 """Tensor operators as GLSL compute shaders, on any Vulkan device."""
 
+from ml_dtypes import (
+    bfloat16,
+    float8_e4m3fn,
+    float8_e4m3fnuz,
+    float8_e5m2,
+    float8_e5m2fnuz,
+    float8_e8m0fnu,
+    int4,
+    uint4,
+)
 from numpy import (
     bool,
     float16,
@@ -216,7 +226,8 @@ __all__ = [
     "OutOfMemoryError", "ShaderError", "ShapeError", "UnsupportedError", "ValidationError",
     # dtypes
     "bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8",
-    "uint16", "uint32", "uint64",
+    "uint16", "uint32", "uint64", "bfloat16", "int4", "uint4", "float8_e4m3fn", "float8_e4m3fnuz",
+    "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu",
     # creation
     "arange", "asarray", "copy", "empty", "full", "ones", "zeros",
     # elementwise

@@ -42,6 +42,7 @@ OWN_NAMES = """
     ArgumentError DTypeError DeviceError GcopsError LimitError ModelError OutOfMemoryError
     ShaderError ShapeError UnsupportedError ValidationError
     bool float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64
+    bfloat16 int4 uint4 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu
 """
 
 

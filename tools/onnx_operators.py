@@ -4,17 +4,25 @@ from pathlib import Path
 
 from onnx import defs
 
-from gcops.core.dtypes import ALL, FLOATS, INTEGERS
+from gcops.core.dtypes import ALL, BFLOAT16, FLOAT8S, FLOATS, INTEGERS, STORAGE_ONLY, SUPPORTED
 from gcops.onnx.functions import opset_with_body
 from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET
 from gcops.onnx.schemas import find_schema
 from gcops.onnx.tensors import DTYPES
 
 PAGE = Path(__file__).parents[1] / "docs/onnx-operators.md"
+GROUPS = {
+    "all": (*ALL, BFLOAT16),
+    "floats": (*FLOATS, BFLOAT16),
+    "integers": INTEGERS,
+    "storage dtypes": STORAGE_ONLY,
+    "8-bit floats": FLOAT8S,
+}
 HEADER = """# ONNX operators
 
 `tools/onnx_operators.py` writes this page. The dtypes are those of the first input, or without one,
 of the output. An operator marked "body" runs as the function body that ONNX defines for it.
+"All" and "floats" include bfloat16, but not the [storage dtypes](dtypes.md#storage-dtypes).
 
 | operator | opsets | dtypes | |
 | --- | --- | --- | --- |
@@ -35,13 +43,13 @@ def dtypes(operator):
     schema, converter = find_schema(operator, NEWEST_OPSET), CONVERTERS.get(operator)
     parameter = (schema.inputs or schema.outputs)[0]
     allowed = schema.allowed.get(parameter, [parameter]) if parameter else DTYPES
-    kept = converter.dtypes if converter else ALL
+    kept = converter.dtypes if converter else SUPPORTED
     return [dtype for name, dtype in DTYPES.items() if name in allowed and dtype in kept]
 
 
 def in_words(found):
     words = []
-    for word, group in (("all", ALL), ("floats", FLOATS), ("integers", INTEGERS)):
+    for word, group in GROUPS.items():
         if set(group) <= set(found):
             words.append(word)
             found = [dtype for dtype in found if dtype not in group]

@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from gcops.core.dims import Dim, is_live
-from gcops.core.dtypes import INT64, DType, NumpyArray, as_element_dtype, scalar_of
+from gcops.core.dtypes import INT64, DType, NumpyArray, as_element_dtype, is_float, scalar_of
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError, host_memory
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import Border, TensorInfo, dense_info
@@ -224,7 +224,7 @@ def operand_of(name: str, x: ArrayLike, dtype: DType) -> Array:
     """Like `operand`, but a Python number takes `dtype`."""
     if isinstance(x, WeakScalar):
         return x.typed(name, dtype)
-    if is_live(x) and (dtype.kind == "f" or (dtype.kind != "b" and _holds(dtype, x))):
+    if is_live(x) and (is_float(dtype) or (dtype.kind in "iu" and _holds(dtype, x))):
         return DimArray(dense_info((), dtype), [x])  # type: ignore[list-item]
     return HostArray(scalar_of(name, x, dtype)) if is_number(x) else operand(x)
 

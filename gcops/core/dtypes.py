@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -20,7 +21,26 @@ INTEGERS = tuple(np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4
 NUMBERS: tuple[DType, ...] = (*INTEGERS, *FLOATS)
 ALL: tuple[DType, ...] = (BOOL, *NUMBERS)
 
-_CANONICAL = {dtype.newbyteorder(order): dtype for dtype in ALL for order in ("<", ">")}
+# Those above are NumPy's own. The rest come from ml_dtypes.
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+HALVES: tuple[DType, ...] = FLOAT16, BFLOAT16  # computed in float32
+# These are only moved and converted. An element takes a byte, as it does in NumPy.
+INT4, UINT4 = NIBBLES = np.dtype(ml_dtypes.int4), np.dtype(ml_dtypes.uint4)
+FLOAT8_E8M0 = np.dtype(ml_dtypes.float8_e8m0fnu)
+FLOAT8S: tuple[DType, ...] = (
+    np.dtype(ml_dtypes.float8_e4m3fn),
+    np.dtype(ml_dtypes.float8_e4m3fnuz),
+    np.dtype(ml_dtypes.float8_e5m2),
+    np.dtype(ml_dtypes.float8_e5m2fnuz),
+    FLOAT8_E8M0,
+)
+STORAGE_ONLY: tuple[DType, ...] = (*NIBBLES, *FLOAT8S)
+SUPPORTED: tuple[DType, ...] = (*ALL, BFLOAT16, *STORAGE_ONLY)
+
+BFLOAT16_FLAG = 16  # in its storage code
+
+_KINDS = {BFLOAT16: "f", **dict.fromkeys(STORAGE_ONLY, "V")}
+_CANONICAL = {dtype.newbyteorder(order): dtype for dtype in SUPPORTED for order in ("<", ">")}
 _KIND_NAMES = {"b": "bool", "i": "signed integer", "u": "unsigned integer", "f": "float"}
 
 
@@ -30,7 +50,8 @@ def as_dtype(dtype: DTypeLike) -> DType:
         return _CANONICAL[np.dtype(dtype)]
     except (KeyError, TypeError, ValueError, SyntaxError):
         raise DTypeError(
-            f"gcops takes bool, 8- to 64-bit integers and 16- to 64-bit floats, got {dtype}"
+            "gcops takes bool, 4- to 64-bit integers, 16- to 64-bit floats, bfloat16 and "
+            f"ONNX's 8-bit floats, got {dtype}"
         ) from None
 
 
@@ -53,11 +74,37 @@ def _has_only_numbers(dtype: DType) -> bool:
     return dtype.base in _CANONICAL or dtype.base.kind == "V"
 
 
+def kind_of(dtype: DType) -> str:
+    """NumPy's letter: b, i, u or f, and V for a dtype with no arithmetic.
+
+    `dtype.kind` won't do for floats: it is V for bfloat16, and f for float8_e5m2.
+    """
+    return _KINDS.get(dtype, dtype.kind)
+
+
+def is_float(dtype: DType) -> bool:
+    """Whether it is a float that operators compute on, so one of 16 bits or more."""
+    return kind_of(dtype) == "f"
+
+
+def wider_float(a: DType, b: DType) -> DType:
+    """The narrowest dtype that holds two floats' values, or a float's and a small integer's."""
+    return a if a == b else max(a, b, FLOAT32, key=lambda dtype: dtype.itemsize)
+
+
 def check_kind(name: str, dtype: DType, kinds: str) -> None:
-    """Refuses a dtype whose NumPy kind (b, i, u or f) is not among `kinds`."""
-    if dtype.kind not in kinds:
+    """Refuses a dtype whose kind is not among `kinds`."""
+    if kind_of(dtype) not in kinds:
+        check_has_arithmetic(name, dtype)
         wanted = " or ".join(_KIND_NAMES[kind] for kind in kinds)
         raise DTypeError(f"{name}: needs {wanted} inputs, got {dtype}")
+
+
+def check_has_arithmetic(name: str, dtype: DType) -> None:
+    if dtype in STORAGE_ONLY:
+        raise DTypeError(
+            f"{name}: {dtype} is only for storage; convert it with astype or dequantize_linear"
+        )
 
 
 def common_dtype(name: str, *dtypes: DType) -> DType:
@@ -68,20 +115,27 @@ def common_dtype(name: str, *dtypes: DType) -> DType:
     return dtypes[0]
 
 
+@cache
 def storage_code(dtype: DType) -> int:
     """The dtype code of shaders/include/storage.glsl: NumPy's kind letter, then the size."""
-    return ord(dtype.kind) << 8 | dtype.itemsize
+    kind = kind_of(dtype).replace("V", "u")
+    return ord(kind) << 8 | dtype.itemsize | (BFLOAT16_FLAG if dtype == BFLOAT16 else 0)
 
 
 def value_type(dtype: DType) -> str:
     """The VALUE variant that computes on `dtype`. Narrow dtypes widen to 32 bits."""
-    return f"{dtype.kind.replace('b', 'u').upper()}{max(dtype.itemsize, 4) * 8}"
+    computed = compute_dtype(dtype)
+    return f"{computed.kind.upper()}{computed.itemsize * 8}"
 
 
 @cache
 def compute_dtype(dtype: DType) -> DType:
-    """The dtype in which shaders compute on `dtype`: the same kind, and at least 32 bits."""
-    return np.dtype(f"{dtype.kind.replace('b', 'u')}{max(dtype.itemsize, 4)}")
+    """The dtype in which shaders compute on `dtype`: the same kind, and at least 32 bits.
+
+    To them, a bool and a dtype that is only stored are bytes.
+    """
+    kind = kind_of(dtype)
+    return np.dtype(f"{kind if kind in 'if' else 'u'}{max(dtype.itemsize, 4)}")
 
 
 def scalar_of(name: str, value: Any, dtype: DType) -> NumpyArray:
@@ -91,7 +145,7 @@ def scalar_of(name: str, value: Any, dtype: DType) -> NumpyArray:
         if array.ndim == 0 and array.dtype.kind != "c" and value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 scalar = array.astype(dtype)
-            if dtype.kind == "f" or scalar.item() == value:
+            if is_float(dtype) or dtype in FLOAT8S or scalar.item() == value:
                 return scalar
     except (OverflowError, TypeError, ValueError):
         pass

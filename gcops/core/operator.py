@@ -15,6 +15,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.dims import is_dim
+from gcops.core.dtypes import check_has_arithmetic
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.tensor_info import TensorInfo
 
@@ -63,6 +64,7 @@ class Operator:
     holds_weights: ClassVar[bool] = False  # True where a cached plan would keep large arrays alive
     orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
     takes_records: ClassVar[bool] = False  # True where inputs may have structured dtypes
+    takes_storage_dtypes: ClassVar[bool] = False  # True where they may be int4, float8 and so on
     writes: ClassVar[tuple[int, ...]] = ()  # inputs written in place, which are then the outputs
     # By output: an input that `lower` lets it replace in memory.
     may_replace: ClassVar[Mapping[int, int]] = {}
@@ -125,6 +127,8 @@ class Operator:
                 raise DTypeError(
                     f"{self.name}: a structured dtype is for a gcops.Kernel, got {info}"
                 )
+            if not self.takes_storage_dtypes:
+                check_has_arithmetic(self.name, info.dtype)
         outputs = self.infer(*inputs)
         return (outputs,) if isinstance(outputs, TensorInfo) else tuple(outputs)
 

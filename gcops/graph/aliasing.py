@@ -13,7 +13,7 @@ from gcops.core.array import Array, DimArray, HostArray, compacted
 from gcops.core.constant import Constant, interned
 from gcops.core.dim_evaluation import evaluator
 from gcops.core.dims import has_dims, key_of
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dtypes import NumpyArray, is_float
 from gcops.core.errors import host_memory
 from gcops.core.operator import Operator
 from gcops.core.tensor_info import TensorInfo, is_symbolic
@@ -301,7 +301,7 @@ def dims_of(array: Traced) -> DimArray | None:
         return DimArray(info.dense(), [storage.dims.items[n] for n in chosen.flat])
     if storage.constant is not None:
         numbers = storage.constant.viewed(info).values.ravel().tolist()
-        if info.dtype.kind != "f" or all(x.is_integer() for x in numbers):
+        if not is_float(info.dtype) or all(x.is_integer() for x in numbers):
             return DimArray(info.dense(), [*map(int, numbers)])
     return None
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gcops.core.array import DimArray
 from gcops.core.dims import has_dims
-from gcops.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
+from gcops.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, is_float
 from gcops.core.operator import Operator
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.indexing.gather import Take
@@ -78,7 +78,7 @@ def fold_shapes(op: Operator, inputs: Sequence[DimArray]) -> DimArray | None:
         return None
     if info.dtype == BOOL:
         items = [int(bool(x)) for x in items]
-    elif info.dtype.kind == "f" and op.name != "astype" and 0 in items:
+    elif is_float(info.dtype) and op.name != "astype" and 0 in items:
         return None  # it may be a negative zero
     return result if _is_exact(result := DimArray(info, items)) else None
 

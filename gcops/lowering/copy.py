@@ -141,6 +141,7 @@ class Copy(Operator):
     layout = Layout.ANY
     takes_records = True
     may_replace: ClassVar = {0: 0}
+    takes_storage_dtypes = True
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         return TensorInfo(x.shape, x.dtype, self.padding)
@@ -158,6 +159,7 @@ class Assign(Operator):
     layout = Layout.ANY
     foldable = False
     takes_records = True
+    takes_storage_dtypes = True
     writes = (0,)
 
     def infer(self, target: TensorInfo, source: TensorInfo) -> TensorInfo:

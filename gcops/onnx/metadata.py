@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from gcops.core.array import Array, HostArray
-from gcops.core.dtypes import DType, NumpyArray
+from gcops.core.dtypes import FLOAT8S, DType, NumpyArray, is_float
 from gcops.core.errors import DTypeError, GcopsError, ShapeError
 from gcops.onnx.tensors import DTYPES, declared_type
 
@@ -66,11 +66,12 @@ class NodeArg:
 
 def _converted(values: NumpyArray, dtype: DType) -> NumpyArray:
     """A float dtype may round the values, but not to infinity. Any other must hold them exactly."""
-    if values.size and values.dtype.kind == "f" and dtype.kind != "f":
+    rounds = is_float(dtype) or dtype in FLOAT8S
+    if values.size and is_float(values.dtype) and not rounds:
         raise DTypeError(f"got {values.dtype}")
     with np.errstate(all="ignore"):
         converted = values.astype(dtype)
-    lost = np.isinf(converted) & np.isfinite(values) if dtype.kind == "f" else converted != values
+    lost = np.isfinite(values) > np.isfinite(converted) if rounds else converted != values
     if lost.any():
         raise DTypeError(f"{dtype} can't hold the value {values[lost][0]}")
     return converted

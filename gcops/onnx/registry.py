@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_typ
 
 from gcops.core.array import Array
 from gcops.core.backend import read_extents
-from gcops.core.dtypes import ALL, DType
+from gcops.core.dtypes import SUPPORTED, DType
 from gcops.core.errors import DTypeError
 from gcops.core.shapes import Shape
 
@@ -58,7 +58,7 @@ CONVERTERS: dict[str, Converter] = {}
 def converter(
     *operators: str,
     since: int = OLDEST_OPSET,
-    dtypes: Collection[DType] = ALL,
+    dtypes: Collection[DType] = SUPPORTED,
     ignores: Collection[str] = (),
 ) -> Callable[[Function], Function]:
     """Registers a function for `operators`, from opset `since` on.

@@ -5,7 +5,7 @@ A type is the specification's text for it, such as "tensor(float)".
 
 from onnx import TensorProto, TypeProto, helper
 
-from gcops.core.dtypes import ALL, DType
+from gcops.core.dtypes import SUPPORTED, DType
 
 _ELEMENTS = {code: name.lower() for name, code in TensorProto.DataType.items()}
 
@@ -14,7 +14,7 @@ def tensor_type(code: int) -> str:
     return f"tensor({_ELEMENTS.get(code, code)})"
 
 
-DTYPES: dict[str, DType] = {tensor_type(helper.np_dtype_to_tensor_dtype(x)): x for x in ALL}
+DTYPES: dict[str, DType] = {tensor_type(helper.np_dtype_to_tensor_dtype(x)): x for x in SUPPORTED}
 
 
 def declared_type(declared: TypeProto) -> str | None:

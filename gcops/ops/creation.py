@@ -21,6 +21,7 @@ from gcops.core.dtypes import (
     bit_words,
     check_kind,
     compute_dtype,
+    is_float,
     scalar_of,
     value_type,
 )
@@ -103,7 +104,7 @@ class Arange(Operator):
         check_kind(self.name, info.dtype, "iuf")
         start = 0 if is_dim(self.start) else as_finite(self.name, "start", self.start)
         step = as_finite(self.name, "step", self.step)
-        if info.dtype.kind == "f" and self.count:
+        if is_float(info.dtype) and self.count:
             largest = float(np.finfo(compute_dtype(info.dtype)).max)
             if abs(start) > largest or (self.count > 1 and abs(step) > largest):
                 raise DTypeError(f"arange: {info.dtype} can't hold start {start} and step {step}")
@@ -114,7 +115,7 @@ class Arange(Operator):
         return info
 
     def _check_element(self, n: int, dtype: DType) -> None:
-        if dtype.kind == "f":
+        if is_float(dtype):
             return
         if is_dim(n) or is_dim(self.start):
             # Start and step are whole: a Dim's are, and otherwise elements 0 and 1 have shown it.
@@ -125,7 +126,7 @@ class Arange(Operator):
         scalar_of(self.name, self.start + n * self.step, dtype)
 
     def reference(self) -> NumpyArray:
-        if as_dtype(self.dtype).kind == "f":
+        if is_float(as_dtype(self.dtype)):
             return self.start + np.arange(self.count, dtype=float) * self.step
         start, step = (np.uint64(int(x) % 2**64) for x in (self.start, self.step))
         return start + np.arange(self.count, dtype=np.uint64) * step
@@ -134,7 +135,7 @@ class Arange(Operator):
         output, dtype = outputs[0], outputs[0].dtype
 
         def bits(x: float) -> tuple[int, int]:
-            number = np.array(x) if dtype.kind == "f" else np.array(int(x) % 2**64, np.uint64)
+            number = np.array(x) if is_float(dtype) else np.array(int(x) % 2**64, np.uint64)
             return bit_words(number.astype(compute_dtype(dtype)))
 
         step = self.step if self.count > 1 else 0  # an unused step may overflow: 0 * inf is NaN

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from ml_dtypes import finfo
 from numpy.typing import DTypeLike
 
 from gcops.core.arguments import as_finite
@@ -119,7 +120,7 @@ class RandomUniform(Random):
     def parameters(self) -> Parameters:
         dtype = as_dtype(self.dtype)
         width = as_finite(self.name, "high", self.high) - as_finite(self.name, "low", self.low)
-        largest = float(np.finfo(dtype).max)
+        largest = float(finfo(dtype).max)
         if not (-largest <= self.low <= self.high <= largest and width <= largest):
             raise ArgumentError(
                 f"{self.name}: needs low <= high, and a range that {dtype} holds, "
@@ -136,7 +137,7 @@ class RandomNormal(Random):
     normal = True
 
     def parameters(self) -> Parameters:
-        largest = float(np.finfo(as_dtype(self.dtype)).max)
+        largest = float(finfo(as_dtype(self.dtype)).max)
         mean, std = as_finite(self.name, "mean", self.mean), as_finite(self.name, "std", self.std)
         if not (abs(mean) <= largest and 0 <= std <= largest):
             raise ArgumentError(

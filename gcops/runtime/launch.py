@@ -41,6 +41,7 @@ class Launch(Operator):
     layout = Layout.ANY
     foldable = False
     takes_records = True
+    takes_storage_dtypes = True
 
     @property
     def name(self) -> str:  # type: ignore[override]

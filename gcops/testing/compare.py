@@ -6,7 +6,7 @@ import numpy as np
 from gcops_native import vulkan
 from numpy.typing import ArrayLike, DTypeLike
 
-from gcops.core.dtypes import NumpyArray, as_dtype
+from gcops.core.dtypes import FLOAT8S, NIBBLES, STORAGE_ONLY, NumpyArray, as_dtype, is_float
 from gcops.core.errors import ArgumentError
 from gcops.core.shapes import Shape
 
@@ -22,6 +22,7 @@ class Tolerance(NamedTuple):
 
 EXACT = Tolerance(0, 0)
 TOLERANCES = {
+    "bfloat16": Tolerance(1.6e-2, 1e-4),
     "float16": Tolerance(2e-3, 1e-4),
     "float32": Tolerance(1e-5, 1e-6),
     "float64": Tolerance(1e-12, 1e-14),
@@ -29,7 +30,7 @@ TOLERANCES = {
 
 
 def assert_same(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None) -> None:
-    """Dtype, shape and values: integers exactly, floats by their dtype's tolerance.
+    """Dtype, shape and values: integers and 8-bit floats exactly, others by their tolerance.
 
     NaN and infinities must be in the same places.
     """
@@ -46,9 +47,11 @@ def mismatch(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None
     if want.dtype.names:
         fields = ((name, mismatch(got[name], want[name], tolerance)) for name in want.dtype.names)
         return next((f"field '{name}': {report}" for name, report in fields if report), None)
-    if want.dtype.kind == "V":  # padding between fields
+    if want.dtype.type is np.void:  # padding between fields
         return None
-    if want.dtype.kind == "f":
+    if want.dtype in STORAGE_ONLY:
+        wrong, rule = ~np.isclose(got.astype(float), want.astype(float), *EXACT, True), ""
+    elif is_float(want.dtype):
         relative, absolute = _bounds(tolerance or TOLERANCES[as_dtype(want.dtype).name])
         with np.errstate(all="ignore"):
             wrong = ~np.isclose(got.astype(float), want.astype(float), relative, absolute, True)
@@ -87,7 +90,9 @@ def _is_poison(x: NumpyArray) -> NumpyArray:
 def _ranks(x: NumpyArray) -> NumpyArray:
     """Unsigned numbers in the order of `x`, one apart where the values are neighbours."""
     bits, top = _bits(x).astype(np.uint64), np.uint64(1 << (8 * x.itemsize - 1))
-    if x.dtype.kind == "f":
+    if x.dtype in NIBBLES:
+        return _ranks(x.astype(np.int8))
+    if is_float(x.dtype) or x.dtype in FLOAT8S:
         return np.where(bits & top, top - (bits & ~top), top | bits)
     return bits ^ top if x.dtype.kind == "i" else bits
 
@@ -97,10 +102,10 @@ def _report(got: NumpyArray, want: NumpyArray, wrong: NumpyArray, rule: str) -> 
     ours, theirs = got[wrong], want[wrong]
     ranks = _ranks(ours), _ranks(theirs)
     distances = np.maximum(*ranks) - np.minimum(*ranks)
-    unbounded = ~(np.isfinite(ours) & np.isfinite(theirs))
+    unbounded = ~(np.isfinite(ours.astype(float)) & np.isfinite(theirs.astype(float)))
     worst = int(np.argmax(unbounded if unbounded.any() else distances))
     index = tuple(map(int, np.unravel_index(np.flatnonzero(wrong)[worst], wrong.shape)))
-    unit = " ULP" if want.dtype.kind == "f" else ""
+    unit = " ULP" if is_float(want.dtype) else ""
     distance = (
         "no finite distance" if unbounded[worst] else f"{int(distances[worst]):,}{unit} apart"
     )

@@ -1,9 +1,10 @@
 """Inputs that find faults."""
 
 import numpy as np
+from ml_dtypes import finfo, iinfo
 from numpy.typing import DTypeLike
 
-from gcops.core.dtypes import NumpyArray, as_dtype
+from gcops.core.dtypes import FLOAT8S, NIBBLES, STORAGE_ONLY, NumpyArray, as_dtype, is_float
 from gcops.core.errors import ArgumentError, host_memory
 from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints, replaced
 
@@ -35,14 +36,16 @@ def edge_shapes(rank: int, workgroup: int = 64, vector: int = 4) -> list[Shape]:
 
 @host_memory("values")
 def values(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> NumpyArray:
-    """Integers over their whole range, and floats from a normal distribution."""
+    """Integers and 8-bit floats over their whole range, other floats from a normal distribution."""
     if not hasattr(rng, "standard_normal"):
         raise ArgumentError(f"values: needs a generator, such as seeded(0), got {rng!r}")
     size, dtype = as_ints("values", "each extent", shape, minimum=0), as_dtype(dtype)
-    if dtype.kind == "f":
+    if is_float(dtype):
         return rng.standard_normal(size).astype(dtype)
     if dtype.kind == "b":
         return rng.integers(0, 2, size).astype(dtype)
+    if dtype in STORAGE_ONLY:
+        return rng.integers(0, 16 if dtype in NIBBLES else 256, size, np.uint8).view(dtype)
     limits = np.iinfo(dtype.name)
     return np.asarray(rng.integers(limits.min, limits.max, size, dtype, endpoint=True))
 
@@ -58,12 +61,12 @@ def extremes(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> Nu
     if dtype.kind == "b":
         return values(rng, shape, dtype)
     pool: list[float]
-    if dtype.kind == "f":
-        floats = np.finfo(dtype.name)
+    if is_float(dtype) or dtype in FLOAT8S:
+        floats = finfo(dtype)
         pool = [sign * x for sign in (1, -1) for x in (0.0, floats.tiny, 1, floats.max, np.inf)]
         pool.append(np.nan)
     else:
-        ints = np.iinfo(dtype.name)
+        ints = iinfo(dtype)
         pool = [ints.min, ints.min + 1, max(ints.min, -1), 0, 1, ints.max - 1, ints.max]
     return _drawn_from(rng, np.array(pool, dtype), shape)
 

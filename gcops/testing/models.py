@@ -11,7 +11,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, HostArray
 from gcops.core.backend import Reference
-from gcops.core.dtypes import FLOAT16, FLOAT32, NumpyArray
+from gcops.core.dtypes import FLOAT16, FLOAT32, NumpyArray, is_float
 from gcops.core.errors import ArgumentError, LimitError, host_memory
 from gcops.core.operator import Operator
 from gcops.testing.upcast import UpcastReference, upcast
@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # onnx is optional
     from gcops.onnx.runner import ModelRunner
 
 # Sums cancel, so an error is judged as a share of its tensor's largest value.
-SHARES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
+SHARES = {"bfloat16": 8e-2, "float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
 # For a whole model in half precision or with quantized values, whose roundings add up.
 LOW_PRECISION_SHARE = 5e-2
 LARGEST_FLOAT16 = float(np.finfo(FLOAT16).max)
@@ -187,7 +187,7 @@ class _WholeModel:
         ]
 
     def _bound(self, want: NumpyArray) -> float:
-        if self._is_low_precision and (want.dtype.kind == "f" or _is_low_precision(want)):
+        if self._is_low_precision and (is_float(want.dtype) or _is_low_precision(want)):
             return LOW_PRECISION_SHARE
         return SHARES.get(want.dtype.name, 0)
 
@@ -253,7 +253,7 @@ def example_feeds(session: InferenceSession, seed: int = 0) -> dict[str, NumpyAr
         shape = [n if isinstance(n, int) else free[axis] for axis, n in enumerate(wanted.shape)]
         dtype = FLOAT32 if wanted.dtype is None else wanted.dtype
         try:
-            values = rng.standard_normal(shape) if dtype.kind == "f" else np.ones(shape)
+            values = rng.standard_normal(shape) if is_float(dtype) else np.ones(shape)
         except ValueError as error:
             raise LimitError(f"can't make up a feed for {wanted}: {error}") from None
         feeds[wanted.name] = values.astype(dtype)

@@ -24,9 +24,10 @@ layout(constant_id = 60) const uint CODE_8 = 0;
 layout(constant_id = 61) const uint CODE_9 = 0;
 layout(constant_id = 62) const uint CODE_10 = 0;
 layout(constant_id = 63) const uint CODE_11 = 0;
-// One bit for each instruction: its operands are float16; its result is rounded to float16.
-layout(constant_id = 64) const uint FLOAT16_MASK = 0;
-layout(constant_id = 65) const uint ROUNDED_MASK = 0;
+// Two bits for each instruction, 1 for float16 and 2 for bfloat16: the dtype of its operands, and
+// the one that its result is rounded to.
+layout(constant_id = 64) const uint HALF_OPERANDS = 0;
+layout(constant_id = 65) const uint HALF_RESULTS = 0;
 // Whether the module declares SignedZeroInfNanPreserve.
 layout(constant_id = 66) const bool PRESERVES_NAN = false;
 
@@ -37,8 +38,6 @@ const uint FAMILIES = family_bit(CODE_0) | family_bit(CODE_1) | family_bit(CODE_
                       family_bit(CODE_6) | family_bit(CODE_7) | family_bit(CODE_8) |
                       family_bit(CODE_9) | family_bit(CODE_10) | family_bit(CODE_11);
 #include "functions.glsl"
-
-const uint FLOAT16_DTYPE = KIND_FLOAT << 8 | 2;
 
 // Without that mode, a compiler may assume that no float is NaN or infinite, and so turn x * 0 and
 // x - x into 0. It can't if it doesn't know where an operand comes from. The grid is always one
@@ -71,10 +70,14 @@ value evaluate(value4 inputs) {
                           : source < FIRST_LITERAL ? variable(registers[source % FIRST_LITERAL], n)
                                                    : load_literals(source - FIRST_LITERAL);
         }
-        uint dtype = (FLOAT16_MASK >> i & 1) != 0 ? FLOAT16_DTYPE : EXPRESSION_DTYPE;
+        uvec2 halves = uvec2(HALF_OPERANDS, HALF_RESULTS) >> 2 * i & 3u;
+        uint dtype = halves.x == 0   ? EXPRESSION_DTYPE
+                     : halves.x == 1 ? FLOAT16_DTYPE
+                                     : BFLOAT16_DTYPE;
         result = call(fields.x, dtype, operands[0], operands[1], operands[2]);
 #if VALUE == F32
-        if ((ROUNDED_MASK >> i & 1) != 0) result = unpackHalf2x16(half_bits(result)).x;
+        if (halves.y == 1) result = unpackHalf2x16(half_bits(result)).x;
+        if (halves.y == 2) result = uintBitsToFloat(bfloat_bits(result) << 16);
 #endif
         registers[MAX_INPUTS + i] = result;
     }

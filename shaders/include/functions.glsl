@@ -70,6 +70,13 @@ const uint FN_TAN = 90;
 
 const uint FN_ATAN2 = 96;
 
+const uint FN_FROM_FLOAT8 = 104;
+const uint FN_TO_FLOAT8 = 105;
+const uint FN_FROM_E8M0 = 106;
+const uint FN_TO_E8M0 = 107;
+const uint FN_FROM_NIBBLE = 108;
+const uint FN_TO_NIBBLE = 109;
+
 #define in_family(function, first) (function / 8 == first / 8 && (FAMILIES >> first / 8 & 1) != 0)
 
 #if VALUE_IS_PAIR
@@ -107,11 +114,11 @@ value call_without_wraparound(uint function, uint dtype, value a, value b, value
         case FN_ISNAN: return value(is_nan(a));
         case FN_ISINF: return value(is_infinite(a));
     }
-    return call_for_kind(function, dtype, a, b);
+    return call_for_kind(function, dtype, a, b, c);
 }
 
 // `dtype` is that of the operands in memory, which may be narrower than `value`. An integer wraps
-// to it after each function, as if it were stored; a float16 stays in float32.
+// to it after each function, as if it were stored; a 16-bit float stays in float32.
 value call(uint function, uint dtype, value a, value b, value c) {
     value result = call_without_wraparound(function, dtype, a, b, c);
 #if VALUE == I32 || VALUE == U32

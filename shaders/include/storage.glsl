@@ -1,13 +1,17 @@
-// How elements are stored. A dtype code is NumPy's kind letter << 8 | the size in bytes. Dtypes are
-// specialization constants, so the driver removes every branch on one.
+// How elements are stored. A dtype code is NumPy's kind letter << 8 | the size in bytes, and one
+// more bit tells bfloat16 from float16. Dtypes are specialization constants, so the driver removes
+// every branch on one.
 
 const uint KIND_BOOL = 98;
 const uint KIND_FLOAT = 102;
 const uint KIND_SIGNED = 105;
 const uint KIND_UNSIGNED = 117;
 
+const uint FLOAT16_DTYPE = KIND_FLOAT << 8 | 2;
+const uint BFLOAT16_DTYPE = FLOAT16_DTYPE | 16;
+
 #define kind_of(dtype) ((dtype) >> 8)
-#define size_of(dtype) ((dtype) & 255u)
+#define size_of(dtype) ((dtype) & 15u)
 
 // One element's bits are a uvec2, low word first. These are four elements' bits.
 struct Bits4 {
@@ -58,4 +62,30 @@ uint half_bits(float x) {
     uint finite = magnitude < 0x38800000u ? subnormal : min(normal, 0x7C00u);
     return bits >> 16 & 0x8000u | (magnitude > 0x7F800000u ? 0x7E00u : finite);
 #endif
+}
+
+// A bfloat16 is the top half of a float32. Rounds to nearest, ties to even.
+uint bfloat_bits(float x) {
+    uint bits = floatBitsToUint(x);
+    return (bits << 1 > 0xFF000000u ? bits | 0x400000u : bits + 0x7FFFu + (bits >> 16 & 1u)) >> 16;
+}
+
+// The midpoint of the two bfloat16s around `x`. An integer that float32 rounds to it must be nudged
+// back to its own side, or it would be rounded twice.
+float bfloat_tie(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFF0000u | 0x8000u); }
+
+// A nonzero `x`, or the next float above or below it.
+float nudged(float x, bool up, bool down) {
+    return intBitsToFloat(floatBitsToInt(x) + (int(up) - int(down)) * int(sign(x)));
+}
+
+// These two take a float dtype of up to 32 bits.
+float float_from_bits(uint dtype, uint bits) {
+    if (dtype == FLOAT16_DTYPE) return unpackHalf2x16(bits).x;
+    return uintBitsToFloat(bits << (dtype == BFLOAT16_DTYPE ? 16 : 0));
+}
+
+uint float_to_bits(uint dtype, float x) {
+    if (dtype == FLOAT16_DTYPE) return half_bits(x);
+    return dtype == BFLOAT16_DTYPE ? bfloat_bits(x) : floatBitsToUint(x);
 }

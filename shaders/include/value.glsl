@@ -73,7 +73,7 @@ uvec2 to_int64_bits(double x) {
 }
 
 // Round to odd: truncates, and sets the last bit if any was lost. This avoids the double-rounding
-// error on the way from float64 to float16.
+// error on the way from float64 to a 16-bit float.
 float rounded_to_odd(double x) {
     uvec2 bits = unpackDouble2x32(x);
     const uint lost = (1u << 29) - 1;
@@ -93,21 +93,29 @@ value from_bits(uint dtype, uvec2 bits) {
     if (kind_of(dtype) == KIND_BOOL) return value(min(bits.x, 1u));
     if (kind_of(dtype) == KIND_SIGNED) return value(sign_extended(dtype, bits.x));
     if (kind_of(dtype) != KIND_FLOAT) return value(bits.x);
-    return value(size_of(dtype) == 2 ? unpackHalf2x16(bits.x).x : uintBitsToFloat(bits.x));
+    return value(float_from_bits(dtype, bits.x));
 }
 
 uvec2 to_bits(uint dtype, value x) {
 #if VALUE == F64
     if (size_of(dtype) == 8 && kind_of(dtype) != KIND_FLOAT) return to_int64_bits(x);
     if (size_of(dtype) == 8) return unpackDouble2x32(x);
-    if (dtype == (KIND_FLOAT << 8 | 2)) return uvec2(half_bits(rounded_to_odd(x)), 0);
 #elif VALUE_IS_64_BIT
     if (size_of(dtype) == 8) return unpackUint2x32(uint64_t(x));
 #endif
     if (kind_of(dtype) == KIND_BOOL) return uvec2(!(x == value(0)), 0);
     if (kind_of(dtype) == KIND_SIGNED) return uvec2(int(x), 0);
     if (kind_of(dtype) == KIND_UNSIGNED) return uvec2(uint(x), 0);
-    return uvec2(size_of(dtype) == 2 ? half_bits(float(x)) : floatBitsToUint(float(x)), 0);
+    float single = float(x);
+#if VALUE == F64
+    if (size_of(dtype) == 2) single = rounded_to_odd(x);
+#elif !VALUE_IS_FLOAT
+    float tie = bfloat_tie(single);
+    if (dtype == BFLOAT16_DTYPE && single == tie) {
+        single = nudged(tie, x > value(tie), x < value(tie));
+    }
+#endif
+    return uvec2(float_to_bits(dtype, single), 0);
 }
 #endif
 

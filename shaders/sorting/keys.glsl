@@ -28,7 +28,8 @@ uvec2 key_of(uvec2 bits) {
     bool is_nan = false;
     if (kind_of(x_DTYPE) == KIND_SIGNED) key.x ^= SIGN;
     if (kind_of(x_DTYPE) == KIND_FLOAT) {
-        const uint infinity = IS_64_BIT ? 0x7FF00000u : BYTES == 4 ? 0x7F800000u : 0x7C000000u;
+        const uint infinity = IS_64_BIT ? 0x7FF00000u
+                              : x_DTYPE == FLOAT16_DTYPE ? 0x7C000000u : 0x7F800000u;
         is_nan = exceeds(uvec2(key.x & ~SIGN, key.y), uvec2(infinity, 0));
         // Radix sorts usually invert a negative float's bits. Negating gives -0.0 the key of 0.0.
         key = key.x < SIGN ? uvec2(key.x | SIGN, key.y) : -key - uvec2(key.y != 0, 0);

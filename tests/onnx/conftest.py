@@ -19,6 +19,7 @@ from gcops.onnx.files import all_nodes
 from gcops.testing.models import relative_error
 
 TYPES = "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 FLOAT DOUBLE"
+TYPES += " BFLOAT16 INT4 UINT4 FLOAT8E4M3FN FLOAT8E4M3FNUZ FLOAT8E5M2 FLOAT8E5M2FNUZ FLOAT8E8M0"
 LEFT_OUT = {"DeformConv", "DequantizePacked", "Det", "ImageDecoder", "MaxRoiPool"}
 LEFT_OUT |= {"MelWeightMatrix", "Multinomial", "OptionalGetElement", "OptionalHasElement"}
 LEFT_OUT |= {"TfIdfVectorizer"}

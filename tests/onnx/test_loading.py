@@ -126,7 +126,7 @@ def test_damaged_external_data(external, damage, cause):
 def test_a_refusal_lists_every_node_with_operator_opset_and_dtype(parse):
     text = """m (float[2, 2] x, bool c) => (y, z, w) {
         [determinant] y = Det(x)
-        [narrow] b = Cast<to = 16>(x)
+        [narrow] b = Cast<to = 23>(x)
         [double] z = Add(b, b)
         [branch] w = If(c) <
             then_branch = t () => (r) { [custom] r = local.Mystery(x) },
@@ -137,8 +137,8 @@ def test_a_refusal_lists_every_node_with_operator_opset_and_dtype(parse):
         InferenceSession(parse(text))
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
         "Det node 'determinant' (opset 22, float32): gcops lacks this operator",
-        "Cast node 'narrow' (opset 22, float32, bfloat16): gcops lacks the type bfloat16",
-        "Add node 'double' (opset 22, bfloat16): gcops lacks the type bfloat16",
+        "Cast node 'narrow' (opset 22, float32, float4e2m1): gcops lacks the type float4e2m1",
+        "Add node 'double' (opset 22, float4e2m1): gcops lacks the type float4e2m1",
         "If node 'branch': local.Mystery node 'custom' (opset 22, float32): "
         "gcops lacks this operator",
     ]

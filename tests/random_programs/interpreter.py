@@ -37,15 +37,15 @@ def evaluate_expression(expression, dtype, inputs):
             return np.array(float(operand.text)).astype(dtype)
         return (inputs if isinstance(operand, Input) else results)[operand.index]
 
-    for function, operands, float16, rounded in expression.instructions:
+    for function, operands, half, rounded_to in expression.instructions:
         precision = np.float64
         if function == "nextafter":
-            precision = np.float16 if float16 else dtype
+            precision = dtype if half is None else half
         arguments = [fetch(operand).astype(precision) for operand in operands]
         result = np.asarray((FUNCTIONS.get(function) or getattr(np, function))(*arguments))
         results.append(result.astype(dtype))
-        if rounded:
-            results[-1] = results[-1].astype(np.float16).astype(dtype)
+        if rounded_to is not None:
+            results[-1] = results[-1].astype(rounded_to).astype(dtype)
     return fetch(expression.result)
 
 

@@ -74,6 +74,7 @@ class LoopOperator(Operator):
     count: int
 
     foldable = False
+    takes_storage_dtypes = True
     holds_weights = True
 
     def infer(self, *inputs: TensorInfo, **_: Any) -> list[TensorInfo]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gcops.core.array import Array, is_number, operand, operand_of
-from gcops.core.dtypes import BOOL, FLOAT32
+from gcops.core.dtypes import BOOL, FLOAT32, is_float
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.shapes import as_int
 from gcops.graph import trees
@@ -79,7 +79,7 @@ def _flatten(name: str, tree: Any) -> tuple[Any, list[Array]]:
     def as_leaf(x: Any) -> Array | None:
         if is_number(x):
             dtype = operand(x).dtype
-            return operand_of(name, x, FLOAT32 if dtype.kind == "f" else dtype)
+            return operand_of(name, x, FLOAT32 if is_float(dtype) else dtype)
         if _is_leaf(x):
             return operand(x)
         if x is None or isinstance(x, dict | list | tuple):

@@ -1,6 +1,7 @@
 """Folds a constant scale or shift of each channel, such as batch norm, into a convolution."""
 
 import numpy as np
+from ml_dtypes import finfo
 
 from gcops.core.constant import Constant, interned
 from gcops.core.dtypes import FLOAT16, DType, NumpyArray
@@ -72,7 +73,7 @@ def _can_scale(weights: Constant, scale: NumpyArray, dtype: DType) -> bool:
     """Whether the weights stay finite, and none that matters becomes subnormal."""
     if not (abs(scale) <= LARGEST_SCALE).all():
         return False
-    filters, limits = abs(weights.values.reshape(len(scale), -1)), np.finfo(dtype)
+    filters, limits = abs(weights.values.reshape(len(scale), -1)), finfo(dtype)
     largest = filters.max(axis=1, initial=0)
     # Ordinary float16 weights are often subnormal, and no float16 input is large enough to show
     # what those lose. A float32 input can make any weight matter.

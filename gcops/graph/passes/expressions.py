@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from gcops.core.dtypes import BOOL, FLOAT16, FLOAT32, DType, compute_dtype
+from gcops.core.dtypes import BOOL, FLOAT32, HALVES, DType, compute_dtype, is_float
 from gcops.core.shapes import broadcast
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.graph.ir import Graph
@@ -22,9 +22,10 @@ class Fused(Elementwise):
     body: Expression
     works_in: DType  # float32 or float64
     dtype: DType
-    rounds: bool  # its float16 result is rounded even if it is fused away and never stored
+    rounds: bool  # its 16-bit result is rounded even if it is fused away and never stored
 
     foldable = False
+    takes_storage_dtypes = True  # its body decodes them
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -45,7 +46,7 @@ class Fused(Elementwise):
 
 @cache
 def cast_to(dtype: DType, rounds: bool = False) -> Fused:
-    """A conversion between float16 and float32."""
+    """A conversion between a 16-bit float and float32."""
     return Fused("astype", IDENTITY, FLOAT32, dtype, rounds)
 
 
@@ -58,7 +59,7 @@ def make_expressions(graph: Graph, options: Options) -> None:
             continue
         dtype, (output,) = op.operand_dtype([x.dtype for x in node.inputs]), node.outputs
         tensors = list(dict.fromkeys([x for x in node.inputs if number(x) is None]))
-        if dtype.kind != "f" or not tensors:
+        if not is_float(dtype) or not tensors:
             continue
         has_literals = len(tensors) < len(node.inputs)
         if has_literals and broadcast(op.name, *(x.shape for x in tensors)) != output.shape:
@@ -67,19 +68,22 @@ def make_expressions(graph: Graph, options: Options) -> None:
             nth_input(tensors.index(x)) if x in tensors else literal(number(x))  # type: ignore[arg-type]
             for x in node.inputs
         ]
-        key = op, dtype, output.dtype, *terms
+        dtypes = [x.dtype if x in tensors else dtype for x in node.inputs]
+        key = op, dtype, output.dtype, *terms, *dtypes
         if (fused := made.get(key)) is None:
-            fused = made[key] = _as_fused(op, terms, dtype, output.dtype, options)
+            fused = made[key] = _as_fused(
+                op, op.expression_on(terms, dtypes), dtype, output.dtype, options
+            )
         node.op, node.inputs = fused, tensors
 
 
 def _as_fused(
-    op: Elementwise, terms: Sequence[Expression], dtype: DType, result: DType, options: Options
+    op: Elementwise, body: Expression, dtype: DType, result: DType, options: Options
 ) -> Fused:
-    body, is_cast = op.expression(*terms), isinstance(op, Astype)
+    is_cast = isinstance(op, Astype)
     if is_cast and result == BOOL:
         body = call("not_equal", body, 0.0)  # inside a chain, no store converts it
-    if dtype == FLOAT16:
-        body = body.in_float16()
-    rounds = result == FLOAT16 and (is_cast or options.rounds_float16)
+    if dtype in HALVES:
+        body = body.in_half(dtype)
+    rounds = result in HALVES and (is_cast or options.rounds_halves)
     return Fused(op.name, body, compute_dtype(dtype), result, rounds)

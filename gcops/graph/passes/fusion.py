@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import TypeAlias
 
-from gcops.core.dtypes import BOOL, FLOAT16, FLOAT32, compute_dtype
+from gcops.core.dtypes import BOOL, FLOAT32, HALVES, compute_dtype
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.expressions import Fused
 from gcops.graph.passes.options import Options
@@ -42,7 +42,7 @@ def _absorb(rewriter: Rewriter, node: Node, op: Fused, value: Value) -> bool:
     if value.shape != node.outputs[0].shape:  # it would be computed once for each repeat
         return False
     # Any other conversion happens only in a store.
-    held = (BOOL, FLOAT16, FLOAT32) if op.works_in == FLOAT32 else (BOOL, op.works_in)
+    held = (BOOL, *HALVES, FLOAT32) if op.works_in == FLOAT32 else (BOOL, op.works_in)
     if inner.works_in != op.works_in or inner.dtype not in held:
         return False
     inputs = list(dict.fromkeys([*source.inputs, *(x for x in node.inputs if x is not value)]))
@@ -59,7 +59,9 @@ def _absorb(rewriter: Rewriter, node: Node, op: Fused, value: Value) -> bool:
 @lru_cache(maxsize=MAX_REMEMBERED)
 def _chained(inner: Fused, inner_places: Places, outer: Fused, places: Places) -> Fused | None:
     computed = _applied(inner.body, inner_places)
-    body = _applied(outer.body, places, computed.rounded_to_float16() if inner.rounds else computed)
+    body = _applied(
+        outer.body, places, computed.rounded_to(inner.dtype) if inner.rounds else computed
+    )
     if len(body.instructions) > MAX_INSTRUCTIONS:
         return None
     label = f"{inner.label}+{outer.label}"[-LONGEST_LABEL:]
@@ -101,10 +103,8 @@ def _fuse_epilogue(rewriter: Rewriter, gemm: Node, node: Node, op: Fused, option
     places = tuple([None if x is result else 1 + others.index(x) for x in node.inputs])
     # The precision pass wraps the GEMMs that it narrows.
     narrowed = isinstance(gemm.op, WithEpilogue)
-    rounds = result.dtype == FLOAT16 and (
-        options.repeatable if narrowed else options.rounds_float16
-    )
-    epilogue = _applied(op.body, places, IDENTITY.rounded_to_float16() if rounds else IDENTITY)
+    rounds = result.dtype in HALVES and (options.repeatable if narrowed else options.rounds_halves)
+    epilogue = _applied(op.body, places, IDENTITY.rounded_to(result.dtype) if rounds else IDENTITY)
     base = gemm.op.base if isinstance(gemm.op, WithEpilogue) else gemm.op
     assert isinstance(base, EpilogueOperator)
     biases = base.biases(len(gemm.inputs))  # a bias takes an input and an instruction

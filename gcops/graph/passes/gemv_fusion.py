@@ -8,7 +8,7 @@ import math
 from dataclasses import replace
 
 from gcops.core.capabilities import Capabilities
-from gcops.core.dtypes import FLOAT16
+from gcops.core.dtypes import HALVES
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.options import Options
 from gcops.graph.passes.precision import MixedNormalization
@@ -68,8 +68,8 @@ def _pair(
     ):
         return False
     second = twin.expression.substituted([nth_input(1)])
-    if product.dtype == FLOAT16 and options.rounds_float16:
-        second = second.rounded_to_float16()
+    if product.dtype in HALVES and options.rounds_halves:
+        second = second.rounded_to(product.dtype)
     places = [second if x is product else nth_input(2) for x in ours.epilogue]
     expression = op.expression.substituted([IDENTITY, *places])
     if len(expression.instructions) > MAX_INSTRUCTIONS:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcops.core.dtypes import FLOAT16, FLOAT32
+from gcops.core.dtypes import FLOAT32, HALVES
 from gcops.core.shapes import Shape
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.options import Options
@@ -49,7 +49,7 @@ def recognise_norms(graph: Graph, options: Options) -> None:
 
 
 class _Matcher:
-    """With `through_casts`, it ignores conversions between float16 and float32 on the way."""
+    """With `through_casts`, it ignores conversions between 16- and 32-bit floats on the way."""
 
     def __init__(self, rewriter: Rewriter, through_casts: bool) -> None:
         self._rewriter, self._through_casts = rewriter, through_casts
@@ -97,7 +97,7 @@ class _Matcher:
     def _source(self, value: Value) -> Value:
         while self._through_casts and (node := self._rewriter.producer(value)):
             dtypes = {value.dtype, *(x.dtype for x in node.inputs)}
-            if type(node.op) is not Astype or not dtypes <= {FLOAT16, FLOAT32}:
+            if type(node.op) is not Astype or not dtypes <= {*HALVES, FLOAT32}:
                 break
             (value,) = node.inputs
         return value

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gcops.core.dtypes import FLOAT16, DType
+from gcops.core.dtypes import HALVES, DType, is_float
 
 
 class Options(NamedTuple):
@@ -14,10 +14,10 @@ class Options(NamedTuple):
     repeatable: bool = False
 
     @property
-    def rounds_float16(self) -> bool:
-        """Whether a float16 value of the source is rounded even where it is never stored."""
+    def rounds_halves(self) -> bool:
+        """Whether a 16-bit float of the source is rounded even where it is never stored."""
         return self.like_eager or self.repeatable
 
     def may_reassociate(self, dtype: DType) -> bool:
         """Whether a pass may regroup arithmetic in `dtype`, and so change where it rounds."""
-        return dtype.kind == "f" and not (dtype == FLOAT16 and self.like_eager)
+        return is_float(dtype) and not (dtype in HALVES and self.like_eager)

@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from gcops.core.dtypes import FLOAT16, FLOAT32, DType
+from gcops.core.dtypes import FLOAT16, FLOAT32, DType, is_float
 from gcops.core.operator import Layout, Operator
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph.folding import fold_by_reference
@@ -112,9 +112,7 @@ class _Narrower:
         op = node.op
         # Only an element-wise operator computes on integers. To the others they are indices.
         sources = [
-            self._range(x)
-            for x in node.inputs
-            if x.dtype.kind == "f" or isinstance(op, Elementwise)
+            self._range(x) for x in node.inputs if is_float(x.dtype) or isinstance(op, Elementwise)
         ]
         if isinstance(op, Full | Pad):
             sources.append(ranges.of_number(float(op.value)))
@@ -170,7 +168,9 @@ class _Narrower:
             and self._may_round(*node.outputs)
         ):
             rounds = self._options.repeatable
-            op = dataclasses.replace(op, body=op.body.in_float16(), dtype=FLOAT16, rounds=rounds)
+            op = dataclasses.replace(
+                op, body=op.body.in_half(FLOAT16), dtype=FLOAT16, rounds=rounds
+            )
         self._emit(node, op, [self._present(x) for x in node.inputs], result)
 
     def _add_selection(self, node: Node) -> None:
@@ -201,7 +201,7 @@ class _Narrower:
             self._ranges[output] = ranges.stored_in_half(result)
 
     def _range(self, value: Value) -> Range:
-        if value.dtype.kind != "f":
+        if not is_float(value.dtype):
             return ranges.of_integers(value.dtype)
         if value.constant is not None:
             return ranges.of_constant(value.constant)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gcops.core.array import compacted
 from gcops.core.constant import Constant
-from gcops.core.dtypes import FLOAT16, DType
+from gcops.core.dtypes import FLOAT16, STORAGE_ONLY, DType
 from gcops.ops.elementwise.expression import Expression, Input, Literal, Operand
 
 LARGEST_HALF = float(np.finfo(FLOAT16).max)
@@ -73,7 +73,7 @@ def of_integers(dtype: DType) -> Range:
     """Bools and bytes are masks and pixels, which float16 holds. The rest may be positions."""
     if dtype.kind == "b":
         return PROBABILITY
-    limits = np.iinfo(dtype)
+    limits = np.iinfo(np.uint8 if dtype in STORAGE_ONLY else dtype)  # an expression decodes those
     return Range(limits.min, limits.max, needs_float32=dtype.itemsize > 1, gain=limits.max)
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gcops.core.dtypes import is_float
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.expressions import Fused
 from gcops.graph.passes.operator_kinds import CONCATS, MOVES
@@ -31,7 +32,7 @@ def find_sensitive(graph: Graph) -> Sensitive:
         op = node.op
         passes_errors_on = not _bounds_its_result(node)
         if op.name in _PERIODIC or (passes_errors_on and not angles.isdisjoint(node.outputs)):
-            angles.update(x for x in node.inputs if x.dtype.kind == "f")
+            angles.update(x for x in node.inputs if is_float(x.dtype))
         keeps_elements = passes_errors_on and isinstance(op, (Fused, *MOVES, *CONCATS))
         if keeps_elements and node.outputs[0] in stored:
             stored.update(node.inputs)

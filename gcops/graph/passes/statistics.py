@@ -3,12 +3,13 @@
 The square of 256 overflows float16, and a variance cancels if its means are rounded. So float32
 starts at a square, sum or mean that leads to a sum or a root. It ends where what follows the
 root meets a float16 activation again, or at an operator such as a matmul.
+bfloat16 is treated alike.
 """
 
 import dataclasses
 from enum import Enum, auto
 
-from gcops.core.dtypes import FLOAT16, FLOAT32
+from gcops.core.dtypes import FLOAT32, HALVES
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.dead_nodes import remove_dead_nodes
 from gcops.graph.passes.expressions import Fused, cast_to
@@ -28,7 +29,7 @@ def keep_statistics_in_float32(graph: Graph) -> None:
     nodes: list[Node] = []
 
     def in_float32(value: Value) -> Value:
-        if value in singles or value.dtype != FLOAT16:
+        if value in singles or value.dtype not in HALVES:
             return singles.get(value, value)
         nodes.append(Node.of(cast_to(FLOAT32), [value]))
         return nodes[-1].outputs[0]
@@ -39,7 +40,7 @@ def keep_statistics_in_float32(graph: Graph) -> None:
             nodes.append(node)
             continue
         (output,) = node.outputs
-        place = _place(node, places, output in needed) if output.dtype == FLOAT16 else None
+        place = _place(node, places, output in needed) if output.dtype in HALVES else None
         if isinstance(op, Fused):  # it converts its inputs as it loads them
             inputs = [singles.get(x, x) for x in node.inputs]
             if place is None:
@@ -51,8 +52,8 @@ def keep_statistics_in_float32(graph: Graph) -> None:
         else:
             nodes.append(node)
             continue
-        # The float16 value is still made, for any other reader. Most often it is dead.
-        rounded = Node(cast_to(FLOAT16, rounds=True), list(single.outputs), [output])
+        # The 16-bit value is still made, for any other reader. Most often it is dead.
+        rounded = Node(cast_to(output.dtype, rounds=True), list(single.outputs), [output])
         nodes += [single, rounded if node.allocates else node]
         if place is not None:
             places[output], singles[output] = place, single.outputs[0]

@@ -5,13 +5,25 @@ from functools import reduce
 from typing import Literal
 
 import numpy as np
+from ml_dtypes import finfo
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.backend import constant_of
-from gcops.core.dtypes import FLOAT64, DType, compute_dtype
+from gcops.core.backend import apply, constant_of
+from gcops.core.dtypes import (
+    FLOAT8_E8M0,
+    FLOAT8S,
+    FLOAT32,
+    FLOAT64,
+    DType,
+    compute_dtype,
+    is_float,
+    wider_float,
+)
 from gcops.onnx.registry import Number, converter
 from gcops.ops.elementwise.arithmetic import TruncateDivide
+from gcops.ops.elementwise.cast import ToE8m0
+from gcops.ops.elementwise.storage_dtypes import RoundMode
 
 UNARY: dict[str, Callable[[Array], Array]] = {
     "Abs": gc.abs,
@@ -28,7 +40,7 @@ UNARY: dict[str, Callable[[Array], Array]] = {
     "Exp": gc.exp,
     "Expm1": gc.expm1,
     "Floor": gc.floor,
-    "IsNaN": gc.isnan,
+    "IsNaN": lambda x: gc.isnan(_as_float(x)),
     "Log": gc.log,
     "Log1p": gc.log1p,
     "Neg": gc.negative,
@@ -67,8 +79,6 @@ VARIADIC: dict[str, Callable[[Array, Array], Array]] = {
     "Sum": gc.add,
 }
 
-FLOAT8_ATTRIBUTES = ["round_mode", "saturate"]
-
 
 @converter(*UNARY)
 def unary(x: Array, *, operator: str) -> Array:
@@ -94,7 +104,7 @@ def mean(*inputs: Array) -> Array:
 
 @converter("Div")
 def div(a: Array, b: Array) -> Array:
-    return a / b if a.dtype.kind == "f" else TruncateDivide.of(a, b)
+    return a / b if is_float(a.dtype) else TruncateDivide.of(a, b)
 
 
 @converter("Mod")
@@ -108,16 +118,16 @@ def pow_(x: Array, y: Array) -> Array:
     if is_number and y.item() in (2, 3):  # as in a spelled-out layer norm or GELU
         return x * x if y.item() == 2 else x * x * x
     common = x.dtype
-    if x.dtype.kind == "f" and y.dtype != x.dtype:
-        common = compute_dtype(np.result_type(x.dtype, y.dtype) if y.dtype.kind == "f" else x.dtype)
-    elif x.dtype.kind != "f" and y.dtype.kind == "f":
+    if is_float(x.dtype) and y.dtype != x.dtype:
+        common = compute_dtype(wider_float(x.dtype, y.dtype) if is_float(y.dtype) else x.dtype)
+    elif not is_float(x.dtype) and is_float(y.dtype):
         common = FLOAT64
     return gc.astype(gc.astype(x, common) ** gc.astype(y, common), x.dtype)
 
 
 @converter("Erf")
 def erf(x: Array) -> Array:
-    return gc.erf(x) if x.dtype.kind == "f" else gc.astype(gc.erf(gc.astype(x, "f4")), x.dtype)
+    return gc.astype(gc.erf(_as_float(x)), x.dtype)
 
 
 @converter("BitShift")
@@ -127,6 +137,7 @@ def bit_shift(x: Array, y: Array, *, direction: Literal["LEFT", "RIGHT"]) -> Arr
 
 @converter("IsInf")
 def is_inf(x: Array, *, detect_negative: bool, detect_positive: bool) -> Array:
+    x = _as_float(x)
     if detect_negative and detect_positive:
         return gc.isinf(x)
     if detect_negative or detect_positive:
@@ -144,14 +155,26 @@ def clip(x: Array, min: Number | None = None, max: Number | None = None) -> Arra
     return gc.clip(x, min, max)
 
 
-@converter("Cast", ignores=FLOAT8_ATTRIBUTES)
-def cast(x: Array, *, to: DType) -> Array:
-    return gc.astype(x, to)
+@converter("Cast")
+def cast(x: Array, *, to: DType, saturate: bool = True, round_mode: RoundMode = "up") -> Array:
+    if to not in FLOAT8S:
+        return gc.astype(x, to)
+    x = _as_float(x)
+    if to == FLOAT8_E8M0:
+        return apply(ToE8m0(round_mode, saturate), x)
+    largest = float(finfo(to).max)
+    return gc.astype(gc.clip(x, -largest, largest) if saturate else x, to)
 
 
-@converter("CastLike", ignores=FLOAT8_ATTRIBUTES)
-def cast_like(x: Array, like: Array) -> Array:
-    return gc.astype(x, like.dtype)
+@converter("CastLike")
+def cast_like(
+    x: Array, like: Array, *, saturate: bool = True, round_mode: RoundMode = "up"
+) -> Array:
+    return cast(x, to=like.dtype, saturate=saturate, round_mode=round_mode)
+
+
+def _as_float(x: Array) -> Array:
+    return x if is_float(x.dtype) else gc.astype(x, FLOAT32)
 
 
 @converter("BitCast")
@@ -216,5 +239,5 @@ def thresholded_relu(x: Array, *, alpha: float) -> Array:
 
 @converter("Shrink")
 def shrink(x: Array, *, bias: float, lambd: float) -> Array:
-    y = x if x.dtype.kind == "f" else gc.astype(x, FLOAT64)
+    y = x if is_float(x.dtype) else gc.astype(x, FLOAT64)
     return gc.astype(gc.where(y < -lambd, y + bias, gc.where(y > lambd, y - bias, 0)), x.dtype)

@@ -8,7 +8,7 @@ import numpy as np
 import gcops as gc
 from gcops.core.array import Array
 from gcops.core.backend import apply
-from gcops.core.dtypes import ALL, FLOAT32, FLOAT64
+from gcops.core.dtypes import ALL, BFLOAT16, FLOAT32, FLOAT64, is_float
 from gcops.core.errors import ShapeError, UnsupportedError
 from gcops.onnx.registry import converter, ints
 from gcops.ops.image.resize import Resize
@@ -85,7 +85,7 @@ def _numbers(values: Array | Sequence[float] | None) -> tuple[float, ...] | None
 
 def _resized(op: Resize, x: Array) -> Array:
     """Integers are filtered as floats that hold them exactly, then rounded and saturated."""
-    if op.mode == "nearest" or x.dtype.kind == "f":
+    if op.mode == "nearest" or is_float(x.dtype):
         return apply(op, x)
     if x.dtype.kind == "b" or x.dtype.itemsize == 8:
         raise UnsupportedError(f"mode {op.mode} takes floats and up to 32-bit integers, got {x}")
@@ -94,7 +94,7 @@ def _resized(op: Resize, x: Array) -> Array:
     return gc.astype(gc.clip(gc.round(filtered), limits.min, limits.max), x.dtype)
 
 
-@converter("GridSample", dtypes=[x for x in ALL if x.kind == "f" or x.itemsize <= 2])
+@converter("GridSample", dtypes=[x for x in (*ALL, BFLOAT16) if is_float(x) or x.itemsize <= 2])
 def grid_sample(
     x: Array,
     grid: Array,

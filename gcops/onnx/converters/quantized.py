@@ -2,11 +2,18 @@
 
 from typing import Unpack
 
-import numpy as np
-
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.dtypes import FLOAT32, INT8, UINT8, DType
+from gcops.core.dtypes import (
+    FLOAT8S,
+    FLOAT32,
+    INT8,
+    UINT8,
+    DType,
+    compute_dtype,
+    is_float,
+    wider_float,
+)
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axis, ceil_div, replaced
 from gcops.onnx.converters.nn.conv import ConvAttributes, conv_options
@@ -34,7 +41,7 @@ def _per_axis(parameter: Array, x: Array, axis: int, block_size: int = 0) -> Arr
     return slice_axis(repeated, axis, slice(extent))
 
 
-@converter("QuantizeLinear", ignores=["saturate"])
+@converter("QuantizeLinear")
 def quantize_linear(
     x: Array,
     scale: Array,
@@ -44,15 +51,17 @@ def quantize_linear(
     block_size: int = 0,
     output_dtype: DType | None = None,
     precision: DType | None = None,
+    saturate: bool = True,
 ) -> Array:
     if precision is None:
-        precision = scale.dtype if scale.dtype.kind == "f" else FLOAT32
-    return gc.quantize_linear(
-        gc.astype(x, precision),
-        _per_axis(gc.astype(scale, precision), x, axis, block_size),
-        0 if zero_point is None else _per_axis(zero_point, x, axis, block_size),
-        output_dtype,
-    )
+        precision = scale.dtype if is_float(scale.dtype) else FLOAT32
+    x, scale = gc.astype(x, precision), _per_axis(gc.astype(scale, precision), x, axis, block_size)
+    zero = 0 if zero_point is None else _per_axis(zero_point, x, axis, block_size)
+    dtype = output_dtype if zero_point is None else zero_point.dtype
+    if saturate or dtype is None or dtype not in FLOAT8S:
+        return gc.quantize_linear(x, scale, zero, output_dtype)
+    x, scale = (gc.astype(y, compute_dtype(precision)) for y in (x, scale))
+    return gc.astype(x / scale + gc.astype(zero, x.dtype), dtype)
 
 
 @converter("DequantizeLinear")
@@ -65,8 +74,9 @@ def dequantize_linear(
     block_size: int = 0,
     output_dtype: DType | None = None,
 ) -> Array:
-    dtype = scale.dtype if output_dtype is None else output_dtype
-    scale = _per_axis(gc.astype(scale, np.result_type(dtype, scale.dtype)), x, axis, block_size)
+    precision = scale.dtype if is_float(scale.dtype) else FLOAT32
+    dtype = precision if output_dtype is None else output_dtype
+    scale = _per_axis(gc.astype(scale, wider_float(dtype, precision)), x, axis, block_size)
     zero = 0 if zero_point is None else _per_axis(zero_point, x, axis, block_size)
     return gc.astype(gc.dequantize_linear(x, scale, zero), dtype)
 

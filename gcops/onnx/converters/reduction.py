@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.dtypes import FLOAT64, compute_dtype
+from gcops.core.dtypes import FLOAT64, compute_dtype, is_float
 from gcops.core.shapes import Shape, as_axes
 from gcops.onnx.registry import Ints, converter, ints, number
 from gcops.ops.reduction.reduce_kernel import Combination, identity_of
@@ -29,7 +29,7 @@ _max = _with_identity("max", gc.max)
 
 def in_float(function: Callable[[Array], Array], x: Array) -> Array:
     """`function(x)` in the dtype of `x`. float16 is computed in float32, integers in float64."""
-    dtype = compute_dtype(x.dtype) if x.dtype.kind == "f" else FLOAT64
+    dtype = compute_dtype(x.dtype) if is_float(x.dtype) else FLOAT64
     return gc.astype(function(gc.astype(x, dtype)), x.dtype)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dtypes import NumpyArray, is_float
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import Binary, FloatUfunc, Ufunc, fn, in_float64
 
@@ -123,7 +123,7 @@ def fmod(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 class Pow(Binary):
     def reference(self, x1: NumpyArray, x2: NumpyArray) -> Any:
-        if x1.dtype.kind == "f":
+        if is_float(x1.dtype):
             return np.power(in_float64(x1), in_float64(x2))
         negative = x2 < 0
         return np.where(

@@ -27,6 +27,10 @@ class Elementwise(Operator):
     def expression(self, *inputs: Any, **_: Any) -> Expression:
         return call(self.name, *inputs)
 
+    def expression_on(self, inputs: Sequence[Expression], dtypes: Sequence[DType]) -> Expression:
+        """The expression for inputs of `dtypes`. They matter only where bytes must be decoded."""
+        return self.expression(*inputs)
+
     def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
         """The dtype that the expression works in. Inputs of another are converted as they load."""
         dtype = common_dtype(self.name, *dtypes)
@@ -54,6 +58,6 @@ class Elementwise(Operator):
         return output
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        expression = self.expression(*map(nth_input, range(len(inputs))))
-        dtype = self.operand_dtype([x.dtype for x in inputs])
-        evaluate(plan, expression, dtype, inputs, outputs[0])
+        dtypes = [x.dtype for x in inputs]
+        expression = self.expression_on([*map(nth_input, range(len(inputs)))], dtypes)
+        evaluate(plan, expression, self.operand_dtype(dtypes), inputs, outputs[0])

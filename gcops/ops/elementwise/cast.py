@@ -3,33 +3,58 @@
 from collections.abc import Sequence
 
 import numpy as np
+from ml_dtypes import finfo
 from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.constant import Constant
-from gcops.core.dtypes import BOOL, FLOAT64, DType, NumpyArray, as_dtype
+from gcops.core.dtypes import (
+    BOOL,
+    FLOAT8_E8M0,
+    FLOAT8S,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    NIBBLES,
+    STORAGE_ONLY,
+    DType,
+    NumpyArray,
+    as_dtype,
+    is_float,
+)
 from gcops.core.errors import DTypeError
 from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
+from gcops.ops.elementwise.storage_dtypes import RoundMode, decoded, encoded, to_e8m0
 from gcops.ops.movement.views import Viewing
 
 __all__ = ["Astype", "Bitcast", "astype", "bitcast"]
 
 
 class Astype(Elementwise):
-    """An identity expression. It converts on load or on store, whichever rounds only once."""
+    """It converts on load or on store, whichever rounds only once."""
 
     dtype: DType
+    takes_storage_dtypes = True
 
-    def expression(self, x: Expression) -> Expression:
-        return x
+    def expression_on(self, inputs: Sequence[Expression], dtypes: Sequence[DType]) -> Expression:
+        works_in = self.operand_dtype(dtypes)
+        return encoded(decoded(inputs[0], dtypes[0], works_in), as_dtype(self.dtype), works_in)
 
     def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
         source, target = dtypes[0], as_dtype(self.dtype)
         if FLOAT64 in (source, target):
             return FLOAT64
+        if source in STORAGE_ONLY or target in STORAGE_ONLY:
+            if INT64.itemsize in (source.itemsize, target.itemsize):
+                return INT64
+            is_whole = all(x in NIBBLES or x.kind in "biu" for x in (source, target))
+            return INT32 if is_whole else FLOAT32
         on_load = np.can_cast(source, target) or source.itemsize <= 4 <= target.itemsize
         return target if on_load else source
 
@@ -39,13 +64,45 @@ class Astype(Elementwise):
     def reference(self, x: NumpyArray) -> NumpyArray:
         return x.astype(self.dtype)
 
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        dtypes = inputs[0].dtype, outputs[0].dtype
+        if any(x in FLOAT8S for x in dtypes) and not is_float(self.operand_dtype(dtypes[:1])):
+            # No one kernel has both float arithmetic and 64-bit integers.
+            plan.call(self, *plan.call(Astype(FLOAT32), *inputs), outputs=outputs)
+        else:
+            super().lower(plan, inputs, outputs)
+
     def depends_on_device(self, x: Constant) -> bool:
         """Whether `x` has a float that the integer dtype can't hold."""
-        if x.dtype.kind != "f" or as_dtype(self.dtype).kind not in "iu" or x.size == 0:
+        has_fractions = is_float(x.dtype) or x.dtype in FLOAT8S
+        if not has_fractions or as_dtype(self.dtype).kind not in "iu" or x.size == 0:
             return False
         limits = np.iinfo(self.dtype)
         low, high = x.extremes
         return not limits.min - 1 < low <= high < limits.max + 1
+
+
+class ToE8m0(Elementwise):
+    """A float as a power of two, with the choices that ONNX's Cast has and `astype` lacks."""
+
+    round_mode: RoundMode
+    saturate: bool
+    kinds = "f"
+
+    def expression(self, x: Expression) -> Expression:
+        return to_e8m0(x, self.round_mode, self.saturate)
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return FLOAT8_E8M0
+
+    def reference(self, x: NumpyArray) -> NumpyArray:
+        limits, x = finfo(FLOAT8_E8M0), x.astype(FLOAT64)
+        if self.saturate:
+            x = x.clip(float(limits.min), float(limits.max))
+        halves, exponents = np.frexp(x)
+        rounds_up = {"up": halves > 0.5, "nearest": halves >= 0.75, "down": False}[self.round_mode]
+        powers = np.ldexp(0.5, np.maximum(exponents + rounds_up, limits.minexp + 1))
+        return np.where(np.isfinite(x) & (x > 0), powers, np.nan)
 
 
 class Bitcast(Viewing):
@@ -66,7 +123,7 @@ class Bitcast(Viewing):
 
 
 def astype(x: ArrayLike, dtype: DTypeLike, /) -> Array:
-    """`x` in another dtype, converted as by NumPy.
+    """`x` in another dtype, converted as by NumPy and ml_dtypes.
 
     Integers wrap around. A float becomes an integer by rounding toward zero; where that integer
     does not fit, the result depends on the device. A Tensor of that dtype is returned as it is.
@@ -83,5 +140,5 @@ def bitcast(x: ArrayLike, dtype: DTypeLike, /) -> Array:
     """
     array, target = operand(x), as_dtype(dtype)
     if target == BOOL and array.dtype.itemsize == 1:
-        return astype(array, BOOL)
+        return astype(bitcast(array, np.uint8) if array.dtype in STORAGE_ONLY else array, BOOL)
     return apply(Bitcast(target), array)

@@ -173,7 +173,8 @@ def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = 
 class Where(Ufunc):
     ufunc = np.where
     arity = 3
-    kinds = "biuf"
+    kinds = "biufV"
+    takes_storage_dtypes = True
 
     def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
         if dtypes[0] != BOOL:

@@ -7,7 +7,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gcops.core.dtypes import DType, NumpyArray, compute_dtype, storage_code
+from gcops.core.dtypes import (
+    BFLOAT16,
+    FLOAT16,
+    DType,
+    NumpyArray,
+    compute_dtype,
+    is_float,
+    storage_code,
+)
 from gcops.spirv.shader import symbols
 
 _SYMBOLS = symbols("expression")
@@ -36,9 +44,9 @@ Operand: TypeAlias = Input | Literal | Result
 class Instruction(NamedTuple):
     function: str  # FN_NAME in shaders/include/functions.glsl, in lower case
     operands: tuple[Operand, ...]
-    # float16 is computed in float32. An expression that mixes the two says which is meant.
-    float16: bool = False  # the operands are float16, as nextafter must know
-    rounded: bool = False  # the result is rounded to float16, as storing it would
+    # A 16-bit float is computed in float32. An expression that mixes them says which is meant.
+    half: DType | None = None  # the dtype of the operands, as nextafter must know
+    rounded_to: DType | None = None  # the result is rounded to it, as storing it would
 
 
 class Expression(NamedTuple):
@@ -57,15 +65,16 @@ class Expression(NamedTuple):
         result = merged.add(self, [merged.add(x) for x in inputs])
         return Expression(tuple(merged.instructions), result)
 
-    def in_float16(self) -> "Expression":
-        marked = tuple(instruction._replace(float16=True) for instruction in self.instructions)
+    def in_half(self, dtype: DType) -> "Expression":
+        marked = tuple(instruction._replace(half=dtype) for instruction in self.instructions)
         return Expression(marked, self.result)
 
-    def rounded_to_float16(self) -> "Expression":
-        if self.result != Result(len(self.instructions) - 1):
-            return call("identity", self).rounded_to_float16()
+    def rounded_to(self, dtype: DType) -> "Expression":
+        is_last = self.result == Result(len(self.instructions) - 1)
+        if not is_last or self.instructions[-1].rounded_to not in (None, dtype):
+            return call("identity", self).rounded_to(dtype)
         *earlier, last = self.instructions
-        return Expression((*earlier, last._replace(rounded=True)), self.result)
+        return Expression((*earlier, last._replace(rounded_to=dtype)), self.result)
 
 
 class _Merger:
@@ -108,6 +117,7 @@ def call(function: str, *arguments: Expression | float) -> Expression:
 
 
 _ZEROS = Literal("0"), Literal("0.0")
+_HALF_CODES: dict[DType | None, int] = {None: 0, FLOAT16: 1, BFLOAT16: 2}
 
 
 class Encoded(NamedTuple):
@@ -138,14 +148,14 @@ def encode(expression: Expression, dtype: DType) -> Encoded:
     constants = {
         "EXPRESSION_DTYPE": storage_code(dtype),
         "INSTRUCTIONS": len(instructions),
-        "FLOAT16_MASK": sum(x.float16 << n for n, x in enumerate(instructions)),
-        "ROUNDED_MASK": sum(x.rounded << n for n, x in enumerate(instructions)),
+        "HALF_OPERANDS": sum(_HALF_CODES[x.half] << 2 * n for n, x in enumerate(instructions)),
+        "HALF_RESULTS": sum(_HALF_CODES[x.rounded_to] << 2 * n for n, x in enumerate(instructions)),
     }
     for n, instruction in enumerate(instructions):
         function = symbols("functions")[f"FN_{instruction.function.upper()}"]
         fields = bytes([function, *map(code, instruction.operands)])
         constants[f"CODE_{n}"] = int.from_bytes(fields, "little")
-    parse = float if dtype.kind == "f" else int
+    parse = float if is_float(dtype) else int
     with np.errstate(over="ignore"):
         table = np.array([parse(x.text) for x in literals], compute_dtype(dtype))
     return Encoded(constants, table if literals else None)

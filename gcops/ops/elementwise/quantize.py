@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from ml_dtypes import finfo, iinfo
 from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, operand, operand_of, operands
 from gcops.core.backend import apply, apply_all
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import (
+    FLOAT8_E8M0,
+    FLOAT8S,
     FLOAT32,
+    STORAGE_ONLY,
     UINT8,
     DType,
     NumpyArray,
     as_dtype,
-    check_kind,
     common_dtype,
     compute_dtype,
+    is_float,
 )
 from gcops.core.errors import DTypeError
 from gcops.core.operator import in_memory_order_of
@@ -29,6 +33,7 @@ from gcops.ops.creation import zeros
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.dynamic_quantize_kernel import dynamic_quantize
 from gcops.ops.elementwise.expression import Expression
+from gcops.ops.elementwise.storage_dtypes import decoded, encoded
 from gcops.ops.elementwise.ufunc import Binary, fn, in_float64
 from gcops.ops.reduction import reduce
 
@@ -48,34 +53,57 @@ class QuantizeLinear(Elementwise):
     dtype: DType = UINT8
     arity = 3
     kinds = "f"
+    takes_storage_dtypes = True
 
     def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
         target = common_dtype(self.name, as_dtype(self.dtype), dtypes[2])
-        if target.kind not in "iu" or target.itemsize > 2:
-            raise DTypeError(f"{self.name}: quantizes to 8- or 16-bit integers, got {target}")
+        if not _holds_levels(target) or target.itemsize > 2:
+            raise DTypeError(
+                f"{self.name}: quantizes to 4- to 16-bit integers or signed 8-bit floats, "
+                f"got {target}"
+            )
         return super().operand_dtype(dtypes[:2])
 
     def result_dtype(self, dtype: DType) -> DType:
         return as_dtype(self.dtype)
 
-    def expression(self, x: Expression, scale: Expression, zero_point: Expression) -> Expression:
-        limits = np.iinfo(self.dtype)
-        level = fn.add(fn.round(fn.divide(x, scale)), zero_point)
-        return fn.where(fn.less(limits.min, level), fn.minimum(level, limits.max), limits.min)
+    def expression_on(self, inputs: Sequence[Expression], dtypes: Sequence[DType]) -> Expression:
+        (x, scale, zero_point), (low, high) = inputs, self._limits()
+        ratio, zero_point = fn.divide(x, scale), decoded(zero_point, dtypes[2], FLOAT32)
+        if as_dtype(self.dtype) in FLOAT8S:
+            level = fn.subtract(
+                ratio, fn.subtract(0, zero_point)
+            )  # adding 0 would make -0 positive
+            level = fn.minimum(fn.maximum(level, low), high)
+        else:
+            level = fn.add(fn.round(ratio), zero_point)
+            level = fn.where(fn.less(low, level), fn.minimum(level, high), low)
+        return encoded(level, as_dtype(self.dtype), FLOAT32)
 
     def reference(self, x: NumpyArray, scale: NumpyArray, zero_point: NumpyArray) -> Any:
-        limits = np.iinfo(self.dtype)
-        level = np.rint(x.astype(compute_dtype(x.dtype)) / scale) + zero_point
-        return np.fmin(np.fmax(level, limits.min), limits.max)
+        x, scale, zero_point = (y.astype(compute_dtype(x.dtype)) for y in (x, scale, zero_point))
+        low, high = self._limits()
+        if as_dtype(self.dtype) in FLOAT8S:
+            return np.where(zero_point == 0, x / scale, x / scale + zero_point).clip(low, high)
+        return np.fmin(np.fmax(np.rint(x / scale) + zero_point, low), high)
+
+    def _limits(self) -> tuple[int, int]:
+        limits = finfo(self.dtype) if as_dtype(self.dtype) in FLOAT8S else iinfo(self.dtype)
+        return int(limits.min), int(limits.max)
+
+
+def _holds_levels(dtype: DType) -> bool:
+    return dtype.kind in "iu" or (dtype in STORAGE_ONLY and dtype != FLOAT8_E8M0)
 
 
 def quantize_linear(
     x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0, dtype: DTypeLike | None = None
 ) -> Array:
-    """`round(x / scale) + zero_point`, held within the range of an 8- or 16-bit integer dtype.
+    """`round(x / scale) + zero_point`, held within the range of a 4- to 16-bit integer dtype.
 
     The three broadcast. The dtype is by default that of `zero_point`, or uint8 for a Python int.
-    Halves round to even, and NaN gives the lowest value.
+    Halves round to even, and NaN gives the lowest value. An 8-bit float dtype instead takes
+    `x / scale + zero_point` to its nearest finite value, and keeps NaN.
     """
     zero_point = operand_of(
         "quantize_linear", zero_point, UINT8 if dtype is None else as_dtype(dtype)
@@ -86,22 +114,24 @@ def quantize_linear(
 
 class DequantizeLinear(Elementwise):
     arity = 3
+    takes_storage_dtypes = True
 
     def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
         x, scale, zero_point = dtypes
-        check_kind(self.name, common_dtype(self.name, x, zero_point), "iu")
-        if x.itemsize > 4 or scale.kind != "f":
+        common_dtype(self.name, x, zero_point)
+        if not _holds_levels(x) or x.itemsize > 4 or not is_float(scale):
             raise DTypeError(
-                f"{self.name}: needs integers of up to 32 bits and a float scale, "
-                f"got {x} and {scale}"
+                f"{self.name}: needs integers of up to 32 bits or signed 8-bit floats, and a "
+                f"float scale of 16 bits or more, got {x} and {scale}"
             )
         return scale
 
-    def expression(self, x: Expression, scale: Expression, zero_point: Expression) -> Expression:
+    def expression_on(self, inputs: Sequence[Expression], dtypes: Sequence[DType]) -> Expression:
+        x, scale, zero_point = (decoded(*y, FLOAT32) for y in zip(inputs, dtypes, strict=True))
         return fn.multiply(fn.subtract(x, zero_point), scale)
 
     def reference(self, x: NumpyArray, scale: NumpyArray, zero_point: NumpyArray) -> Any:
-        return (in_float64(x) - zero_point) * scale
+        return (in_float64(x) - in_float64(zero_point)) * in_float64(scale)
 
 
 def dequantize_linear(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0) -> Array:

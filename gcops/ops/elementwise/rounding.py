@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dtypes import NumpyArray, is_float
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import Binary, Predicate, Ufunc, fn
 
@@ -31,7 +31,7 @@ __all__ = [
 
 class Rounding(Ufunc):
     def reference(self, x: NumpyArray) -> Any:
-        return super().reference(x) if x.dtype.kind == "f" else x
+        return super().reference(x) if is_float(x.dtype) else x
 
 
 class Floor(Rounding):

@@ -8,7 +8,14 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import FLOAT32, NumpyArray, check_kind, value_type
+from gcops.core.dtypes import (
+    NumpyArray,
+    check_kind,
+    compute_dtype,
+    is_float,
+    value_type,
+    wider_float,
+)
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator, SplitAxes
 from gcops.core.tensor_info import TensorInfo, dense_info
@@ -40,7 +47,7 @@ class GridSample(Operator):
                 f"got {self.mode!r} and {self.padding_mode!r}"
             )
         check_kind(self.name, grid.dtype, "f")
-        if x.dtype.kind != "f" and x.dtype.itemsize > 2:
+        if not is_float(x.dtype) and x.dtype.itemsize > 2:
             raise DTypeError(f"grid_sample: needs floats or up to 16-bit integers, got {x.dtype}")
         ranks_match = x.ndim >= 3 and grid.ndim == x.ndim
         if not ranks_match or grid.shape[0] != x.shape[0] or grid.shape[-1] != x.ndim - 2:
@@ -64,7 +71,7 @@ class GridSample(Operator):
 
     def _taps(self, points: NumpyArray, extent: int) -> Iterator[tuple[NumpyArray, NumpyArray]]:
         """Each neighbour's pixel, -1 for a zero, and its weight."""
-        points = points.astype(np.promote_types(points.dtype, FLOAT32)) + 1
+        points = points.astype(compute_dtype(points.dtype)) + 1
         position = (points * (extent - 1) if self.align_corners else points * extent - 1) / 2
         position = position.clip(-(2**30), 2**30).astype(np.float64)
         if self.mode == "nearest":
@@ -96,7 +103,7 @@ class GridSample(Operator):
             {"image": x, "grid": grid, "samples": output},
             threads=output.size,
             loads=output.size * 2 ** (MODES.index(self.mode) * (x.ndim - 2)),
-            variant={"VALUE": value_type(np.promote_types(x.dtype, grid.dtype))},
+            variant={"VALUE": value_type(wider_float(x.dtype, grid.dtype))},
             constants={
                 "RANK": x.ndim - 2,
                 "TAPS_LOG2": MODES.index(self.mode),

@@ -7,7 +7,14 @@ import numpy as np
 from gcops.core.arguments import as_float
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import FLOAT32, NumpyArray, check_kind, common_dtype, value_type
+from gcops.core.dtypes import (
+    FLOAT32,
+    NumpyArray,
+    check_kind,
+    common_dtype,
+    compute_dtype,
+    value_type,
+)
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.operator import Operator, SplitAxes
 from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints
@@ -58,7 +65,7 @@ class RoiAlign(Operator):
 
     def reference(self, x: NumpyArray, boxes: NumpyArray, batch_indices: NumpyArray) -> NumpyArray:
         pooled = np.zeros((len(boxes), x.shape[1], *self.output_size))
-        corners = boxes.astype(np.promote_types(x.dtype, FLOAT32)) * np.float32(self.spatial_scale)
+        corners = boxes.astype(compute_dtype(x.dtype)) * np.float32(self.spatial_scale)
         if self.aligned:
             corners -= 0.5
         for n, (left, top, right, bottom) in enumerate(corners):

@@ -35,6 +35,7 @@ class Take(Operator):
 
     axis: int = 0
     layout = Layout.ANY
+    takes_storage_dtypes = True
 
     def infer(self, x: TensorInfo, indices: TensorInfo) -> TensorInfo:
         axis = as_axis(self.name, self.axis, x.ndim)
@@ -64,6 +65,7 @@ class TakeAlongAxis(Operator):
 
     axis: int = -1
     layout = Layout.ANY
+    takes_storage_dtypes = True
 
     def infer(self, x: TensorInfo, indices: TensorInfo) -> TensorInfo:
         axis = as_axis(self.name, self.axis, x.ndim)
@@ -90,6 +92,7 @@ class GatherNd(Operator):
 
     batch_dims: int = 0
     layout = Layout.ANY
+    takes_storage_dtypes = True
 
     def infer(self, x: TensorInfo, indices: TensorInfo) -> TensorInfo:
         batch = as_int(self.name, "batch_dims", self.batch_dims, minimum=0)

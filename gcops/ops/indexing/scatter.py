@@ -13,7 +13,14 @@ import numpy as np
 from gcops.core.arguments import check_choice
 from gcops.core.array import Array, ArrayLike, operand, operands
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, common_dtype, compute_dtype, value_type
+from gcops.core.dtypes import (
+    NumpyArray,
+    check_has_arithmetic,
+    common_dtype,
+    compute_dtype,
+    is_float,
+    value_type,
+)
 from gcops.core.errors import ShapeError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import as_axis, as_int, replaced
@@ -50,9 +57,12 @@ FAN_IN = 32  # of the segmented reduction's tree
 class Scatter(Operator):
     reduction: str | None = None
     layout = Layout.ANY
+    takes_storage_dtypes = True
 
     def result(self, x: TensorInfo, values: TensorInfo, wanted: tuple[int, ...]) -> TensorInfo:
         check_choice(self.name, "reduction", self.reduction, (None, *REDUCTIONS))
+        if self.reduction is not None:
+            check_has_arithmetic(self.name, x.dtype)
         if values.shape != wanted:
             raise ShapeError(f"{self.name}: needs values of shape {wanted}, got {values.shape}")
         return x.dense(common_dtype(self.name, x.dtype, values.dtype))
@@ -64,7 +74,7 @@ class Scatter(Operator):
             last = np.full(x.shape, -1)
             np.maximum.at(last, key, np.arange(values.size).reshape(values.shape))
             return np.where(last < 0, x, values.ravel()[last])
-        result = x.astype(np.float64 if x.dtype.kind == "f" else x.dtype)
+        result = x.astype(np.float64 if is_float(x.dtype) else x.dtype)
         UFUNCS[self.reduction].at(result, key, values)
         return result
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operands
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, is_float
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.arithmetic import multiply
@@ -68,7 +68,7 @@ class Einsum(Composite):
         return result.summed_to(output).ordered(output)
 
     def reference(self, *inputs: NumpyArray, **_: Any) -> Any:
-        arrays = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in inputs]
+        arrays = [x.astype(np.float64) if is_float(x.dtype) else x for x in inputs]
         left, arrow, output = self.equation.replace(" ", "").partition("->")
         if not arrow or "..." in output:
             return np.einsum(left + arrow + output, *arrays, optimize=True)

@@ -54,6 +54,7 @@ class WithEpilogue(Operator):
 
     layout = Layout.STRIDED
     foldable = False
+    takes_storage_dtypes = True  # the expression decodes them
 
     @property
     def name(self) -> str:  # type: ignore[override]

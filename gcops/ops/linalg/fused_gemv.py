@@ -42,6 +42,7 @@ class FusedGemv(Operator):
     name = "quantized_matmul"
     layout = Layout.STRIDED
     foldable = False
+    takes_storage_dtypes = True  # the expression decodes them
 
     def attributes(self) -> dict[str, Any]:
         fused = {"rms_norm": self.epsilon is not None, "paired": self.paired}

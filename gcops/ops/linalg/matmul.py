@@ -9,7 +9,7 @@ import numpy as np
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dims import typical
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, is_float
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.operator import SplitAxes
 from gcops.core.shapes import Shape, broadcast, merge_axes
@@ -30,7 +30,7 @@ MIN_USES_TO_REPACK = 32
 
 def reference_matmul(a: NumpyArray, b: NumpyArray) -> NumpyArray:
     """For references: floats are summed in float64."""
-    dtype = np.float64 if a.dtype.kind == "f" else a.dtype
+    dtype = np.float64 if is_float(a.dtype) else a.dtype
     return np.asarray(np.matmul(a.astype(dtype), b.astype(dtype)))
 
 
@@ -141,7 +141,7 @@ class Gemm(Composite):
     def compose(self, a: Array, b: Array, c: Array | None = None) -> Array:
         if a.ndim != 2 or b.ndim != 2:
             raise ShapeError(f"gemm: needs two matrices, got {a.shape} and {b.shape}")
-        if a.dtype.kind != "f" and (self.alpha % 1 or self.beta % 1):
+        if not is_float(a.dtype) and (self.alpha % 1 or self.beta % 1):
             raise ArgumentError(f"gemm: integers need whole factors, got {self.alpha}, {self.beta}")
         a = matrix_transpose(a) if self.transpose_a else a
         b = matrix_transpose(b) if self.transpose_b else b

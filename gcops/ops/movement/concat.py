@@ -27,6 +27,7 @@ class Concat(Operator):
 
     axis: int = 0
     layout = Layout.ANY
+    takes_storage_dtypes = True
 
     def infer(self, first: TensorInfo, *rest: TensorInfo) -> TensorInfo:
         inputs = first, *rest
@@ -68,6 +69,7 @@ class Tile(Composite):
     """The shorter of the shape and `repetitions` is extended with leading ones."""
 
     repetitions: Shape
+    takes_storage_dtypes = True
 
     def compose(self, x: Array) -> Array:
         counts = as_ints(self.name, "each count", self.repetitions, minimum=0)

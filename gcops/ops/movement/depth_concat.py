@@ -25,6 +25,7 @@ class DepthConcatenate(Operator):
 
     name = "depth_concat"
     layout = Layout.ANY
+    takes_storage_dtypes = True
     orders_itself = True
 
     def infer(self, first: TensorInfo, second: TensorInfo, *rest: TensorInfo) -> TensorInfo:

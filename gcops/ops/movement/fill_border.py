@@ -30,6 +30,7 @@ class FillBorder(Operator):
     border: int | Border | None = None
 
     layout = Layout.ANY
+    takes_storage_dtypes = True
     foldable = False
     writes = (0,)
 

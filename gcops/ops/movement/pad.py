@@ -32,6 +32,7 @@ class Pad(Operator):
     mode: str = "constant"
     value: float = 0
     layout = Layout.ANY
+    takes_storage_dtypes = True
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         check_choice(self.name, "mode", self.mode, MODES)

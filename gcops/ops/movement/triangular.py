@@ -23,6 +23,7 @@ class Triangle(Composite):
 
     k: int = 0
     keeps: ClassVar[Any]  # compares an element's column with the diagonal's
+    takes_storage_dtypes = True
 
     def compose(self, x: Array) -> Array:
         if x.ndim < 2:

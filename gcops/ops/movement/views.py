@@ -47,6 +47,7 @@ class Viewing(Operator):
 
     layout = Layout.ANY
     takes_records = True
+    takes_storage_dtypes = True
 
     def view(self, x: TensorInfo) -> TensorInfo:
         raise NotImplementedError

@@ -8,7 +8,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype, is_float
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import Shape, ShapeLike, as_int
 from gcops.core.tensor_info import TensorInfo, dense_info
@@ -238,7 +238,7 @@ class Conv(Convolution):
     def lower_part(self, plan: Plan, operands: _Operands) -> None:
         x, weights, output, epilogue, window, groups = operands
         extents, (outputs, group_inputs) = output.shape[2:], weights.shape[:2]
-        depthwise = group_inputs == 1 and outputs == groups > 1 and x.dtype.kind == "f"
+        depthwise = group_inputs == 1 and outputs == groups > 1 and is_float(x.dtype)
         groups = 1 if depthwise else groups
         filters = plan.reshape(weights, (1, groups, outputs // groups, group_inputs, window.taps))
         b, a = self.as_matrices(plan, filters), _as_image(plan, x, groups)

@@ -11,7 +11,15 @@ import numpy as np
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dims import maximum, same
-from gcops.core.dtypes import INT64, NumpyArray, bit_words, check_kind, compute_dtype, value_type
+from gcops.core.dtypes import (
+    INT64,
+    NumpyArray,
+    bit_words,
+    check_kind,
+    compute_dtype,
+    is_float,
+    value_type,
+)
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.operator import Layout, Operator, in_memory_order_of
 from gcops.core.shapes import Shape, ShapeLike, ceil_div, dense_strides
@@ -202,7 +210,7 @@ class MaxPool(Pool):
     kinds = "iuf"
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+        lowest = -np.inf if is_float(x.dtype) else np.iinfo(x.dtype).min
         return functools.reduce(np.maximum, self.tap_values(x, lowest, lowest))
 
 

@@ -8,7 +8,16 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import BOOL, FLOAT64, DType, NumpyArray, check_kind, compute_dtype
+from gcops.core.dtypes import (
+    BOOL,
+    FLOAT64,
+    DType,
+    NumpyArray,
+    check_kind,
+    compute_dtype,
+    is_float,
+    kind_of,
+)
 from gcops.core.errors import ShapeError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape, ShapeLike, as_axes, as_ints
@@ -38,7 +47,7 @@ __all__ = [
 
 def as_64_bit(x: NumpyArray) -> NumpyArray:
     """`x` as float64, int64 or uint64, in which the NumPy references compute."""
-    return x.astype(f"{x.dtype.kind}8")
+    return x.astype(f"{kind_of(x.dtype)}8")
 
 
 class Reduction(Operator):
@@ -126,10 +135,10 @@ class Mean(Reduction):
     how = "sum"
 
     def empty_result(self, dtype: DType) -> float | None:
-        return math.nan if dtype.kind == "f" else None
+        return math.nan if is_float(dtype) else None
 
     def reducer(self, x: TensorInfo) -> Reducer:
-        kind = x.dtype.kind
+        kind = kind_of(x.dtype)
         accumulator = compute_dtype(x.dtype) if kind == "f" else np.dtype(f"{kind}8")
         return Reducer(self.how, accumulator, divisor=self.count(x.shape))
 

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gcops.core.dtypes import DType, NumpyArray, bit_words, value_type
+from gcops.core.dtypes import DType, NumpyArray, bit_words, is_float, value_type
 from gcops.core.shapes import Shape, ceil_div, replaced
 from gcops.core.tensor_info import dense_info
 from gcops.lowering.ir import View
@@ -24,7 +24,7 @@ def identity_of(how: Combination, dtype: DType) -> NumpyArray:
     """The value that changes nothing when it is combined with another."""
     if how in ("sum", "prod"):
         return np.array(1 if how == "prod" else 0, dtype)
-    if dtype.kind == "f":
+    if is_float(dtype):
         return np.array(-np.inf if how == "max" else np.inf, dtype)
     if dtype.kind == "b":
         return np.array(how == "min")

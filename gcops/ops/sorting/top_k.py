@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from ml_dtypes import finfo
 from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply, apply_all
-from gcops.core.dtypes import FLOAT32, INT64, NumpyArray, as_dtype
+from gcops.core.dtypes import FLOAT32, INT64, NumpyArray, as_dtype, check_has_arithmetic, is_float
 from gcops.core.errors import ArgumentError, DTypeError, LimitError, ShapeError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape, as_axis, as_int, replaced
@@ -152,10 +153,9 @@ class ArgMaxMin(Operator):
         _check_extent(self.name, x, shape[axis], k)
         if dtype.kind == "b":
             raise DTypeError(f"{self.name}: indices need an integer or float dtype, got bool")
-        if dtype.kind == "f":
-            countable = 2 ** (np.finfo(dtype).nmant + 1)  # every integer up to here is exact
-        else:
-            countable = np.iinfo(dtype).max + 1
+        check_has_arithmetic(self.name, dtype)
+        # Every integer up to here is exact.
+        countable = 2 ** (finfo(dtype).nmant + 1) if is_float(dtype) else np.iinfo(dtype).max + 1
         if shape[axis] > countable:
             raise DTypeError(
                 f"{self.name}: {dtype} indices can count {countable:,} elements, and "

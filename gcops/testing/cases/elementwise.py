@@ -14,6 +14,7 @@ from gcops.core.dtypes import (
     INT64,
     INTEGERS,
     NumpyArray,
+    is_float,
 )
 from gcops.testing.cases import Case
 from gcops.testing.compare import EXACT
@@ -57,7 +58,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
 def _mixed(rng: np.random.Generator, dtype: str) -> NumpyArray:
     """Ordinary values, small whole numbers and extremes, in any order."""
     small = rng.integers(-9, 70, COUNT // 4).astype(dtype)
-    ordinary = values(rng, COUNT // 4, dtype) * (3 if small.dtype.kind == "f" else 1)
+    ordinary = values(rng, COUNT // 4, dtype) * (3 if is_float(small.dtype) else 1)
     return rng.permutation(np.concatenate([ordinary, small, extremes(rng, COUNT // 2, dtype)]))
 
 

@@ -5,7 +5,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gcops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS, INT32, NUMBERS, DType, NumpyArray
+from gcops.core.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT32,
+    NUMBERS,
+    DType,
+    NumpyArray,
+    is_float,
+)
 from gcops.core.shapes import ceil_div
 from gcops.testing.cases import Case
 from gcops.testing.compare import EXACT, Tolerance
@@ -24,7 +34,7 @@ def weights(
 ) -> NumpyArray:
     """Scaled so that a sum of `terms` products is about 1."""
     x = values(rng, shape, dtype)
-    return (x / np.sqrt(max(terms, 1))).astype(dtype) if dtype.kind == "f" else x
+    return (x / np.sqrt(max(terms, 1))).astype(dtype) if is_float(dtype) else x
 
 
 def packed_weights(

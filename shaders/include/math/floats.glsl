@@ -5,6 +5,7 @@
 #include "exponential.glsl"
 #include "gaussian.glsl"
 #include "logarithm.glsl"
+#include "storage_dtypes.glsl"
 #include "trigonometry.glsl"
 
 bool is_nan(value x) { return isnan(x); }
@@ -56,7 +57,7 @@ value rounded(uint function, value x) {
     return function == FN_TRUNC ? toward_zero(x) : round_to_even(x);
 }
 
-value call_for_kind(uint function, uint dtype, value a, value b) {
+value call_for_kind(uint function, uint dtype, value a, value b, value c) {
     value y = a;
     if (in_family(function, FN_FLOOR)) y = rounded(function, a);
     if (in_family(function, FN_FLOOR_DIVIDE)) y = division(function, a, b);
@@ -74,5 +75,6 @@ value call_for_kind(uint function, uint dtype, value a, value b) {
     if (in_family(function, FN_LOG)) y = logarithm_family(function, a);
     if (in_family(function, FN_SIN)) y = sine_family(function, a);
     if (in_family(function, FN_ATAN2)) y = arc_tangent(a, b);
+    if (in_family(function, FN_FROM_FLOAT8)) y = storage_conversion(function, a, b, c);
     return y;
 }

@@ -13,7 +13,7 @@ value gaussian(value high, value low) {
 // The upper tail probability of the standard normal distribution, for x >= 0.
 value normal_tail(uint dtype, value x) {
 #if VALUE == F32
-    if (size_of(dtype) == 2) return exp2(half_tail_polynomial(x));
+    if (dtype == FLOAT16_DTYPE) return exp2(half_tail_polynomial(x));
 #endif
     x = min(x, GAUSS_LIMIT);
     // The exponential magnifies an error in its argument, so x^2 is not rounded.
@@ -30,8 +30,9 @@ value gelu(uint dtype, value x) {
 
 value error_function(uint dtype, value x) {
     value near = fma(x, erf_polynomial(x * x), x);
-    value rest = size_of(dtype) == 2 ? 2 * normal_tail(dtype, abs(x) * (2 * SQRT_HALF))
-                                     : gaussian(erfc_polynomial(min(abs(x), ERF_LIMIT) - 1), 0);
+    value rest = dtype == FLOAT16_DTYPE
+                     ? 2 * normal_tail(dtype, abs(x) * (2 * SQRT_HALF))
+                     : gaussian(erfc_polynomial(min(abs(x), ERF_LIMIT) - 1), 0);
     // min() may drop a NaN, and `near` keeps it.
     return abs(x) >= 1 && !isnan(x) ? copysign(1 - rest, x) : near;
 }

@@ -45,7 +45,7 @@ value bitwise(uint function, uint dtype, value a, value b) {
 }
 
 // Rounding leaves an integer as it is.
-value call_for_kind(uint function, uint dtype, value a, value b) {
+value call_for_kind(uint function, uint dtype, value a, value b, value c) {
     value y = a;
     if (in_family(function, FN_BITWISE_AND)) y = bitwise(function, dtype, a, b);
     if (in_family(function, FN_FLOOR_DIVIDE) || in_family(function, FN_DIVIDE)) {

@@ -90,12 +90,17 @@ WordPair from_bits(uint dtype, uvec2 bits) {
     if (kind_of(dtype) == KIND_BOOL) return from_bool(bits.x != 0);
     if (kind_of(dtype) == KIND_SIGNED) return from_int(sign_extended(dtype, bits.x));
     if (kind_of(dtype) == KIND_UNSIGNED) return WordPair(bits.x, 0);
-    return from_float(size_of(dtype) == 2 ? unpackHalf2x16(bits.x).x : uintBitsToFloat(bits.x));
+    return from_float(float_from_bits(dtype, bits.x));
 }
 
 uvec2 to_bits(uint dtype, WordPair x) {
     if (size_of(dtype) == 8) return uvec2(x.low, x.high);
     if (kind_of(dtype) == KIND_BOOL) return uvec2(!is_zero(x), 0);
     if (kind_of(dtype) != KIND_FLOAT) return uvec2(x.low, 0);
-    return uvec2(size_of(dtype) == 2 ? half_bits(to_float(x)) : floatBitsToUint(to_float(x)), 0);
+    float single = to_float(x);
+    if (dtype == BFLOAT16_DTYPE && single == bfloat_tie(single)) {
+        WordPair tie = from_float(single);
+        single = nudged(single, is_less(tie, x), is_less(x, tie));
+    }
+    return uvec2(float_to_bits(dtype, single), 0);
 }

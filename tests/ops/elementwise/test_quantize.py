@@ -37,7 +37,7 @@ def test_dynamic(shape, rng):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: gc.quantize_linear([1.0], 1, dtype=np.int32), "8- or 16-bit"),
+        (lambda: gc.quantize_linear([1.0], 1, dtype=np.int32), "4- to 16-bit"),
         (lambda: gc.quantize_linear([1.0], 1, np.int8(0), np.uint8), "uint8 and int8"),
         (lambda: gc.quantize_linear([1.0], 1, 256), "can't hold"),
         (lambda: gc.dequantize_linear(np.int8([1]), np.int8(1)), "float scale"),

@@ -8,7 +8,7 @@ import numpy as np
 import gcops as gc
 from gcops.core.array import Array, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import INT64, check_kind, compute_dtype
+from gcops.core.dtypes import INT64, check_kind, compute_dtype, is_float
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axis, replaced
 from gcops.onnx.converters.creation import positions_along
@@ -47,10 +47,10 @@ def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: Reduction
 def _mean(x: Array, updates: Array, put: Put, pick: Callable[[Array], Array]) -> Array:
     """Each term is divided before the sum, which then can't overflow."""
     check_kind("mean", x.dtype, "iuf")
-    dtype = compute_dtype(x.dtype) if x.dtype.kind == "f" else np.dtype(f"{x.dtype.kind}8")
+    dtype = compute_dtype(x.dtype) if is_float(x.dtype) else np.dtype(f"{x.dtype.kind}8")
     counts = gc.astype(put(gc.ones(x.shape, INT64), gc.ones(updates.shape, INT64), "add"), dtype)
     first, others, divisors = gc.astype(x, dtype), gc.astype(updates, dtype), pick(counts)
-    if x.dtype.kind == "f":
+    if is_float(x.dtype):
         return gc.astype(put(first / counts, others / divisors, "add"), x.dtype)
     whole = put(first // counts, others // divisors, "add")
     left_over = put(first % counts, others % divisors, "add")

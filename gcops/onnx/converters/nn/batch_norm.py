@@ -2,11 +2,9 @@
 
 import math
 
-import numpy as np
-
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.dtypes import compute_dtype
+from gcops.core.dtypes import compute_dtype, wider_float
 from gcops.onnx.registry import converter
 
 
@@ -26,7 +24,8 @@ def batch_normalization(
 ) -> list[Array]:
     # Before opset 14, a node trains if it asks for the statistics.
     trains = training_mode or outputs > 1
-    dtype = np.result_type(compute_dtype(x.dtype) if trains else x.dtype, scale.dtype, mean.dtype)
+    dtype = wider_float(compute_dtype(x.dtype) if trains else x.dtype, scale.dtype)
+    dtype = wider_float(dtype, mean.dtype)
     y = gc.astype(x, dtype)
     if x.ndim == 1 or not spatial:
         y = gc.reshape(y, (x.shape[0], math.prod(x.shape[1:])))
