@@ -7,6 +7,7 @@ import numpy as np
 import gcops as gc
 from gcops.runtime.statistics import pipeline_statistics
 from gcops.spirv.requirements import requirements_of
+from gcops.testing.program_cases import gated_mlp
 
 
 @cache
@@ -52,7 +53,16 @@ def transformer(x, mask):
     return gc.tanh(linear(x[:, 0], width))
 
 
+def quantized_mlp(token, prompts):
+    """For one row, a few and many."""
+    packed = np.zeros((2048, 64, 16), np.uint8), weights(2048, 64)
+    twin = packed[0] + 1, packed[1]
+    rows = token, prompts[:3], prompts
+    return [gated_mlp(x, weights(2048), *packed, *twin, *packed) for x in rows]
+
+
 NETWORKS = {
+    "quantized_mlp": (quantized_mlp, [(1, 2048), (512, 2048)]),
     "resnet50": (resnet50, [(1, 3, 224, 224)]),
     "transformer": (transformer, [(4, 128, 768), (4, 1, 1, 128)]),
 }

@@ -85,7 +85,7 @@ class Trials:
         return pipeline_statistics(self.device, *pipeline).spills or 0
 
     def _matmul(self, problem: Problem, tile: Tile, splits: int) -> Replay:
-        _, rows, columns, k, dtype, _ = problem
+        rows, columns, k, dtype = problem.rows, problem.columns, problem.k, problem.dtype
         plan = Plan(self.device.capabilities)
         plan.name = "matmul"
         a, b = (plan.external(dense_info((1, 1, *x), dtype)) for x in ((rows, k), (k, columns)))

@@ -153,12 +153,12 @@ class _AccessMap:
 
 
 def _barrier_groups(steps: Iterable[Step]) -> Iterator[list[Work] | SyncOp]:
-    """Groups of steps with no hazard among them. Each step joins the earliest that it can."""
+    """Groups of steps with no hazard among them. Most steps join the earliest that they can."""
     groups: list[list[Work]] = []
     accesses: dict[tuple[VirtualBuffer, bool], _AccessMap] = defaultdict(_AccessMap)
     for step in steps:
         if isinstance(step, SyncOp):
-            yield from groups
+            yield from _with_constant_work_delayed(groups)
             yield step
             groups = []
             accesses.clear()
@@ -175,4 +175,32 @@ def _barrier_groups(steps: Iterable[Step]) -> Iterator[list[Work] | SyncOp]:
         if group == len(groups):
             groups.append([])
         groups[group].append(step)
-    yield from groups
+    yield from _with_constant_work_delayed(groups)
+
+
+def _with_constant_work_delayed(groups: list[list[Work]]) -> list[list[Work]]:
+    """Work on constants alone, such as dequantizing a weight, waits until its result is needed.
+
+    It could all run first, but then the arena would hold all its results at once.
+    """
+    derived: set[VirtualBuffer] = set()
+    movable: set[int] = set()
+    for step in (step for group in groups for step in group):
+        read = [x.buffer for x in step.ranges if x is not None and not x.written]
+        if read and all(x.constant is not None or x.resolve()[0] in derived for x in read):
+            movable.add(id(step))
+            derived.update(x.buffer for x in _ranges(step) if x.buffer.temporary)
+    if not movable:
+        return groups
+
+    delayed: list[list[Work]] = [[] for _ in groups]
+    next_use: dict[VirtualBuffer, int] = {}
+    for earliest, group in reversed(list(enumerate(groups))):
+        for step in reversed(group):
+            buffers, time = [x.buffer for x in _ranges(step)], earliest
+            if id(step) in movable:
+                uses = (next_use[x] for x in buffers if x in next_use)
+                time = max(min(uses, default=0) - 1, earliest)
+            delayed[time].append(step)
+            next_use.update({x: min(next_use.get(x, time), time) for x in buffers})
+    return [group[::-1] for group in delayed]

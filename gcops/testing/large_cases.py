@@ -16,7 +16,7 @@ import numpy as np
 import gcops
 from gcops.core.capabilities import Capabilities
 from gcops.core.dtypes import FLOAT16, FLOAT32, INT32, INT64, DType, NumpyArray
-from gcops.core.shapes import Shape
+from gcops.core.shapes import Shape, ceil_div
 from gcops.core.tensor_info import dense_info
 from gcops.lowering.ir import dispatches
 from gcops.lowering.plan import Plan
@@ -49,7 +49,9 @@ def large_cases(
 ) -> Iterator[Case]:
     """A function's cases are the same whichever other `functions` are asked for."""
     reached: set[Hashable] = set()
-    for case in (*_gemms(device), *_networks(device), *_rows(), *_sorting(), *_streaming()):
+    for case in itertools.chain(
+        _gemms(device), _quantized(device), _networks(device), _rows(), _sorting(), _streaming()
+    ):
         if functions is not None and case.function not in functions:
             continue
         if (path := (case.function, _pipelines(case, device))) not in reached:
@@ -112,6 +114,20 @@ def _gemms(device: Capabilities) -> Iterator[Case]:
         a, b = Input((3, 261, 131), dtype), _weights((131, 259), dtype, 131)
         yield Case("matmul", a, b, tolerance=SUMS[dtype])
     yield Case("matmul", Input((264, 136), INT32), Input((136, 264), INT32))
+
+
+def _quantized(device: Capabilities) -> Iterator[Case]:
+    """The tiles that decode packed weights, and a matrix-vector kernel of several subgroups."""
+    sizes = _gemm_sizes(device, FLOAT16) if "cooperative_matrix" in device.features else []
+    for m, n, k in ((1, 264, 8448), *(x for x in sizes if x[2] == GEMM_DEPTHS[-1])):
+        blocks = ceil_div(k, 32)
+        levels, scales = (
+            Input((n, blocks, 16), np.dtype("u1")),
+            _weights((n, blocks), FLOAT16, 32 * k),
+        )
+        yield Case(
+            "quantized_matmul", Input((m, k), FLOAT16), levels, scales, tolerance=SUMS[FLOAT16]
+        )
 
 
 def _networks(device: Capabilities) -> Iterator[Case]:

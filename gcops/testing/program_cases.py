@@ -13,7 +13,7 @@ from gcops.ops.linalg.integer_products import integer_conv, integer_matmul
 from gcops.ops.sorting.nms import Suppress
 from gcops.runtime.device import Device
 from gcops.testing.cases import Case
-from gcops.testing.cases.linalg import weights
+from gcops.testing.cases.linalg import packed_weights, weights
 from gcops.testing.compare import Tolerance
 from gcops.testing.inputs import SEED, values
 
@@ -71,6 +71,14 @@ def quantized_block(x: Any, filters: Any, matrix: Any, zero_points: Any, scales:
     return integer_matmul(levels, operand(matrix), zero, None)
 
 
+def gated_mlp(x: Any, norm_weight: Any, *packed: Any) -> Array:
+    gate, up, down = packed[:2], packed[2:4], packed[4:]
+    normalized = gc.rms_norm(x, norm_weight)
+    gated = gc.quantized_matmul(normalized, *gate)
+    hidden = gated * gc.sigmoid(gated) * gc.quantized_matmul(normalized, *up)
+    return gc.add(x, gc.quantized_matmul(hidden, *down))
+
+
 def changing_shape(x: Any) -> Array:
     rows = gc.resize(gc.pad(x, ((2, 1), (0, 0)), "reflect"), scales=2, axes=0)
     _, sums = gc.scan(lambda total, row: (0.5 * total + row,) * 2, rows[0], rows)
@@ -101,6 +109,9 @@ def program_cases(seed: int = SEED) -> Iterator[Case]:
     integers = (rng.integers(-128, 128, x, np.int8) for x in ((12, 32, 3, 3), (28, 9), 12))
     scales = rng.uniform(1e-3, 3e-3, (12, 1, 1)).astype(FLOAT32)
     yield ProgramCase(quantized_block, image, *integers, scales)
+
+    packed = [x for _ in range(3) for x in packed_weights(rng, 256, 256, FLOAT32)]
+    yield ProgramCase(gated_mlp, values(rng, (1, 256), FLOAT32), bias, *packed)
 
     rows = values(rng, (37, 24), FLOAT32)
     yield ProgramCase(changing_shape, rows, before=rows[:30])

@@ -41,6 +41,13 @@ def test_no_limit_is_passed_and_nothing_spills(target, kernels_on):
         assert ("flash_attention" in shaders) == (network == "transformer")
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_kernels_on_packed_weights_do_not_spill(target, kernels_on):
+    (kernels,) = kernels_on(target, [("quantized_mlp", "fp16")])
+    assert [(name, passed, spills) for name, passed, spills in kernels if passed or spills] == []
+    assert "quantized_gemv" in {name for name, _, _ in kernels}
+
+
 def test_the_second_generation_of_arc_takes_its_matrix_units(kernels_on):
     (kernels,) = kernels_on("arc-b580", [("transformer", "fp16")])
     assert "gemm_coopmat" in {name for name, _, _ in kernels}

@@ -15,6 +15,7 @@ from gcops.graph.passes.integer_products import dequantize_after_lookups, scale_
 from gcops.graph.passes.norms import recognise_norms
 from gcops.graph.passes.options import Options
 from gcops.graph.passes.precision import use_half_precision
+from gcops.graph.passes.quantized_weights import keep_weights_quantized
 from gcops.graph.passes.statistics import keep_statistics_in_float32
 from gcops.graph.passes.tied_weights import share_tied_weights
 
@@ -25,6 +26,7 @@ def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
     recognise_norms(graph, options)
     recognise_gelu(graph, options)
     recognise_attention(graph, options)
+    keep_weights_quantized(graph)
     decompose_composites(graph, device)
     dequantize_after_lookups(graph)
     scale_integer_products(graph, device)

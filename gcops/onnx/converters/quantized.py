@@ -2,8 +2,11 @@
 
 from typing import Unpack
 
+import numpy as np
+
 import gcops as gc
-from gcops.core.array import Array
+from gcops.core.array import Array, HostArray
+from gcops.core.backend import apply, constant_of
 from gcops.core.dtypes import (
     FLOAT8S,
     FLOAT32,
@@ -18,27 +21,48 @@ from gcops.core.errors import ShapeError
 from gcops.core.shapes import as_axis, ceil_div, replaced
 from gcops.onnx.converters.nn.conv import ConvAttributes, conv_options
 from gcops.onnx.registry import converter
+from gcops.ops.linalg.block_quantization import LEVEL_TYPES, DequantizeBlocks, repeat_blocks
 from gcops.ops.linalg.integer_products import integer_conv, integer_matmul
-from gcops.ops.movement.views import slice_axis
 
 
-def _per_axis(parameter: Array, x: Array, axis: int, block_size: int = 0) -> Array:
-    """A scale or zero point of the tensor, of each slice or of each block, ready to broadcast."""
+def _per_block(parameter: Array, x: Array, axis: int, block_size: int) -> Array:
+    """A scale or zero point of the tensor, of each slice or of each block, with its shape checked.
+
+    It broadcasts to `x`, except along an axis of blocks.
+    """
     if parameter.size == 1 and not block_size:
         return gc.reshape(parameter, ())
     axis = as_axis("quantization", axis, x.ndim)
     extent = x.shape[axis]
-    blocks = ceil_div(extent, max(block_size, 1))
-    wanted = replaced(x.shape, axis, blocks) if block_size else (extent,)
+    wanted = replaced(x.shape, axis, ceil_div(extent, block_size)) if block_size else (extent,)
     if parameter.shape != wanted:
         raise ShapeError(f"needs scales and zero points of shape {wanted}, got {parameter.shape}")
+    return parameter if block_size else gc.reshape(parameter, (extent, *[1] * (x.ndim - axis - 1)))
+
+
+def _per_axis(parameter: Array, x: Array, axis: int, block_size: int = 0) -> Array:
+    """Like `_per_block`, but ready to broadcast."""
+    parameter = _per_block(parameter, x, axis, block_size)
     if not block_size:
-        return gc.reshape(parameter, (extent, *[1] * (x.ndim - axis - 1)))
-    repeats = min(block_size, extent)
-    repeated = gc.reshape(parameter, replaced(wanted, axis, blocks, 1))
-    repeated = gc.broadcast_to(repeated, replaced(wanted, axis, blocks, repeats))
-    repeated = gc.reshape(repeated, replaced(wanted, axis, blocks * repeats))
-    return slice_axis(repeated, axis, slice(extent))
+        return parameter
+    return repeat_blocks(parameter, axis % x.ndim, block_size, x.shape[axis])
+
+
+def _dequantized_matrix(
+    x: Array, scale: Array, zero_point: Array | None, axis: int, block_size: int
+) -> Array:
+    """As one operator, which a matmul or a lookup after it can see through."""
+    zero: Array = HostArray(np.zeros((), x.dtype))
+    if zero_point is not None:
+        zero = _per_block(zero_point, x, axis, block_size)
+    parameters = _per_block(scale, x, axis, block_size), zero
+    block_shape = x.shape
+    if block_size:
+        block_shape = replaced((1, 1), axis % 2, block_size)
+    elif any(p.ndim for p in parameters):
+        block_shape = replaced(x.shape, axis % 2, 1)
+    matrices = (gc.reshape(p, (1, 1, *p.shape)[-2:]) for p in parameters)
+    return apply(DequantizeBlocks(block_shape), x, *matrices)
 
 
 @converter("QuantizeLinear")
@@ -76,7 +100,10 @@ def dequantize_linear(
 ) -> Array:
     precision = scale.dtype if is_float(scale.dtype) else FLOAT32
     dtype = precision if output_dtype is None else output_dtype
-    scale = _per_axis(gc.astype(scale, wider_float(dtype, precision)), x, axis, block_size)
+    scale = gc.astype(scale, wider_float(dtype, precision))
+    if x.ndim == 2 and x.dtype in LEVEL_TYPES and constant_of(x) is not None and x.size:
+        return gc.astype(_dequantized_matrix(x, scale, zero_point, axis, block_size), dtype)
+    scale = _per_axis(scale, x, axis, block_size)
     zero = 0 if zero_point is None else _per_axis(zero_point, x, axis, block_size)
     return gc.astype(gc.dequantize_linear(x, scale, zero), dtype)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gcops.core.capabilities import Capabilities
 from gcops.core.dims import divisible, hint
 from gcops.core.dtypes import FLOAT16
-from gcops.core.shapes import ceil_div, next_power_of_two, round_up
+from gcops.core.shapes import ceil_div, round_up
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg import tiles
@@ -24,6 +24,10 @@ from gcops.ops.linalg.gemm_kernel import (
 
 MAX_CHUNK, MAX_CHUNK_BITS = 32, 128  # what a thread takes of one column at a time
 MAX_GEMV_THREADS = 256
+MAX_GEMV_PARTS = 64  # of each sum, which pass through shared memory
+COLUMN_REGISTERS = (
+    12  # that a column takes in a thread of the GEMV: a chunk, its addresses and sums
+)
 PANEL_BYTES = 64 << 20  # of weights that are unpacked at once
 
 
@@ -84,6 +88,10 @@ class GemvTile(NamedTuple):
     chunk: int
 
 
+def _power_of_two_up_to(limit: int) -> int:
+    return 1 << max(limit, 1).bit_length() - 1
+
+
 def takes_gemv(rows: int, device: Capabilities) -> bool:
     return rows <= device.tuning.quantized_gemv_rows
 
@@ -110,7 +118,7 @@ def dispatch_by_panels(plan: Plan, gemm: GemmOperands, weights: Weights) -> None
     """Unpacks a panel of columns at a time into scratch memory, for the ordinary GEMM."""
     *_, k, columns = gemm.b.shape
     room = min(PANEL_BYTES, plan.capabilities.binding_bytes) // (k * gemm.b.dtype.itemsize)
-    width = min(next_power_of_two(room + 1) // 2 or 1, round_up(columns, VECTOR_HALVES))
+    width = min(_power_of_two_up_to(room), round_up(columns, VECTOR_HALVES))
     scratch = plan.empty((1, 1, k, width), gemm.b.dtype)
     for start in range(0, columns, width):
         count = min(width, columns - start)
@@ -135,11 +143,15 @@ def dispatch_by_panels(plan: Plan, gemm: GemmOperands, weights: Weights) -> None
 
 def gemv_tile(rows: int, k: int, weights: Weights, paired: bool, device: Capabilities) -> GemvTile:
     """Enough threads to take all of K in a few equal steps, and as many sums as suit a thread."""
-    sums = device.tuning.quantized_gemv_sums
+    tuning = device.tuning
+    sums = min(
+        tuning.quantized_gemv_sums, _power_of_two_up_to(tuning.thread_registers // COLUMN_REGISTERS)
+    )
     tile_rows = 1 if rows == 1 else min(tiles.MAX_GEMV_ROWS, sums // 2)
     columns = max(sums // (min(tile_rows, 2) * (2 if paired else 1)), 1)
     chunks = ceil_div(hint(k), weights.chunk) if device.tuning.workgroup_reductions else 1
-    steps = ceil_div(chunks, min(MAX_GEMV_THREADS, device.max_threads))
+    most = min(MAX_GEMV_THREADS, device.max_threads)
+    steps = ceil_div(chunks, most if device.has_full_subgroups(most) else MAX_GEMV_PARTS)
     threads = max(ceil_div(chunks, steps or 1), tile_rows * columns)
     return GemvTile(round_up(threads, device.subgroup_size), tile_rows, columns, weights.chunk)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
-from gcops.core.dtypes import FLOAT64, NumpyArray, check_kind, common_dtype
+from gcops.core.dtypes import FLOAT64, UINT8, NumpyArray, check_kind, common_dtype
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import SplitAxes
 from gcops.core.shapes import as_int, ceil_div
@@ -16,7 +16,6 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import stand_in
-from gcops.ops.elementwise.quantize import UINT8
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
 from gcops.ops.linalg.gemm_kernel import GemmOperands, as_epilogue_input
 from gcops.ops.linalg.matmul import present_operands, reference_matmul
@@ -147,7 +146,7 @@ class CodebookMatMul(QuantizedMatMul):
 
 
 def _unpacked(packed: NumpyArray, bits: int) -> NumpyArray:
-    levels = packed[..., None] >> np.arange(0, 8, bits, UINT8) & (1 << bits) - 1
+    levels: NumpyArray = packed[..., None] >> np.arange(0, 8, bits, dtype=UINT8) & (1 << bits) - 1
     return levels.reshape(*packed.shape[:-1], packed.shape[-1] * 8 // bits)
 
 
