@@ -1,6 +1,8 @@
 """Which extents of a function's arguments are symbols, and which are fixed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from gcops.core.array import Array
@@ -11,10 +13,11 @@ from gcops.core.tensor_info import TensorInfo, dense_info, with_layout
 MIN_SYMBOL = 2  # an extent of 0 or 1 changes what is empty and what broadcasts
 
 
-def extents_of(leaves: Sequence[Any]) -> Shape:
-    return tuple([n for x in leaves if isinstance(x, Array) for n in x.info.shape])
+def extents_of(infos: Iterable[TensorInfo]) -> Shape:
+    return tuple(chain.from_iterable([x.shape for x in infos]))
 
 
+@lru_cache(maxsize=64)  # a decoder passes dozens of caches with one info
 def layout_of(info: TensorInfo) -> object:
     """All of `info` but its extents."""
     dense = info.is_dense and not info.padding
@@ -29,7 +32,7 @@ class ShapeClass:
 
     def __init__(self, example: Sequence[Any], varying: set[int], names: Sequence[str]) -> None:
         self.symbols = Symbols(MIN_SYMBOL)
-        extents = extents_of(example)
+        extents = extents_of(x.info for x in example if isinstance(x, Array))
         firsts: dict[int, int] = {}  # by extent: the first place that has it
         for place in sorted(varying):
             if extents[place] >= MIN_SYMBOL:

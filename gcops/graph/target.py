@@ -29,6 +29,10 @@ class Target:
             device_of("compile", [tensor], self.device)
         return memory_id(tensor)
 
+    def memory_ids(self, tensors: Sequence[Array]) -> list[int]:
+        """Like `memory_id`, for a call's arguments, whose device has been checked."""
+        return [memory_id(x) if type(x) is Tensor else self.memory_id(x) for x in tensors]
+
     def private_copy(self, array: Array) -> Array:
         """A tensor with the values and the layout of `array`, in memory that nothing else sees."""
         if isinstance(array, HostArray):

@@ -84,10 +84,10 @@ class TraceCache:
                 return run, last
 
         kinds, infos = key
-        family_key, extents = (kinds, *map(layout_of, infos)), extents_of(call.leaves)
+        family_key, extents = (kinds, *map(layout_of, infos)), extents_of(infos)
         family = self._families.get(family_key)
         reason = "the first call with such arguments" if family is None else "a new shape"
-        family = family or self._families.put(family_key, Family(self._first_extents(call)))
+        family = family or self._families.put(family_key, Family(self._first_extents(infos)))
         if run is None:
             family.varies |= extents != family.first_extents
         elif family.refusal is None and run.can_generalize:
@@ -115,10 +115,9 @@ class TraceCache:
         family.refusal = family.refusal or refusal
         return run, last
 
-    def _first_extents(self, call: Call) -> Shape:
+    def _first_extents(self, infos: Sequence[TensorInfo]) -> Shape:
         """Of the first call like this one, on the host or not: a decoder's cache starts there."""
-        extents = extents_of(call.leaves)
-        infos = (x.info for x in call.leaves if isinstance(x, Array))
+        extents = extents_of(infos)
         if any(x.offset or not x.is_dense for x in infos):
             return extents  # the next shape may well bring other strides, and so another family
         earlier = (family.first_extents for family in self._families.values())
@@ -187,19 +186,16 @@ class TraceCache:
         return last
 
     def _key(self, call: Call) -> _Key:
-        kinds: list[object] = []
-        infos = []
-        first_seen: dict[int, int] = {}
-        closed_over, memory_id = self._closed_over or (), call.target.memory_id
-        for position, leaf in enumerate(call.leaves):
-            if not isinstance(leaf, Array):
-                kinds.append(type(leaf))
-                continue
-            infos.append(leaf.info)
-            if isinstance(leaf, HostArray):
-                kinds.append(type(leaf))
-            else:
-                memory = memory_id(leaf)
-                first = first_seen.setdefault(memory, position)
-                kinds.append((first, memory) if memory in closed_over else first)
-        return (call.target.device, call.to_host, call.structure, *kinds), tuple(infos)
+        leaves = call.leaves
+        arrays = [x for x in leaves if isinstance(x, Array)]
+        memories = call.target.memory_ids([x for x in arrays if type(x) is not HostArray])
+        kinds = call.target.device, call.to_host, call.structure, tuple(map(type, leaves))
+        return (*kinds, self._sharing(memories)), tuple([x.info for x in arrays])
+
+    def _sharing(self, memories: list[int]) -> object:
+        """Which tensors share memory with each other, or with one that is closed over."""
+        closed_over = self._closed_over and [x for x in memories if x in self._closed_over]
+        if not closed_over and len(set(memories)) == len(memories):
+            return None
+        firsts = tuple(map(memories.index, memories))
+        return firsts, tuple([x if x in self._closed_over else None for x in memories])

@@ -20,7 +20,8 @@ from gcops.runtime.transfers import stage, unstage
 
 MAX_SHAPES = 16
 # A shape's first run is submitted in parts, so that the device works while the host records.
-STEPS_IN_A_SUBMIT = 128
+# The first is short, since the device is idle until it comes. Each is twice as long as the last.
+STEPS_IN_FIRST_SUBMIT = 32
 
 
 @dataclass(slots=True)
@@ -50,7 +51,9 @@ class Replay:
         executable = instance.executable
         buffers = self._buffers(executable, inputs)
         # A command buffer of its own pays only for a shape that comes again.
-        if is_new and values:
+        if is_new and values and self._waits:
+            device.scheduler._run_now(executable.commands, buffers)
+        elif is_new and values:
             device.scheduler._run(executable.commands, buffers, flush=True)
         else:
             if instance.recording is None:
@@ -93,10 +96,10 @@ class Replay:
 def _in_parts(steps: Sequence[Step]) -> list[Step]:
     """With a flush after some of the barriers. A recording ignores those."""
     parts: list[Step] = []
-    flushed = 0
+    flushed, wanted = 0, STEPS_IN_FIRST_SUBMIT
     for step in steps:
         parts.append(step)
-        if step is SyncOp.BARRIER and len(parts) - flushed >= STEPS_IN_A_SUBMIT:
+        if step is SyncOp.BARRIER and len(parts) - flushed >= wanted:
             parts.append(SyncOp.FLUSH)
-            flushed = len(parts)
+            flushed, wanted = len(parts), 2 * wanted
     return parts

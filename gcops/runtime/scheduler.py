@@ -119,6 +119,11 @@ class Scheduler:
         else:
             self._thread.recorded += commands.bound(buffers)
 
+    def _run_now(self, commands: vulkan.Commands, buffers: Sequence[vulkan.Buffer]) -> None:
+        """For a caller that is about to wait, and so gains nothing from a deferred submit."""
+        if self._thread.recorded is None and self._queue.run(commands, buffers, True):
+            self._queue.submit_deferred()
+
     def _replay(
         self,
         commands: vulkan.Commands,
