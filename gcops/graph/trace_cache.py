@@ -188,7 +188,7 @@ class TraceCache:
     def _key(self, call: Call) -> _Key:
         leaves = call.leaves
         arrays = [x for x in leaves if isinstance(x, Array)]
-        memories = call.target.memory_ids([x for x in arrays if type(x) is not HostArray])
+        memories = call.target.memory_ids([x for x in arrays if not isinstance(x, HostArray)])
         kinds = call.target.device, call.to_host, call.structure, tuple(map(type, leaves))
         return (*kinds, self._sharing(memories)), tuple([x.info for x in arrays])
 
