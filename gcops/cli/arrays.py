@@ -9,8 +9,19 @@ from typing import IO
 
 import numpy as np
 
-from gcops.core.dtypes import NumpyArray, as_dtype
-from gcops.core.errors import ArgumentError
+from gcops.core.dtypes import (
+    BFLOAT16,
+    FLOAT8S,
+    FLOAT32,
+    INT4,
+    INT8,
+    UINT4,
+    UINT8,
+    DType,
+    NumpyArray,
+    as_dtype,
+)
+from gcops.core.errors import ArgumentError, DTypeError
 from gcops.core.files import replacing
 
 ZIP_MAGIC = b"PK"
@@ -18,6 +29,8 @@ OTHER_FILES = {
     b"version https://git-lfs": "it is a Git LFS pointer; `git lfs pull` fetches the data",
     b"\x80": "it is a pickle, which gcops never loads",
 }
+# A .npy file can't name the dtypes of ml_dtypes, so it holds their values in these.
+STAND_INS = {INT4: INT8, UINT4: UINT8, **dict.fromkeys((BFLOAT16, *FLOAT8S), FLOAT32)}
 
 
 def load_arrays(path: Path) -> dict[str, NumpyArray]:
@@ -54,6 +67,16 @@ def _read(file: IO[bytes]) -> NumpyArray:
     return array.astype(as_dtype(array.dtype), copy=False)
 
 
+def restored(array: NumpyArray, dtype: DType | None) -> NumpyArray:
+    """`array` as `dtype`, if it has that one's stand-in. Floats round, and integers must fit."""
+    if dtype is None or dtype not in STAND_INS or array.dtype != STAND_INS[dtype]:
+        return array
+    narrow = array.astype(dtype)
+    if array.dtype != FLOAT32 and (lost := array[narrow.astype(array.dtype) != array]).size:
+        raise DTypeError(f"{dtype} can't hold the value {lost[0]}")
+    return narrow
+
+
 def check_destination(path: Path) -> None:
     """Refuses, before the work is done, what `save_arrays` could not write."""
     if path.suffix.lower() not in (".npy", ".npz"):
@@ -68,6 +91,9 @@ def check_folder(path: Path) -> None:
 
 def save_arrays(path: Path, arrays: Mapping[str, NumpyArray]) -> None:
     """One array as .npy, or any number as .npz. The file appears whole or not at all."""
+    arrays = {
+        name: x.astype(STAND_INS.get(x.dtype, x.dtype), copy=False) for name, x in arrays.items()
+    }
     if path.suffix.lower() == ".npy" and len(arrays) != 1:
         raise ArgumentError(f"there are {len(arrays)} outputs, so they need a .npz, got {path}")
     try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from gcops.cli.arrays import load_arrays, save_arrays
+from gcops.cli.arrays import load_arrays, restored, save_arrays
 from gcops.cli.differences import check_outputs
 from gcops.cli.terminal import say, with_progress
 from gcops.cli.verify_modes import Mode
@@ -49,12 +49,13 @@ def load_feeds(session: InferenceSession, files: Sequence[str]) -> dict[str, Num
     if flags := [word for word in files if word.startswith("-")]:
         raise ArgumentError(f"a model takes only .npy and .npz files, got {flags[0]}")
     arrays = [item for file in files for item in load_arrays(Path(file)).items()]
-    names = [x.name for x in session.get_inputs()]
+    dtypes = {x.name: x.dtype for x in session.get_inputs()}
+    names = list(dtypes)
     if len(arrays) == len(names) and not any(name in names for name, _ in arrays):
-        return dict(zip(names, (array for _, array in arrays), strict=True))
+        arrays = [*zip(names, (array for _, array in arrays), strict=True)]
     if len(dict(arrays)) < len(arrays):
         raise ArgumentError(f"two inputs have one name: {[name for name, _ in arrays]}")
-    return dict(arrays)
+    return {name: restored(array, dtypes.get(name)) for name, array in arrays}
 
 
 def run_model(

@@ -12,8 +12,9 @@ import onnx
 from onnx import external_data_helper, numpy_helper
 
 from gcops.core.constant import SMALL_BYTES
-from gcops.core.dtypes import DType, NumpyArray
+from gcops.core.dtypes import NIBBLES, DType, NumpyArray
 from gcops.core.errors import ModelError
+from gcops.core.nibbles import packed_bytes, unpack_nibbles
 from gcops.core.shapes import Shape
 from gcops.onnx.tensors import DTYPES, tensor_type
 from gcops.onnx.wire import EMBEDDED
@@ -45,7 +46,7 @@ class DataFile(NamedTuple):
 
 
 class UnreadTensor(NamedTuple):
-    """A large tensor whose bytes in a file are just those that a device needs."""
+    """A large tensor whose bytes in a file are those that a device needs, or packed nibbles."""
 
     shape: Shape
     dtype: DType
@@ -56,9 +57,15 @@ class UnreadTensor(NamedTuple):
         self.file.read_into(self.offset + start, target)
 
     def read(self) -> NumpyArray:
-        values = np.empty(self.shape, self.dtype)
-        self.read_into(0, values.reshape(-1).view(np.uint8))
-        return values
+        data = np.empty(_file_bytes(self.shape, self.dtype), np.uint8)
+        self.read_into(0, data)
+        if self.dtype in NIBBLES:
+            return unpack_nibbles(data, self.shape, self.dtype)
+        return data.view(self.dtype).reshape(self.shape)
+
+
+def _file_bytes(shape: Shape, dtype: DType) -> int:
+    return packed_bytes(shape) if dtype in NIBBLES else math.prod(shape) * dtype.itemsize
 
 
 def decode(tensor: onnx.TensorProto) -> NumpyArray:
@@ -91,7 +98,7 @@ class DataFiles:
         file, start, length = self._locate(tensor)
         shape, dtype = tuple(tensor.dims), DTYPES[tensor_type(tensor.data_type)]
         needs_decoding = dtype.kind == "b" or sys.byteorder != "little"
-        is_plain = length == math.prod(shape) * dtype.itemsize and min(shape, default=0) > 0
+        is_plain = length == _file_bytes(shape, dtype) and min(shape, default=0) > 0
         if length > SMALL_BYTES and is_plain and not needs_decoding:
             return UnreadTensor(shape, dtype, file, start)
         data = np.empty(length, np.uint8)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from gcops.core.array import HostArray
 from gcops.core.constant import SMALL_BYTES, Constant
-from gcops.core.dtypes import FLOAT32, NumpyArray
+from gcops.core.dtypes import FLOAT32, NIBBLES, NumpyArray
 from gcops.core.tensor_info import dense_info
 from gcops.onnx.tensor_data import UnreadTensor
 from gcops.runtime.transfers import Reader, reader_of
@@ -34,7 +34,8 @@ def fill(
     for name, x in initializers.items():
         if not isinstance(weight := constants[name], Weight):
             continue
-        if precision == "fp16" and weight.dtype == FLOAT32:  # plans will bind a narrower copy
+        is_narrowed = precision == "fp16" and weight.dtype == FLOAT32
+        if is_narrowed or weight.dtype in NIBBLES:  # plans will bind a smaller copy
             weight.spill(x.read() if isinstance(x, UnreadTensor) else HostArray(x).values)
         elif isinstance(x, UnreadTensor):
             readers[weight] = x.read_into

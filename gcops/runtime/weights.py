@@ -17,8 +17,9 @@ import numpy as np
 from gcops_native import vulkan
 
 from gcops.core.constant import SMALL_BYTES, Constant, interned, strided
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dtypes import NIBBLES, NumpyArray
 from gcops.core.errors import host_memory
+from gcops.core.nibbles import pack_nibbles, unpack_nibbles
 from gcops.core.shapes import merge_axes
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.runtime.device import Device
@@ -45,6 +46,9 @@ class WeightStore:
     def spill(self, values: NumpyArray) -> Callable[[], NumpyArray]:
         """Writes `values` to a temporary file with no name, and returns what reads them again."""
         dtype, shape = values.dtype, values.shape
+        if dtype in NIBBLES:
+            packed = self.spill(pack_nibbles(values))
+            return lambda: unpack_nibbles(packed(), shape, dtype)
         try:
             with self.lock:
                 if self._file is None:

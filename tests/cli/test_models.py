@@ -105,3 +105,17 @@ def test_verify_at_half_precision(gcops):
     assert "Each node matches alone" in out
     assert "'fp8'" in gcops(*words, "--precision", "fp8").refusal()
     assert "for a model" in gcops("verify", "add", "--precision", "fp16").refusal()
+
+
+def test_dtypes_that_npy_files_lack_travel_in_wider_ones(gcops):
+    text = """<ir_version: 10, opset_import: ["": 22]> m (bfloat16[3] a, int4[3] b) => (y, z) {
+        y = Neg(a)
+        z = Cast<to = 19>(b)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), "m.onnx")
+    words = "run", "m.onnx", "a.npy", "b.npy", "-o", "y.npz", "--check"
+    assert gcops(*words, a=np.float32([1, 2.5, 257]), b=np.int8([-8, 0, 7])).status == 0
+    with np.load("y.npz") as outputs:
+        assert_array_equal(outputs["y"], np.float32([-1, -2.5, -256]), strict=True)
+        assert_array_equal(outputs["z"], np.float32([-8, 0, 7]), strict=True)
+    assert gcops(*words, b=np.int8([-8, 0, 8])).status != 0

@@ -12,6 +12,7 @@ from gcops.graph.passes.fusion import fuse_chains, fuse_epilogues
 from gcops.graph.passes.gelu import recognise_gelu
 from gcops.graph.passes.gemv_fusion import fuse_norms_into_gemvs, pair_gemvs
 from gcops.graph.passes.integer_products import dequantize_after_lookups, scale_integer_products
+from gcops.graph.passes.nibbles import keep_nibbles_packed
 from gcops.graph.passes.norms import recognise_norms
 from gcops.graph.passes.options import Options
 from gcops.graph.passes.precision import use_half_precision
@@ -38,6 +39,7 @@ def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
         use_half_precision(graph, options)
     share_tied_weights(graph)
     fold_attention_scales(graph)
+    keep_nibbles_packed(graph)
     fuse_chains(graph)
     fuse_epilogues(graph, options)
     pair_gemvs(graph, device, options)

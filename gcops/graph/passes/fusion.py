@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import TypeAlias
 
-from gcops.core.dtypes import BOOL, FLOAT32, HALVES, compute_dtype
+from gcops.core.dtypes import BOOL, FLOAT32, HALVES, compute_dtype, is_float
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.expressions import Fused
 from gcops.graph.passes.options import Options
@@ -85,7 +85,7 @@ def fuse_epilogues(graph: Graph, options: Options) -> None:
             for value in node.inputs
             if (source := rewriter.private_producer(value, node)) is not None
             and isinstance(source.op, EpilogueOperator | WithEpilogue)
-            and (op.dtype.kind == "f" or isinstance(source.op, IntegerProduct))  # it requantizes
+            and (is_float(op.dtype) or isinstance(source.op, IntegerProduct))  # it requantizes
             and source not in fused
             and value.shape == node.outputs[0].shape
             and compute_dtype(value.dtype) == op.works_in

@@ -85,7 +85,7 @@ def quantize_linear(
     if saturate or dtype is None or dtype not in FLOAT8S:
         return gc.quantize_linear(x, scale, zero, output_dtype)
     x, scale = (gc.astype(y, compute_dtype(precision)) for y in (x, scale))
-    return gc.astype(x / scale + gc.astype(zero, x.dtype), dtype)
+    return gc.astype(x / scale - (0 - gc.astype(zero, x.dtype)), dtype)  # this keeps -0
 
 
 @converter("DequantizeLinear")

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from ml_dtypes import finfo, iinfo
 
 from gcops.core.dtypes import FLOAT8_E8M0, FLOAT8S, NIBBLES, DType, is_float
+from gcops.core.nibbles import NIBBLE_MASK
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import fn
 
@@ -12,7 +13,6 @@ RoundMode: TypeAlias = Literal["up", "nearest", "down"]
 
 # The least fraction that rounds up to the next power of two. An exact power never does.
 ROUNDING_THRESHOLDS: dict[RoundMode, float] = {"up": 0, "nearest": 0.5, "down": 1}
-NIBBLE_MASK = 15
 
 
 def decoded(byte: Expression, dtype: DType, works_in: DType) -> Expression:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gcops.core.dims import is_dim
-from gcops.core.dtypes import FLOAT16, FLOAT32, INT32, NumpyArray, check_kind
+from gcops.core.dtypes import FLOAT32, HALVES, INT32, NumpyArray, check_kind
 from gcops.core.errors import DTypeError, ShapeError
 from gcops.core.operator import Operator, SplitAxes
 from gcops.core.shapes import ceil_div
@@ -28,9 +28,9 @@ class Suppress(Operator):
         self, boxes: TensorInfo, order: TensorInfo, eligible: TensorInfo, limit: TensorInfo
     ) -> TensorInfo:
         check_kind(self.name, order.dtype, "iu")
-        if not {boxes.dtype, limit.dtype} <= {FLOAT16, FLOAT32} or eligible.dtype != INT32:
+        if not {boxes.dtype, limit.dtype} <= {*HALVES, FLOAT32} or eligible.dtype != INT32:
             raise DTypeError(
-                f"{self.name}: needs a float16 or float32 limit and boxes, and int32 flags; "
+                f"{self.name}: needs a limit and boxes of 16- or 32-bit floats, and int32 flags; "
                 f"got {limit.dtype}, {boxes.dtype} and {eligible.dtype}"
             )
         fitting = order.ndim == 3 and boxes.shape == (order.shape[0], order.shape[2], 4)

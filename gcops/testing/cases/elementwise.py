@@ -6,13 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from gcops.core.dtypes import (
+    BFLOAT16,
     BOOL,
+    FLOAT8S,
     FLOAT16,
     FLOAT32,
     FLOAT64,
+    INT4,
     INT32,
     INT64,
     INTEGERS,
+    STORAGE_ONLY,
     NumpyArray,
     is_float,
 )
@@ -53,6 +57,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from _functions(rng)
     yield from _shifts(rng)
     yield from _quantization(rng)
+    yield from _dtypes_of_ml_dtypes(rng)
 
 
 def _mixed(rng: np.random.Generator, dtype: str) -> NumpyArray:
@@ -114,3 +119,15 @@ def _quantization(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("dequantize_linear", values(rng, (5, 9), dtype), scales, zero_points)
     for shift, scale in itertools.product((-9, 0, 9), (0, 1)):
         yield Case("dynamic_quantize_linear", (values(rng, (6, 50), FLOAT32) + shift) * scale)
+
+
+def _dtypes_of_ml_dtypes(rng: np.random.Generator) -> Iterator[Case]:
+    pair = values(rng, (2, COUNT), BFLOAT16)
+    yield from (Case(name, *pair, tolerance=EXACT) for name in ("multiply", "nextafter"))
+    x = np.append(np.arange(-600, 600) / 16, extremes(rng, 40, FLOAT32)).astype(FLOAT32)
+    for dtype in (BFLOAT16, *STORAGE_ONLY):
+        yield Case("astype", x, dtype, tolerance=EXACT)
+        yield Case("astype", values(rng, COUNT, dtype), FLOAT32, tolerance=EXACT)
+    for dtype in (INT4, FLOAT8S[0]):
+        yield Case("quantize_linear", x, 0.75, 1, dtype)
+        yield Case("dequantize_linear", values(rng, (5, 9), dtype), 0.75, 1)
