@@ -14,16 +14,18 @@ from gcops.runtime.tensor import Tensor
 class Session(Protocol):
     """What a binding needs of its session."""
 
-    _device: Device
     _input_names: Collection[str]
     _output_names: Collection[str]
+
+    @property
+    def _device(self) -> Device: ...
 
 
 class _Fetch(NamedTuple):
     """An output that a run returns, and does not write in place."""
 
     device_type: str
-    target: NumpyArray | None = None  # the caller's array to copy it to
+    is_callers: bool = False  # whether the caller gave the array for it
 
 
 class IOBinding:
@@ -79,7 +81,7 @@ class IOBinding:
         data = _checked(ortvalue)._data
         if not isinstance(data, Tensor) and not data.flags.writeable:
             raise errors.InvalidArgument(f"the array for the output {name!r} is read-only")
-        self._bind(name, ortvalue, None if isinstance(data, Tensor) else _Fetch("cpu", data))
+        self._bind(name, ortvalue, None if isinstance(data, Tensor) else _Fetch("cpu", True))
 
     def _bind(self, name: str, value: OrtValue | None, fetch: _Fetch | None) -> None:
         self._outputs[_known(name, "output", self._session._output_names)] = value
@@ -135,20 +137,18 @@ class IOBinding:
     def _deliver(self, name: str, fetch: _Fetch, result: NumpyArray | Tensor) -> None:
         if fetch.device_type == "cpu" and isinstance(result, Tensor):
             result = result.numpy()
-        earlier = self._outputs[name]
-        fits = earlier and (earlier._data.shape, earlier._data.dtype) == (
-            result.shape,
-            result.dtype,
-        )
-        if fetch.target is not None:
-            if not fits:
-                raise errors.InvalidArgument(
-                    f"the output {name!r} is {result.dtype} of shape {result.shape}, but is bound "
-                    f"to {fetch.target.dtype} of shape {fetch.target.shape}"
-                )
-            fetch.target[...] = result
-        elif earlier and fits:
-            earlier._data = result  # as in onnxruntime, a value from get_outputs() follows each run
+        value = self._outputs[name]
+        if value and (value._data.shape, value._data.dtype) == (result.shape, result.dtype):
+            # As in onnxruntime, a value from get_outputs() follows each later run.
+            if isinstance(value._data, Tensor):
+                value._data = result
+            else:
+                value._data[...] = result
+        elif value and fetch.is_callers:
+            raise errors.InvalidArgument(
+                f"the output {name!r} is {result.dtype} of shape {result.shape}, but is bound "
+                f"to {value._data.dtype} of shape {value._data.shape}"
+            )
         else:
             self._outputs[name] = OrtValue(result, fetch.device_type)
 

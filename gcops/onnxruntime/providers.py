@@ -38,7 +38,8 @@ def chosen_providers(
     chosen: dict[str, dict[str, str]] = {CPU: {}}
     for name, options in _with_options(providers, provider_options):
         if name in (CPU, CUDA):
-            chosen[name] = {str(key): str(value) for key, value in options.items()}
+            chosen[name] = {"device_id": "0"} if name == CUDA else {}  # packages look this up
+            chosen[name] |= {str(key): str(value) for key, value in options.items()}
         else:
             warnings.warn(f"gcops runs this session in place of {name!r}", stacklevel=3)
     return chosen

@@ -28,6 +28,7 @@ from gcops.onnxruntime.providers import (
     numbered_device,
 )
 from gcops.onnxruntime.values import OrtValue
+from gcops.runtime.device import Device
 
 Names: TypeAlias = Collection[str] | None
 
@@ -61,8 +62,8 @@ class InferenceSession:
         )
 
         try:
-            self._device = numbered_device(self._provider_options.get(CUDA, {}).get("device_id", 0))
-            self._session = gcops.onnx.InferenceSession(opening.read(source, options), self._device)
+            device = numbered_device(self._provider_options.get(CUDA, {}).get("device_id", 0))
+            self._session = gcops.onnx.InferenceSession(opening.read(source, options), device)
         except errors.OrtError:
             raise
         except GcopsError as error:
@@ -75,6 +76,10 @@ class InferenceSession:
             opening.save(source, options)
         if self._profile:
             self._profile.add("session_initialization", start)
+
+    @property
+    def _device(self) -> Device:
+        return self._session.device
 
     def get_inputs(self) -> list[NodeArg]:
         return self._inputs_meta

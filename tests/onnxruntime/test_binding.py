@@ -1,3 +1,4 @@
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -28,6 +29,15 @@ def test_a_value(ort, where):
     assert value.numpy().tolist() == [[2, 4]]
     with pytest.raises(RuntimeError):
         value.update_inplace(X[:, :1])
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "int4"])
+def test_a_value_of_a_narrow_type(name):
+    array = np.array([1, -2, 3]).astype(getattr(ml_dtypes, name))
+    code = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    value = face.OrtValue.ortvalue_from_shape_and_type([3], code, "vulkan")
+    value.update_inplace(face.OrtValue.ortvalue_from_numpy_with_onnx_type(array, code))
+    assert (value.element_type(), value.numpy().tolist()) == (code, [1, -2, 3])
 
 
 def test_a_value_on_the_host_shares_its_array(ort):

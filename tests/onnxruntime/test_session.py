@@ -1,4 +1,5 @@
 import json
+import pickle
 import queue
 from pathlib import Path
 
@@ -94,14 +95,19 @@ def test_what_gcops_lacks_is_refused():
 
 
 def test_every_provider_is_gcops(model, steps):
-    session = face.InferenceSession(model, providers=[CUDA], provider_options=[{"device_id": 0}])
-    assert session.get_provider_options() == {CPU: {}, CUDA: {"device_id": "0"}}
+    session = face.InferenceSession(model, providers=[CUDA], provider_options=[{"other": 1}])
+    assert session.get_provider_options() == {CPU: {}, CUDA: {"device_id": "0", "other": "1"}}
     assert "submit" in steps(session.run, None, {"x": X})
     with pytest.warns(UserWarning, match="in place of 'TensorrtExecutionProvider'"):
         session.set_providers(["TensorrtExecutionProvider"])
     for providers, options in ([3], None), ([CPU], []), ([(CUDA, {"device_id": 99})], None):
         with pytest.raises(ValueError, match=r"provider|device_id"):
             face.InferenceSession(model, None, providers, options)
+
+
+def test_a_session_pickles(model):
+    session = pickle.loads(pickle.dumps(face.InferenceSession(model)))
+    assert session.run(["y"], {"x": X})[0].tolist() == [[2, 6]]
 
 
 def test_run_async(session):
