@@ -7,7 +7,7 @@ from onnx import defs
 from gcops.core.dtypes import ALL, BFLOAT16, FLOAT8S, FLOATS, INTEGERS, STORAGE_ONLY, SUPPORTED
 from gcops.onnx.functions import opset_with_body
 from gcops.onnx.registry import CONVERTERS, NEWEST_OPSET, OLDEST_OPSET
-from gcops.onnx.schemas import find_schema
+from gcops.onnx.schemas import ADOPTED_IN, find_schema
 from gcops.onnx.tensors import DTYPES
 
 PAGE = Path(__file__).parents[1] / "docs/onnx-operators.md"
@@ -56,6 +56,16 @@ def in_words(found):
     return ", ".join([*words, *map(str, found)])
 
 
+def onnx_runtimes():
+    own = sorted(x for x in CONVERTERS if not find_schema(x, NEWEST_OPSET))
+    microsoft = [x.removeprefix("com.microsoft.") for x in own if "." in x]
+    standard = [*(x for x in own if "." not in x), *ADOPTED_IN]
+    return (
+        f"\n## ONNX Runtime's operators\n\nIn `com.microsoft`: {', '.join(microsoft)}.\n\n"
+        f"In the standard domain, in any opset: {', '.join(standard)}.\n"
+    )
+
+
 def page():
     rows, missing = [], []
     for operator in sorted({x.name for x in defs.get_all_schemas() if not x.domain}):
@@ -64,7 +74,8 @@ def page():
             rows.append(f"| {operator} | {known[0]} to {known[-1]} | {in_words(taken)} | {how} |\n")
         else:
             missing.append(operator)
-    return f"{HEADER}{''.join(rows)}\nThat makes {len(rows)}. Left out: {', '.join(missing)}.\n"
+    summary = f"That makes {len(rows)}. Left out: {', '.join(missing)}."
+    return f"{HEADER}{''.join(rows)}\n{summary}\n{onnx_runtimes()}"
 
 
 if __name__ == "__main__":
