@@ -145,6 +145,10 @@ def _networks(device: Capabilities) -> Iterator[Case]:
         ):
             q, kv = Input((heads, 72, size), dtype), Input((heads, 136, size), dtype)
             yield Case("attention", q, kv, kv, causal=causal, tolerance=sums)
+        # A token and a prompt, over a cache that is not full.
+        for queries, size in itertools.product((1, 72), (80, 128, 256)):
+            q, kv = Input((1, 8, queries, size), dtype), Input((1, 2, 1100, size), dtype)
+            yield Case("attention", q, kv, kv, causal=True, offset=1000, tolerance=sums)
     yield Case("max_pool", Input((1, 32, 112, 112)), 3, 2, 1, tolerance=EXACT)
 
 

@@ -7,9 +7,13 @@ import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array, operand
-from gcops.core.backend import Reference, apply
+from gcops.core.backend import Reference, apply, apply_all
 from gcops.core.dtypes import FLOAT32, INT32, NumpyArray
 from gcops.ops.linalg.integer_products import integer_conv, integer_matmul
+from gcops.ops.nn.attention import Attention
+from gcops.ops.nn.cache import ExtendedCache
+from gcops.ops.nn.decode_step import DecodeStep
+from gcops.ops.nn.rotary import RotaryEmbedding
 from gcops.ops.sorting.nms import Suppress
 from gcops.runtime.device import Device
 from gcops.testing.cases import Case
@@ -79,6 +83,13 @@ def gated_mlp(x: Any, norm_weight: Any, *packed: Any) -> Array:
     return gc.add(x, gc.quantized_matmul(hidden, *down))
 
 
+def decoder_step(x: Any, past: Any, position: Any, cos: Any, sin: Any) -> Array:
+    step = DecodeStep(Attention(causal=True), ExtendedCache(past.shape[2]), RotaryEmbedding())
+    others = map(operand, (past, past, position, cos, sin))
+    result, keys, values = apply_all(step, *gc.split(x, [6, 8], 1), *others)
+    return gc.concat([gc.reshape(y, -1) for y in (result, keys, values)])
+
+
 def changing_shape(x: Any) -> Array:
     rows = gc.resize(gc.pad(x, ((2, 1), (0, 0)), "reflect"), scales=2, axes=0)
     _, sums = gc.scan(lambda total, row: (0.5 * total + row,) * 2, rows[0], rows)
@@ -112,6 +123,11 @@ def program_cases(seed: int = SEED) -> Iterator[Case]:
 
     packed = [x for _ in range(3) for x in packed_weights(rng, 256, 256, FLOAT32)]
     yield ProgramCase(gated_mlp, values(rng, (1, 256), FLOAT32), bias, *packed)
+
+    shapes = (2, 10, 1, 32), (2, 2, 140, 32), (2, 1, 1, 16)
+    token, past, angles = (values(rng, shape, FLOAT32) for shape in shapes)
+    positions = np.array([131, 5], INT32)
+    yield ProgramCase(decoder_step, token, past, positions, np.cos(angles), np.sin(angles))
 
     rows = values(rng, (37, 24), FLOAT32)
     yield ProgramCase(changing_shape, rows, before=rows[:30])

@@ -51,6 +51,17 @@ FUNCTIONS = {
     "grid sample": lambda x: gc.grid_sample(x, gc.permute_dims(x[:, :2], (0, 2, 3, 1))),
     **{f"pad {mode}": padded(mode) for mode in ("constant", "edge", "reflect", "wrap")},
     "depth concat": lambda x: gc.depth_concat([x, x[..., 1:-1, 2:-2]]),
+    "attention": lambda x: gc.attention(
+        *(y[..., :8] for y in (x, x[:, :2], x[:, 2:])),
+        causal=True,
+        offset=x.shape[3] - 18,
+        window=4,
+    ),
+    "attention over a cache": lambda x: gc.attention(
+        x[:, :, :1, :8], x[:, :2, :, :8], x[:, 2:, :, :8], lengths=columns(x[:, 0, 0, 0])
+    ),
+    "rotary embedding": lambda x: gc.rotary_embedding(x, x[:, :1, :, :4], x[:, 1:2, :, :4]),
+    "write cache": lambda x: gc.write_cache(-x, x[:, :, 7:], columns(x[:, 0, 0, 0]) % 7),
     "stft": lambda x: gc.stft(x, 8, 3),
     "take": lambda x: gc.take(x, columns(x[0, 0, 0]), 3),
     "take along axis": lambda x: gc.take_along_axis(x, columns(x)),

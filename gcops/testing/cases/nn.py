@@ -22,6 +22,7 @@ class _Convolution(NamedTuple):
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from _convolutions(rng)
     yield from _attention(rng)
+    yield from _caches(rng)
     yield from _softmax_and_norms(rng)
     yield from _channel_norms(rng)
     yield from _batch_norms(rng)
@@ -62,6 +63,25 @@ def _attention(rng: np.random.Generator) -> Iterator[Case]:
         mask = np.where(values(rng, (2, 1, 1, 41), bool), 0, -np.inf).astype(dtype)
         yield Case("attention", q, k, v, mask, tolerance=SUMS[dtype])
         yield Case("attention", k, k[0], v[0, 0], scale=0.1, causal=True, tolerance=SUMS[dtype])
+
+
+def _caches(rng: np.random.Generator) -> Iterator[Case]:
+    lengths = np.array([133, 12], np.int32)
+    for dtype, queries, size in ((FLOAT16, 1, 64), (FLOAT16, 9, 40), (FLOAT32, 3, 12)):
+        q, cache = values(rng, (2, 6, queries, size), dtype), values(rng, (2, 2, 140, size), dtype)
+        cache[0, :, 133:] = cache[1, :, 12:] = np.nan
+        options: dict[str, Any] = {"causal": True, "offset": lengths - queries, "lengths": lengths}
+        if dtype == FLOAT32:
+            options |= {"window": 70, "softcap": 2.0, "sinks": values(rng, 6, dtype)}
+        yield Case("attention", q, cache, cache, **options, tolerance=SUMS[dtype])
+        yield Case("write_cache", cache, q[:, :2], lengths - queries, tolerance=EXACT)
+    yield Case("write_cache", values(rng, (3, 9), np.int8), values(rng, (3, 2), np.int8), 7, -1)
+
+    for dtype in FLOATS:
+        x, angles = values(rng, (2, 3, 5, 20), dtype), values(rng, (9, 8), dtype)
+        cos, sin, positions = np.cos(angles), np.sin(angles), rng.integers(0, 9, (2, 1, 5))
+        yield Case("rotary_embedding", x[..., :16], cos[:5], sin[:5], tolerance=SUMS[dtype])
+        yield Case("rotary_embedding", x, cos, sin, positions, True, tolerance=SUMS[dtype])
 
 
 def _softmax_and_norms(rng: np.random.Generator) -> Iterator[Case]:

@@ -27,7 +27,7 @@ def node(single, rng):
             "query": normal(batch, length, widths[0] if "key" in given else sum(widths)),
             "last": np.int32(totals) - 1,
             "total": np.array(total, np.int32),
-            "query_lengths": options.pop("query_lengths", None),
+            **options.pop("inputs", {}),
         }
         optional = {
             "position_ids": rng.integers(0, 9, (batch, length)),
@@ -97,11 +97,51 @@ def test_a_layer_with_no_keys_of_its_own(length, node, assert_agrees):
 
 def test_padded_chunks(node, peer):
     valid, totals = [2, 0, 5], [9, 4, 5]
-    model, feeds = node(5, totals, 14, pairs=8, query_lengths=np.int32(valid))
+    model, feeds = node(5, totals, 14, pairs=8, inputs={"query_lengths": np.int32(valid)})
     ours, theirs = InferenceSession(model).run(None, feeds), peer(model).run(None, feeds)
     for n, (rows, total) in enumerate(zip(valid, totals, strict=True)):
         assert relative_error(ours[0][n, :rows], theirs[0][n, :rows]) < 1e-5
         assert relative_error(ours[1][n, :, :total], theirs[1][n, :, :total]) < 1e-5
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("length", "total"), [(1, 5), (1, 12), (4, 11), (13, 13)])
+def test_a_sliding_cache(length, total, node, peer):
+    options = {"local_window_size": 4, "sliding_window_cache": 1, "pairs": 8, "given": "bias"}
+    model, feeds = node(length, [total], 6, **options)
+    ours, theirs = InferenceSession(model).run(None, feeds), peer(model).run(None, feeds)
+    resident = {5: 5, 11: 5, 12: 6, 13: 4}[total]
+    assert relative_error(ours[0], theirs[0]) < 1e-5
+    for got, wanted in zip(ours[1:], theirs[1:], strict=True):
+        assert got.shape == wanted.shape
+        assert relative_error(got[:, :, :resident], wanted[:, :, :resident]) < 1e-5
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("bits", "kind", "length"), [(8, "PER_CHANNEL", 1), (4, "PER_TENSOR", 3)])
+def test_a_quantized_cache(bits, kind, length, node, assert_agrees, rng):
+    past = rng.integers(0, 256, (1, 2, 5, 2 * bits)).astype(np.int8 if bits == 8 else np.uint8)
+    scale = rng.uniform(2, 4, (1, 2, 1, 16) if kind == "PER_CHANNEL" else 1) / 2**bits
+    inputs = {
+        "past_key": past,
+        "past_value": ~past,
+        "k_scale": np.float32(scale),
+        "v_scale": np.float32(2 * scale),
+    }
+    options = {"k_quant_type": kind, "v_quant_type": kind, "kv_cache_bit_width": bits}
+    assert_agrees(*node(length, [5 + length], None, inputs=inputs, pairs=8, **options))
+
+
+def test_norms_of_the_queries_and_keys(node, peer, rng):
+    """ONNX Runtime's CPU provider lacks them."""
+    weights = dict(zip(("q_norm", "k_norm"), rng.random((2, 16), np.float32), strict=True))
+    model, feeds = node(1, [4], 3, given="key", inputs=weights, k_norm_epsilon=0.5)
+    ours = InferenceSession(model).run(None, feeds)
+    for name, weight, epsilon in (("x0", "x14", 1e-6), ("x1", "x15", 0.5)):
+        normed = gc.reference.rms_norm(feeds[name].reshape(-1, 16), feeds.pop(weight), -1, epsilon)
+        feeds[name] = normed.reshape(1, 1, -1)
+    theirs = peer(node(1, [4], 3, given="key")[0]).run(None, feeds)
+    assert max(map(relative_error, ours, theirs)) < 1e-5
 
 
 def on_device(feeds, valid):

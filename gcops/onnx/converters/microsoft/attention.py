@@ -1,22 +1,35 @@
 """The attention nodes that ONNX Runtime's optimizer makes, and its rotary embedding."""
 
 from collections.abc import Collection, Sequence
+from typing import TypedDict, Unpack
 
 import numpy as np
 
 import gcops as gc
 from gcops.core.array import Array, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import FLOAT32, FLOATS, INT32
+from gcops.core.dtypes import FLOAT32, FLOATS, INT8, INT32, UINT8
 from gcops.core.errors import ModelError, ShapeError
-from gcops.onnx.converters.nn.heads import merge_heads, split_heads
+from gcops.onnx.converters.microsoft.integer_matmul import matmul_integer_to_float
+from gcops.onnx.converters.nn.attention import merge_heads, split_heads
 from gcops.onnx.registry import converter
 from gcops.ops.nn.attention import Attention
 from gcops.ops.nn.attention_operands import Operands
 from gcops.ops.nn.cache import UpdatedCache
+from gcops.ops.nn.masking import KeptBelow
 
 ROTARY_BASE = 10000
 LOWEST = float(np.finfo(FLOAT32).min)  # the score of a later key, where the scores are an output
+
+
+class SelfAttention(TypedDict, total=False):
+    qkv_hidden_sizes: tuple[int, ...]
+    unidirectional: bool
+    scale: float
+    mask_filter_value: float
+    do_rotary: bool
+    rotary_embedding_dim: int
+    past_present_share_buffer: bool
 
 
 @converter("com.microsoft.Attention", dtypes=FLOATS)
@@ -30,6 +43,42 @@ def attention(
     past_length: Array | None = None,
     *,
     num_heads: int,
+    **attributes: Unpack[SelfAttention],
+) -> Sequence[Array]:
+    projected = x @ weights if bias is None else x @ weights + bias
+    return _self_attention(
+        projected, num_heads, mask, past, attention_bias, past_length, **attributes
+    )
+
+
+@converter("com.microsoft.QAttention", dtypes=[INT8, UINT8])
+def quantized_attention(
+    x: Array,
+    weights: Array,
+    bias: Array,
+    x_scale: Array,
+    weight_scale: Array,
+    mask: Array | None = None,
+    x_zero_point: Array | None = None,
+    weight_zero_point: Array | None = None,
+    past: Array | None = None,
+    *,
+    num_heads: int,
+    **attributes: Unpack[SelfAttention],
+) -> Sequence[Array]:
+    quantization = x_scale, weight_scale, x_zero_point, weight_zero_point
+    projected = matmul_integer_to_float(x, weights, *quantization, bias)
+    return _self_attention(projected, num_heads, mask, past, None, None, **attributes)
+
+
+def _self_attention(
+    projected: Array,
+    num_heads: int,
+    mask: Array | None,
+    past: Array | None,
+    attention_bias: Array | None,
+    past_length: Array | None,
+    *,
     qkv_hidden_sizes: tuple[int, ...] = (),
     unidirectional: bool = False,
     scale: float = 0,
@@ -37,12 +86,10 @@ def attention(
     do_rotary: bool = False,
     rotary_embedding_dim: int = 0,
     past_present_share_buffer: bool = False,
-    outputs: int,
 ) -> Sequence[Array]:
-    projected = x @ weights if bias is None else x @ weights + bias
     q_size, k_size, v_size = qkv_hidden_sizes or (projected.shape[-1] // 3,) * 3
     if q_size + k_size + v_size != projected.shape[-1]:
-        raise ShapeError(f"needs weights for q, k and v side by side, got {weights.shape}")
+        raise ShapeError(f"needs weights for q, k and v side by side, got {projected.shape[-1]}")
     q, k, v = (
         split_heads(part, num_heads) for part in gc.split(projected, [q_size, q_size + k_size], -1)
     )
@@ -55,14 +102,11 @@ def attention(
     if do_rotary:
         cos, sin = _angles(start, q.shape[2], rotary_embedding_dim or q.shape[3])
         q, k = gc.rotary_embedding(q, cos, sin), gc.rotary_embedding(k, cos, sin)
-    present = []
+    present = gc.stack([k, v])
     if past is not None:
-        present = [_extended(past, gc.stack([k, v]), start)]
-        k, v = present[0][0], present[0][1]
-    elif outputs > 1:
-        present = [gc.stack([k, v])]
+        k, v = present = _extended(past, present, start)
     operands = _operands(q, k, v, mask, mask_filter_value, attention_bias, start, unidirectional)
-    return merge_heads(_operator(operands, scale).applied(operands)), *present
+    return merge_heads(_operator(operands, scale).applied(operands)), present
 
 
 @converter("com.microsoft.MultiHeadAttention", dtypes=FLOATS)
@@ -119,9 +163,12 @@ def rotary_embedding(
     num_heads: int = 0,
     rotary_embedding_dim: int = 0,
 ) -> Array:
-    if rotary_embedding_dim:
-        cos, sin = cos[:, : rotary_embedding_dim // 2], sin[:, : rotary_embedding_dim // 2]
     heads = x if x.ndim == 4 else split_heads(x, num_heads or x.shape[-1] // (2 * cos.shape[1]))
+    if (pairs := rotary_embedding_dim // 2) not in (0, cos.shape[1]):
+        # ONNX Runtime reads a wider table as if its rows were only so long.
+        cos, sin = (
+            gc.reshape(gc.reshape(t, -1)[: len(t) * pairs], (-1, pairs)) for t in (cos, sin)
+        )
     if positions.ndim < 2:  # the first one alone
         positions = gc.reshape(positions, (1, 1)) + gc.arange(heads.shape[2], dtype=positions.dtype)
     rotated = gc.rotary_embedding(heads, cos, sin, positions[:, None], interleaved)
@@ -185,6 +232,11 @@ def _operands(
     if lengths is not None and bias is not None:  # it covers only the valid keys
         k, v = k[:, :, : bias.shape[-1]], v[:, :, : bias.shape[-1]]
     offset = operand(start) if causal and length > 1 else None
+    if offset is not None and lengths is None and keys > start + length:
+        # ONNX Runtime lets the last query see every key.
+        ends = gc.pad(gc.arange(1, length, dtype=INT32) + start, [(0, 1)], value=keys)[:, None]
+        bias = gc.zeros((), FLOAT32) if bias is None else bias
+        return Operands(q, k, v, apply(KeptBelow(-np.inf), bias, gc.arange(keys), ends))
     return Operands(q, k, v, bias, offset, lengths)
 
 

@@ -8,7 +8,8 @@ from gcops.core.array import Array
 from gcops.core.backend import apply, apply_all
 from gcops.core.dtypes import FLOATS, INT32
 from gcops.core.errors import ModelError, ShapeError
-from gcops.onnx.converters.nn.heads import merge_heads, split_heads
+from gcops.onnx.converters.microsoft.caches import Quantization, evicted, shifted
+from gcops.onnx.converters.nn.attention import merge_heads, split_heads
 from gcops.onnx.registry import converter, number
 from gcops.ops.nn.attention import Attention
 from gcops.ops.nn.attention_operands import Operands
@@ -16,7 +17,7 @@ from gcops.ops.nn.cache import ExtendedCache
 from gcops.ops.nn.decode_step import DecodeStep
 from gcops.ops.nn.rotary import RotaryEmbedding
 
-SCORES, WEIGHTS = 1, 2  # what `qk_output` can ask for
+SCORES = 1  # as `qk_output`; 2 asks for their softmax
 
 
 @converter("com.microsoft.GroupQueryAttention", dtypes=FLOATS)
@@ -33,8 +34,8 @@ def group_query_attention(
     position_ids: Array | None = None,
     bias: Array | None = None,
     sinks: Array | None = None,
-    k_scale: None = None,
-    v_scale: None = None,
+    k_scale: Array | None = None,
+    v_scale: Array | None = None,
     q_norm_weight: Array | None = None,
     k_norm_weight: Array | None = None,
     query_lengths: Array | None = None,
@@ -52,10 +53,10 @@ def group_query_attention(
     q_norm_epsilon: float | None = None,
     k_norm_epsilon: float | None = None,
     qk_output: Literal[0, 1, 2] = 0,
-    sliding_window_cache: Literal[0] = 0,
-    k_quant_type: Literal["NONE"] = "NONE",
-    v_quant_type: Literal["NONE"] = "NONE",
-    kv_cache_bit_width: int = 0,
+    sliding_window_cache: bool = False,
+    k_quant_type: Literal["NONE", "PER_TENSOR", "PER_CHANNEL"] = "NONE",
+    v_quant_type: Literal["NONE", "PER_TENSOR", "PER_CHANNEL"] = "NONE",
+    kv_cache_bit_width: Literal[0, 4, 8] = 0,
     named_outputs: Collection[int],
 ) -> Sequence[Array | None]:
     q, k, v = _heads(query, key, value, num_heads, kv_num_heads)
@@ -63,57 +64,62 @@ def group_query_attention(
         q = gc.rms_norm(q, q_norm_weight, -1, q_norm_epsilon or qk_norm_epsilon)
     if k_norm_weight is not None:
         k = gc.rms_norm(k, k_norm_weight, -1, k_norm_epsilon or qk_norm_epsilon)
-    past_key, past_value = _past(past_key, k), _past(past_value, v)
     if sinks is None and smooth_softmax == 1:
         sinks = gc.zeros((), q.dtype)
-
-    # Only the caches' shape follows the total length. With room in them, no dispatch does.
-    (batch, _, length, _), total = q.shape, number(total_length)
-    cache = ExtendedCache(max(past_key.shape[2], total))
-    last_positions = gc.reshape(last_positions, (batch,))
-    is_step = length == k.shape[2] == 1 and query_lengths is None
-    if is_step:
-        starts = last_positions
-    else:  # A first prompt may be padded, and so have fewer tokens than rows.
-        starts = gc.maximum(
-            last_positions + 1 - (length if query_lengths is None else query_lengths), 0
-        )
-
-    rotary, angles = None, []
-    if do_rotary:
-        if cos is None or sin is None:
-            raise ModelError("do_rotary needs the tables of cosines and sines")
-        positions = _positions(starts, position_ids, length, total)
-        rotary = RotaryEmbedding(rotary_interleaved)
-        angles = [gc.take(table, positions[:, None], 0) for table in (cos, sin)]
-
     window = local_window_size if local_window_size > 0 else None
     op = Attention(scale or None, causal, window, softcap if softcap > 0 else None)
-    if is_step and causal and bias is None and 3 not in named_outputs:
+
+    (batch, _, length, _), total = q.shape, number(total_length)
+    starts = last_positions = gc.reshape(last_positions, (batch,))
+    lengths = last_positions + 1
+    is_step = length == k.shape[2] == 1 and query_lengths is None
+    if not is_step:  # A first prompt may be padded, and so have fewer tokens than rows.
+        starts = gc.maximum(lengths - (length if query_lengths is None else query_lengths), 0)
+    rotary = RotaryEmbedding(rotary_interleaved) if do_rotary else None
+    angles = _angles(cos, sin, _positions(starts, position_ids, length, total)) if do_rotary else []
+
+    is_plain = k_quant_type == v_quant_type == "NONE" and not sliding_window_cache
+    if is_step and is_plain and causal and bias is None and 3 not in named_outputs:
+        past_key, past_value = _past(past_key, k), _past(past_value, v)
+        # Only the caches' shape follows the total length. With room in them, no dispatch does.
+        step = DecodeStep(op, ExtendedCache(max(past_key.shape[2], total)), rotary)
         inputs = q, k, v, past_key, past_value, starts, *angles, *([] if sinks is None else [sinks])
-        result, keys, values = apply_all(DecodeStep(op, cache, rotary), *inputs)
+        result, keys, values = apply_all(step, *inputs)
         return merge_heads(result), keys, values
 
-    lengths = last_positions + 1
     if rotary is not None:
         q, k = (apply(rotary, x, *angles) if x.shape[2] else x for x in (q, k))
-    # With no new keys, the layer reads the caches that an earlier one has extended.
-    ends_of_past = starts if k.shape[2] else lengths
-    keys, values = (
-        apply(cache, past_key, k, ends_of_past),
-        apply(cache, past_value, v, ends_of_past),
-    )
+    key_form = Quantization.of(k_quant_type, k_scale, kv_cache_bit_width, kv_num_heads)
+    value_form = Quantization.of(v_quant_type, v_scale, kv_cache_bit_width, kv_num_heads)
+    k, v = key_form.stored(k), value_form.stored(v)
+    past_key, past_value = _past(past_key, k), _past(past_value, v)
+    capacity = past_key.shape[2]
     count = total if bias is None else min(total, bias.shape[-1])
-    bias = None if bias is None else bias[..., :count]
-    offset = starts if causal else None
-    x = Operands(q, keys[:, :, :count], values[:, :, :count], bias, offset, lengths, sinks)
-    result = merge_heads(op.applied(x))
-    if 3 not in named_outputs:
-        return result, keys, values
-    if not qk_output:
-        raise ModelError("its fourth output needs the attribute 'qk_output'")
-    scores = op.scores(x, unseen=0) if qk_output == SCORES else op.weights(x, op.scores(x))
-    return result, keys, values, gc.astype(scores, q.dtype)
+    if sliding_window_cache:  # The step sees all that was there before it, and then its own rows.
+        before, after = (evicted(x, capacity, window) for x in (starts, lengths))
+        starts, lengths, count = starts - before, lengths - before, capacity + length
+        bias = None if bias is None else shifted(bias, before, count, 3)
+
+    # With no new keys, the layer reads the caches that an earlier one has extended.
+    cache = ExtendedCache(count if sliding_window_cache else max(capacity, total))
+    keys = apply(cache, past_key, k, starts if k.shape[2] else lengths)
+    values = apply(cache, past_value, v, starts if k.shape[2] else lengths)
+    x = Operands(
+        q,
+        key_form.loaded(keys[:, :, :count], q.dtype),
+        value_form.loaded(values[:, :, :count], q.dtype),
+        None if bias is None else bias[..., :count],
+        starts if causal else None,
+        lengths,
+        sinks,
+    )
+    if sliding_window_cache:
+        keys, values = (shifted(rows, after - before, capacity, 2) for rows in (keys, values))
+    scores = None
+    if 3 in named_outputs and qk_output and not sliding_window_cache:
+        scores = op.scores(x, unseen=0) if qk_output == SCORES else op.weights(x, op.scores(x))
+        scores = gc.astype(scores, q.dtype)
+    return merge_heads(op.applied(x)), keys, values, scores
 
 
 def _heads(
@@ -143,3 +149,10 @@ def _positions(starts: Array, given: Array | None, length: int, total: int) -> A
     if length == total:
         return gc.reshape(given, (1, -1))[:, :1] + gc.arange(length, dtype=given.dtype)
     return given[:, :length]
+
+
+def _angles(cos: Array | None, sin: Array | None, positions: Array) -> list[Array]:
+    """Every layer asks for the same rows, so a program gathers them once."""
+    if cos is None or sin is None:
+        raise ModelError("do_rotary needs the tables of cosines and sines")
+    return [gc.take(table, positions[:, None], 0) for table in (cos, sin)]
