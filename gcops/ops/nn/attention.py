@@ -8,28 +8,20 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gcops.core.arguments import as_finite
-from gcops.core.array import Array, ArrayLike, operand, operand_of
+from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.capabilities import Capabilities
-from gcops.core.dtypes import INT32, NumpyArray, check_kind, common_dtype, compute_dtype
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import as_int, broadcast
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.creation import arange
-from gcops.ops.elementwise.cast import astype
-from gcops.ops.elementwise.compare import minimum
-from gcops.ops.elementwise.transcendental import tanh
-from gcops.ops.linalg.matmul import matmul, reference_matmul
-from gcops.ops.movement.concat import concat
-from gcops.ops.movement.reshape import reshape
-from gcops.ops.movement.views import broadcast_to, matrix_transpose
+from gcops.ops.linalg.matmul import reference_matmul
 from gcops.ops.nn import attention_kernels
+from gcops.ops.nn.attention_composed import ComposedAttention
 from gcops.ops.nn.attention_operands import Operands, Scoring, group_size, with_query_heads
-from gcops.ops.nn.masking import KeptBelow
-from gcops.ops.nn.softmax import softmax
 
 __all__ = ["Attention", "attention"]
 
@@ -130,7 +122,7 @@ class Attention(Composite):
         seen = keys < (np.inf if lengths is None else by_sample(lengths))
         if self.causal:
             seen = seen & (keys <= queries + (0 if offset is None else by_sample(offset)))
-        v = np.where(seen.any(-2)[..., None], v, 0)
+        v = np.where(np.expand_dims(seen.any(-2), -1), v, 0)
         if self.window is not None:
             seen = seen & (np.cumsum(seen[..., ::-1], -1)[..., ::-1] <= self.window)
         scores = np.where(seen, scores, -np.inf)
@@ -146,66 +138,10 @@ class Attention(Composite):
         if self.causal and x.offset is None and x.k.shape[-2] > queries:
             mask = x.mask[..., :queries] if x.mask is not None and x.mask.ndim else x.mask
             x = x._replace(k=x.k[..., :queries, :], v=x.v[..., :queries, :], mask=mask)
-        v, weights = x.v, self.weights(x, self.scores(x))
-        if x.offset is not None or x.lengths is not None:
-            # A weight of zero would not cancel a NaN in a row that no query sees.
-            rows = arange(v.shape[-2], dtype=INT32)[:, None]
-            v = apply(KeptBelow(0), v, rows, self._ends(x)[..., -1:, :]) if queries else v
-        return _grouped_matmul(
-            astype(weights, v.dtype), v, group_size(x.q.shape, x.k.shape, v.shape)
-        )
+        return self.in_stages(x).result()
 
-    def scores(self, x: Operands[Array], unseen: float = -math.inf) -> Array:
-        """What the softmax takes, in gcops functions."""
-        dtype, group = compute_dtype(x.q.dtype), group_size(x.q.shape, x.k.shape, x.v.shape)
-        scaled = astype(x.q, dtype) * self.scoring(x.q.shape[-1]).scale
-        scores = _grouped_matmul(scaled, matrix_transpose(astype(x.k, dtype)), group)
-        if self.softcap is not None:
-            scores = tanh(scores / self.softcap) * self.softcap
-        if x.mask is not None:
-            scores = scores + astype(x.mask, dtype)
-        if self.causal or x.lengths is not None:
-            keys, ends = arange(x.k.shape[-2], dtype=INT32), self._ends(x)
-            scores = apply(KeptBelow(unseen), scores, keys, ends)
-            if self.window is not None:
-                scores = apply(KeptBelow(unseen), scores, ends - (self.window + 1), keys)
-        return scores
-
-    def weights(self, x: Operands[Array], scores: Array) -> Array:
-        """The softmax of `scores`."""
-        if x.sinks is None:
-            weights = softmax(scores)
-        else:
-            sinks = reshape(astype(x.sinks, scores.dtype), (-1, 1, 1) if x.sinks.size > 1 else ())
-            rows = broadcast(self.name, scores.shape[:-1], sinks.shape[:-1])
-            columns = [
-                broadcast_to(scores, (*rows, scores.shape[-1])),
-                broadcast_to(sinks, (*rows, 1)),
-            ]
-            weights = softmax(concat(columns, -1))[..., :-1]
-        if x.offset is None and x.lengths is None:
-            return weights
-        return apply(KeptBelow(0), weights, operand_of(self.name, 0, weights.dtype), self._ends(x))
-
-    def _ends(self, x: Operands[Array]) -> Array:
-        """Where each query's keys end, as (..., L, 1). In floats, no offset can overflow."""
-        dtype, rank = compute_dtype(x.q.dtype), max(x.q.ndim, x.k.ndim, x.v.ndim)
-
-        def by_sample(bounds: Array) -> Array:
-            return reshape(astype(bounds, dtype), (bounds.size, *[1] * (rank - 1)))
-
-        if not self.causal:
-            assert x.lengths is not None
-            return by_sample(x.lengths)
-        ends = arange(1, x.q.shape[-2] + 1, dtype=dtype)[:, None]
-        if x.offset is not None:
-            ends = ends + by_sample(x.offset)
-        if x.lengths is not None:
-            ends = minimum(ends, by_sample(x.lengths))
-        if self.window is not None:  # it counts back from the last key that there is
-            keys = x.k.shape[-2]
-            ends = minimum(ends, arange(keys, keys + 1, dtype=dtype))
-        return ends
+    def in_stages(self, x: Operands[Array]) -> ComposedAttention:
+        return ComposedAttention(x, self.scoring(x.q.shape[-1]))
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         """That of `q`, so that merging the heads again afterwards is a view and no copy."""
@@ -221,15 +157,6 @@ class Attention(Composite):
     def lower_kernel(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         x = self._operands(inputs)
         attention_kernels.attend(plan, x, outputs[0], self.scoring(x.q.shape[-1]))
-
-
-def _grouped_matmul(a: Array, b: Array, group: int) -> Array:
-    """The heads of `a` that share one of `b` become one taller matrix."""
-    if group == 1:
-        return matmul(a, b)
-    *batch, heads, rows, columns = a.shape
-    product = matmul(reshape(a, (*batch, heads // group, group * rows, columns)), b)
-    return reshape(product, (*product.shape[:-3], heads, rows, b.shape[-1]))
 
 
 def attention(
@@ -257,6 +184,5 @@ def attention(
     `softcap` makes each score `softcap * tanh(score / softcap)` before the mask is added. `sinks`
     holds one more score for each head, which has no value.
     """
-    optional = (None if x is None else operand(x) for x in (mask, offset, lengths, sinks))
-    x = Operands(operand(q), operand(k), operand(v), *optional)
+    x = Operands(q, k, v, mask, offset, lengths, sinks).map(operand)
     return Attention(scale, causal, window, softcap).applied(x)

@@ -35,20 +35,19 @@ class Heads(NamedTuple):
 
 
 def has_kernel(device: Capabilities, x: Operands[TensorInfo], result: TensorInfo) -> bool:
-    dense = Operands(*(None if info is None else info.dense() for info in x))
+    dense = x.map(TensorInfo.dense)
     given = [info for info in (*dense, result) if info is not None]
     keys, key_size = x.k.shape[-2:]
     sizes = key_size, result.shape[-1]
     # A composed attention reads the whole cache, however little of it is valid.
-    is_bounded = x.offset is not None or x.lengths is not None
     return (
-        (device.tuning.flash_attention or (is_bounded and _has_few_queries(result)))
+        (device.tuning.flash_attention or (x.is_bounded and _has_few_queries(result)))
         and device.bindings >= BINDINGS
         and all(info.dtype != FLOAT64 and info.nbytes <= device.binding_bytes for info in given)
         and all(n % 4 == 0 and 0 < n <= tiles.MAX_HEAD_SIZE for n in sizes)
         and 0 < keys <= MAX_KEYS
         and (tiles.has_portable_tile(device, max(sizes)) or _has_few_queries(result))
-        and _heads(dense, result.dense()) is not None  # type: ignore[arg-type]
+        and _heads(dense, result.dense()) is not None
     )
 
 
@@ -75,8 +74,7 @@ def _heads(x: Operands[TensorInfo], result: TensorInfo) -> Heads | None:
 
 
 def _heads_of(x: Operands[View], result: View) -> Heads | None:
-    infos = Operands(*(None if view is None else view.info for view in x))
-    return _heads(infos, result.info)  # type: ignore[arg-type]
+    return _heads(x.map(lambda view: view.info), result.info)
 
 
 def is_usable(plan: Plan, matrices: View) -> bool:
@@ -91,7 +89,7 @@ def attend(plan: Plan, x: Operands[View], output: View, scoring: Scoring) -> Non
     result = output if is_usable(plan, output) else plan.empty(output.shape, output.dtype)
     if _heads_of(x, result) is None:
         # The batch axes of dense tensors do merge.
-        x = Operands(*(None if view is None else plan.contiguous(view) for view in x))  # type: ignore[assignment]
+        x = x.map(plan.contiguous)
         if not plan.is_contiguous(result):
             result = plan.empty(output.shape, output.dtype)
     launch = Launch(plan, x, result, scoring)

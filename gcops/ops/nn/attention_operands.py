@@ -1,11 +1,12 @@
 """The operands of attention, which its operator, its kernels and a decoder's step share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from gcops.core.shapes import Shape, broadcast
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Operands(NamedTuple, Generic[T]):
@@ -18,6 +19,15 @@ class Operands(NamedTuple, Generic[T]):
     offset: T | None = None
     lengths: T | None = None
     sinks: T | None = None
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether only the device knows which keys are seen."""
+        return self.offset is not None or self.lengths is not None
+
+    def map(self, function: Callable[[T], U]) -> "Operands[U]":
+        optional = (None if x is None else function(x) for x in self[3:])
+        return Operands(function(self.q), function(self.k), function(self.v), *optional)
 
 
 class Scoring(NamedTuple):

@@ -61,7 +61,7 @@ def test_any_offset_and_length_is_safe(tuning, queries, pretend, rng):
 
 @pytest.mark.extended
 @pytest.mark.parametrize(
-    ("device", "queries", "size"),
+    ("limits", "queries", "size"),
     [
         ({}, 1, 256),
         ({}, 20, 256),
@@ -72,8 +72,8 @@ def test_any_offset_and_length_is_safe(tuning, queries, pretend, rng):
     ],
     ids=str,
 )
-def test_heads_and_devices(device, queries, size, pretend, rng):
-    pretend(tuning=GPU, compute_units=16, **device)
+def test_heads_and_devices(limits, queries, size, pretend, rng):
+    pretend(tuning=GPU, compute_units=16, **limits)
     check(rng, (2, 5, queries, size), 1, 200, np.float16, lengths=[190, 33])
 
 
@@ -96,9 +96,9 @@ def test_any_options(data, on_gpu, pretend):
         "sinks": values(rng, one_of(heads, ()), np.float32),
     }
     causal = {"offset": rng.integers(-2, keys, 2), "window": one_of(9, 1)}
-    options = data.draw(st.fixed_dictionaries({}, optional=optional))
+    options = {name: x for name, x in optional.items() if one_of(True, False)}
     if one_of(True, False):
-        options |= data.draw(st.fixed_dictionaries({"causal": st.just(True)}, optional=causal))
+        options |= {"causal": True} | {name: x for name, x in causal.items() if one_of(True, False)}
     shape = 2, heads, queries, one_of(8, 20, 6)
     check(rng, shape, kv_heads, keys, value_size=one_of(None, 36), **options)
 

@@ -102,11 +102,13 @@ def _self_attention(
     if do_rotary:
         cos, sin = _angles(start, q.shape[2], rotary_embedding_dim or q.shape[3])
         q, k = gc.rotary_embedding(q, cos, sin), gc.rotary_embedding(k, cos, sin)
-    present = gc.stack([k, v])
-    if past is not None:
-        k, v = present = _extended(past, present, start)
+    if past is None:
+        present = [gc.stack([k, v])] if k_size == v_size else []
+    else:
+        present = [_extended(past, gc.stack([k, v]), start)]
+        k, v = present[0]
     operands = _operands(q, k, v, mask, mask_filter_value, attention_bias, start, unidirectional)
-    return merge_heads(_operator(operands, scale).applied(operands)), present
+    return merge_heads(_operator(operands, scale).applied(operands)), *present
 
 
 @converter("com.microsoft.MultiHeadAttention", dtypes=FLOATS)
@@ -148,8 +150,10 @@ def multi_head_attention(
         k, v = (_from_beams(x, beams, start) for x in present)
     operands = _operands(q, k, v, mask, mask_filter_value, attention_bias, start, unidirectional)
     op = _operator(operands, scale)
-    scores = [gc.astype(op.scores(operands, LOWEST), q.dtype)] if 3 in named_outputs else []
-    return merge_heads(op.applied(operands)), *present, *scores
+    results = merge_heads(op.applied(operands)), *present
+    if 3 not in named_outputs:
+        return results
+    return *results, gc.astype(op.in_stages(operands).scores(LOWEST), q.dtype)
 
 
 @converter("com.microsoft.RotaryEmbedding", dtypes=FLOATS, ignores=["scale", "is_packed_batching"])

@@ -117,8 +117,8 @@ def group_query_attention(
         keys, values = (shifted(rows, after - before, capacity, 2) for rows in (keys, values))
     scores = None
     if 3 in named_outputs and qk_output and not sliding_window_cache:
-        scores = op.scores(x, unseen=0) if qk_output == SCORES else op.weights(x, op.scores(x))
-        scores = gc.astype(scores, q.dtype)
+        stages = op.in_stages(x)
+        scores = gc.astype(stages.scores(0) if qk_output == SCORES else stages.weights(), q.dtype)
     return merge_heads(op.applied(x)), keys, values, scores
 
 

@@ -123,5 +123,5 @@ def _distances(queries: int, keys: int, offset: Array | None) -> Array:
 def _scores(op: Attention, x: Operands[Array], stage: int) -> Array:
     if stage in (PRODUCTS, CAPPED):
         op = replace(op, causal=False, softcap=op.softcap if stage == CAPPED else None)
-        return op.scores(Operands(*x[:3]))
-    return op.scores(x) if stage == SCORES else op.weights(x, op.scores(x))
+        return op.in_stages(Operands(*x[:3])).scores()
+    return op.in_stages(x).scores() if stage == SCORES else op.in_stages(x).weights()
