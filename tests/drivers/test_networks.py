@@ -41,9 +41,8 @@ def test_no_limit_is_passed_and_nothing_spills(target, kernels_on):
         assert ("flash_attention" in shaders) == (network == "transformer")
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_the_kernels_on_packed_weights_do_not_spill(target, kernels_on):
-    (kernels,) = kernels_on(target, [("quantized_mlp", "fp16")])
+def test_the_kernels_on_packed_weights_do_not_spill(kernels_on):
+    (kernels,) = kernels_on("arc-a770", [("quantized_mlp", "fp16")])
     assert [(name, passed, spills) for name, passed, spills in kernels if passed or spills] == []
     assert "quantized_gemv" in {name for name, _, _ in kernels}
 

@@ -30,7 +30,10 @@ def dispatches(steps, program, *arguments):
     return [x for x in steps(program, *arguments) if x not in ("barrier", "submit", "upload")]
 
 
-@pytest.mark.parametrize(("rows", "width", "zero_points"), [(1, 64, None), (5, 70, "packed")])
+@pytest.mark.parametrize(
+    ("rows", "width", "zero_points"),
+    [(1, 64, None), pytest.param(5, 70, "packed", marks=pytest.mark.extended)],
+)
 def test_a_gated_mlp_is_two_dispatches(rows, width, zero_points, steps, rng):
     layer = gated_mlp(rng, FLOAT32, width, zero_points)
     x = gc.asarray(values(rng, (1, rows, width), FLOAT32))
@@ -39,7 +42,7 @@ def test_a_gated_mlp_is_two_dispatches(rows, width, zero_points, steps, rng):
     assert dispatches(steps, program, x) == ["quantized_matmul"] * 2
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 @pytest.mark.parametrize("without", ["", "subgroups narrow_storage"])
 def test_on_a_gpu(without, pretend, rng):
     pretend(without, tuning=GPU)
@@ -47,6 +50,7 @@ def test_on_a_gpu(without, pretend, rng):
     assert_same(gc.compile(layer)(x), layer(x), CLOSE)
 
 
+@pytest.mark.extended
 def test_float16_rounds_as_it_does_eagerly(steps, rng):
     layer, x = gated_mlp(rng, FLOAT16), gc.asarray(values(rng, (1, 64), FLOAT16))
     program = gc.compile(layer, x)
@@ -54,6 +58,7 @@ def test_float16_rounds_as_it_does_eagerly(steps, rng):
     assert dispatches(steps, program, x) == ["rms_norm", *["quantized_matmul"] * 2]
 
 
+@pytest.mark.extended
 def test_half_precision_keeps_the_fusions(steps, rng):
     layer, x = gated_mlp(rng, FLOAT32), gc.asarray(values(rng, (1, 64), FLOAT32))
     program = gc.compile(layer, x, precision="fp16")
@@ -74,6 +79,7 @@ def test_what_is_needed_elsewhere_is_still_made(rng):
         assert_same(got, want, CLOSE)
 
 
+@pytest.mark.extended
 def test_weights_past_one_binding_are_not_fused(pretend, rng):
     layer, x = gated_mlp(rng, FLOAT32, 256), values(rng, (1, 256), FLOAT32)
     want = layer(x)

@@ -71,6 +71,7 @@ def test_matmul(form, parse, run, rng):
     assert run(model, {"x": values(rng, (2, K), FLOAT32)})["dispatches"] == ["quantized_matmul"]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("c", ["", ", c"])
 def test_gemm(c, parse, run, rng):
     node, weights = quantized(rng, (N, K), INT4, 1, 32, True)
@@ -80,6 +81,7 @@ def test_gemm(c, parse, run, rng):
     assert run(model, {"x": values(rng, (K, 1), FLOAT32)})["dispatches"] == ["quantized_matmul"]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("form", [(INT4, 1, 32, True), (np.int8, 0, 32, False)])
 def test_gather(form, parse, run, rng):
     node, weights = quantized(rng, (N, K), *form)
@@ -93,6 +95,7 @@ def used_bytes(device):
     return device.memory().used_bytes
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(("dtype", "bits"), [(INT4, 4), (np.int8, 8)])
 def test_a_tied_table_is_on_the_device_once_and_packed(dtype, bits, parse, run, device, rng):
     node, weights = quantized(rng, (4096, 256), dtype, 1, 32, False)

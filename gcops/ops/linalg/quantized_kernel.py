@@ -25,9 +25,7 @@ from gcops.ops.linalg.gemm_kernel import (
 MAX_CHUNK, MAX_CHUNK_BITS = 32, 128  # what a thread takes of one column at a time
 MAX_GEMV_THREADS = 256
 MAX_GEMV_PARTS = 64  # of each sum, which pass through shared memory
-COLUMN_REGISTERS = (
-    12  # that a column takes in a thread of the GEMV: a chunk, its addresses and sums
-)
+COLUMN_REGISTERS = 20  # of a GEMV thread's budget, for each column; with fewer, Intel's spills
 PANEL_BYTES = 64 << 20  # of weights that are unpacked at once
 
 

@@ -51,6 +51,7 @@ def test_matmul_n_bits(dtype, bits, block_size, k, zero_points, with_weights, as
     )
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(("zero_points", "even"), [(None, True), (None, False), ("float", False)])
 def test_matmul_n_bits_with_reordered_groups(zero_points, even, with_weights, assert_agrees, rng):
     weights, *flat = packed_weights(rng, 11, 96, FLOAT32, 4, 32, zero_points)
@@ -99,6 +100,7 @@ def test_matmul_bnb4(quant_type, k, block_size, bnb4, assert_agrees, rng):
     assert_agrees(*bnb4(values(rng, (3, k), FLOAT32), k, block_size, quant_type=quant_type))
 
 
+@pytest.mark.extended
 def test_matmul_bnb4_without_the_transpose(bnb4, peer):
     """ONNX Runtime 1.32 leaves most of this result unwritten, so it gives only the matrix."""
     model, feeds = bnb4(np.eye(64, dtype=FLOAT32), 64, 32, quant_type=0)
@@ -115,6 +117,7 @@ def levels(rng, shape, dtype):
 INDICES = np.int64([[0, 4, -1], [17, -35, 40]])  # the last is out of range
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("dtype", "gather_axis", "quantize_axis", "has_zero_points"),
     [(INT4, 0, 2, True), (UINT4, 0, 0, False), (INT4, 1, 0, False), (UINT4, -1, -1, True)],

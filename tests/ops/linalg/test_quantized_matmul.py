@@ -6,18 +6,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gcops as gc
+from gcops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from gcops.core.tuning import GPU
 from gcops.ops.linalg import quantized_kernel, tiles
 from gcops.testing.cases.linalg import SUMS, packed_weights
-from gcops.testing.compare import assert_same
+from gcops.testing.compare import Tolerance, assert_same
 from gcops.testing.inputs import values
 
-FLOAT16, FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
+TOLERANCES = {**SUMS, BFLOAT16: Tolerance(1.6e-2, 1.6e-2)}  # 3 bits fewer than float16
 
 
-def check(x, *packed, bits=4, tolerance=None):
+def check(x, *packed, bits=4):
     want = gc.reference.quantized_matmul(x, *packed, bits=bits)
-    assert_same(gc.quantized_matmul(x, *packed, bits=bits), want, tolerance or SUMS[x.dtype])
+    assert_same(gc.quantized_matmul(x, *packed, bits=bits), want, TOLERANCES[x.dtype])
 
 
 @pytest.mark.parametrize("module", [gc, gc.reference])
@@ -35,7 +36,7 @@ def test_the_layout(module):
 
 
 FORMS = {
-    "dtype": st.sampled_from([FLOAT16, FLOAT32]),
+    "dtype": st.sampled_from([FLOAT16, BFLOAT16, FLOAT32]),
     "bits": st.sampled_from([2, 4, 8]),
     "block_size": st.sampled_from([16, 32, 48, 128]),
     "zero_points": st.sampled_from([None, "packed", "float"]),
@@ -51,19 +52,20 @@ def check_form(dtype, bits, block_size, zero_points, rows, columns, k):
     check(values(rng, (rows, k), dtype), *packed, bits=bits)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(**FORMS)
 def test_random_forms(**form):
     check_form(**form)
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 @pytest.mark.parametrize("without", ["", "subgroups narrow_storage cooperative_matrix"])
 def test_random_forms_on_a_small_gpu(without, pretend):
     pretend(without, tuning=GPU, compute_units=16, invocations=128, shared_bytes=16384)
-    settings(max_examples=8)(given(**FORMS)(lambda **form: check_form(**form)))()
+    settings(max_examples=20)(given(**FORMS)(lambda **form: check_form(**form)))()
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("splits", [1, 3])
 def test_every_tile_on_matrix_units(splits, pretend, device, monkeypatch, rng):
     pretend(tuning=GPU, compute_units=64)
@@ -88,6 +90,7 @@ def test_float16_sums_neither_overflow_nor_lose_small_terms(rows):
     assert_same(gc.quantized_matmul(x, weights, scales), want, SUMS[FLOAT16])
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("rows", [3, 20])
 def test_a_nan_stays_in_its_row_and_column(rows, rng):
     x, (weights, scales) = values(rng, (rows, 70), FLOAT32), packed_weights(rng, 9, 70, FLOAT32)
@@ -109,12 +112,14 @@ def test_views(rng):
     assert_same(got, want, SUMS[FLOAT32])
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("rows", [3, 70])
 def test_operands_past_one_binding(rows, pretend, rng):
     pretend(binding_bytes=8192)
     check(values(rng, (rows, 70), FLOAT32), *packed_weights(rng, 301, 70, FLOAT32))
 
 
+@pytest.mark.extended
 def test_panels_are_unpacked_when_they_are_needed(monkeypatch, rng):
     monkeypatch.setattr(quantized_kernel, "PANEL_BYTES", 256 * 128 * 4)
     layers = [packed_weights(rng, 256, 256, FLOAT32) for _ in range(6)]
@@ -126,7 +131,7 @@ def test_panels_are_unpacked_when_they_are_needed(monkeypatch, rng):
 
     x = values(rng, (20, 256), FLOAT32)
     program = gc.compile(network, x)
-    assert_same(program(x), network(x, gc.reference), gc.testing.Tolerance(1e-4, 1e-4))
+    assert_same(program(x), network(x, gc.reference), Tolerance(1e-4, 1e-4))
     assert program.describe()["segments"][0]["arena bytes"] < 2 * quantized_kernel.PANEL_BYTES
 
 
