@@ -12,15 +12,14 @@ from gcops.core.errors import ArgumentError, GcopsError
 from gcops.graph.collector import collector_paused
 from gcops.graph.program import CompiledFunction
 from gcops.graph.trace_cache import Parameter
-from gcops.onnx import weights
 from gcops.onnx.files import Model
 from gcops.onnx.interpreter import Graph
 from gcops.onnx.loader import load
 from gcops.onnx.metadata import ModelMetadata, NodeArg
 from gcops.onnx.targets import Places, add_targets, write_targets
+from gcops.onnx.weights import Initializers
 from gcops.runtime.device import Device
 from gcops.runtime.tensor import Tensor
-from gcops.runtime.weights import WeightStore
 
 MAX_PROGRAMS = 16  # one for each choice of feeds and outputs
 
@@ -31,12 +30,12 @@ class ModelRunner:
     def __init__(self, model: Model, device: Device, precision: str) -> None:
         self.device, self.precision = device, precision
         self._without_weights = model._replace(weights={})
-        proto, store = onnx.ModelProto.FromString(model.structure), WeightStore(device)
+        proto = onnx.ModelProto.FromString(model.structure)
         try:
-            constants = weights.unfilled_constants(model.weights, store)
+            initializers = Initializers(model.weights, device)
             with collector_paused():
-                self.graph = load(proto, constants, device.capabilities)
-            weights.fill(constants, model.weights, store, precision)
+                self.graph = load(proto, initializers.constants, device.capabilities)
+            initializers.fill(precision)
         except GcopsError as error:
             raise type(error)(f"{model.name}: {error}") from None
         self.inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}

@@ -4,41 +4,43 @@ from collections.abc import Mapping
 
 from gcops.core.array import HostArray
 from gcops.core.constant import SMALL_BYTES, Constant
-from gcops.core.dtypes import FLOAT32, NIBBLES, NumpyArray
-from gcops.core.tensor_info import dense_info
+from gcops.core.dtypes import FLOAT32, NIBBLES, UINT8, NumpyArray
+from gcops.core.nibbles import pack_nibbles, packed_bytes, unpack_nibbles
+from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.onnx.tensor_data import UnreadTensor
+from gcops.runtime.device import Device
 from gcops.runtime.transfers import Reader, reader_of
 from gcops.runtime.weights import Weight, WeightStore
 
-Initializers = Mapping[str, NumpyArray | UnreadTensor]
 
+class Initializers:
+    """The large `constants` have no values until `fill`, so a refusal need not wait for those."""
 
-def unfilled_constants(initializers: Initializers, store: WeightStore) -> dict[str, Constant]:
-    """The large ones have no values until `fill`, so that a refusal need not wait for those."""
+    def __init__(self, sources: Mapping[str, NumpyArray | UnreadTensor], device: Device) -> None:
+        self._store = WeightStore(device)
+        self._readers: dict[Weight, Reader] = {}
+        self.constants = {name: self._constant(x) for name, x in sources.items()}
 
-    def constant(x: NumpyArray | UnreadTensor) -> Constant:
-        if isinstance(x, UnreadTensor):
-            return Weight(store, dense_info(x.shape, x.dtype))
-        return Constant(x) if x.nbytes <= SMALL_BYTES else Weight(store, HostArray(x).info)
+    def fill(self, precision: str) -> None:
+        narrowed = {x for x in self._readers if precision == "fp16" and x.dtype == FLOAT32}
+        self._store.fill(self._readers, spilled=narrowed)
 
-    return {name: constant(x) for name, x in initializers.items()}
+    def _constant(self, source: NumpyArray | UnreadTensor) -> Constant:
+        if not isinstance(source, UnreadTensor):
+            if source.nbytes <= SMALL_BYTES:
+                return Constant(source)
+            source = HostArray(source).values
+        shape, dtype = source.shape, source.dtype
+        info = dense_info(shape, dtype)
+        if dtype not in NIBBLES:
+            return self._weight(info, source)
+        source = source if isinstance(source, UnreadTensor) else pack_nibbles(source)
+        packed = self._weight(dense_info((packed_bytes(shape),), UINT8), source)
+        return packed.derive("unpacked", info, lambda: unpack_nibbles(packed.values, shape, dtype))
 
-
-def fill(
-    constants: Mapping[str, Constant],
-    initializers: Initializers,
-    store: WeightStore,
-    precision: str,
-) -> None:
-    readers: dict[Weight, Reader] = {}
-    for name, x in initializers.items():
-        if not isinstance(weight := constants[name], Weight):
-            continue
-        is_narrowed = precision == "fp16" and weight.dtype == FLOAT32
-        if is_narrowed or weight.dtype in NIBBLES:  # plans will bind a smaller copy
-            weight.spill(x.read() if isinstance(x, UnreadTensor) else HostArray(x).values)
-        elif isinstance(x, UnreadTensor):
-            readers[weight] = x.read_into
-        else:
-            readers[weight] = reader_of(HostArray(x).values)
-    store.fill(readers)
+    def _weight(self, info: TensorInfo, source: NumpyArray | UnreadTensor) -> Weight:
+        weight = Weight(self._store, info)
+        self._readers[weight] = (
+            source.read_into if isinstance(source, UnreadTensor) else reader_of(source)
+        )
+        return weight

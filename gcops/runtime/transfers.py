@@ -1,6 +1,6 @@
 """Bytes to and from the device, through pooled staging memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import TypeAlias
@@ -16,6 +16,9 @@ from gcops.runtime.device import Device
 CHUNK_BYTES = 8 << 20
 DOWNLOAD_CHUNK_BYTES = 64 << 20  # each costs a wait
 COPYING_THREADS = 4
+THREADED_BYTES = 2 << 20  # of a transpose; a smaller one is done before threads have started
+CACHE_LINE_BYTES = 64
+STRIP = 16  # columns of a transpose that are copied at a time
 UNFLUSHED_BYTES = 64 << 10  # smaller uploads go in the submit that uses them
 
 # Fills an array of bytes with those of its source from an offset on.
@@ -60,9 +63,28 @@ def reader_of(array: NumpyArray) -> Reader:
     """Reads the bytes of `array` in row-major order."""
     if not array.flags.c_contiguous:
         with host_memory("upload"):
-            array = np.ascontiguousarray(array)
+            array = _row_major(array)
     data = array.reshape(-1).view(np.uint8)
     return lambda start, target: np.copyto(target, data[start : start + target.size])
+
+
+def _row_major(array: NumpyArray) -> NumpyArray:
+    """NumPy misses the cache at each element of a transpose. Strips are much faster."""
+    if array.nbytes <= UNFLUSHED_BYTES or abs(array.strides[-1]) < CACHE_LINE_BYTES:
+        return np.ascontiguousarray(array)
+    result = np.empty(array.shape, array.dtype)
+
+    def copy_strips(starts: Iterable[int]) -> None:
+        for start in starts:
+            result[..., start : start + STRIP] = array[..., start : start + STRIP]
+
+    starts = range(0, array.shape[-1], STRIP)
+    if array.nbytes <= THREADED_BYTES:
+        copy_strips(starts)
+    else:
+        with ThreadPoolExecutor(COPYING_THREADS) as pool:
+            list(pool.map(copy_strips, np.array_split(starts, COPYING_THREADS)))
+    return result
 
 
 def stream(device: Device, nbytes: int, read: Reader) -> vulkan.Buffer:

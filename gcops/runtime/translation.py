@@ -1,8 +1,9 @@
 """Translates a schedule into native commands, with holes for what differs between shapes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 from gcops_native import vulkan
@@ -48,7 +49,11 @@ class Translation:
         self._loops: list[Any] = []
         self._iteration_patches: dict[int, int] = {}
         self._uploaded_bytes = 0
-        _build_pipelines(device, steps)
+        with _building_pipelines(device, steps):
+            for step in dispatches(steps):
+                for bound in step.ranges:
+                    if bound and bound.buffer.constant is not None:
+                        bound.buffer.constant.uploaded(device, self._upload)
         self._add(steps)
         if self._uploaded_bytes > CHUNK_BYTES:
             device._queue.release_memory()  # staging buffers, and weights that have made room
@@ -155,11 +160,16 @@ class Translation:
         return vulkan.Operand(buffer, 0, buffer.nbytes, vulkan.Access.UNTRACKED)
 
 
-def _build_pipelines(device: Device, steps: Sequence[Step]) -> None:
+@contextmanager
+def _building_pipelines(device: Device, steps: Sequence[Step]) -> Iterator[None]:
     """A model needs dozens, at some 100 ms each on a first run, so they build on all cores."""
     launched = [step for step in dispatches(steps) if 0 not in step.groups]
-    if len(launched) >= MIN_DISPATCHES_FOR_THREADS and not (device.validate or device.sanitize):
-        plain = (x for x in launched if not prints(x.shader.module))
-        keys = {(x.shader, x.specialization, x.subgroup_size) for x in plain}
-        with host_memory("building pipelines"), ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(lambda key: device._pipelines.get(*key), keys))
+    if len(launched) < MIN_DISPATCHES_FOR_THREADS or device.validate or device.sanitize:
+        yield
+        return
+    plain = (x for x in launched if not prints(x.shader.module))
+    keys = {(x.shader, x.specialization, x.subgroup_size) for x in plain}
+    with host_memory("building pipelines"), ThreadPoolExecutor(os.cpu_count()) as pool:
+        pipelines = pool.map(lambda key: device._pipelines.get(*key), keys)
+        yield
+        list(pipelines)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, TypeAlias
 
@@ -17,13 +17,15 @@ import numpy as np
 from gcops_native import vulkan
 
 from gcops.core.constant import SMALL_BYTES, Constant, interned, strided
-from gcops.core.dtypes import NIBBLES, NumpyArray
+from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
-from gcops.core.nibbles import pack_nibbles, unpack_nibbles
-from gcops.core.shapes import merge_axes
+from gcops.core.shapes import merge_axes, round_up
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.runtime.device import Device
-from gcops.runtime.transfers import COPYING_THREADS, Reader, download_constant, stream
+from gcops.runtime.transfers import COPYING_THREADS, Reader, download_constant, reader_of, stream
+
+SPILL_CHUNK_BYTES = 1 << 20
+ALIGNMENT = 64  # of an array in the file
 
 Upload: TypeAlias = Callable[[NumpyArray], vulkan.Buffer]
 
@@ -34,37 +36,50 @@ class WeightStore:
     def __init__(self, device: Device) -> None:
         self.device, self.lock = device, threading.RLock()
         self._file: IO[bytes] | None = None
+        self._end = 0
 
-    def fill(self, readers: Mapping[Weight, Reader]) -> None:
-        """Streams each weight to the device. A file is read faster by several threads."""
-        if not readers:
-            return
-        with host_memory("reading weights"), ThreadPoolExecutor(COPYING_THREADS) as pool:
-            list(pool.map(Weight.fill, readers, readers.values()))
-        self.device._queue.release_memory()  # the staging buffers
+    def fill(self, readers: Mapping[Weight, Reader], spilled: Collection[Weight] = ()) -> None:
+        """Streams each weight to the device, or if no plan is likely to bind it, to the file."""
 
-    def spill(self, values: NumpyArray) -> Callable[[], NumpyArray]:
-        """Writes `values` to a temporary file with no name, and returns what reads them again."""
-        dtype, shape = values.dtype, values.shape
-        if dtype in NIBBLES:
-            packed = self.spill(pack_nibbles(values))
-            return lambda: unpack_nibbles(packed(), shape, dtype)
+        def fill(weight: Weight) -> None:
+            (weight.spill if weight in spilled else weight.fill)(readers[weight])
+
+        if readers:
+            # Several threads read a file faster than one.
+            with host_memory("reading weights"), ThreadPoolExecutor(COPYING_THREADS) as pool:
+                list(pool.map(fill, readers))
+            self.device._queue.release_memory()  # the staging buffers
+
+    def spill(self, info: TensorInfo, read: Reader) -> Callable[[], NumpyArray]:
+        """Copies an array to a temporary file with no name, and returns what reads it again."""
         try:
-            with self.lock:
-                if self._file is None:
-                    self._file = tempfile.TemporaryFile(prefix="gcops-")  # noqa: SIM115
-                    weakref.finalize(self, self._file.close)
-                file, start = self._file, self._file.seek(0, 2)
-                file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
-                file.flush()
+            file, start = self._append(info.nbytes, read)
         except OSError:  # the disk is full or read-only, and the model can run without it
-            return lambda: values
+            data = np.empty(info.nbytes, np.uint8)
+            read(0, data)
+            return lambda: data.view(info.dtype).reshape(info.shape)
 
         def mapped() -> NumpyArray:
             with self.lock:
-                return np.asarray(np.memmap(file, dtype, "r", start, shape))
+                return np.asarray(np.memmap(file, info.dtype, "r", start, info.shape))
 
         return mapped
+
+    def _append(self, nbytes: int, read: Reader) -> tuple[IO[bytes], int]:
+        with self.lock:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(prefix="gcops-")  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            file, start = self._file, self._end
+            self._end += round_up(nbytes, ALIGNMENT)
+        chunk = np.empty(min(nbytes, SPILL_CHUNK_BYTES), np.uint8)
+        for done in range(0, nbytes, chunk.size):
+            read(done, part := chunk[: nbytes - done])
+            with self.lock:
+                file.seek(start + done)
+                file.write(part.data)
+                file.flush()
+        return file, start
 
 
 class _OnDevice(Constant):
@@ -129,9 +144,8 @@ class Weight(_OnDevice):
     def fill(self, reader: Reader) -> None:
         self._buffers[_merged(self.info)] = stream(self._store.device, self.nbytes, reader)
 
-    def spill(self, values: NumpyArray) -> None:
-        """Gives it its values, which are not to take room on the device before a plan binds it."""
-        self._compute = self._store.spill(values)
+    def spill(self, reader: Reader) -> None:
+        self._compute = self._store.spill(self.info, reader)
 
     @property
     def stored_bytes(self) -> int:
@@ -170,7 +184,7 @@ class Weight(_OnDevice):
 
     def _vacate(self) -> None:
         if self._buffers and not self._is_bound:
-            self.spill(self._read())
+            self.spill(reader_of(self._read()))
             self._buffers.clear()
         self._vacate_sources()
 

@@ -52,20 +52,26 @@ def reading(file: str) -> Iterator[None]:
 
 
 def instructions(spirv: bytes) -> Iterator[Instruction]:
-    words = struct.unpack_from(f"<{len(spirv) // 4}I", spirv)
+    return map(Instruction._make, _decoded(spirv))
+
+
+def _decoded(spirv: bytes) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Each opcode and its operands. Most callers stop early, so nothing is unpacked ahead."""
     if not spirv:
         raise ShaderError("empty, where SPIR-V was expected")
-    if words[:1] != (MAGIC,):
+    if spirv[:4] != struct.pack("<I", MAGIC):
         raise ShaderError("not SPIR-V: it lacks the magic number")
-    if len(spirv) % 4 or len(words) < HEADER_WORDS:
+    if len(spirv) % 4 or len(spirv) < 4 * HEADER_WORDS:
         raise ShaderError("damaged SPIR-V: it is cut short")
-    position = HEADER_WORDS
-    while position < len(words):
-        count, op = divmod(words[position], 1 << 16)
-        if count == 0 or position + count > len(words):
+    words = memoryview(spirv).cast("I")
+    position, end = HEADER_WORDS, len(words)
+    while position < end:
+        first = words[position]
+        following = position + (first >> 16)
+        if not position < following <= end:
             raise ShaderError(f"damaged SPIR-V: the instruction at word {position} is cut short")
-        yield Instruction(op, words[position + 1 : position + count])
-        position += count
+        yield first & 0xFFFF, tuple(words[position + 1 : following])
+        position = following
 
 
 def encoded(code: Iterable[Instruction]) -> bytes:
@@ -132,16 +138,18 @@ class Module:
         self.decorations: dict[Target, dict[int, int]] = defaultdict(dict)
         self.definitions: dict[int, Definition] = {}
         self.others: dict[int, list[tuple[int, ...]]] = defaultdict(list)
-        for op, words in instructions(spirv):
-            if op == Op.FUNCTION:
+        names, name, function = self.names.words, Op.NAME, Op.FUNCTION
+        for op, words in _decoded(spirv):
+            if op == name:  # over half of what comes before the code
+                names[words[0]] = words[1:]
+            elif op == function:
                 return
-            self._read(op, words)
+            else:
+                self._read(op, words)
         raise ShaderError("damaged SPIR-V: it has no function")
 
     def _read(self, op: int, words: tuple[int, ...]) -> None:
-        if op == Op.NAME:
-            self.names.words[words[0]] = words[1:]
-        elif op == Op.MEMBER_NAME:
+        if op == Op.MEMBER_NAME:
             self.names.words[words[0], words[1]] = words[2:]
         elif op == Op.DECORATE:
             self.decorations[words[0]][words[1]] = words[-1]

@@ -1,5 +1,6 @@
 """Compiled shaders, and the ones that come with gcops."""
 
+import glob
 import re
 import struct
 from collections.abc import Mapping
@@ -56,10 +57,10 @@ class Shader:
 @cache
 def built_variants(name: str) -> dict[str, set[str]] | None:
     """The values of each macro that varies in shaders/`name`.comp. None if it was not built."""
-    files = list((INSTALLED / "spirv").glob(f"{name}.*"))
+    files = glob.glob(f"{name}.*", root_dir=INSTALLED / "spirv")  # noqa: PTH207 (pathlib is slower)
     values: dict[str, set[str]] = {}
     for file in files:
-        for macro, value in re.findall(r"(\w+)=(\w+)", file.name):
+        for macro, value in re.findall(r"(\w+)=(\w+)", file):
             values.setdefault(macro, set()).add(value)
     return values if files else None
 

@@ -6,6 +6,7 @@ import pickle
 import tempfile
 import tracemalloc
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -122,6 +123,16 @@ def test_a_weight_comes_back_for_a_program_that_needs_it_as_it_was(parse):
     session = InferenceSession(parse(text, w=W))
     assert_array_equal(session.run(["y"], {"x": X})[0], X @ -W)
     assert_array_equal(session.run(["z"], {"x": X})[0], X @ W)
+
+
+def test_4_bit_weights_are_packed_from_the_start(parse, device):
+    levels = np.tile(W, 2).astype(ml_dtypes.int4)
+    text = "m (float[?, 512] x) => (y) { w = DequantizeLinear(levels, one)\n y = MatMul(x, w) }"
+    model, before = parse(text, levels=levels, one=np.array(1, np.float32)), used_bytes(device)
+    session = InferenceSession(model)
+    copy = pickle.loads(pickle.dumps(session))
+    assert used_bytes(device) - before == 2 * levels.size // 2
+    assert_array_equal(copy.run(None, {"x": X})[0], X @ np.tile(W, 2))
 
 
 def test_folding_needs_no_disk(parse, monkeypatch, tmp_path):

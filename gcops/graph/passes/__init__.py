@@ -11,7 +11,7 @@ from gcops.graph.passes.expressions import make_expressions
 from gcops.graph.passes.fusion import fuse_chains, fuse_epilogues
 from gcops.graph.passes.gelu import recognise_gelu
 from gcops.graph.passes.gemv_fusion import fuse_norms_into_gemvs, pair_gemvs
-from gcops.graph.passes.integer_products import dequantize_after_lookups, scale_integer_products
+from gcops.graph.passes.integer_products import scale_integer_products
 from gcops.graph.passes.nibbles import keep_nibbles_packed
 from gcops.graph.passes.norms import recognise_norms
 from gcops.graph.passes.options import Options
@@ -29,7 +29,6 @@ def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
     recognise_attention(graph, options)
     keep_weights_quantized(graph)
     decompose_composites(graph, device)
-    dequantize_after_lookups(graph)
     scale_integer_products(graph, device)
     fold_affine_into_convolutions(graph, options)
     make_expressions(graph, options)

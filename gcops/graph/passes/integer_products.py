@@ -1,4 +1,4 @@
-"""Moves the conversion of a quantized model's integers to where it costs least."""
+"""Fuses a product of 8-bit integers with the scales that turn its sums into floats."""
 
 from dataclasses import replace
 
@@ -12,10 +12,8 @@ from gcops.graph.passes.rewriter import Rewriter, number
 from gcops.ops.elementwise.arithmetic import Add, Multiply
 from gcops.ops.elementwise.cast import Astype
 from gcops.ops.elementwise.quantize import DequantizeLinear
-from gcops.ops.indexing.gather import Take
 from gcops.ops.linalg.integer_kernel import SCALED_BINDINGS
 from gcops.ops.linalg.integer_products import IntegerProduct
-from gcops.ops.movement.views import BroadcastTo
 
 
 def scale_integer_products(graph: Graph, device: Capabilities) -> None:
@@ -62,21 +60,3 @@ def _fuse_scale(rewriter: Rewriter, node: Node, reader: Node, sums: Value, scale
 def _private(rewriter: Rewriter, value: Value, reader: Node, kind: type) -> Node | None:
     node = rewriter.private_producer(value, reader)
     return node if node and type(node.op) is kind else None
-
-
-def dequantize_after_lookups(graph: Graph) -> None:
-    """A lookup in a quantized table converts only the rows that it takes."""
-    rewriter = Rewriter(graph)
-    for node in rewriter:
-        source = rewriter.producer(node.inputs[0]) if type(node.op) is Take else None
-        if source is None or type(source.op) is not DequantizeLinear:
-            continue
-        table, indices = node.inputs
-        if all(x.constant is not None for x in source.inputs):
-            taken = [
-                x
-                if x.shape == ()
-                else rewriter.apply(node.op, rewriter.apply(BroadcastTo(table.shape), x), indices)
-                for x in source.inputs
-            ]
-            rewriter.replace(node, source.op, taken)

@@ -1,8 +1,10 @@
 """Chooses a GEMM kernel, its tile and its split-K, by the least estimated time."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from operator import mul
 from typing import NamedTuple
 
 from gcops.core.capabilities import Capabilities
@@ -107,8 +109,8 @@ def _worthwhile(tiles: list[Tile], dtype: DType, device: Capabilities) -> Iterat
 def split_options(problem: Problem, tile: Tile, device: Capabilities) -> list[int]:
     if tile.shader == COOPMAT2_SHADER:  # it stores only float16
         return [1]
-    room = min(MAX_PARTIAL_BYTES, device.binding_bytes)
-    return [splits for splits in SPLITS if splits == 1 or problem.partial_bytes(splits) <= room]
+    room, part = min(MAX_PARTIAL_BYTES, device.binding_bytes), problem.partial_bytes(1)
+    return [splits for splits in SPLITS if splits == 1 or splits * part <= room]
 
 
 def tile_terms(problem: Problem, tile: Tile, splits: int, compute_units: int) -> tuple[int, ...]:
@@ -127,11 +129,10 @@ def estimate(problem: Problem, device: Capabilities, tile: Tile, splits: int) ->
     """Microseconds, roughly. Only the order of the estimates matters."""
     model = device.tuning.gemm_model
     units = model.compute_units or device.compute_units
-    paid: list[tuple[float, float]] = []
-    paid += zip(tile.cost, tile_terms(problem, tile, splits, units), strict=True)
+    total = sum(map(mul, tile.cost, tile_terms(problem, tile, splits, units)))
     if splits > 1:
-        paid += zip(model.reduction, reduction_terms(problem, splits, units), strict=True)
-    return sum(cost * count for cost, count in paid)
+        total += sum(map(mul, model.reduction, reduction_terms(problem, splits, units)))
+    return float(total)
 
 
 def fewest_splits(k: int, device: Capabilities) -> int:
@@ -159,9 +160,12 @@ def choose(problem: Problem, device: Capabilities) -> tuple[Tile, int]:
 
 @lru_cache(maxsize=1024)
 def _fastest(problem: Problem, device: Capabilities) -> tuple[Tile, int]:
-    options = [
-        (tile, splits)
-        for tile in candidates(problem, device)
-        for splits in split_options(problem, tile, device)
-    ]
-    return min(options, key=lambda option: estimate(problem, device, *option))
+    best, least = None, math.inf
+    for tile in candidates(problem, device):
+        for splits in split_options(problem, tile, device):
+            if (time := estimate(problem, device, tile, splits)) < least:
+                best, least = (tile, splits), time
+            if splits * tile.k >= problem.k:  # each part is down to one iteration
+                break
+    assert best is not None
+    return best
