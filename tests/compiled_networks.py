@@ -7,7 +7,7 @@ import numpy as np
 import gcops as gc
 from gcops.runtime.statistics import pipeline_statistics
 from gcops.spirv.requirements import requirements_of
-from gcops.testing.program_cases import gated_mlp
+from gcops.testing.program_cases import decoder_step, gated_mlp
 
 
 @cache
@@ -61,7 +61,19 @@ def quantized_mlp(token, prompts):
     return [gated_mlp(x, weights(2048), *packed, *twin, *packed) for x in rows]
 
 
+def cached_attention(token, prompt, cache):
+    """A decoder's step, and then a few queries and many, on small heads and large."""
+    position, results = gc.astype(token[:, 0, 0, 0], np.int32), []
+    for size in (64, 128):
+        x, rows, past = (gc.astype(y[..., :size], np.float16) for y in (token, prompt, cache))
+        results.append(decoder_step(x, past, position, *[x[:, :1, :, : size // 2]] * 2))
+        for q in (rows[:, :, :3], rows):
+            results.append(gc.attention(q, past, past, causal=True, offset=position))
+    return results
+
+
 NETWORKS = {
+    "cached_attention": (cached_attention, [(1, 10, 1, 128), (1, 8, 512, 128), (1, 2, 4096, 128)]),
     "quantized_mlp": (quantized_mlp, [(1, 2048), (512, 2048)]),
     "resnet50": (resnet50, [(1, 3, 224, 224)]),
     "transformer": (transformer, [(4, 128, 768), (4, 1, 1, 128)]),

@@ -181,6 +181,11 @@ class TensorInfo:
         """The axes from the outermost in memory to the innermost."""
         return tuple(sorted(range(self.ndim), key=lambda axis: -abs(self.strides[axis])))
 
+    def may_overlap(self, other: TensorInfo) -> bool:
+        """Whether the spans of two views of one buffer have a byte in common."""
+        (begin, end), (other_begin, other_end) = self.span, other.span
+        return begin < other_end and other_begin < end
+
     def dense(self, dtype: DType | None = None) -> TensorInfo:
         """The info of a new row-major tensor of this shape."""
         return dense_info(self.shape, self.dtype if dtype is None else dtype)

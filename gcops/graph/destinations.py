@@ -1,7 +1,18 @@
 """Finds the values that can be computed straight into the tensors that they are assigned to."""
 
+from collections import defaultdict
+from typing import NamedTuple
+
 from gcops.graph.ir import Graph, Node, Storage, Value
 from gcops.lowering.copy import Assign
+
+
+class _Place(NamedTuple):
+    """Of a value among a node's inputs or outputs."""
+
+    time: int
+    node: Node
+    number: int
 
 
 def find_destinations(graph: Graph) -> dict[Value, Value]:
@@ -14,32 +25,34 @@ def find_destinations(graph: Graph) -> dict[Value, Value]:
         return {}
     work = [node for node in graph.nodes if node.allocates or node.op.writes]
     final_use = {x.storage: node for node in work for x in node.inputs}
-    inputs, seen_later = graph.inputs(), graph.shared | {x.storage for x in graph.outputs}
-    made_at: dict[Storage, tuple[int, int]] = {}  # the time, and which output it is
-    used_at: dict[Storage, int] = {}
+    inputs, observable = graph.inputs(), graph.observable()
+    made: dict[Storage, _Place] = {}
+    uses: dict[Storage, list[_Place]] = defaultdict(list)
     destinations = {}
     for time, node in enumerate(work):
         if isinstance(node.op, Assign):
             target, source = node.inputs
             if (
                 target.storage in inputs
-                and source.storage in made_at
-                and source.storage not in seen_later
+                and target.info.is_dense
+                and not source.info.padding
+                and (origin := made.get(source.storage))
+                and source is origin.node.outputs[origin.number]
+                and source.storage not in observable
                 and final_use[source.storage] is node
+                and all(_is_harmless(use, origin, target) for use in uses[target.storage])
             ):
-                (made, n), used = made_at[source.storage], used_at.get(target.storage, -1)
-                value = work[made].outputs[n]
-                is_idle = used < made or (used == made and _may_replace(work[made], n, target))
-                if is_idle and value.info == source.info == target.info:
-                    destinations[value] = target
-        used_at.update((x.storage, time) for x in node.inputs)
+                destinations[source] = target
+        for n, value in enumerate(node.inputs):
+            uses[value.storage].append(_Place(time, node, n))
         if node.allocates:
-            made_at.update((x.storage, (time, n)) for n, x in enumerate(node.outputs))
+            made.update((x.storage, _Place(time, node, n)) for n, x in enumerate(node.outputs))
     return destinations
 
 
-def _may_replace(node: Node, output: int, target: Value) -> bool:
-    """Whether `node` reads `target` only as the input that this output may replace."""
-    readers = [n for n, x in enumerate(node.inputs) if x.storage is target.storage]
-    replaced = node.op.may_replace.get(output)
-    return readers == [replaced] and node.inputs[readers[0]].info == target.info
+def _is_harmless(use: _Place, origin: _Place, target: Value) -> bool:
+    """Whether this use of the target's storage lets `origin` write to the target."""
+    used = use.node.inputs[use.number].info
+    if use.node is origin.node and origin.node.op.may_replace.get(origin.number) == use.number:
+        return used == target.info or not used.may_overlap(target.info)
+    return use.time < origin.time or not used.may_overlap(target.info)

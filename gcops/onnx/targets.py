@@ -36,10 +36,11 @@ def write_targets(results: Sequence[Array], targets: Mapping[str, Array]) -> lis
     """Assigns the last of `results` to `targets`, and returns the others."""
     sharing: dict[object, list[str]] = {}
     for name, target in targets.items():
-        sharing.setdefault(_memory(target), []).append(name)
-    for names in sharing.values():
-        if len(names) > 1 and overlap([targets[name].info for name in names]):
-            raise ArgumentError(f"the tensors for the outputs {names} share memory")
+        for other in sharing.setdefault(_memory(target), []):
+            infos = target.info, targets[other].info
+            if infos[0].may_overlap(infos[1]) and overlap(infos):
+                raise ArgumentError(f"the tensors for outputs {other!r} and {name!r} share memory")
+        sharing[_memory(target)].append(name)
 
     # A result that is a view of a feed must be read before that feed is overwritten.
     results = [apply(Copy(), x) if _memory(x) in sharing else x for x in results]

@@ -62,12 +62,10 @@ def check_outputs(op: Operator, inputs: Sequence[Tensor], outputs: Sequence[Tens
             raise ShapeError(f"{op.name}: output {n} needs shape {info.shape}, got {output.shape}")
         if output.dtype != info.dtype:
             raise DTypeError(f"{op.name}: output {n} needs dtype {info.dtype}, got {output.dtype}")
-        begin, end = output.info.span
         if output.size and 0 in merge_axes(output.shape, [output.info.strides])[1][0]:
             raise ArgumentError(
                 f"{op.name}: output {n} is a broadcast, whose elements share memory"
             )
         for other in (*inputs, *outputs[:n]):
-            other_begin, other_end = other.info.span
-            if other._buffer is output._buffer and begin < other_end and other_begin < end:
+            if other._buffer is output._buffer and other.info.may_overlap(output.info):
                 raise ArgumentError(f"{op.name}: output {n} shares memory with another operand")

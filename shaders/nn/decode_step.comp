@@ -54,10 +54,11 @@ void load_new_rows() {
     uint key = new_key_offset + sample_number() * new_key_stride + head * KEY_SIZE;
     uint values = new_value_offset + sample_number() * new_value_stride + head * VALUE_SIZE;
     [[unroll]] for (uint j = 0; j < THREAD_KEY_VECTORS; ++j) {
-        last_key[j] = to_bits(k_DTYPE, ROTATED(new_key, key, vector_at(j, KEY_VECTORS)));
+        uvec4 bits = to_bits(k_DTYPE, ROTATED(new_key, key, vector_at(j, KEY_VECTORS))).low;
+        last_key[j] = size_of(k_DTYPE) == 2 ? uvec4(join_halves(bits), 0, 0) : bits;
     }
     [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
-        last_value[j] = load_bits4_new_value(values + vector_at(j, VALUE_VECTORS) * 4);
+        last_value[j] = load_columns(new_value, values + vector_at(j, VALUE_VECTORS) * 4);
     }
 }
 
@@ -69,11 +70,11 @@ void write_new_rows() {
     Head head = head_at(first_head);
     [[unroll]] for (uint j = 0; j < THREAD_KEY_VECTORS; ++j) {
         uint at = head.k_base + query_offset * k_strides.x + vector_at(j, KEY_VECTORS) * 4;
-        if (owns(j, KEY_VECTORS)) store_bits4_k(at, last_key[j]);
+        if (owns(j, KEY_VECTORS)) store_vector_k(4 * size_of(k_DTYPE), at / 4, last_key[j]);
     }
     [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
         uint at = head.v_base + query_offset * v_strides.x + vector_at(j, VALUE_VECTORS) * 4;
-        if (owns(j, VALUE_VECTORS)) store_bits4_v(at, last_value[j]);
+        if (owns(j, VALUE_VECTORS)) store_vector_v(4 * size_of(v_DTYPE), at / 4, last_value[j]);
     }
 }
 

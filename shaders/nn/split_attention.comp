@@ -11,8 +11,7 @@ vec4 query_vector(uint start, uint vector) { return load4_q(start + vector * 4);
 
 void main() {
     if (!find_rows()) return;
-    const Bits4 zeros = Bits4(uvec4(0), uvec4(0));
-    [[unroll]] for (uint j = 0; j < THREAD_KEY_VECTORS; ++j) last_key[j] = zeros;
-    [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) last_value[j] = zeros;
+    [[unroll]] for (uint j = 0; j < THREAD_KEY_VECTORS; ++j) last_key[j] = uvec4(0);
+    [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) last_value[j] = uvec4(0);
     attend(0);
 }

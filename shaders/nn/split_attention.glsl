@@ -15,9 +15,18 @@ const uint VALUE_VECTORS = VALUE_SIZE / 4, THREAD_VECTORS = (VALUE_VECTORS + LAN
 // The includer defines this: four columns of a query.
 vec4 query_vector(uint start, uint vector);
 
-// It may also set these to this thread's columns of the last key and value that the queries see.
-// They stand in for every row that is not in memory.
-Bits4 last_key[THREAD_KEY_VECTORS], last_value[THREAD_VECTORS];
+// Four columns of a key or value wait in registers as they lie in memory, in two words or four.
+#define load_columns(x, at) load_vector_##x(4 * size_of(k_DTYPE), (at) / 4)
+
+vec4 unpacked(uvec4 words) {
+    if (k_DTYPE == FLOAT16_DTYPE) return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
+    uvec4 bits = size_of(k_DTYPE) == 2 ? split_halves(words.xy) : words;
+    return from_bits(k_DTYPE, Bits4(bits, uvec4(0)));
+}
+
+// The includer sets these to this thread's columns of the last key and value that the queries see,
+// or to zero. They stand in for every row that is not read from memory.
+uvec4 last_key[THREAD_KEY_VECTORS], last_value[THREAD_VECTORS];
 
 struct Row {
     Head head;
@@ -69,16 +78,16 @@ void load_queries() {
 void add_keys(uint first, uint stored, uint end) {
     // All loads are issued before the first use, so that their latencies overlap.
     Head head = head_at(first_head);
-    Bits4 key_rows[KEYS * THREAD_KEY_VECTORS], value_rows[KEYS * THREAD_VECTORS];
+    uvec4 key_rows[KEYS * THREAD_KEY_VECTORS], value_rows[KEYS * THREAD_VECTORS];
     [[unroll]] for (uint n = 0; n < KEYS; ++n) {
         uint key = first + n * TEAMS;
         [[unroll]] for (uint j = 0; j < THREAD_KEY_VECTORS; ++j) {
             uint at = head.k_base + key * k_strides.x + vector_at(j, KEY_VECTORS) * 4;
-            key_rows[n * THREAD_KEY_VECTORS + j] = key < stored ? load_bits4_k(at) : last_key[j];
+            key_rows[n * THREAD_KEY_VECTORS + j] = key < stored ? load_columns(k, at) : last_key[j];
         }
         [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
             uint at = head.v_base + key * v_strides.x + vector_at(j, VALUE_VECTORS) * 4;
-            value_rows[n * THREAD_VECTORS + j] = key < stored ? load_bits4_v(at) : last_value[j];
+            value_rows[n * THREAD_VECTORS + j] = key < stored ? load_columns(v, at) : last_value[j];
         }
     }
 
@@ -88,7 +97,7 @@ void add_keys(uint first, uint stored, uint end) {
         [[unroll]] for (uint n = 0; n < KEYS; ++n) {
             float qk = 0;
             [[unroll]] for (uint j = 0; j < THREAD_KEY_VECTORS; ++j) {
-                vec4 columns = from_bits(k_DTYPE, key_rows[n * THREAD_KEY_VECTORS + j]);
+                vec4 columns = unpacked(key_rows[n * THREAD_KEY_VECTORS + j]);
                 float product = dot(query_rows[i * THREAD_KEY_VECTORS + j], columns);
                 qk += KEY_VECTORS % LANES == 0 || owns(j, KEY_VECTORS) ? product : 0;
             }
@@ -105,7 +114,7 @@ void add_keys(uint first, uint stored, uint end) {
             float weight = exp(scores[n] - new_max);
             row_sum[i] += weight;
             [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
-                vec4 columns = from_bits(v_DTYPE, value_rows[n * THREAD_VECTORS + j]);
+                vec4 columns = unpacked(value_rows[n * THREAD_VECTORS + j]);
                 sums[i * THREAD_VECTORS + j] += weight * columns;
             }
         }
@@ -152,7 +161,7 @@ void store_vector(uint i, uint vector) {
 }
 
 // The last `unstored` keys are `last_key`. The parts divide the keys that are seen, and not the
-// whole cache, so that a short context keeps all workgroups equally idle.
+// whole cache, so that a short context is shared out too.
 void attend(uint unstored) {
     uint begin = keys_begin(row_at(0).query), end = keys_end(row_at(QUERIES - 1).query);
     uint part_keys = ceil_div(end - begin, PARTS * TEAMS) * TEAMS, team = local_index() / LANES;

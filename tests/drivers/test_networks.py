@@ -41,10 +41,11 @@ def test_no_limit_is_passed_and_nothing_spills(target, kernels_on):
         assert ("flash_attention" in shaders) == (network == "transformer")
 
 
-def test_the_kernels_on_packed_weights_do_not_spill(kernels_on):
-    (kernels,) = kernels_on("arc-a770", [("quantized_mlp", "fp16")])
+def test_a_decoders_kernels_do_not_spill(kernels_on):
+    runs = [("quantized_mlp", "fp16"), ("cached_attention", "fp16")]
+    kernels = [kernel for network in kernels_on("arc-a770", runs) for kernel in network]
     assert [(name, passed, spills) for name, passed, spills in kernels if passed or spills] == []
-    assert "quantized_gemv" in {name for name, _, _ in kernels}
+    assert {"quantized_gemv", "decode_step", "split_attention"} <= {name for name, _, _ in kernels}
 
 
 def test_the_second_generation_of_arc_takes_its_matrix_units(kernels_on):

@@ -109,8 +109,8 @@ def split_tile(
     """For `groups` of heads, each with `rows` queries in all that share their keys."""
     tuning = device.tuning
     threads = min(tuning.split_attention_threads, device.max_threads)
-    lanes = next_power_of_two(ceil_div(head_size, tuning.split_attention_columns))
-    lanes = min(lanes, MAX_LANES, threads)
+    columns = max(4, min(tuning.split_attention_columns, tuning.thread_registers // 16))
+    lanes = min(next_power_of_two(ceil_div(head_size, columns)), MAX_LANES, threads)
     columns = 4 * ceil_div(head_size, 4 * lanes)
     # A row takes each thread's sums and each team's softmax. The shuffles take 8 bytes a thread.
     by_memory = (device.shared_bytes - 8 * threads) // (threads // lanes * (4 * head_size + 8))

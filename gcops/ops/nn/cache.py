@@ -77,7 +77,7 @@ class WriteCache(Operator):
         cache, values, position = inputs
         if not values.size:
             return
-        if values.buffer is cache.buffer:
+        if values.buffer is cache.buffer and values.info.may_overlap(cache.info):
             copy = plan.allocate(values.info.dense())
             plan.copy(values, copy)
             values = copy

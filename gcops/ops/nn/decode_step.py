@@ -72,8 +72,13 @@ class DecodeStep(Composite):
         )
 
     def lower_kernel(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        """The outputs are dense, since only programs use this operator."""
-        x, (result, keys, values) = self._named(inputs), outputs
+        x = self._named(inputs)
+        result, keys, values = targets = [
+            y
+            if y.info.is_dense and attention_kernels.is_usable(plan, y)
+            else plan.empty(y.shape, y.dtype)
+            for y in outputs
+        ]
         carry_over(plan, x.past_k, keys, x.position)
         carry_over(plan, x.past_v, values, x.position)
         q, k, v = (_side_by_side(plan, rows) for rows in (x.q, x.k, x.v))
@@ -89,6 +94,8 @@ class DecodeStep(Composite):
             push={"new_key_stride": k.strides[0], "new_value_stride": v.strides[0]},
             fault=OUTSIDE_CACHE,
         )
+        for target, output in zip(targets, outputs, strict=True):
+            plan.copy(target, output)
 
 
 def _side_by_side(plan: Plan, heads: View) -> View:

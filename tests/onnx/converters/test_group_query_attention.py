@@ -146,11 +146,10 @@ def test_norms_of_the_queries_and_keys(node, peer, rng):
 
 def on_device(feeds, valid):
     """The feeds with caches that are NaN past their `valid` rows, and those as outputs."""
-    caches = {name: feeds[name].copy() for name in ("x3", "x4")}
-    for cache in caches.values():
-        cache[:, :, valid:] = np.nan
-    feeds = feeds | {name: gc.asarray(x) for name, x in caches.items()}
-    return feeds, {"y1": feeds["x3"], "y2": feeds["x4"]}
+    caches = np.stack([feeds["x3"], feeds["x4"]])
+    caches[..., valid:, :] = np.nan
+    keys, values = gc.asarray(caches)  # two views of one allocation
+    return feeds | {"x3": keys, "x4": values}, {"y1": keys, "y2": values}
 
 
 @pytest.mark.parametrize("length", [1, 6])
@@ -177,3 +176,26 @@ def test_a_position_outside_the_cache_writes_nothing(length, last, node, device)
     with pytest.raises(gc.ArgumentError, match="outside the cache"):
         InferenceSession(model).run_on_device(None, feeds, into=into)[0].numpy()
     np.testing.assert_array_equal(into["y1"].numpy(), before)
+
+
+def test_a_cache_of_any_layout_can_be_shared(node, peer):
+    model, feeds = node(1, [9], 12, pairs=8)
+    wanted = peer(model).run(None, feeds)
+    keys = gc.reshape(gc.asarray(np.append(np.float32(0), feeds["x3"]))[1:], feeds["x3"].shape)
+    values = gc.asarray(feeds["x4"], padding=1)
+    feeds |= {"x3": keys, "x4": values}
+    results = InferenceSession(model).run_on_device(None, feeds, into={"y1": keys, "y2": values})
+    for got, theirs in zip(results, wanted, strict=True):
+        assert relative_error(got.numpy()[..., :9, :], theirs[..., :9, :]) < 1e-5
+
+
+def test_one_plan_serves_every_length_of_context(node):
+    model, feeds = node(1, [2], 5000)
+    session, (feeds, into) = InferenceSession(model), on_device(feeds, 5000)
+    program, _ = runner_of(session).prepare(None, feeds, into)
+    counts = []
+    for total in (2, 3, 4, 129, 1100, 5000):
+        lengths = {"x5": np.int32([total - 1]), "x6": np.array(total, np.int32)}
+        session.run_on_device(None, feeds | lengths, into=into)
+        counts.append(len(program.describe()["compilations"]))
+    assert counts == [1, 2, 2, 2, 2, 2]
