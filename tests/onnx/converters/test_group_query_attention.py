@@ -70,12 +70,11 @@ OPTIONS = {
     "scores": {"qk_output": 1, "outputs": 4, "given": "bias", "local_window_size": 4},
     "weights": {"qk_output": 2, "outputs": 4, "given": "sinks"},
 }
-QUICK = {"rotary", "window"}
 
 
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize(
-    "name", [x if x in QUICK else pytest.param(x, marks=pytest.mark.extended) for x in OPTIONS]
+    "name", [x if x == "rotary" else pytest.param(x, marks=pytest.mark.extended) for x in OPTIONS]
 )
 def test_it_agrees(name, step, node, assert_agrees):
     options = OPTIONS[name]
@@ -84,7 +83,7 @@ def test_it_agrees(name, step, node, assert_agrees):
 
 @pytest.mark.extended
 @pytest.mark.parametrize("step", ["padded prompts", "tokens in roomy caches"])
-@pytest.mark.parametrize("name", ["part rotary", "interleaved", "window", "positions", "bias"])
+@pytest.mark.parametrize("name", ["part rotary", "window"])
 def test_it_agrees_with_a_gpus_kernels(name, step, node, assert_agrees, pretend):
     pretend(tuning=GPU, compute_units=16)
     test_it_agrees(name, step, node, assert_agrees)

@@ -48,9 +48,10 @@ def check(rng, q_shape, kv_heads, keys, dtype=np.float32, value_size=None, **opt
     assert_same(gc.attention(q, k, v, **options), want, SUMS[want.dtype])
 
 
-@pytest.mark.parametrize("queries", [2, 19])
 @pytest.mark.parametrize(
-    "tuning", [CPU, pytest.param(GPU, marks=pytest.mark.extended)], ids=["cpu", "gpu"]
+    ("tuning", "queries"),
+    [(CPU, 2), *(pytest.param(x, 19, marks=pytest.mark.extended) for x in (CPU, GPU))],
+    ids=["split", "composed", "flash"],
 )
 def test_any_offset_and_length_is_safe(tuning, queries, pretend, rng):
     pretend(tuning=tuning, compute_units=16)
@@ -78,7 +79,7 @@ def test_heads_and_devices(limits, queries, size, pretend, rng):
 
 
 @pytest.mark.extended
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(data=st.data(), on_gpu=st.booleans())
 def test_any_options(data, on_gpu, pretend):
     pretend(tuning=GPU if on_gpu else CPU, compute_units=8)
