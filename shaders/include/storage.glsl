@@ -37,8 +37,12 @@ uint join_bytes(uvec4 bytes) {
 
 uvec2 join_halves(uvec4 halves) { return halves.xz & 0xFFFFu | halves.yw << 16; }
 
-int sign_extended(uint dtype, uint word) {
-    return bitfieldExtract(int(word), 0, int(min(size_of(dtype), 4u) * 8));
+#define width_of(dtype) int(min(size_of(dtype), 4u) * 8)
+
+int sign_extended(uint dtype, uint word) { return bitfieldExtract(int(word), 0, width_of(dtype)); }
+
+ivec4 sign_extended(uint dtype, uvec4 words) {
+    return bitfieldExtract(ivec4(words), 0, width_of(dtype));
 }
 
 // An integer of any dtype as an index. One that an int can't hold saturates, so it still fails the
@@ -79,10 +83,16 @@ float nudged(float x, bool up, bool down) {
     return intBitsToFloat(floatBitsToInt(x) + (int(up) - int(down)) * int(sign(x)));
 }
 
-// These two take a float dtype of up to 32 bits.
+// These take a float dtype of up to 32 bits.
 float float_from_bits(uint dtype, uint bits) {
     if (dtype == FLOAT16_DTYPE) return unpackHalf2x16(bits).x;
     return uintBitsToFloat(bits << (dtype == BFLOAT16_DTYPE ? 16 : 0));
+}
+
+vec4 float_from_bits(uint dtype, uvec4 bits) {
+    if (dtype != FLOAT16_DTYPE) return uintBitsToFloat(bits << (dtype == BFLOAT16_DTYPE ? 16 : 0));
+    return vec4(unpackHalf2x16(bits.x).x, unpackHalf2x16(bits.y).x, unpackHalf2x16(bits.z).x,
+                unpackHalf2x16(bits.w).x);
 }
 
 uint float_to_bits(uint dtype, float x) {

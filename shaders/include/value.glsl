@@ -120,8 +120,17 @@ uvec2 to_bits(uint dtype, value x) {
 #endif
 
 value4 from_bits(uint dtype, Bits4 bits) {
+#if VALUE_IS_64_BIT
     return value4(from_bits(dtype, bits_at(bits, 0)), from_bits(dtype, bits_at(bits, 1)),
                   from_bits(dtype, bits_at(bits, 2)), from_bits(dtype, bits_at(bits, 3)));
+#else
+    // A driver inlines every call before it drops a branch, so four calls would slow each build.
+    uvec4 words = bits.low;
+    if (kind_of(dtype) == KIND_BOOL) return value4(min(words, 1u));
+    if (kind_of(dtype) == KIND_SIGNED) return value4(sign_extended(dtype, words));
+    if (kind_of(dtype) != KIND_FLOAT) return value4(words);
+    return value4(float_from_bits(dtype, words));
+#endif
 }
 
 Bits4 to_bits(uint dtype, value4 x) {

@@ -75,6 +75,8 @@ value call_for_kind(uint function, uint dtype, value a, value b, value c) {
     if (in_family(function, FN_LOG)) y = logarithm_family(function, a);
     if (in_family(function, FN_SIN)) y = sine_family(function, a);
     if (in_family(function, FN_ATAN2)) y = arc_tangent(a, b);
+#if NARROW != NONE  // no other variant binds bytes
     if (in_family(function, FN_FROM_FLOAT8)) y = storage_conversion(function, a, b, c);
+#endif
     return y;
 }
