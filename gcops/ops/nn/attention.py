@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gcops.core.arguments import as_finite
-from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.array import Array, ArrayLike, operand, operand_of
 from gcops.core.backend import apply
 from gcops.core.capabilities import Capabilities
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
+from gcops.core.dtypes import FLOAT32, NumpyArray, check_kind, common_dtype
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import as_int, broadcast
 from gcops.core.tensor_info import TensorInfo, dense_info
@@ -184,5 +184,6 @@ def attention(
     `softcap` makes each score `softcap * tanh(score / softcap)` before the mask is added. `sinks`
     holds one more score for each head, which has no value.
     """
+    sinks = None if sinks is None else operand_of("attention", sinks, FLOAT32)
     x = Operands(q, k, v, mask, offset, lengths, sinks).map(operand)
     return Attention(scale, causal, window, softcap).applied(x)

@@ -7,7 +7,7 @@ from gcops.core.array import Array, HostArray
 from gcops.core.backend import Reference, apply
 from gcops.core.capabilities import Capabilities
 from gcops.core.dims import same
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dtypes import FLOAT64, NumpyArray
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
@@ -30,7 +30,7 @@ class _Inputs(NamedTuple, Generic[T]):
     past_k: T
     past_v: T
     position: T  # (B,)
-    cos: T | None = None  # (B, 1, 1, R)
+    cos: T | None = None  # (B or 1, 1, 1, R)
     sin: T | None = None
     sinks: T | None = None
 
@@ -67,7 +67,7 @@ class DecodeStep(Composite):
         operands = Operands(x.q, keys, values, offset=x.position, sinks=x.sinks)
         return (
             device.bindings >= BINDINGS
-            and (x.cos is None or x.cos.shape[-1] % 4 == 0)
+            and (x.cos is None or (x.cos.shape[-1] % 4 == 0 and x.cos.dtype != FLOAT64))
             and attention_kernels.has_kernel(device, operands, result)
         )
 
@@ -82,7 +82,10 @@ class DecodeStep(Composite):
         carry_over(plan, x.past_k, keys, x.position)
         carry_over(plan, x.past_v, values, x.position)
         q, k, v = (_side_by_side(plan, rows) for rows in (x.q, x.k, x.v))
-        cos, sin = (None if t is None else plan.contiguous(t) for t in (x.cos, x.sin))
+        cos, sin = (
+            None if t is None else plan.contiguous(t.broadcast_to((q.shape[0], 1, 1, t.shape[-1])))
+            for t in (x.cos, x.sin)
+        )
         operands = Operands(q, keys, values, offset=x.position, sinks=x.sinks)
         attention_kernels.Launch(plan, operands, result, self.attention.scoring(q.shape[-1])).split(
             "nn/decode_step",

@@ -8,12 +8,13 @@ import numpy as np
 from gcops.core.arguments import as_bool
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import DType, NumpyArray, check_kind, common_dtype, compute_dtype
+from gcops.core.dtypes import FLOAT64, DType, NumpyArray, check_kind, common_dtype, compute_dtype
 from gcops.core.errors import ShapeError
 from gcops.core.shapes import broadcast
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.expression import Expression, call
 from gcops.ops.indexing.gather import take
 from gcops.ops.movement.concat import concat, stack
@@ -53,6 +54,8 @@ class RotaryEmbedding(Composite):
         return result
 
     def compose(self, x: Array, cos: Array, sin: Array) -> Array:
+        if cos.dtype == FLOAT64:  # which no shader on narrower floats can load
+            cos, sin = (astype(table, compute_dtype(x.dtype)) for table in (cos, sin))
         width = 2 * cos.shape[-1]
         if self.interleaved:
             a, b = x[..., 0:width:2], x[..., 1:width:2]

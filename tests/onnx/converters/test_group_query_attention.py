@@ -94,6 +94,16 @@ def test_a_layer_with_no_keys_of_its_own(length, node, assert_agrees):
     assert_agrees(*node(length, [9], 9, given="key", new_keys=0, pairs=8))
 
 
+def test_the_first_tokens_of_a_batch_share_one_position(node, assert_agrees):
+    assert_agrees(*node(1, [1, 1, 1], 0, pairs=8, given="position_ids"))
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("step", ["next prompt", "token"])
+def test_half_precision(step, node, assert_agrees):
+    assert_agrees(*node(*STEPS[step], pairs=8), within=3e-3, precision="fp16")
+
+
 def test_padded_chunks(node, peer):
     valid, totals = [2, 0, 5], [9, 4, 5]
     model, feeds = node(5, totals, 14, pairs=8, inputs={"query_lengths": np.int32(valid)})

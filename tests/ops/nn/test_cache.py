@@ -82,7 +82,7 @@ def test_a_compiled_decoder_is_traced_once_for_all_positions(rng):
 )
 @pytest.mark.parametrize("module", [gc, gc.reference], ids=["device", "reference"])
 def test_a_quarter_turn_and_a_half_turn(module, interleaved, wanted):
-    x, cos, sin = np.float32([1, 2, 3, 4, 5]), np.float32([0, -1]), np.float32([1, 0])
+    x, cos, sin = np.float32([1, 2, 3, 4, 5]), np.float64([0, -1]), np.float64([1, 0])
     assert np.asarray(module.rotary_embedding(x, cos, sin, None, interleaved)).tolist() == wanted
 
 

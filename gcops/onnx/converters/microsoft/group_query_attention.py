@@ -70,11 +70,12 @@ def group_query_attention(
     op = Attention(scale or None, causal, window, softcap if softcap > 0 else None)
 
     (batch, _, length, _), total = q.shape, number(total_length)
-    starts = last_positions = gc.reshape(last_positions, (batch,))
-    lengths = last_positions + 1
+    starts = gc.reshape(last_positions, (batch,))
+    lengths = starts + 1
     is_step = length == k.shape[2] == 1 and query_lengths is None
     if not is_step:  # A first prompt may be padded, and so have fewer tokens than rows.
-        starts = gc.maximum(lengths - (length if query_lengths is None else query_lengths), 0)
+        rows = gc.arange(length, length + 1, dtype=INT32)  # one node for all layers, and no upload
+        starts = gc.maximum(lengths - (rows if query_lengths is None else query_lengths), 0)
     rotary = RotaryEmbedding(rotary_interleaved) if do_rotary else None
     angles = _angles(cos, sin, _positions(starts, position_ids, length, total)) if do_rotary else []
 
