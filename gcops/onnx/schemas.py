@@ -58,9 +58,7 @@ class Schema:
             if not fewest <= count <= most:
                 bound = f"at least {fewest}" if count < fewest else f"at most {most}"
                 raise ModelError(f"needs {bound} {what}(s), got {count}")
-        for n, name in enumerate(inputs):
-            if not name and not _nth(self._optional, n):
-                raise ModelError(f"needs input {n}, which is left out")
+        _check_inputs(inputs, self._optional)
         for name in attributes.keys() - self._kinds.keys():
             raise ModelError(f"has no attribute {name!r} in this opset")
         _check_attributes(attributes, self._required, self._kinds)
@@ -91,12 +89,13 @@ class SignatureSchema:
     def __init__(self, converter: Converter) -> None:
         declared = inspect.getfullargspec(converter.function)
         self.fewest_inputs = len(declared.args) - len(declared.defaults or ())
-        self._optional = [NoneType in converter.annotations[name] for name in declared.args]
+        inputs = [*declared.args, *filter(None, [declared.varargs])]
+        self._optional = [NoneType in converter.annotations[name] for name in inputs]
         self._required = set(declared.kwonlyargs) - set(declared.kwonlydefaults or ()) - CONTEXT
         self._kinds = {
             name: _attribute_kind(hints[0])
             for name, hints in converter.annotations.items()
-            if name not in (*declared.args, declared.varargs, *CONTEXT)
+            if name not in (*inputs, *CONTEXT)
         }
 
     def check(
@@ -104,9 +103,7 @@ class SignatureSchema:
     ) -> None:
         if len(inputs) < self.fewest_inputs:
             raise ModelError(f"needs at least {self.fewest_inputs} input(s), got {len(inputs)}")
-        for n, (name, optional) in enumerate(zip(inputs, self._optional, strict=False)):
-            if not name and not optional:
-                raise ModelError(f"needs input {n}, which is left out")
+        _check_inputs(inputs, self._optional)
         _check_attributes(attributes, self._required, self._kinds)
 
     def output_types(
@@ -121,6 +118,12 @@ def _attribute_kind(hint: Any) -> int:
     if get_origin(hint) is tuple:
         return LIST_KINDS[_attribute_kind(get_args(hint)[0])]
     return KINDS.get(hint, AttributeProto.INT)  # which also holds a bool or a dtype
+
+
+def _check_inputs(inputs: Sequence[str], optional: Sequence[bool]) -> None:
+    for n, name in enumerate(inputs):
+        if not name and not _nth(optional, n):
+            raise ModelError(f"needs input {n}, which is left out")
 
 
 def _check_attributes(

@@ -116,14 +116,13 @@ class IOBinding:
         return self.get_outputs()
 
     def copy_outputs_to_cpu(self) -> list[NumpyArray]:
-        return [
-            x.numpy() if x.device_name() != "cpu" else x.numpy().copy() for x in self.get_outputs()
-        ]
+        values = self.get_outputs()
+        return [x.numpy().copy() if x.device_name() == "cpu" else x.numpy() for x in values]
 
     def _run(
         self, run: Callable[[list[str], Mapping[str, Any], Mapping[str, Any], bool], list[Any]]
     ) -> None:
-        """`run` takes the outputs' names, the feeds, the tensors to write, and whether to wait."""
+        """`run` takes the outputs' names, the feeds, the tensors to write, and `to_host`."""
         if not self._outputs:
             raise errors.InvalidArgument("a run needs at least one bound output")
         into = {name: value._data for name, value in self._in_place.items()}

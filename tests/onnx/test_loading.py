@@ -172,6 +172,7 @@ def test_a_refusal_groups_its_nodes_by_operator(parse):
         ("y = Cast(x)", 22, gc.ModelError, "needs the attribute 'to'"),
         ("y = Flatten<axis = 1.5>(x)", 22, gc.ModelError, "'axis' must be of type INT"),
         ("y = Flatten<axes = 1>(x)", 22, gc.ModelError, "no attribute 'axes'"),
+        ('y = com.microsoft.QLinearConcat<axis = 0>(x, x, "", x)', 22, gc.ModelError, "input 2"),
         ("y = com.microsoft.Relu(x)", 22, gc.UnsupportedError, "lacks this operator"),
         ("y = com.microsoft.SkipLayerNormalization(x)", 22, gc.ModelError, "at least 3 input"),
         ('y = SimplifiedLayerNormalization("", x)', 22, gc.ModelError, "input 0, which is left"),

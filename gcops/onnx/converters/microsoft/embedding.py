@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import gcops as gc
 from gcops.core.array import Array
 from gcops.core.dtypes import INT32
-from gcops.core.errors import ShapeError
+from gcops.core.errors import ModelError, ShapeError
 from gcops.onnx.converters.microsoft.norm import EPSILON
 from gcops.onnx.registry import converter
 
@@ -41,14 +41,16 @@ def quantized_embed_layer_normalization(
     scale: Array,
     shift: Array,
     mask: Array | None,
-    *steps_and_zero_points: Array,
+    *steps_and_zero_points: Array | None,
     epsilon: float = EPSILON,
 ) -> Sequence[Array]:
     """The five quantized inputs have a step each, and then a zero point each."""
-    steps, zero_points = steps_and_zero_points[:5], steps_and_zero_points[5:]
 
     def dequantized(levels: Array, n: int) -> Array:
-        return gc.dequantize_linear(levels, steps[n], zero_points[n])
+        step, zero_point = steps_and_zero_points[n::5]
+        if step is None or zero_point is None:
+            raise ModelError("needs a step and a zero point for each quantized input")
+        return gc.dequantize_linear(levels, step, zero_point)
 
     total = dequantized(gc.take(words, ids, 0), 0) + dequantized(_positions(positions, ids), 1)
     if segments is not None and segment_ids is not None:
