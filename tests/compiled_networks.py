@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 
 import gcops as gc
+from gcops.core.array import operand
+from gcops.ops.linalg.integer_products import integer_conv, integer_matmul
 from gcops.runtime.statistics import pipeline_statistics
 from gcops.spirv.requirements import requirements_of
 from gcops.testing.program_cases import decoder_step, gated_mlp
@@ -72,8 +74,20 @@ def cached_attention(token, prompt, cache):
     return results
 
 
+def int8_layers(token, image):
+    """A product of one row, and a convolution, as `quantize_dynamic` writes them."""
+
+    def layer(x, product, *shape):
+        levels, scale, zero = gc.dynamic_quantize_linear(x)
+        sums = product(levels, operand(np.ones(shape, np.int8)), zero, None)
+        return gc.gelu(gc.astype(sums, np.float32) * scale)
+
+    return layer(token, integer_matmul, 2048, 512), layer(image, integer_conv, 256, 64, 3, 3)
+
+
 NETWORKS = {
     "cached_attention": (cached_attention, [(1, 10, 1, 128), (1, 8, 512, 128), (1, 2, 4096, 128)]),
+    "int8_layers": (int8_layers, [(1, 2048), (4, 64, 56, 56)]),
     "quantized_mlp": (quantized_mlp, [(1, 2048), (512, 2048)]),
     "resnet50": (resnet50, [(1, 3, 224, 224)]),
     "transformer": (transformer, [(4, 128, 768), (4, 1, 1, 128)]),

@@ -102,6 +102,10 @@ class Constant(HostArray):
             return self
         return self.derive(info, info, lambda: strided(self.row_major().values, info))
 
+    def within(self, alignment: int) -> tuple[Constant, TensorInfo]:
+        """The constant that a plan binds for this one, and where in that it lies."""
+        return self, self.info
+
     def row_major(self) -> Constant:
         if self.values.flags.c_contiguous:
             return self

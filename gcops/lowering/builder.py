@@ -55,12 +55,13 @@ class PlanBuilder:
     def constant(self, values: HostArray | ArrayLike) -> View:
         """Values that are uploaded once, with the plan."""
         whole = interned(values)
-        stored = whole.compact()
+        compact = whole.compact()
+        stored, info = compact.within(self.capabilities.alignment)
         if stored not in self._constants:
             self._constants[stored] = VirtualBuffer(stored.nbytes, constant=stored)
-        view = View(self._constants[stored], stored.info)
+        view = View(self._constants[stored], info)
         self.constants_read.append(view.buffer)
-        return view if stored is whole else view.broadcast_to(whole.shape)
+        return view if compact is whole else view.broadcast_to(whole.shape)
 
     def view_of(self, array: Array) -> View:
         return array if isinstance(array, View) else self.constant(array)

@@ -19,6 +19,7 @@ COPYING_THREADS = 4
 THREADED_BYTES = 2 << 20  # of a transpose; a smaller one is done before threads have started
 CACHE_LINE_BYTES = 64
 STRIP = 16  # columns of a transpose that are copied at a time
+MIN_STRIP_ROWS = 128  # a shorter strip costs more in Python than it saves
 UNFLUSHED_BYTES = 64 << 10  # smaller uploads go in the submit that uses them
 
 # Fills an array of bytes with those of its source from an offset on.
@@ -70,7 +71,8 @@ def reader_of(array: NumpyArray) -> Reader:
 
 def _row_major(array: NumpyArray) -> NumpyArray:
     """NumPy misses the cache at each element of a transpose. Strips are much faster."""
-    if array.nbytes <= UNFLUSHED_BYTES or abs(array.strides[-1]) < CACHE_LINE_BYTES:
+    is_tall = array.size >= MIN_STRIP_ROWS * max(array.shape[-1], MIN_STRIP_ROWS)
+    if not is_tall or abs(array.strides[-1]) < CACHE_LINE_BYTES:
         return np.ascontiguousarray(array)
     result = np.empty(array.shape, array.dtype)
 

@@ -222,6 +222,13 @@ class _WeightView(_OnDevice):
             return self
         return self._whole.viewed(_compacted(self._view))
 
+    def within(self, alignment: int) -> tuple[Constant, TensorInfo]:
+        """A run of rows needs no copy, as the first positions of a table are for each length."""
+        view = self._view
+        if view.is_dense and view.span[0] % alignment == 0 and self.size < self._whole.size:
+            return self._whole, self.info.moved(view.offset)
+        return super().within(alignment)
+
     def viewed(self, info: TensorInfo) -> Constant:
         """A view of the weight itself where strides allow, so that `w.T.T` is `w`."""
         if info == self.info:

@@ -48,6 +48,13 @@ def test_a_decoders_kernels_do_not_spill(kernels_on):
     assert {"quantized_gemv", "decode_step", "split_attention"} <= {name for name, _, _ in kernels}
 
 
+@pytest.mark.parametrize("target", ["arc-a770", "adreno-740"])
+def test_the_kernels_on_8_bit_integers_do_not_spill(target, kernels_on):
+    (kernels,) = kernels_on(target, [("int8_layers", "fp32")])
+    assert [(name, passed, spills) for name, passed, spills in kernels if passed or spills] == []
+    assert {"integer_gemm", "dynamic_quantize"} <= {name for name, _, _ in kernels}
+
+
 def test_the_second_generation_of_arc_takes_its_matrix_units(kernels_on):
     (kernels,) = kernels_on("arc-b580", [("transformer", "fp16")])
     assert "gemm_coopmat" in {name for name, _, _ in kernels}

@@ -118,6 +118,20 @@ def test_a_derived_form_takes_the_weights_place(parse, device, form, precision):
     assert_array_equal(runner_of(session).read_back().weights["w"], W)
 
 
+def test_the_rows_that_each_length_takes_are_not_copied(parse, device):
+    text = """m (float[?, 512] x) => (y) {
+        length = Shape<end = 1>(x)
+        end = Add(start, length)
+        rows = Slice(w, start, end)
+        y = Add(x, rows)
+    }"""
+    before = used_bytes(device)
+    session = InferenceSession(parse(text, w=W, start=np.array([2])))
+    for length in (500, 400):
+        assert_array_equal(session.run(None, {"x": W[:length]})[0], W[:length] + W[2:][:length])
+    assert used_bytes(device) - before < 1.1 * W.nbytes
+
+
 def test_a_weight_comes_back_for_a_program_that_needs_it_as_it_was(parse):
     text = "m (float[?, 512] x) => (y, z) { s = Neg(w)\n y = MatMul(x, s)\n z = MatMul(x, w) }"
     session = InferenceSession(parse(text, w=W))

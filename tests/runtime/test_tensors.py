@@ -146,3 +146,9 @@ def test_a_view_keeps_its_memory():
     others = [gc.asarray(np.zeros(6)) for _ in range(4)]
     assert view.numpy().tolist() == [[0, 1, 2], [3, 4, 5]]
     assert not any(x.numpy().any() for x in others)
+
+
+@pytest.mark.parametrize("shape", [(150, 131), (1001, 3, 200)], ids=["one thread", "several"])
+def test_a_transpose_is_uploaded_in_row_major_order(shape):
+    x = np.arange(np.prod(shape), dtype=np.int32).reshape(shape).T
+    assert np.array_equal(gc.asarray(x).numpy(), x)

@@ -42,7 +42,7 @@ class IntegerProduct(EpilogueOperator):
     def biases(self, inputs: int) -> int:
         return 0
 
-    def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
+    def infer(self, *inputs: Any, **_: Any) -> TensorInfo:
         a, b, *parameters = inputs
         for x, zero in zip((a, b), parameters, strict=False):
             if common_dtype(self.name, x.dtype, zero.dtype) not in (np.int8, np.uint8):
@@ -51,7 +51,7 @@ class IntegerProduct(EpilogueOperator):
         assert isinstance(sums, TensorInfo)
         return sums.dense(FLOAT32) if self.scaled else sums
 
-    def reference(self, *inputs: NumpyArray, **_: Any) -> NumpyArray:
+    def reference(self, *inputs: Any, **_: Any) -> NumpyArray:
         sums = self.exact_sums(*(x.astype(INT32) for x in inputs[:4]))
         if not self.scaled:
             return sums
