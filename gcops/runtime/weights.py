@@ -175,11 +175,13 @@ class Weight(_OnDevice):
         order = _merged((view or self.info).reinterpreted(self.dtype))
         if order not in self._buffers:
             self._vacate_sources()
-            buffer = upload(strided(self._read(), order))
+            values = self._read()
             if not self._is_bound:
+                # Its memory is then free for the upload. If that fails, the values stay here.
+                self._compute = lambda: values
                 self._buffers.clear()
-            self._buffers[order] = buffer
-        self._is_bound = True
+            self._buffers[order] = upload(strided(values, order))
+        self._is_bound, self._compute = True, None
         return self._buffers[order]
 
     def _vacate(self) -> None:

@@ -158,6 +158,20 @@ def test_folding_needs_no_disk(parse, monkeypatch, tmp_path):
     assert_array_equal(runner_of(session).read_back().weights["w"], W)
 
 
+def test_a_weight_makes_room_first_and_survives_a_failed_upload(device):
+    store = WeightStore(device)
+    weight, before = Weight(store, gc.TensorInfo(W.shape, W.dtype)), used_bytes(device)
+    store.fill({weight: reader_of(W)})
+
+    def fail(values):
+        assert device.memory().used_bytes == before
+        raise gc.OutOfMemoryError("the device is full")
+
+    with pytest.raises(gc.OutOfMemoryError):
+        weight.viewed(weight.info.permuted((1, 0))).uploaded(device, fail)
+    assert_array_equal(weight.values, W)
+
+
 def test_a_first_run_can_be_recorded(parse, device):
     session = InferenceSession(
         parse("m (float[?, 512] x) => (y) { y = Gemm<transB = 1>(x, w) }", w=W)
