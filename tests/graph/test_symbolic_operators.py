@@ -124,7 +124,9 @@ GRAPHS = {
         deep = SpaceToDepth<blocksize = 2>(large) y = DepthToSpace<blocksize = 4>(deep)""",
     "pool indices": "best, at = MaxPool<kernel_shape = [2, 2]>(x) y = Cast<to = 1>(at)",
     "hardmax": "y = Hardmax(x)",
-    "function body": "y = Attention<is_causal = 1>(x, x, x)",
+    "attention": "y = Attention<is_causal = 1>(x, x, x)",
+    "function body": """
+        size = Constant<value_ints = [5, 6]>() y = CenterCropPad<axes = [2, 3]>(x, size)""",
 }
 
 

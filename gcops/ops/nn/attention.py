@@ -1,6 +1,5 @@
 """Scaled dot-product attention."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -56,9 +55,9 @@ class Attention(Composite):
             )
         return Operands(*inputs[:count], **dict(zip(self.extras, inputs[count:], strict=True)))
 
-    def scoring(self, head_size: int) -> Scoring:
-        scale = 1 / math.sqrt(max(head_size, 1)) if self.scale is None else float(self.scale)
-        return Scoring(scale, self.causal, self.window, self.softcap)
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(self.scale, self.causal, self.window, self.softcap)
 
     def infer(
         self, q: TensorInfo, k: TensorInfo, v: TensorInfo, *others: TensorInfo, **_: Any
@@ -110,7 +109,7 @@ class Attention(Composite):
         q, k, v, mask, offset, lengths, sinks = self._operands(inputs)
         if (group := group_size(q.shape, k.shape, v.shape)) > 1:
             k, v = (x.repeat(group, -3) if x.ndim > 2 and x.shape[-3] > 1 else x for x in (k, v))
-        scores = reference_matmul(q, k.swapaxes(-1, -2)) * self.scoring(q.shape[-1]).scale
+        scores = reference_matmul(q, k.swapaxes(-1, -2)) * self.scoring.factor(q.shape[-1])
         if self.softcap is not None:
             scores = self.softcap * np.tanh(scores / self.softcap)
         scores = scores if mask is None else scores + mask
@@ -141,7 +140,7 @@ class Attention(Composite):
         return self.in_stages(x).result()
 
     def in_stages(self, x: Operands[Array]) -> ComposedAttention:
-        return ComposedAttention(x, self.scoring(x.q.shape[-1]))
+        return ComposedAttention(x, self.scoring)
 
     def preferred_layout(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> TensorInfo:
         """That of `q`, so that merging the heads again afterwards is a view and no copy."""
@@ -155,8 +154,7 @@ class Attention(Composite):
         return attention_kernels.has_kernel(device, self._operands(inputs), self.infer(*inputs))
 
     def lower_kernel(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        x = self._operands(inputs)
-        attention_kernels.attend(plan, x, outputs[0], self.scoring(x.q.shape[-1]))
+        attention_kernels.attend(plan, self._operands(inputs), outputs[0], self.scoring)
 
 
 def attention(

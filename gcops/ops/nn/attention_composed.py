@@ -5,9 +5,11 @@ from functools import cached_property
 
 from gcops.core.array import Array, operand_of
 from gcops.core.backend import apply
+from gcops.core.dims import is_dim
 from gcops.core.dtypes import INT32, compute_dtype
 from gcops.core.shapes import broadcast
 from gcops.ops.creation import arange
+from gcops.ops.elementwise.arithmetic import sqrt
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.compare import minimum
 from gcops.ops.elementwise.transcendental import tanh
@@ -28,7 +30,12 @@ class ComposedAttention:
     def scores(self, unseen: float = -math.inf) -> Array:
         """What the softmax takes."""
         x, (scale, causal, window, softcap), dtype = self._x, self._scoring, self._dtype
-        scores = self._product(astype(x.q, dtype) * scale, matrix_transpose(astype(x.k, dtype)))
+        q, size = astype(x.q, dtype), x.q.shape[-1]
+        if scale is None and is_dim(size):  # its root on the host would pin it
+            q = q / sqrt(arange(size, size + 1, dtype=dtype))
+        else:
+            q = q * self._scoring.factor(size)
+        scores = self._product(q, matrix_transpose(astype(x.k, dtype)))
         if softcap is not None:
             scores = tanh(scores / softcap) * softcap
         if x.mask is not None:

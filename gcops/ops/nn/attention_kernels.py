@@ -144,7 +144,7 @@ class Launch:
             "heads": self._heads,
             "inner_heads": heads.inner,
             "sample_heads": math.prod(batch[1:]),
-            "scale": scoring.scale,
+            "scale": scoring.factor(key_size),
         }
 
     def flash(self) -> None:

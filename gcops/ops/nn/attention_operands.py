@@ -1,5 +1,6 @@
 """The operands of attention, which its operator, its kernels and a decoder's step share."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -31,10 +32,13 @@ class Operands(NamedTuple, Generic[T]):
 
 
 class Scoring(NamedTuple):
-    scale: float
+    scale: float | None
     causal: bool
     window: int | None
     softcap: float | None
+
+    def factor(self, head_size: int) -> float:
+        return 1 / math.sqrt(max(head_size, 1)) if self.scale is None else float(self.scale)
 
 
 def group_size(q: Shape, k: Shape, v: Shape) -> int:

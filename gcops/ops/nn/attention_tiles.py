@@ -21,7 +21,7 @@ VEC4_BYTES = 16
 MAX_PARTS = 64
 MAX_LANES = 32
 MAX_UNSPLIT_KEYS = 128  # so few that a second dispatch would cost more than it saves
-MAX_PART_KEYS = 1 << 14  # bounds the rounding error, and stays within lavapipe's loop limit
+MAX_PART_KEYS = 4096  # bounds the rounding error, and stays within lavapipe's loop limit
 
 
 class Tile(NamedTuple):

@@ -32,6 +32,7 @@ class WriteCache(Operator):
 
     layout = Layout.ANY
     foldable = False
+    takes_storage_dtypes = True
     writes = (0,)
 
     def input_name(self, index: int) -> str:
@@ -121,6 +122,7 @@ class UpdatedCache(Operator):
     axis: int
 
     layout = Layout.ANY
+    takes_storage_dtypes = True
     may_replace: ClassVar = {0: 0}
 
     def infer(self, cache: TensorInfo, values: TensorInfo, position: TensorInfo) -> TensorInfo:

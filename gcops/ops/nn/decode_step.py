@@ -87,7 +87,7 @@ class DecodeStep(Composite):
             for t in (x.cos, x.sin)
         )
         operands = Operands(q, keys, values, offset=x.position, sinks=x.sinks)
-        attention_kernels.Launch(plan, operands, result, self.attention.scoring(q.shape[-1])).split(
+        attention_kernels.Launch(plan, operands, result, self.attention.scoring).split(
             "nn/decode_step",
             {"new_key": k, "new_value": v, "cosines": cos, "sines": sin},
             constants={
