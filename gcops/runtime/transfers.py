@@ -116,9 +116,9 @@ def download(device: Device, buffer: vulkan.Buffer, begin: int, end: int) -> Num
     return data
 
 
-def download_constant(device: Device, buffer: vulkan.Buffer) -> NumpyArray:
-    """The bytes of a buffer that no kernel writes. It raises none of the kernels' errors."""
-    return _download(device, buffer, 0, buffer.nbytes, device._queue.sync)
+def download_constant(device: Device, buffer: vulkan.Buffer, begin: int, end: int) -> NumpyArray:
+    """Bytes of a buffer that no kernel writes. It raises none of the kernels' errors."""
+    return _download(device, buffer, begin, end, device._queue.sync)
 
 
 def _download(

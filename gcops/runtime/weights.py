@@ -155,15 +155,24 @@ class Weight(_OnDevice):
         if info == self.info:
             return self
         if info.nbytes <= SMALL_BYTES:
-            return super().viewed(info)
+            return self.derive(info, info, lambda: self._read_part(info))
         return self.cached(info, lambda: _WeightView(self, info))
+
+    def _read_part(self, view: TensorInfo) -> NumpyArray:
+        """A loop may take one row at a time, and must not wait for the whole weight each time."""
+        with self._store.lock:
+            if (buffer := self._buffers.get(_merged(self.info))) is None:
+                return strided(self._read(), view)
+            begin, end = view.span
+            data = download_constant(self._store.device, buffer, begin, end)
+        return strided(data, view.moved(-begin // view.dtype.itemsize))
 
     def _read(self) -> NumpyArray:
         if not self._buffers:
             assert self._compute is not None
             return self._compute()
         order, buffer = next(iter(self._buffers.items()))
-        stored = download_constant(self._store.device, buffer).view(self.dtype)
+        stored = download_constant(self._store.device, buffer, 0, self.nbytes).view(self.dtype)
         if order.is_dense:
             return stored.reshape(self.shape)
         values = np.empty(self.shape, self.dtype)
@@ -245,7 +254,7 @@ class _WeightView(_OnDevice):
         return super().viewed(info)
 
     def _read(self) -> NumpyArray:
-        return strided(self._whole.values, self._view)
+        return self._whole._read_part(self._view)
 
     def _bind(self, upload: Upload) -> vulkan.Buffer:
         if self._is_whole:

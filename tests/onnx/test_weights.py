@@ -249,3 +249,4 @@ def test_views_of_views_in_any_order_of_binding(device, data):
         got = Tensor(device, buffer, stored.info).numpy()
         assert_array_equal(np.broadcast_to(got, want.shape), want)
         assert_array_equal(weight.values, values)
+        assert all(np.array_equal(x.values, y) for x, y in forms)
