@@ -66,7 +66,7 @@ def group_query_attention(
         k = gc.rms_norm(k, k_norm_weight, -1, k_norm_epsilon or qk_norm_epsilon)
     if sinks is None and smooth_softmax == 1:
         sinks = gc.zeros((), q.dtype)
-    window = local_window_size if local_window_size > 0 else None
+    window = local_window_size if local_window_size >= 0 else None
     op = Attention(scale or None, causal, window, softcap if softcap > 0 else None)
 
     (batch, _, length, _), total = q.shape, number(total_length)
