@@ -32,6 +32,7 @@ APT_PACKAGES = {
     "xauth": "xauth",
 }
 OLDER_TYPER = "typer<0.28"  # the newest needs pydantic, and that a DLL which wine 8 lacks
+NOT_ON_CONDA_FORGE = "ml_dtypes"  # for Windows
 
 
 def run(*command: str | Path) -> None:
@@ -48,19 +49,23 @@ def install_programs() -> None:
 
 def install_python() -> None:
     stamp = FOLDER / "installed"
-    if stamp.exists():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    dependencies = project["dependencies"]
+    if stamp.exists() and stamp.read_text() == str(dependencies):
         return
     for half_made in (PYTHON, PACKAGES):
         shutil.rmtree(half_made, ignore_errors=True)
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = f"python={PYTHON_VERSION}", *project["dependencies"], OLDER_TYPER
+    wheels = [x for x in dependencies if x.startswith(NOT_ON_CONDA_FORGE)]
+    wanted = f"python={PYTHON_VERSION}", *(x for x in dependencies if x not in wheels), OLDER_TYPER
     channel = "--override-channels", "--channel=conda-forge", "--platform=win-64"
     run("micromamba", "create", "--quiet", "--yes", "--prefix", PYTHON, *channel, *wanted)
+    for_windows = "--platform=win_amd64", "--no-deps", f"--target={PACKAGES}"
+    run(sys.executable, "-m", "pip", "install", "--quiet", *for_windows, *wheels)
 
     metadata = PACKAGES / f"gcops-{project['version']}.dist-info/METADATA"
     metadata.parent.mkdir(parents=True)
     metadata.write_text(f"Metadata-Version: 2.1\nName: gcops\nVersion: {project['version']}\n")
-    stamp.touch()
+    stamp.write_text(str(dependencies))
 
 
 def cross_build() -> None:

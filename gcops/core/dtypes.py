@@ -22,11 +22,11 @@ NUMBERS: tuple[DType, ...] = (*INTEGERS, *FLOATS)
 ALL: tuple[DType, ...] = (BOOL, *NUMBERS)
 
 # Those above are NumPy's own. The rest come from ml_dtypes.
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 HALVES: tuple[DType, ...] = FLOAT16, BFLOAT16  # computed in float32
 # These are only moved and converted. An element takes a byte, as it does in NumPy.
 INT4, UINT4 = NIBBLES = np.dtype(ml_dtypes.int4), np.dtype(ml_dtypes.uint4)
-FLOAT8_E8M0 = np.dtype(ml_dtypes.float8_e8m0fnu)
+FLOAT8_E8M0: DType = np.dtype(ml_dtypes.float8_e8m0fnu)
 FLOAT8S: tuple[DType, ...] = (
     np.dtype(ml_dtypes.float8_e4m3fn),
     np.dtype(ml_dtypes.float8_e4m3fnuz),

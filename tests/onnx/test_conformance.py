@@ -139,6 +139,6 @@ def test_the_docs_have_the_counts(node_cases, pytestconfig):
     refused = sum(case.left_out for case in node_cases)
     different = sum(bool(difference_of(case)) and not case.left_out for case in node_cases)
     passed = len(node_cases) - refused - different
-    assert passed >= 1800
+    assert passed >= 2020
     counts = f"| gcops | {passed:,} | {refused} | {different} |"
     assert counts in (pytestconfig.rootpath / "docs/onnx.md").read_text()

@@ -88,6 +88,34 @@ def test_microscaling(output, single, rng):
     assert_as_onnx(*single("DequantizeLinear", levels, scales, **options))
 
 
+@pytest.mark.parametrize("output", [gc.float8_e5m2, gc.int8])
+def test_a_quantized_product_of_float8(output, single, rng):
+    a, b = (rng.integers(-8, 8, (2, 9, 9)) / 4).astype(gc.float8_e4m3fn)  # sums are exact
+    zero, half = np.zeros((), a.dtype), np.array(0.5, np.float32)
+    model, feeds = single("QLinearMatMul", a, half, zero, b, half, zero, half, zero.astype(output))
+    levels = a.astype(float) @ b.astype(float) / 2
+    want = (np.rint(levels) if output is gc.int8 else levels).astype(output)
+    assert_same(*InferenceSession(model).run(None, feeds), want)
+
+
+@pytest.mark.parametrize("mode", ["linear", "circular"])
+def test_a_cache_of_float8(mode, single, rng):
+    cache, update = (values(rng, (2, rows, 5), gc.float8_e4m3fn) for rows in (7, 2))
+    assert_as_onnx(*single("TensorScatter", cache, update, np.int64([1, 4]), mode=mode, opset=24))
+
+
+def test_a_scan_carries_them(parse, rng):
+    text = """m (float8e5m2[3] first, float8e5m2[4, 3] x) => (last, y) {
+        last, y = Scan<num_scan_inputs = 1, body = b (before, row) => (after, out) {
+            after = Identity(row)
+            out = Identity(before)
+        }>(first, x)
+    }"""
+    rows = values(rng, (5, 3), gc.float8_e5m2)
+    last, y = InferenceSession(parse(text)).run(None, {"first": rows[0], "x": rows[1:]})
+    assert_same(np.concatenate([y, last[None]]), rows)
+
+
 @pytest.mark.parametrize("operator", ["IsNaN", "IsInf"])
 def test_special_values_of_float8(operator, single):
     x = np.arange(256, dtype=np.uint8).view(gc.float8_e5m2)

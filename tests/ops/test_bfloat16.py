@@ -138,6 +138,14 @@ def test_an_epilogue_sees_the_rounded_product(rng, steps):
     assert "add" not in steps(program, x, w)
 
 
+def test_a_loop_carries_it():
+    def halved(x):
+        return gc.scan(lambda total, row: (total * 0.5 + row, total), x[0], x)[0]
+
+    x = np.arange(12).reshape(4, 3).astype(BFLOAT16)
+    assert_same(gc.compile(halved)(x), np.array([12.75, 14.6875, 16.625], BFLOAT16), EXACT)
+
+
 def test_the_comparison_sees_a_wrong_value():
     with pytest.raises(AssertionError, match="4 ULP apart"):
         assert_same(np.array([1.03125], BFLOAT16), np.array([1], BFLOAT16))

@@ -40,20 +40,23 @@ TAKE_THEM = """
     astype bitcast broadcast_to concat copy depth_concatenate dequantize_linear expand_dims
     fill_border flatten flip gather_nd index matrix_transpose pad permute_dims put_along_axis
     quantize_linear rank reshape scatter_nd shape size split squeeze stack take take_along_axis
-    tile tril triu where
+    tile tril triu where write_cache
 """
 
 
 @pytest.mark.parametrize("dtype", [INT4, E5M2], ids=str)
 def test_every_other_function_refuses_them(dtype):
-    def converted(x):
-        is_array = isinstance(x, np.ndarray)
-        return np.ones(x.shape, dtype) if is_array else x
+    def converted(arguments):
+        first = next(x.dtype for x in arguments if isinstance(x, np.ndarray))
+        return [
+            np.ones(x.shape, dtype) if isinstance(x, np.ndarray) and x.dtype == first else x
+            for x in arguments
+        ]
 
     cases = {x.function: x for x in all_cases() if isinstance(x.arguments[0], np.ndarray | str)}
     for name in sorted(cases.keys() - set(TAKE_THEM.split())):
         with pytest.raises(gc.DTypeError, match=f"{dtype} is only for storage"):
-            FUNCTIONS[name](*map(converted, cases[name].arguments), **cases[name].options)
+            FUNCTIONS[name](*converted(cases[name].arguments), **cases[name].options)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,6 @@ from gcops.core.backend import apply, constant_of
 from gcops.core.dtypes import (
     FLOAT8S,
     FLOAT32,
-    INT8,
-    UINT8,
     DType,
     compute_dtype,
     is_float,
@@ -126,7 +124,8 @@ def matmul_scale(a: Array, a_scale: Array, b: Array, b_scale: Array) -> Array:
 
 def _requantized(sums: Array, scale: Array, y_scale: Array, y_zero_point: Array) -> Array:
     y_scale = _per_matrix_axis(gc.astype(y_scale, FLOAT32), sums, -2)
-    levels = gc.dequantize_linear(sums, scale / y_scale)
+    factor = scale / y_scale
+    levels = sums * factor if is_float(sums.dtype) else gc.dequantize_linear(sums, factor)
     return gc.quantize_linear(levels, 1, _per_matrix_axis(y_zero_point, sums, -2))
 
 
@@ -138,7 +137,7 @@ def matmul_integer(
     return integer_matmul(a, b, a_zero, b_zero_point)
 
 
-@converter("QLinearMatMul", dtypes=[INT8, UINT8])
+@converter("QLinearMatMul")
 def qlinear_matmul(
     a: Array,
     a_scale: Array,
@@ -149,7 +148,11 @@ def qlinear_matmul(
     y_scale: Array,
     y_zero_point: Array,
 ) -> Array:
-    sums = matmul_integer(a, b, a_zero_point, b_zero_point)
+    if a.dtype in FLOAT8S or b.dtype in FLOAT8S:
+        rows = gc.dequantize_linear(a, 1, _per_matrix_axis(a_zero_point, a, -2))
+        sums = rows @ gc.dequantize_linear(b, 1, _per_matrix_axis(b_zero_point, b, -1))
+    else:
+        sums = matmul_integer(a, b, a_zero_point, b_zero_point)
     return _requantized(sums, matmul_scale(a, a_scale, b, b_scale), y_scale, y_zero_point)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import gcops as gc
 from gcops.core.array import Array, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import BOOL, INT64, DType, compute_dtype
+from gcops.core.dtypes import BOOL, INT64, DType, compute_dtype, is_float
 from gcops.core.errors import ModelError, ShapeError
 from gcops.onnx.registry import converter
 from gcops.ops.nn.attention import Attention
@@ -107,7 +107,7 @@ def _added_mask(mask: Array, keys: int, dtype: DType) -> Array:
         raised = gc.maximum(mask, float(np.finfo(dtype).min) / 2)
         added = apply(KeptBelow(-math.inf), raised, -mask, operand(dtype.type(math.inf)))
     else:
-        added = mask if mask.dtype.kind == "f" else gc.astype(mask, dtype)
+        added = mask if is_float(mask.dtype) else gc.astype(mask, dtype)
     if mask.ndim and mask.shape[-1] < keys:
         widths = [*[(0, 0)] * (mask.ndim - 1), (0, keys - mask.shape[-1])]
         return gc.pad(added, widths, value=-math.inf)
