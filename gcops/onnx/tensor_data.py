@@ -57,14 +57,15 @@ class UnreadTensor(NamedTuple):
         self.file.read_into(self.offset + start, target)
 
     def read(self) -> NumpyArray:
-        data = np.empty(_file_bytes(self.shape, self.dtype), np.uint8)
+        data = np.empty(stored_bytes(self.shape, self.dtype), np.uint8)
         self.read_into(0, data)
         if self.dtype in NIBBLES:
             return unpack_nibbles(data, self.shape, self.dtype)
         return data.view(self.dtype).reshape(self.shape)
 
 
-def _file_bytes(shape: Shape, dtype: DType) -> int:
+def stored_bytes(shape: Shape, dtype: DType) -> int:
+    """What a tensor takes in a file."""
     return packed_bytes(shape) if dtype in NIBBLES else math.prod(shape) * dtype.itemsize
 
 
@@ -98,7 +99,7 @@ class DataFiles:
         file, start, length = self._locate(tensor)
         shape, dtype = tuple(tensor.dims), DTYPES[tensor_type(tensor.data_type)]
         needs_decoding = dtype.kind == "b" or sys.byteorder != "little"
-        is_plain = length == _file_bytes(shape, dtype) and min(shape, default=0) > 0
+        is_plain = length == stored_bytes(shape, dtype) and min(shape, default=0) > 0
         if length > SMALL_BYTES and is_plain and not needs_decoding:
             return UnreadTensor(shape, dtype, file, start)
         data = np.empty(length, np.uint8)

@@ -7,7 +7,7 @@ from gcops.core.constant import SMALL_BYTES, Constant
 from gcops.core.dtypes import FLOAT32, NIBBLES, UINT8, NumpyArray
 from gcops.core.nibbles import pack_nibbles, packed_bytes, unpack_nibbles
 from gcops.core.tensor_info import TensorInfo, dense_info
-from gcops.onnx.tensor_data import UnreadTensor
+from gcops.onnx.tensor_data import UnreadTensor, stored_bytes
 from gcops.runtime.device import Device
 from gcops.runtime.transfers import Reader, reader_of
 from gcops.runtime.weights import Weight, WeightStore
@@ -27,7 +27,7 @@ class Initializers:
 
     def _constant(self, source: NumpyArray | UnreadTensor) -> Constant:
         if not isinstance(source, UnreadTensor):
-            if source.nbytes <= SMALL_BYTES:
+            if stored_bytes(source.shape, source.dtype) <= SMALL_BYTES:
                 return Constant(source)
             source = HostArray(source).values
         shape, dtype = source.shape, source.dtype

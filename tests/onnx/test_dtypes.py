@@ -137,7 +137,7 @@ def test_initializers_come_back_as_they_were(size, external, parse, rng, tmp_pat
             assert_same(got, want.T)
 
 
-@pytest.mark.parametrize("shape", [(64, 128, 3, 3), (65, 127, 3, 3)], ids=["even", "odd"])
+@pytest.mark.parametrize("shape", [(64, 128, 3, 3), (129, 127, 3, 3)], ids=["small", "odd"])
 def test_4_bit_weights_take_no_more_memory_than_in_the_file(shape, parse, rng, device):
     layers = 24
     weights = {f"w{n}": values(rng, shape, INT4) for n in range(layers)}
