@@ -2,7 +2,7 @@
 //
 // Every workgroup finds the whole range in `extremes`, and then quantizes its share of `x`. For a
 // small tensor, `extremes` is `x` itself, which saves a dispatch and its barrier. For a large one,
-// a first dispatch with PARTIAL has left there the least and the greatest of each workgroup's share.
+// a first dispatch with PARTIAL has left there the range of each workgroup's share.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants NARROW NATIVE PACKED
@@ -30,7 +30,8 @@ const float HIGHEST_LEVEL = 255;
 // The least and the greatest of zero and of each `stride`-th vec4 from `first` on.
 vec2 find_range(uint first, uint stride) {
     uint vectors = extremes_count / 4;
-    vec4 low = vec4(first < extremes_count % 4 ? load_extremes(4 * vectors + first) : 0), high = low;
+    float tail = first < extremes_count % 4 ? load_extremes(4 * vectors + first) : 0;
+    vec4 low = vec4(tail), high = low;
     for (uint i = first; i < vectors; i += LOADS * stride) {
         vec4 loaded[LOADS];
         [[unroll]] for (uint n = 0; n < LOADS; ++n) {
@@ -57,7 +58,8 @@ void main() {
     uint thread = group_index() * THREADS + local_index(), threads = groups * THREADS;
     vec2 range = find_range(PARTIAL ? thread : local_index(), PARTIAL ? threads : THREADS);
     if (PARTIAL) {
-        if (local_index() == 0) store_vector_partial_extremes(8, group_index(), floatBitsToUint(range).xyxy);
+        uvec4 words = floatBitsToUint(range).xyxy;
+        if (local_index() == 0) store_vector_partial_extremes(8, group_index(), words);
         return;
     }
 

@@ -145,8 +145,8 @@ void store_sums(uint m, uint n, ivec4 sums) {
     vec4 values;
     [[unroll]] for (uint j = 0; j < 4; ++j) {
         int sum = sums[j] + int(load_bits_bias(parameter_index(BIAS_AXES, n + j, N)).x);
-        precise float scale = load_a_scale(0) * load_b_scale(parameter_index(B_SCALE_AXES, n + j, N));
-        precise float scaled_sum = float(sum) * scale;
+        float column_scale = load_b_scale(parameter_index(B_SCALE_AXES, n + j, N));
+        precise float scaled_sum = float(sum) * (load_a_scale(0) * column_scale);
         values[j] = scaled_sum;
     }
     store_vec4(m, n, apply_epilogue(m, n, values));

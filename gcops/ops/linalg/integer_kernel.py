@@ -57,11 +57,11 @@ def choose_teams(device: Capabilities, batches: int, m: int, n: int, loads: int)
     lanes = min(max(lanes, next_power_of_two(ceil_div(loads, MAX_ITERATIONS))), GPU_THREADS)
     teams = max(threads // lanes, 1)
     # A square has the most operands in common. On a CPU, loads that all lanes share are cheapest.
-    square = (
-        next_power_of_two(math.isqrt(teams * rows // TEAM_COLUMNS)) if tuning.tiled_gemm else teams
-    )
+    square = next_power_of_two(math.isqrt(teams * rows // TEAM_COLUMNS))
     least = teams // next_power_of_two(ceil_div(m, rows))
-    across = min(max(square, least), next_power_of_two(columns), teams)
+    across = min(
+        max(square, least) if tuning.tiled_gemm else teams, next_power_of_two(columns), teams
+    )
     return Teams(rows, lanes, teams // across, across)
 
 
