@@ -8,6 +8,7 @@ from typing import Any
 
 from gcops_native import vulkan
 
+from gcops.core.constant import SMALL_BYTES
 from gcops.core.dims import is_dim, key_of
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
@@ -26,12 +27,13 @@ from gcops.runtime.device import Device
 from gcops.runtime.resources import native_resources
 from gcops.runtime.scheduler import Command
 from gcops.runtime.submit_budget import flops_of, work_of
-from gcops.runtime.transfers import CHUNK_BYTES, upload
+from gcops.runtime.transfers import CHUNK_BYTES, COPYING_THREADS, upload
 from gcops.sanitizer.printf import prints
 from gcops.spirv.descriptors import Binding
 from gcops.spirv.shader import ITERATION
 
 MIN_DISPATCHES_FOR_THREADS = 32
+MIN_CONSTANTS_FOR_THREADS = 8
 
 
 class Translation:
@@ -50,10 +52,7 @@ class Translation:
         self._iteration_patches: dict[int, int] = {}
         self._uploaded_bytes = 0
         with _building_pipelines(device, steps):
-            for step in dispatches(steps):
-                for bound in step.ranges:
-                    if bound and bound.buffer.constant is not None:
-                        bound.buffer.constant.uploaded(device, self._upload)
+            self._upload_constants(steps)
         self._add(steps)
         if self._uploaded_bytes > CHUNK_BYTES:
             device._queue.release_memory()  # staging buffers, and weights that have made room
@@ -144,6 +143,16 @@ class Translation:
         offset = self._field(start + bound.begin, vulkan.Field.OFFSET, index)
         nbytes = self._field(bound.end - bound.begin, vulkan.Field.BYTES, index)
         return vulkan.Operand(source, offset, nbytes, access)
+
+    def _upload_constants(self, steps: Sequence[Step]) -> None:
+        """A large one may first be transposed or narrowed, which NumPy does on one core."""
+        buffers = (bound.buffer for step in dispatches(steps) for bound in step.ranges if bound)
+        large = {
+            x.constant: None for x in buffers if x.constant is not None and x.nbytes > SMALL_BYTES
+        }
+        if len(large) >= MIN_CONSTANTS_FOR_THREADS:
+            with host_memory("upload"), ThreadPoolExecutor(COPYING_THREADS) as pool:
+                list(pool.map(lambda x: x.uploaded(self._device, self._upload), large))
 
     def _upload(self, values: NumpyArray) -> vulkan.Buffer:
         self._uploaded_bytes += values.nbytes

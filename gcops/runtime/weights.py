@@ -34,7 +34,7 @@ class WeightStore:
     """Where one model's weights are kept: its device, and a file for those that no plan binds."""
 
     def __init__(self, device: Device) -> None:
-        self.device, self.lock = device, threading.RLock()
+        self.device, self._lock = device, threading.Lock()
         self._file: IO[bytes] | None = None
         self._end = 0
 
@@ -60,13 +60,13 @@ class WeightStore:
             return lambda: data.view(info.dtype).reshape(info.shape)
 
         def mapped() -> NumpyArray:
-            with self.lock:
+            with self._lock:
                 return np.asarray(np.memmap(file, info.dtype, "r", start, info.shape))
 
         return mapped
 
     def _append(self, nbytes: int, read: Reader) -> tuple[IO[bytes], int]:
-        with self.lock:
+        with self._lock:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(prefix="gcops-")  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
@@ -75,7 +75,7 @@ class WeightStore:
         chunk = np.empty(min(nbytes, SPILL_CHUNK_BYTES), np.uint8)
         for done in range(0, nbytes, chunk.size):
             read(done, part := chunk[: nbytes - done])
-            with self.lock:
+            with self._lock:
                 file.seek(start + done)
                 file.write(part.data)
                 file.flush()
@@ -85,15 +85,16 @@ class WeightStore:
 class _OnDevice(Constant):
     """A constant that holds no values. What is derived from it holds none either."""
 
-    __slots__ = ("_store",)
+    __slots__ = ("_lock", "_store")
 
     def __init__(self, store: WeightStore, info: TensorInfo) -> None:
         self.info, self._store = info, store
+        self._lock = threading.RLock()  # taken before those of its sources, and never after
         self.clear_caches()
 
     @property
     def values(self) -> NumpyArray:  # type: ignore[override]
-        with host_memory("reading a weight back"), self._store.lock:
+        with host_memory("reading a weight back"), self._lock:
             return self._read()
 
     def _read(self) -> NumpyArray:
@@ -109,7 +110,7 @@ class _OnDevice(Constant):
     def uploaded(self, device: object, upload: Upload) -> object:
         if device is not self._store.device:
             return super().uploaded(device, upload)
-        with host_memory("folding constants"), self._store.lock:
+        with host_memory("folding constants"), self._lock:
             return self._bind(upload)
 
     def row_major(self) -> Constant:
@@ -160,7 +161,7 @@ class Weight(_OnDevice):
 
     def _read_part(self, view: TensorInfo) -> NumpyArray:
         """A loop may take one row at a time, and must not wait for the whole weight each time."""
-        with self._store.lock:
+        with self._lock:
             if (buffer := self._buffers.get(_merged(self.info))) is None:
                 return strided(self._read(), view)
             begin, end = view.span
@@ -194,9 +195,10 @@ class Weight(_OnDevice):
         return self._buffers[order]
 
     def _vacate(self) -> None:
-        if self._buffers and not self._is_bound:
-            self.spill(reader_of(self._read()))
-            self._buffers.clear()
+        with self._lock:
+            if self._buffers and not self._is_bound:
+                self.spill(reader_of(self._read()))
+                self._buffers.clear()
         self._vacate_sources()
 
     def _vacate_sources(self) -> None:
@@ -258,7 +260,8 @@ class _WeightView(_OnDevice):
 
     def _bind(self, upload: Upload) -> vulkan.Buffer:
         if self._is_whole:
-            return self._whole._bind(upload, self._view)
+            with self._whole._lock:
+                return self._whole._bind(upload, self._view)
         if self._part is None:
             self._vacate()
             self._part = upload(self._read())

@@ -118,6 +118,19 @@ def test_a_derived_form_takes_the_weights_place(parse, device, form, precision):
     assert_array_equal(runner_of(session).read_back().weights["w"], W)
 
 
+def test_many_forms_of_the_same_weights_are_bound_at_once(parse):
+    """That takes threads. Each weight is read as it is, transposed and folded."""
+    nodes = [
+        f"n{n} = Neg(w{n})\n a{n} = MatMul(x, n{n})\n b{n} = Gemm<transB = 1>(x, w{n})\n"
+        f"c{n} = MatMul(x, w{n})\n y{n} = Sum(a{n}, b{n}, c{n})\n"
+        for n in range(4)
+    ]
+    weights = {f"w{n}": W + n for n in range(4)}
+    model = parse(f"m (float[?, 512] x) => (y0, y1, y2, y3) {{ {''.join(nodes)} }}", **weights)
+    for y, w in zip(InferenceSession(model).run(None, {"x": X}), weights.values(), strict=True):
+        assert_array_equal(y, X @ w.T)
+
+
 def test_the_rows_that_each_length_takes_are_not_copied(parse, device):
     text = """m (float[?, 512] x) => (y) {
         length = Shape<end = 1>(x)
