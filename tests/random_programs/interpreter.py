@@ -111,6 +111,9 @@ class NumpyTarget:
     def memory_id(self, tensor):
         return id(tensor.memory)
 
+    def memory_ids(self, tensors):
+        return [*map(self.memory_id, tensors)]
+
     def private_copy(self, array):
         if isinstance(array, HostArray):
             return NumpyBackend().to_device(array)
