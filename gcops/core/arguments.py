@@ -6,11 +6,14 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+from gcops.core.dtypes import BFLOAT16
 from gcops.core.errors import ArgumentError
+
+_REAL = Real, BFLOAT16.type  # ml_dtypes registers no scalar as a Real
 
 
 def as_float(name: str, what: str, value: Any) -> float:
-    if not isinstance(value, Real):
+    if not isinstance(value, _REAL):
         raise ArgumentError(f"{name}: {what} must be a number, got {value!r}")
     try:
         return float(value)
@@ -21,7 +24,7 @@ def as_float(name: str, what: str, value: Any) -> float:
 
 def as_finite(name: str, what: str, value: Any) -> float:
     with suppress(OverflowError):  # an integer past float64's range
-        if isinstance(value, Real) and math.isfinite(value):
+        if isinstance(value, _REAL) and math.isfinite(value):
             return float(value)
     raise ArgumentError(f"{name}: {what} must be a finite number, got {value!r}")
 

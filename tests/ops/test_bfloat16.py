@@ -138,6 +138,10 @@ def test_an_epilogue_sees_the_rounded_product(rng, steps):
     assert "add" not in steps(program, x, w)
 
 
+def test_its_scalars_are_numbers():
+    assert gc.reference.leaky_relu(np.float32(-3), gc.bfloat16(0.5)) == -1.5
+
+
 def test_a_loop_carries_it():
     def halved(x):
         return gc.scan(lambda total, row: (total * 0.5 + row, total), x[0], x)[0]
