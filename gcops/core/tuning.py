@@ -41,6 +41,9 @@ class Tuning:
     split_attention_rows: int = 4  # the most queries that share a workgroup's loads
     split_attention_keys: int = 2  # that a thread loads before it waits for the first
     split_attention_columns: int = 8  # of each key, in one thread
+    # Likewise for a context that is too short to split.
+    short_attention_threads: int = 256
+    short_attention_keys: int = 4
 
     # The 32-bit registers that a thread of a GEMM or of attention may fill with sums and operands
     # before the compiler spills. It needs more besides, for addresses and the epilogue.
@@ -92,5 +95,7 @@ CPU = Tuning(
     quantized_gemv_sums=4,
     split_attention_threads=16,
     split_attention_keys=1,
+    short_attention_threads=16,
+    short_attention_keys=1,
     warm_up_seconds=0,
 )

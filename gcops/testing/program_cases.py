@@ -84,7 +84,8 @@ def gated_mlp(x: Any, norm_weight: Any, *packed: Any) -> Array:
 
 
 def decoder_step(x: Any, past: Any, position: Any, cos: Any, sin: Any) -> Array:
-    step = DecodeStep(Attention(causal=True), ExtendedCache(past.shape[2]), RotaryEmbedding())
+    rows = past.shape[2]
+    step = DecodeStep(Attention(causal=True), ExtendedCache(rows), RotaryEmbedding(), rows)
     others = map(operand, (past, past, position, cos, sin))
     result, keys, values = apply_all(step, *gc.split(x, [6, 8], 1), *others)
     return gc.concat([gc.reshape(y, -1) for y in (result, keys, values)])
@@ -124,9 +125,9 @@ def program_cases(seed: int = SEED) -> Iterator[Case]:
     packed = [x for _ in range(3) for x in packed_weights(rng, 256, 256, FLOAT32)]
     yield ProgramCase(gated_mlp, values(rng, (1, 256), FLOAT32), bias, *packed)
 
-    shapes = (2, 10, 1, 32), (2, 2, 140, 32), (2, 1, 1, 16)
+    shapes = (2, 10, 1, 32), (2, 2, 270, 32), (2, 1, 1, 16)
     token, past, angles = (values(rng, shape, FLOAT32) for shape in shapes)
-    positions = np.array([131, 5], INT32)
+    positions = np.array([261, 5], INT32)
     yield ProgramCase(decoder_step, token, past, positions, np.cos(angles), np.sin(angles))
 
     rows = values(rng, (37, 24), FLOAT32)

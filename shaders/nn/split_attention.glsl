@@ -52,6 +52,8 @@ bool find_rows() {
     return true;
 }
 
+uint team() { return local_index() / LANES; }
+
 // A thread past the end of a row takes its last vector again.
 uint vector_at(uint j, uint vectors) { return min(thread_in_row() + j * LANES, vectors - 1); }
 
@@ -68,8 +70,9 @@ void load_queries() {
             query_rows[i * THREAD_KEY_VECTORS + j] = query_vector(start, vector_at(j, KEY_VECTORS));
         }
         [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) sums[i * THREAD_VECTORS + j] = vec4(0);
-        row_max[i] = LOWEST;
-        row_sum[i] = 0;
+        vec2 first = part == 0 && team() == 0 ? softmax_start(row.head, row.query) : vec2(LOWEST, 0);
+        row_max[i] = first.x;
+        row_sum[i] = first.y;
     }
 }
 
@@ -121,57 +124,62 @@ void add_keys(uint first, uint stored, uint end) {
     }
 }
 
+shared float team_max[QUERIES * TEAMS], team_sum[QUERIES * TEAMS];
 shared vec4 team_sums[QUERIES * TEAMS * VALUE_VECTORS];
-shared vec2 team_softmax[QUERIES * TEAMS];  // the maximum and the sum
 
-void share_sums(uint team) {
-    [[unroll]] for (uint i = 0; i < QUERIES; ++i) {
-        if (thread_in_row() == 0) team_softmax[i * TEAMS + team] = vec2(row_max[i], row_sum[i]);
-        [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
-            uint at = (i * TEAMS + team) * VALUE_VECTORS + vector_at(j, VALUE_VECTORS);
-            if (owns(j, VALUE_VECTORS)) team_sums[at] = sums[i * THREAD_VECTORS + j];
-        }
-    }
+float workgroup_max(uint i) {
+    float maximum = LOWEST;
+    [[unroll]] for (uint n = 0; n < TEAMS; ++n) maximum = max(maximum, team_max[i * TEAMS + n]);
+    return maximum;
 }
 
-// Merges the teams' sums for four columns of row `i`.
+// The teams agree on each row's maximum first, so that their sums need only be added.
+void share_sums() {
+    [[unroll]] for (uint i = 0; i < QUERIES; ++i) {
+        if (thread_in_row() == 0) team_max[i * TEAMS + team()] = row_max[i];
+    }
+    barrier();
+    [[unroll]] for (uint i = 0; i < QUERIES; ++i) {
+        float rescale = exp(row_max[i] - workgroup_max(i));
+        if (thread_in_row() == 0) team_sum[i * TEAMS + team()] = rescale * row_sum[i];
+        [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
+            uint at = (i * TEAMS + team()) * VALUE_VECTORS + vector_at(j, VALUE_VECTORS);
+            if (owns(j, VALUE_VECTORS)) team_sums[at] = rescale * sums[i * THREAD_VECTORS + j];
+        }
+    }
+    barrier();
+}
+
+// Adds up the teams' sums for four columns of row `i`.
 void store_vector(uint i, uint vector) {
     Row row = row_at(i);
-    vec2 start = part == 0 ? softmax_start(row.head, row.query) : vec2(LOWEST, 0);
-    float maximum = start.x;
-    for (uint team = 0; team < TEAMS; ++team) {
-        maximum = max(maximum, team_softmax[i * TEAMS + team].x);
-    }
-    float total = start.y * exp(start.x - maximum);
+    float total = 0;
     vec4 sum = vec4(0);
-    for (uint team = 0; team < TEAMS; ++team) {
-        vec2 softmax = team_softmax[i * TEAMS + team];
-        float rescale = exp(softmax.x - maximum);
-        total += rescale * softmax.y;
-        sum += rescale * team_sums[(i * TEAMS + team) * VALUE_VECTORS + vector];
+    [[unroll]] for (uint n = 0; n < TEAMS; ++n) {
+        total += team_sum[i * TEAMS + n];
+        sum += team_sums[(i * TEAMS + n) * VALUE_VECTORS + vector];
     }
-
     if (PARTS == 1) {
         store4_result(row.head.result_base + row.query * result_strides.x + vector * 4, sum / total);
         return;
     }
     uint first = (row.head.number * queries + row.query) * (VALUE_VECTORS + 1) * PARTS + part;
     store4_result((first + vector * PARTS) * 4, sum);
-    if (vector == 0) store4_result((first + VALUE_VECTORS * PARTS) * 4, vec4(maximum, total, 0, 0));
+    if (vector > 0) return;
+    store4_result((first + VALUE_VECTORS * PARTS) * 4, vec4(workgroup_max(i), total, 0, 0));
 }
 
 // The last `unstored` keys are `last_key`. The parts divide the keys that are seen, and not the
 // whole cache, so that a short context is shared out too.
 void attend(uint unstored) {
     uint begin = keys_begin(row_at(0).query), end = keys_end(row_at(QUERIES - 1).query);
-    uint part_keys = ceil_div(end - begin, PARTS * TEAMS) * TEAMS, team = local_index() / LANES;
+    uint part_keys = ceil_div(end - begin, PARTS * TEAMS) * TEAMS;
     uint part_begin = begin + part * part_keys, part_end = min(part_begin + part_keys, end);
     load_queries();
     [[dont_unroll]] for (uint first = part_begin; first < part_end; first += KEYS * TEAMS) {
-        add_keys(first + team, min(part_end, end - unstored), part_end);
+        add_keys(first + team(), min(part_end, end - unstored), part_end);
     }
-    share_sums(team);
-    barrier();
+    share_sums();
     uint vectors = min(QUERIES, queries * GROUP - first_row) * VALUE_VECTORS;
     for (uint n = local_index(); n < vectors; n += THREADS) {
         store_vector(n / VALUE_VECTORS, n % VALUE_VECTORS);

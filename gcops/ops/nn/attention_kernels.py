@@ -22,6 +22,7 @@ from gcops.ops.nn.attention_operands import (
 
 MAX_KEYS = 1 << 20
 FEW_QUERIES = 4
+SHORT_CONTEXT = 256  # so few keys that a second dispatch would cost more than a split saves
 BINDINGS = 8
 ABSENT, FOR_ALL, BY_SAMPLE = range(3)  # as in attention.glsl
 
@@ -94,7 +95,7 @@ def attend(plan: Plan, x: Operands[View], output: View, scoring: Scoring) -> Non
             result = plan.empty(output.shape, output.dtype)
     launch = Launch(plan, x, result, scoring)
     if _has_few_queries(result.info):
-        launch.split("nn/split_attention")
+        launch.split("nn/split_attention", context=x.k.shape[-2])
     else:
         launch.flash()
     if result is not output:
@@ -165,15 +166,20 @@ class Launch:
     def split(
         self,
         shader: str,
+        context: int,
         tensors: Mapping[str, View | None] = {},
         constants: Mapping[str, Any] = {},
         push: Mapping[str, Any] = {},
         fault: str | None = None,
     ) -> None:
-        """Runs a shader that includes split_attention.glsl, with the arguments that it adds."""
+        """Runs a shader that includes split_attention.glsl, with the arguments that it adds.
+
+        `context` is the most keys that are expected to be valid. It only chooses the tile.
+        """
         plan, groups = self._plan, self._heads // self._group
         rows = upper_bound(self._queries, FEW_QUERIES) * self._group
-        tile = tiles.split_tile(plan.capabilities, groups, rows, self._keys, max(self._sizes))
+        size, is_short = max(self._sizes), context <= SHORT_CONTEXT
+        tile = tiles.split_tile(plan.capabilities, groups, rows, size, self._keys, is_short)
         tensors, vectors = {**self._tensors, **tensors}, self._sizes[1] // 4
         parts = None
         if tile.parts > 1:

@@ -20,7 +20,6 @@ VEC4_BYTES = 16
 
 MAX_PARTS = 64
 MAX_LANES = 32
-MAX_UNSPLIT_KEYS = 128  # so few that a second dispatch would cost more than it saves
 MAX_PART_KEYS = 4096  # bounds the rounding error, and stays within lavapipe's loop limit
 
 
@@ -104,25 +103,34 @@ def _registers(tile: Tile, head_size: int, value_size: int) -> int:
 
 
 def split_tile(
-    device: Capabilities, groups: int, rows: int, keys: int, head_size: int
+    device: Capabilities, groups: int, rows: int, head_size: int, keys: int, is_short: bool
 ) -> SplitTile:
     """For `groups` of heads, each with `rows` queries in all that share their keys."""
-    tuning = device.tuning
-    threads = min(tuning.split_attention_threads, device.max_threads)
+    tuning, groups = device.tuning, typical(groups)
+    threads, loads = tuning.split_attention_threads, tuning.split_attention_keys
+    most_rows = tuning.split_attention_rows
+    if is_short and groups * rows <= device.compute_units:
+        # Only latency counts: each row gets a large workgroup, which loads its keys all at once.
+        threads, loads, most_rows = tuning.short_attention_threads, tuning.short_attention_keys, 1
+
     columns = max(4, min(tuning.split_attention_columns, tuning.thread_registers // 16))
     lanes = min(next_power_of_two(ceil_div(head_size, columns)), MAX_LANES, threads)
     columns = 4 * ceil_div(head_size, 4 * lanes)
-    # A row takes each thread's sums and each team's softmax. The shuffles take 8 bytes a thread.
-    by_memory = (device.shared_bytes - 8 * threads) // (threads // lanes * (4 * head_size + 8))
+
+    def rows_in_shared_memory(threads: int) -> int:
+        # A row takes each team's sums, maximum and total. The shuffles take 8 bytes a thread.
+        return (device.shared_bytes - 8 * threads) // (threads // lanes * (4 * head_size + 8))
+
+    while threads > device.max_threads or rows_in_shared_memory(threads) < 1:
+        threads //= 2
     # A row has its query and sums, and a key its value. Half of the registers are for the rest.
     slots = tuning.thread_registers // (4 * columns)
-    loads = max(1, min(tuning.split_attention_keys, slots // 2))
-    most = max(1, min(tuning.split_attention_rows, by_memory, slots - loads))
-    tiles = ceil_div(rows, most)
+    loads = max(1, min(loads, slots - min(most_rows, slots // 2)))
+    tiles = ceil_div(rows, max(1, min(most_rows, rows_in_shared_memory(threads), slots - loads)))
 
     parts = 1
-    if keys > MAX_UNSPLIT_KEYS:
-        wanted = tuning.split_attention_groups * device.compute_units // (typical(groups) * tiles)
+    if not is_short:
+        wanted = tuning.split_attention_groups * device.compute_units // (groups * tiles)
         parts = min(1 << max(wanted, 1).bit_length() - 1, MAX_PARTS)
         while keys > parts * MAX_PART_KEYS:
             parts *= 2

@@ -41,6 +41,7 @@ class DecodeStep(Composite):
     attention: Attention  # causal
     cache: ExtendedCache
     rotary: RotaryEmbedding | None
+    context: int  # the most tokens that a sample is expected to have, with this one
 
     may_replace: ClassVar = {1: 3, 2: 4}
 
@@ -89,6 +90,7 @@ class DecodeStep(Composite):
         operands = Operands(q, keys, values, offset=x.position, sinks=x.sinks)
         attention_kernels.Launch(plan, operands, result, self.attention.scoring).split(
             "nn/decode_step",
+            self.context,
             {"new_key": k, "new_value": v, "cosines": cos, "sines": sin},
             constants={
                 "ANGLES": 0 if cos is None else cos.shape[-1],

@@ -67,8 +67,9 @@ def _attention(rng: np.random.Generator) -> Iterator[Case]:
 
 def _caches(rng: np.random.Generator) -> Iterator[Case]:
     lengths = np.array([133, 12], np.int32)
-    for dtype, queries, size in ((FLOAT16, 1, 64), (FLOAT16, 9, 40), (FLOAT32, 3, 12)):
-        q, cache = values(rng, (2, 6, queries, size), dtype), values(rng, (2, 2, 140, size), dtype)
+    sizes = (FLOAT16, 1, 64, 140), (FLOAT16, 9, 40, 140), (FLOAT32, 3, 12, 270)
+    for dtype, queries, size, rows in sizes:
+        q, cache = values(rng, (2, 6, queries, size), dtype), values(rng, (2, 2, rows, size), dtype)
         cache[0, :, 133:] = cache[1, :, 12:] = np.nan
         options: dict[str, Any] = {"causal": True, "offset": lengths - queries, "lengths": lengths}
         if dtype == FLOAT32:

@@ -46,7 +46,9 @@ def node(single, rng):
         inputs |= {name: optional[name] for name in given if name in optional}
         operator = "com.microsoft.GroupQueryAttention"
         options |= {"num_heads": heads[0], "kv_num_heads": heads[1]}
-        return single(operator, *map(inputs.get, INPUTS.split()), outputs=outputs, **options)
+        names = INPUTS.split()
+        listed = names[: max(map(names.index, inputs)) + 1]
+        return single(operator, *map(inputs.get, listed), outputs=outputs, **options)
 
     return make
 
@@ -56,7 +58,7 @@ STEPS = {
     "padded prompts": (7, [7, 4], 0),
     "next prompt": (6, [11], 5),
     "token": (1, [10], 9),
-    "tokens in roomy caches": (1, [150, 3, 1], 160),
+    "tokens in roomy caches": (1, [270, 3, 1], 280),
 }
 OPTIONS = {
     "plain": {"given": "key"},
@@ -163,14 +165,14 @@ def on_device(feeds, valid):
 
 @pytest.mark.parametrize("length", [1, 6])
 def test_a_shared_cache_is_updated_in_place(length, node, peer):
-    model, feeds = node(length, [150], 200, pairs=8)
+    model, feeds = node(length, [270], 300, pairs=8)
     wanted, session = peer(model).run(None, feeds), InferenceSession(model)
-    feeds, into = on_device(feeds, 150 - length)
+    feeds, into = on_device(feeds, 270 - length)
     (result,) = session.run_on_device(["y0"], feeds, into=into)
     assert relative_error(result.numpy(), wanted[0]) < 1e-5
     for cache, theirs in zip(into.values(), wanted[1:], strict=True):
-        assert relative_error(cache.numpy()[:, :, :150], theirs[:, :, :150]) < 1e-5
-        assert np.isnan(cache.numpy()[:, :, 150:]).all()
+        assert relative_error(cache.numpy()[:, :, :270], theirs[:, :, :270]) < 1e-5
+        assert np.isnan(cache.numpy()[:, :, 270:]).all()
     if length == 1:
         program, _ = runner_of(session).prepare(["y0"], feeds, into)
         dispatches = program.describe()["segments"][-1]["dispatches"]
@@ -198,13 +200,22 @@ def test_a_cache_of_any_layout_can_be_shared(node, peer):
         assert relative_error(got.numpy()[..., :9, :], theirs[..., :9, :]) < 1e-5
 
 
-def test_one_plan_serves_every_length_of_context(node):
+def test_a_short_and_a_long_context_have_one_plan_each(node):
     model, feeds = node(1, [2], 5000)
     session, (feeds, into) = InferenceSession(model), on_device(feeds, 5000)
     program, _ = runner_of(session).prepare(None, feeds, into)
     counts = []
-    for total in (2, 3, 4, 129, 1100, 5000):
+    for total in (2, 3, 256, 257, 1100, 5000):
         lengths = {"x5": np.int32([total - 1]), "x6": np.array(total, np.int32)}
         session.run_on_device(None, feeds | lengths, into=into)
         counts.append(len(program.describe()["compilations"]))
-    assert counts == [1, 2, 2, 2, 2, 2]
+    assert counts == [1, 2, 2, 3, 3, 3]
+    assert program.describe()["compilations"][-1]["work"] == "plan"
+
+
+def test_a_short_context_is_one_dispatch(node, steps):
+    model, feeds = node(1, [256], 5000)
+    feeds, into = on_device(feeds, 5000)
+    names = steps(lambda: InferenceSession(model).run_on_device(None, feeds, into=into))
+    assert names.count("decode_step") == 1
+    assert "merge_attention" not in names

@@ -55,9 +55,9 @@ def check(rng, q_shape, kv_heads, keys, dtype=np.float32, value_size=None, **opt
 )
 def test_any_offset_and_length_is_safe(tuning, queries, pretend, rng):
     pretend(tuning=tuning, compute_units=16)
-    offset = np.array([-(2**40), -1, 0, 120, 149, 2**40, 30])
-    lengths = np.array([150, 2**32 - 1, 0, 150, 150, 77, 1], np.uint32)
-    check(rng, (7, 4, queries, 8), 2, 150, causal=True, offset=offset, lengths=lengths, window=50)
+    offset = np.array([-(2**40), -1, 0, 120, 269, 2**40, 30])
+    lengths = np.array([270, 2**32 - 1, 0, 270, 270, 77, 1], np.uint32)
+    check(rng, (7, 4, queries, 8), 2, 270, causal=True, offset=offset, lengths=lengths, window=50)
 
 
 @pytest.mark.extended
@@ -75,7 +75,7 @@ def test_any_offset_and_length_is_safe(tuning, queries, pretend, rng):
 )
 def test_heads_and_devices(limits, queries, size, pretend, rng):
     pretend(tuning=GPU, compute_units=16, **limits)
-    check(rng, (2, 5, queries, size), 1, 200, np.float16, lengths=[190, 33])
+    check(rng, (2, 5, queries, size), 1, 260, np.float16, lengths=[257, 33])
 
 
 @pytest.mark.extended
@@ -88,7 +88,7 @@ def test_any_options(data, on_gpu, pretend):
         return data.draw(st.sampled_from(choices))
 
     rng = np.random.default_rng(0)
-    kv_heads, queries, keys = one_of(2, 1, 3), one_of(1, 4, 5, 33), one_of(140, 1, 37)
+    kv_heads, queries, keys = one_of(2, 1, 3), one_of(1, 4, 5, 33), one_of(260, 1, 37)
     heads = kv_heads * one_of(3, 1, 7)
     optional = {
         "lengths": one_of(rng.integers(0, keys + 1, 2), keys // 2),

@@ -82,8 +82,7 @@ def group_query_attention(
     is_plain = k_quant_type == v_quant_type == "NONE" and not sliding_window_cache
     if is_step and is_plain and causal and bias is None and 3 not in named_outputs:
         past_key, past_value = _past(past_key, k), _past(past_value, v)
-        # Only the caches' shape follows the total length. With room in them, no dispatch does.
-        step = DecodeStep(op, ExtendedCache(max(past_key.shape[2], total)), rotary)
+        step = DecodeStep(op, ExtendedCache(max(past_key.shape[2], total)), rotary, total)
         inputs = q, k, v, past_key, past_value, starts, *angles, *([] if sinks is None else [sinks])
         result, keys, values = apply_all(step, *inputs)
         return merge_heads(result), keys, values
