@@ -33,7 +33,6 @@ class Tuning:
     reduction_min_iterations: int = 16  # for each thread; fewer aren't worth a second dispatch
     recurrent_lanes: int = 32  # for each hidden unit; with one, a batch of one can't fill a GPU
     quantized_gemv_rows: int = 8  # with more rows, packed weights go through a GEMM
-    quantized_gemv_sums: int = 8  # the columns of packed weights that a thread takes for one row
 
     # Attention for few queries, whose keys are split across workgroups.
     split_attention_threads: int = 128  # in a workgroup
@@ -92,7 +91,6 @@ CPU = Tuning(
     reduction_min_iterations=128,
     recurrent_lanes=1,
     quantized_gemv_rows=16,
-    quantized_gemv_sums=4,
     split_attention_threads=16,
     split_attention_keys=1,
     short_attention_threads=16,

@@ -7,7 +7,6 @@ layout(constant_id = 10) const uint BITS = 4;
 layout(constant_id = 11) const uint BLOCK_SIZE = 32;
 layout(constant_id = 12) const uint ENCODING = 0;
 layout(constant_id = 13) const uint CHUNK = 32;  // the levels in one load; it divides BLOCK_SIZE
-layout(constant_id = 14) const uint DECODE = 1;
 
 // What `zero_points` holds: nothing, as they are all the middle level; levels, packed as the
 // weights are; floats; or a table of the 16 numbers that levels stand for. Weights with such a
@@ -51,11 +50,10 @@ float unscaled_weight(Chunk chunk, uint i) {
     uint bit = (ENCODING == CODEBOOK ? i ^ 1 : i) * BITS, shift = bit % 16;
     uint bits = chunk.words[bit / 32] >> (bit & 16) & LEVEL_MASK << shift;
     if (ENCODING == CODEBOOK) return load_zero_points(bits >> shift);
-    if (DECODE == 2) return float(bits >> shift) - chunk.zero_point;
     uint exponent = 127 + 23 - shift << 23;
     // The grid is one deep. A factor that the compiler can't know keeps this in a register, and so
     // the AND and the OR become one instruction.
-    precise float biased = uintBitsToFloat(bits | exponent * (DECODE == 1 ? gl_NumWorkGroups.z : 1));
+    precise float biased = uintBitsToFloat(bits | exponent * gl_NumWorkGroups.z);
     precise float base = uintBitsToFloat(exponent);
     precise float weight = ENCODING == FLOAT_ZERO_POINTS ? biased - base - chunk.zero_point
                                                          : biased - (base + chunk.zero_point);

@@ -1,7 +1,8 @@
 // GEMV on packed weights, which are decoded in registers. All arithmetic is float32.
 //
-// A workgroup takes ROWS rows and COLUMNS columns, and its threads divide K. A thread loads a chunk
-// of each column before it waits for any, and uses each element of `a` for all of them.
+// A workgroup takes ROWS rows, and BATCHES batches of COLUMNS columns. Its threads divide K. Each
+// holds a chunk of `a` in registers while the batches stream past, and loads the next batch while
+// it multiplies this one.
 //
 // The FUSED variant does what surrounds the product in a transformer, to save its barriers:
 //
@@ -16,10 +17,11 @@
 #include "common.glsl"
 
 layout(local_size_x_id = 0) in;
-layout(constant_id = 0) const uint THREADS = 32;  // at least ROWS * COLUMNS
+layout(constant_id = 0) const uint THREADS = 32;  // at least ROWS * BATCHES * COLUMNS
 layout(constant_id = 1) const uint ROWS = 1;
 layout(constant_id = 2) const uint COLUMNS = 4;
-layout(constant_id = 3) const uint PARTS = 1;  // of each sum: the subgroups, or else the threads
+layout(constant_id = 3) const uint BATCHES = 1;
+layout(constant_id = 7) const uint LANES = 1;  // of a subgroup, or 1 in the variant without them
 #include "gemm.glsl"
 #include "quantized.glsl"
 
@@ -36,32 +38,36 @@ CHUNK_LOADER(load_twin_chunk, twin, twin_scales, twin_zero_points)
 const bool NORMALIZED = false, PAIRED = false;
 #endif
 
-// For each row: the products with `b`, those with its twin, and the sum of squares.
-const uint PRODUCTS = PAIRED ? 2 * COLUMNS : COLUMNS;
-const uint ROW_SUMS = NORMALIZED ? PRODUCTS + 1 : PRODUCTS;
-float sums[ROWS * ROW_SUMS];
-shared float parts[PARTS * ROWS * ROW_SUMS];
+// A batch has a sum for each row and product. Those with the twin follow those with `b`.
+const uint PRODUCTS = PAIRED ? 2 * COLUMNS : COLUMNS, SUMS = ROWS * PRODUCTS;
+const uint PARTS = THREADS / LANES, OCTETS = CHUNK / 8;
+
+shared float partial_sums[PARTS * BATCHES * SUMS], partial_squares[PARTS * ROWS];
+
+mat2x4 left[ROWS * OCTETS];
+Chunk next[PRODUCTS];
+float sums[SUMS], squares[ROWS];
 
 // Declares `mat2x4 name(start, k)`: elements k to k + 7 of the row at `start`, and zero past K.
-#define ROW_LOADER(name, x)                                                          \
-    mat2x4 name(uint start, uint k) {                                                \
-        mat2x4 elements;                                                             \
-        if (!VECTORIZED_A) {                                                         \
-            [[unroll]] for (uint i = 0; i < 8; ++i) {                                \
-                elements[i / 4][i % 4] = k + i < K ? load_##x(start + k + i) : 0;    \
-            }                                                                        \
-        } else if (size_of(x##_DTYPE) == 2) {                                        \
-            uvec4 words = load_vector_##x(16, (start + k) / 8);                      \
-            elements[0] = from_bits(x##_DTYPE, Bits4(split_halves(words.xy), uvec4(0))); \
-            elements[1] = from_bits(x##_DTYPE, Bits4(split_halves(words.zw), uvec4(0))); \
-        } else {                                                                     \
-            elements = mat2x4(load4_##x(start + k), load4_##x(start + k + 4));       \
-        }                                                                            \
-        return elements;                                                             \
+#define OCTET_LOADER(name, x)                                                           \
+    mat2x4 name(uint start, uint k) {                                                   \
+        mat2x4 octet = mat2x4(0);                                                       \
+        if (!VECTORIZED_A) {                                                            \
+            [[unroll]] for (uint i = 0; i < 8; ++i) {                                   \
+                if (k + i < K) octet[i / 4][i % 4] = load_##x(start + k + i);           \
+            }                                                                           \
+        } else if (size_of(x##_DTYPE) == 2) {                                           \
+            uvec4 words = k < K ? load_vector_##x(16, (start + k) / 8) : uvec4(0);      \
+            octet[0] = from_bits(x##_DTYPE, Bits4(split_halves(words.xy), uvec4(0)));   \
+            octet[1] = from_bits(x##_DTYPE, Bits4(split_halves(words.zw), uvec4(0)));   \
+        } else if (k < K) {                                                             \
+            octet = mat2x4(load4_##x(start + k), load4_##x(start + k + 4));             \
+        }                                                                               \
+        return octet;                                                                   \
     }
-ROW_LOADER(eight_of_a, a)
+OCTET_LOADER(octet_of_a, a)
 #if FUSED
-ROW_LOADER(eight_of_norm_weight, norm_weight)
+OCTET_LOADER(octet_of_norm_weight, norm_weight)
 #endif
 
 // One chain of fused multiply-adds, where `sum + dot(x, y)` would take an instruction more.
@@ -70,83 +76,123 @@ float add_products(float sum, mat2x4 x, mat2x4 y) {
     return sum;
 }
 
-void multiply_chunks(uint row, uint column, uint k) {
-    Chunk chunks[PRODUCTS];
+void load_rows(uint row, uint k) {
+    [[unroll]] for (uint n = 0; n < ROWS * OCTETS; ++n) {
+        uint i = n / OCTETS, first = k + n % OCTETS * 8;
+        left[n] = octet_of_a(a_offset + min(row + i, M - 1) * a_strides.y, first);
+#if FUSED
+        if (NORMALIZED) {
+            squares[i] = add_products(squares[i], left[n], left[n]);
+            left[n] = matrixCompMult(left[n], octet_of_norm_weight(0, first));
+        }
+#endif
+    }
+}
+
+void prefetch_batch(uint column, uint k) {
     [[unroll]] for (uint j = 0; j < COLUMNS; ++j) {
-        chunks[j] = load_chunk(column + j, k);
+        next[j] = load_chunk(column + j, k);
 #if FUSED
-        if (PAIRED) chunks[PRODUCTS - COLUMNS + j] = load_twin_chunk(column + j, k);
+        if (PAIRED) next[PRODUCTS - COLUMNS + j] = load_twin_chunk(column + j, k);
 #endif
     }
-    float unscaled[ROWS * PRODUCTS];
-    [[unroll]] for (uint n = 0; n < ROWS * PRODUCTS; ++n) unscaled[n] = 0;
+}
 
-    [[unroll]] for (uint first = 0; first < CHUNK; first += 8) {
-        mat2x4 left[ROWS];
+void multiply_chunk(uint j, Chunk chunk) {
+    [[unroll]] for (uint i = 0; i < ROWS; ++i) sums[i * PRODUCTS + j] = 0;
+    [[unroll]] for (uint n = 0; n < OCTETS; ++n) {
+        mat2x4 right = mat2x4(unscaled_weights(chunk, 8 * n), unscaled_weights(chunk, 8 * n + 4));
         [[unroll]] for (uint i = 0; i < ROWS; ++i) {
-            left[i] = eight_of_a(a_offset + min(row + i, M - 1) * a_strides.y, k + first);
-#if FUSED
-            if (!NORMALIZED) continue;
-            uint squares = (i + 1) * ROW_SUMS - 1;
-            sums[squares] = add_products(sums[squares], left[i], left[i]);
-            left[i] = matrixCompMult(left[i], eight_of_norm_weight(0, k + first));
-#endif
-        }
-        [[unroll]] for (uint j = 0; j < PRODUCTS; ++j) {
-            mat2x4 right =
-                mat2x4(unscaled_weights(chunks[j], first), unscaled_weights(chunks[j], first + 4));
-            [[unroll]] for (uint i = 0; i < ROWS; ++i) {
-                unscaled[i * PRODUCTS + j] = add_products(unscaled[i * PRODUCTS + j], left[i], right);
-            }
+            uint at = i * PRODUCTS + j;
+            sums[at] = add_products(sums[at], left[i * OCTETS + n], right);
         }
     }
-    [[unroll]] for (uint n = 0; n < ROWS * PRODUCTS; ++n) {
-        sums[n / PRODUCTS * ROW_SUMS + n % PRODUCTS] += unscaled[n] * chunks[n % PRODUCTS].scale;
-    }
+    [[unroll]] for (uint i = 0; i < ROWS; ++i) sums[i * PRODUCTS + j] *= chunk.scale;
 }
 
-void share_sums() {
-    [[unroll]] for (uint n = 0; n < ROWS * ROW_SUMS; ++n) {
+// Adds a subgroup's `sums` to its partial sums, by a reduce-scatter: in each step a lane hands half
+// of its sums to another. That takes far fewer shuffles than a reduction of each.
+void accumulate(uint batch, bool is_first) {
+    const uint owners = SUMS < LANES ? SUMS : LANES;
+    uint lane = local_index() % LANES;
 #if SUBGROUPS
-        sums[n] = subgroupAdd(sums[n]);
-        if (gl_SubgroupInvocationID == 0) parts[gl_SubgroupID * ROWS * ROW_SUMS + n] = sums[n];
-#else
-        parts[local_index() * ROWS * ROW_SUMS + n] = sums[n];
-#endif
+    [[unroll]] for (uint bit = 1; bit < owners; bit *= 2) {
+        bool odd = (lane & bit) != 0;
+        [[unroll]] for (uint n = 0; n < SUMS / 2; ++n) {
+            if (n >= SUMS / (2 * bit)) break;
+            vec2 pair = vec2(sums[2 * n], sums[2 * n + 1]);
+            sums[n] = (odd ? pair.y : pair.x) + subgroupShuffleXor(odd ? pair.x : pair.y, bit);
+        }
     }
-    barrier();
+    [[unroll]] for (uint bit = owners; bit < LANES; bit *= 2) {
+        sums[0] += subgroupShuffleXor(sums[0], bit);
+    }
+#endif
+    if (lane >= owners) return;
+    [[unroll]] for (uint n = 0; n < SUMS / owners; ++n) {
+        uint at = (local_index() / LANES * BATCHES + batch) * SUMS + n * owners + lane;
+        partial_sums[at] = is_first ? sums[n] : partial_sums[at] + sums[n];
+    }
 }
 
-float total(uint i, uint j) {
-    float sum = 0;
-    [[unroll]] for (uint part = 0; part < PARTS; ++part) sum += parts[(part * ROWS + i) * ROW_SUMS + j];
-    return sum;
+void share_squares() {
+    [[unroll]] for (uint i = 0; i < ROWS; ++i) {
+#if SUBGROUPS
+        squares[i] = subgroupAdd(squares[i]);
+#endif
+        uint part = local_index() / LANES;
+        if (local_index() % LANES == 0) partial_squares[part * ROWS + i] = squares[i];
+    }
+}
+
+// Of row i and column j of the tile: the product with `b`, that with its twin, and the squares.
+vec3 totals(uint i, uint j) {
+    vec3 total = vec3(0);
+    [[unroll]] for (uint part = 0; part < PARTS; ++part) {
+        uint at = (part * BATCHES + j / COLUMNS) * SUMS + i * PRODUCTS + j % COLUMNS;
+        total.x += partial_sums[at];
+        if (PAIRED) total.y += partial_sums[at + COLUMNS];
+        if (NORMALIZED) total.z += partial_squares[part * ROWS + i];
+    }
+    return total;
 }
 
 void main() {
     // Rows vary fastest, so workgroups that read the same weights run together.
-    uint row_tiles = ceil_div(M, ROWS), column_tile = row_tiles == 1 ? group_index() : group_index() / row_tiles;
-    uint row = (group_index() - column_tile * row_tiles) * ROWS, column = column_tile * COLUMNS;
+    const uint width = BATCHES * COLUMNS;
+    uint row_tiles = ceil_div(M, ROWS);
+    uint column_tile = row_tiles == 1 ? group_index() : group_index() / row_tiles;
+    uint row = (group_index() - column_tile * row_tiles) * ROWS, column = column_tile * width;
     if (column >= N) return;
     select_batch(0);
 
     // The epilogue's inputs are loaded now, so that nothing waits for them at the end.
-    uint i = local_index() / COLUMNS, j = local_index() % COLUMNS, m = row + i, n = column + j;
+    uint i = local_index() / width, j = local_index() % width, m = row + i, n = column + j;
     bool stores = i < ROWS && m < M && n < N;
     vec4 operands = stores ? vec4(0, element_of_e(m, n), element_of_f(m, n), 0) : vec4(0);
 
-    [[unroll]] for (uint sum = 0; sum < ROWS * ROW_SUMS; ++sum) sums[sum] = 0;
-    [[dont_unroll]] for (uint k = local_index() * CHUNK; k < K; k += THREADS * CHUNK) {
-        multiply_chunks(row, column, k);
+    [[unroll]] for (uint each = 0; each < ROWS; ++each) squares[each] = 0;
+    [[dont_unroll]] for (uint start = 0; start < K; start += THREADS * CHUNK) {
+        uint k = start + local_index() * CHUNK;
+        prefetch_batch(column, k);
+        load_rows(row, k);
+        [[dont_unroll]] for (uint batch = 0; batch < BATCHES; ++batch) {
+            Chunk chunks[PRODUCTS];
+            [[unroll]] for (uint p = 0; p < PRODUCTS; ++p) chunks[p] = next[p];
+            if (batch + 1 < BATCHES) prefetch_batch(column + (batch + 1) * COLUMNS, k);
+            [[unroll]] for (uint p = 0; p < PRODUCTS; ++p) multiply_chunk(p, chunks[p]);
+            accumulate(batch, start == 0);
+        }
     }
-    share_sums();
+    if (NORMALIZED) share_squares();
+    barrier();
     if (!stores) return;
 
-    float factor = 1;
+    vec3 total = K == 0 ? vec3(0) : totals(i, j);
 #if FUSED
-    if (NORMALIZED) factor = inversesqrt(total(i, ROW_SUMS - 1) / K + EPSILON);
-    if (PAIRED) operands[1] = total(i, PRODUCTS - COLUMNS + j) * factor;
+    if (NORMALIZED) total.xy *= inversesqrt(total.z / K + EPSILON);
 #endif
-    operands[0] = total(i, j) * factor;
+    operands[0] = total.x;
+    if (PAIRED) operands[1] = total.y;
     store_c(c_offset + m * c_strides.x + n, evaluate(operands));
 }

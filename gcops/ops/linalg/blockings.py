@@ -99,6 +99,15 @@ COOPMAT_BLOCKINGS = (
     Blocking(64, 64, k=16, sub_rows=16, sub_columns=16, cost=TileCost(0.14, 0.07, 0.76)),
     Blocking(32, 32, k=16, sub_rows=8, sub_columns=16, cost=TileCost(0.09, 0.1, 0.47)),
 )
+# For packed weights, whose costs were fitted apart. The leanest serve narrow subgroups as above.
+PACKED_BLOCKINGS = (
+    Blocking(128, 128, k=32, sub_rows=64, sub_columns=64, cost=TileCost(0.5, 0.2, 2.4)),
+    Blocking(128, 128, k=32, sub_rows=32, sub_columns=64, cost=TileCost(0.68, 0, 1.96)),
+    Blocking(64, 64, k=64, sub_rows=32, sub_columns=32, cost=TileCost(0.36, 0.12, 0.7)),
+    Blocking(64, 64, k=32, sub_rows=32, sub_columns=32, cost=TileCost(0.23, 0.1, 0.76)),
+    Blocking(32, 64, k=64, sub_rows=16, sub_columns=32, cost=TileCost(0.26, 0.2, 0.5)),
+    *COOPMAT_BLOCKINGS[-4:],
+)
 # The driver divides this one among the subgroups.
 COOPMAT2_TILE = Tile(
     COOPMAT2_SHADER,
@@ -139,7 +148,7 @@ def coopmat(device: Capabilities, packed: bool = False) -> Iterator[Tile]:
         return
     narrow = device.tuning.narrow_matrix_subgroups
     lanes = device.min_subgroup_size if narrow else device.subgroup_size
-    for blocking in COOPMAT_BLOCKINGS:
+    for blocking in PACKED_BLOCKINGS if packed else COOPMAT_BLOCKINGS:
         shapes = [x for x in device.matrix_shapes if _suits(blocking, x, lanes)]
         if shapes:
             largest = max(shapes, key=lambda shape: (prod(shape), shape))

@@ -6,13 +6,13 @@ from math import gcd
 from typing import NamedTuple
 
 from gcops.core.capabilities import Capabilities
-from gcops.core.dims import divisible, hint
+from gcops.core.dims import hint
 from gcops.core.dtypes import FLOAT16
 from gcops.core.shapes import ceil_div, round_up
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg import tiles
-from gcops.ops.linalg.blockings import COOPMAT_SHADER, VECTOR_HALVES
+from gcops.ops.linalg.blockings import VECTOR_HALVES
 from gcops.ops.linalg.epilogue import Epilogue
 from gcops.ops.linalg.gemm_kernel import (
     GemmOperands,
@@ -23,9 +23,12 @@ from gcops.ops.linalg.gemm_kernel import (
 )
 
 MAX_CHUNK, MAX_CHUNK_BITS = 32, 128  # what a thread takes of one column at a time
-MAX_GEMV_THREADS = 256
+GEMV_THREADS = 128
 MAX_GEMV_PARTS = 64  # of each sum, which pass through shared memory
-COLUMN_REGISTERS = 20  # of a GEMV thread's budget, for each column; with fewer, Intel's spills
+MAX_GEMV_BATCHES = 4
+GEMV_GROUPS_PER_UNIT = 6
+GEMV_REGISTERS = 128  # that several rows, or whole chunks of four columns, take in a thread
+SMALL_GEMV_WEIGHTS = 1 << 22  # up to here latency decides, so each thread gets little work
 PANEL_BYTES = 64 << 20  # of weights that are unpacked at once
 
 
@@ -82,8 +85,9 @@ class Norm(NamedTuple):
 class GemvTile(NamedTuple):
     threads: int
     rows: int
-    columns: int
+    columns: int  # in a batch
     chunk: int
+    batches: int = 1
 
 
 def _power_of_two_up_to(limit: int) -> int:
@@ -100,11 +104,11 @@ def dispatch_quantized(plan: Plan, gemm: GemmOperands, weights: Weights) -> None
     if k == 0 or takes_gemv(rows, plan.capabilities):
         dispatch_gemv(plan, gemm, weights)
         return
-    problem = tiles.Problem(1, rows, columns, k, gemm.b.dtype, aligned_float16=False, packed=True)
-    tile, splits = tiles.choose(problem, plan.capabilities)
-    if problem.dtype != FLOAT16 or tile.shader != COOPMAT_SHADER:
+    if gemm.b.dtype != FLOAT16 or not tiles.packed_tiles(plan.capabilities):
         dispatch_by_panels(plan, gemm, weights)
         return
+    problem = tiles.Problem(1, rows, columns, k, FLOAT16, aligned_float16=False, packed=True)
+    tile, splits = tiles.choose(problem, plan.capabilities)
     # All threads decode equally many chunks of a K slice.
     packing = weights.packing(
         plan, gcd(weights.chunk, tile.k, tile.columns * tile.k // tile.threads)
@@ -140,18 +144,22 @@ def dispatch_by_panels(plan: Plan, gemm: GemmOperands, weights: Weights) -> None
 
 
 def gemv_tile(rows: int, k: int, weights: Weights, paired: bool, device: Capabilities) -> GemvTile:
-    """Enough threads to take all of K in a few equal steps, and as many sums as suit a thread."""
-    tuning = device.tuning
-    sums = min(
-        tuning.quantized_gemv_sums, _power_of_two_up_to(tuning.thread_registers // COLUMN_REGISTERS)
+    """Enough threads to take all of K in a few equal steps, and as many columns as suit them."""
+    tuning, columns = device.tuning, hint(weights.levels.shape[0])
+    is_roomy = tuning.thread_registers >= GEMV_REGISTERS
+    tile_rows = tiles.MAX_GEMV_ROWS if is_roomy and rows > 1 else 1
+    is_large = is_roomy and tuning.workgroup_reductions and columns * hint(k) > SMALL_GEMV_WEIGHTS
+    chunk = weights.chunk if is_large and tile_rows == 1 else min(weights.chunk, MAX_CHUNK // 2)
+    batch = (4 if is_large else 2) // (2 if paired else 1)
+    groups = device.compute_units * GEMV_GROUPS_PER_UNIT
+    batches = _power_of_two_up_to(min(columns // (batch * groups), MAX_GEMV_BATCHES))
+
+    chunks = ceil_div(hint(k), chunk) if tuning.workgroup_reductions else 1
+    steps = ceil_div(
+        chunks, GEMV_THREADS if device.has_full_subgroups(GEMV_THREADS) else MAX_GEMV_PARTS
     )
-    tile_rows = 1 if rows == 1 else min(tiles.MAX_GEMV_ROWS, sums // 2)
-    columns = max(sums // (min(tile_rows, 2) * (2 if paired else 1)), 1)
-    chunks = ceil_div(hint(k), weights.chunk) if device.tuning.workgroup_reductions else 1
-    most = min(MAX_GEMV_THREADS, device.max_threads)
-    steps = ceil_div(chunks, most if device.has_full_subgroups(most) else MAX_GEMV_PARTS)
-    threads = max(ceil_div(chunks, steps or 1), tile_rows * columns)
-    return GemvTile(round_up(threads, device.subgroup_size), tile_rows, columns, weights.chunk)
+    threads = max(ceil_div(chunks, steps or 1), tile_rows * batch * batches)
+    return GemvTile(round_up(threads, device.subgroup_size), tile_rows, batch, chunk, batches)
 
 
 def dispatch_gemv(
@@ -182,12 +190,13 @@ def dispatch_gemv(
             "THREADS": tile.threads,
             "ROWS": tile.rows,
             "COLUMNS": tile.columns,
-            "PARTS": tile.threads // lanes,
-            "VECTORIZED_A": a.vectorizable(VECTOR_HALVES) and divisible(k, tile.chunk),
+            "BATCHES": tile.batches,
+            "LANES": lanes,
+            "VECTORIZED_A": a.vectorizable(VECTOR_HALVES),
         },
         batches=1,
         variant={"FUSED": int(norm is not None or twin is not None)},
         input_names="ef" if twin is None else "f",
-        groups=ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns),
+        groups=ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns * tile.batches),
         flops=2 * gemm.c.size * k * (1 if twin is None else 2),
     )

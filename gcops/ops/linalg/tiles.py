@@ -64,7 +64,7 @@ def runnable(problem: Problem, device: Capabilities) -> tuple[list[Tile], list[T
     if problem.rows <= MAX_GEMV_ROWS:
         special.append(_gemv_tile(problem, device))
     elif problem.dtype == FLOAT16:
-        special += blockings.coopmat(device, problem.packed)
+        special += blockings.coopmat(device)
         if problem.aligned_float16:
             special += blockings.coopmat2(device)
     general = blockings.tiled(problem.dtype)
@@ -75,6 +75,8 @@ def candidates(problem: Problem, device: Capabilities) -> list[Tile]:
     """The tiles to choose from, each with its cost on this device."""
     if not device.tuning.tiled_gemm:
         return [_cpu_tile(problem, device)]
+    if problem.packed:
+        return packed_tiles(device)
     model = device.tuning.gemm_model
     special, general = (
         [x for x in tiles if x.name not in model.wrong] for tiles in runnable(problem, device)
@@ -91,6 +93,18 @@ def candidates(problem: Problem, device: Capabilities) -> list[Tile]:
             "results in `gcops tune`"
         )
     return [min(general, key=lambda tile: tile.registers)]
+
+
+def packed_tiles(device: Capabilities) -> list[Tile]:
+    """Those that decode packed weights for float16 rows. `gcops tune` does not time them."""
+    tuning = device.tuning
+    return [
+        tile
+        for tile in (blockings.coopmat(device, packed=True) if tuning.tiled_gemm else ())
+        if tile.fits(device)
+        and tile.registers <= tuning.thread_registers
+        and tile.name not in tuning.gemm_model.wrong
+    ]
 
 
 def _worthwhile(tiles: list[Tile], dtype: DType, device: Capabilities) -> Iterator[Tile]:
