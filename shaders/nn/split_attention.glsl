@@ -1,6 +1,6 @@
 // Attention for few queries (flash decoding). A workgroup takes QUERIES rows that share their keys,
-// and one of PARTS parts of those keys. A team of THREADS_PER_ROW threads takes KEYS keys at a time,
-// straight from memory, each thread some of their columns. The teams meet only at the end.
+// and one of PARTS parts of those keys. A team of LANES threads takes KEYS keys at a time, straight
+// from memory, each thread some of their columns. The teams meet only at the end.
 //
 // With several parts, `result` gets each part's sums, for merge_attention.comp.
 #include "rows.glsl"
@@ -70,9 +70,10 @@ void load_queries() {
             query_rows[i * THREAD_KEY_VECTORS + j] = query_vector(start, vector_at(j, KEY_VECTORS));
         }
         [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) sums[i * THREAD_VECTORS + j] = vec4(0);
-        vec2 first = part == 0 && team() == 0 ? softmax_start(row.head, row.query) : vec2(LOWEST, 0);
-        row_max[i] = first.x;
-        row_sum[i] = first.y;
+        bool is_first = part == 0 && team() == 0;
+        vec2 softmax = is_first ? softmax_start(row.head, row.query) : vec2(LOWEST, 0);
+        row_max[i] = softmax.x;
+        row_sum[i] = softmax.y;
     }
 }
 
@@ -112,7 +113,9 @@ void add_keys(uint first, uint stored, uint end) {
         float rescale = exp(row_max[i] - new_max);
         row_max[i] = new_max;
         row_sum[i] *= rescale;
-        [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) sums[i * THREAD_VECTORS + j] *= rescale;
+        [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
+            sums[i * THREAD_VECTORS + j] *= rescale;
+        }
         [[unroll]] for (uint n = 0; n < KEYS; ++n) {
             float weight = exp(scores[n] - new_max);
             row_sum[i] += weight;
@@ -160,7 +163,8 @@ void store_vector(uint i, uint vector) {
         sum += team_sums[(i * TEAMS + n) * VALUE_VECTORS + vector];
     }
     if (PARTS == 1) {
-        store4_result(row.head.result_base + row.query * result_strides.x + vector * 4, sum / total);
+        uint start = row.head.result_base + row.query * result_strides.x;
+        store4_result(start + vector * 4, sum / total);
         return;
     }
     uint first = (row.head.number * queries + row.query) * (VALUE_VECTORS + 1) * PARTS + part;
