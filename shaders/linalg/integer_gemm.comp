@@ -28,6 +28,7 @@ layout(constant_id = 6) const uint B_ZERO_AXES = 0;
 layout(constant_id = 7) const uint BIAS_AXES = 0;
 layout(constant_id = 8) const uint B_SCALE_AXES = 0;
 layout(constant_id = 9) const bool SYMMETRIC = false;  // `b_zero` is 0, so rows need no sums
+layout(constant_id = 10) const bool PREFETCHES = false;  // there are registers to do so throughout
 #include "gemm.glsl"
 
 const uint PER_ROW_OR_COLUMN = 1, PER_BATCH = 2;
@@ -141,17 +142,36 @@ void multiply(uint m, uint n, uint lane) {
 }
 
 #if SCALED
-void store_sums(uint m, uint n, ivec4 sums) {
-    vec4 values;
+// What the epilogue reads is loaded ahead, since a small product would take as long to wait for it.
+ivec4 column_biases;
+vec4 column_scales, next_e, next_f;
+
+void prefetch_columns(uint n) {
     [[unroll]] for (uint j = 0; j < 4; ++j) {
-        int sum = sums[j] + int(load_bits_bias(parameter_index(BIAS_AXES, n + j, N)).x);
-        float column_scale = load_b_scale(parameter_index(B_SCALE_AXES, n + j, N));
-        precise float scaled_sum = float(sum) * (load_a_scale(0) * column_scale);
-        values[j] = scaled_sum;
+        column_biases[j] = int(load_bits_bias(parameter_index(BIAS_AXES, n + j, N)).x);
+        precise float scale =
+            load_a_scale(0) * load_b_scale(parameter_index(B_SCALE_AXES, n + j, N));
+        column_scales[j] = scale;
     }
-    store_vec4(m, n, apply_epilogue(m, n, values));
+}
+
+void prefetch_row(uint m, uint n) {
+    next_e = vec4_of_e(m, n);
+    next_f = vec4_of_f(m, n);
+}
+
+void store_sums(uint m, uint n, ivec4 sums) {
+    precise vec4 scaled_sums = vec4(sums + column_biases) * column_scales;
+    vec4 results;
+    [[unroll]] for (uint j = 0; j < 4; ++j) {
+        results[j] = evaluate(vec4(scaled_sums[j], next_e[j], next_f[j], 0));
+    }
+    store_vec4(m, n, results);
 }
 #else
+void prefetch_columns(uint n) {}
+void prefetch_row(uint m, uint n) {}
+
 void store_sums(uint m, uint n, ivec4 sums) {
     uint at = tile.c_base + m * c_strides.x + n;
     if (VECTORIZED_C) {
@@ -168,16 +188,19 @@ void main() {
     if (!find_tile(TEAMS_M * ROWS, TEAMS_N * 4)) return;
     uint team = gl_LocalInvocationID.x / LANES, lane = gl_LocalInvocationID.x % LANES;
     uint m = tile.row + team / TEAMS_N * ROWS, n = tile.column + team % TEAMS_N * 4;
-    bool has_work = m < M && n < N;
-    if (has_work) multiply(m, n, lane);
+    uint rows = m < M && n < N ? min(M - m, ROWS) : 0;
+    if (PREFETCHES && lane < rows) prefetch_columns(n), prefetch_row(m + lane, n);
+    if (rows > 0) multiply(m, n, lane);
+    if (!PREFETCHES && lane < rows) prefetch_columns(n), prefetch_row(m + lane, n);
     if (LANES > 1) barrier();
 
-    [[dont_unroll]] for (uint i = lane; has_work && i < ROWS && m + i < M; i += LANES) {
+    [[dont_unroll]] for (uint i = lane; i < rows; i += LANES) {
         ivec4 sums = ivec4(0);
         // Each lane starts at its own part, which keeps them in different banks.
         [[unroll]] for (uint other = 0; other < LANES; ++other) {
             sums += lane_sums[i * THREADS + team * LANES + (lane + other) % LANES];
         }
         store_sums(m + i, n, sums);
+        if (LANES < ROWS && i + LANES < rows) prefetch_row(m + i + LANES, n);
     }
 }

@@ -20,8 +20,12 @@ SCALED_BINDINGS = 11
 PER_ROW_OR_COLUMN, PER_BATCH = 1, 2  # as in the shader
 TEAM_COLUMNS = 4
 GPU_THREADS = 128
-MIN_GPU_LANES, MAX_GPU_LANES = 4, 32  # fewer would use only a part of each memory transaction
-THREADS_TO_FILL = 512  # on each compute unit
+MAX_GPU_LANES = 32
+LONG_ROW = 64  # loads
+# Threads on each compute unit. Each one more has its own sums to share, so few are better.
+THREADS_TO_FILL = 128
+THREADS_TO_SATURATE = 512  # with fewer, more teams are better than larger ones
+PREFETCH_REGISTERS = 16
 MAX_ITERATIONS = 1 << 11  # Mesa 22's lavapipe stops a thread after 65,535, inner loops included
 
 
@@ -42,15 +46,18 @@ def _registers(rows: int) -> int:
 def choose_teams(device: Capabilities, batches: int, m: int, n: int, loads: int) -> Teams:
     """For `batches` products of `m` by `n`, in which a row takes `loads` loads."""
     tuning, columns = device.tuning, ceil_div(n, TEAM_COLUMNS)
-    enough = device.compute_units * THREADS_TO_FILL
     rows = min(next_power_of_two(m), 8)
     if tuning.tiled_gemm:
         while rows > 1 and _registers(rows) > tuning.thread_registers:
             rows //= 2
-        if rows == 8 and batches * ceil_div(m, rows) * columns * MIN_GPU_LANES < enough:
+        is_long = loads >= LONG_ROW
+        fewest = 8 if is_long or rows == 1 else 4  # fewer use only a part of a memory transaction
+        saturating = device.compute_units * THREADS_TO_SATURATE
+        if rows == 8 and batches * ceil_div(m, rows) * columns * fewest < saturating:
             rows = 4
+        enough = device.compute_units * THREADS_TO_FILL * (2 if is_long else 1)
         wanted = next_power_of_two(ceil_div(enough, batches * ceil_div(m, rows) * columns))
-        lanes = min(max(wanted, MIN_GPU_LANES), MAX_GPU_LANES, next_power_of_two(loads))
+        lanes = min(max(wanted, fewest), MAX_GPU_LANES, next_power_of_two(loads + 1) // 2)
         threads = GPU_THREADS
     else:
         lanes, threads = 1, device.subgroup_size
@@ -63,6 +70,12 @@ def choose_teams(device: Capabilities, batches: int, m: int, n: int, loads: int)
         max(square, least) if tuning.tiled_gemm else teams, next_power_of_two(columns), teams
     )
     return Teams(rows, lanes, teams // across, across)
+
+
+def _prefetches(device: Capabilities, teams: Teams) -> bool:
+    """Larger teams come only with work enough to hide the latency of an epilogue's loads."""
+    registers = _registers(teams.rows) + PREFETCH_REGISTERS
+    return teams.rows <= 4 and registers <= device.tuning.thread_registers
 
 
 def dispatch_integer_gemm(plan: Plan, gemm: GemmOperands, scaled: bool, symmetric: bool) -> None:
@@ -105,6 +118,7 @@ def dispatch_integer_gemm(plan: Plan, gemm: GemmOperands, scaled: bool, symmetri
             "TEAMS_N": teams.across,
             "WORDS": width // 4,
             "SYMMETRIC": symmetric,
+            "PREFETCHES": _prefetches(plan.capabilities, teams),
             "VECTORIZED_B": columns_of_b.vectorizable(width),
             "SWIZZLE_ROWS": tiles.SWIZZLE_ROWS if b.nbytes > tiles.CACHED_BYTES else 1,
         },

@@ -163,7 +163,15 @@ def test_dynamic_quantization(pretend, rng, kind, shape):
     pretend(**DEVICES[kind])
     x = rng.standard_normal(shape, np.float32)
     x.reshape(-1)[-1] = 9  # past the last whole vector
-    for values in (x, -abs(x), np.abs(x), 0 * x):
+    ties = np.resize(np.arange(511, dtype=np.float32) * np.float32(0.15), shape)
+    for values in (x, -abs(x), np.abs(x), 0 * x, ties, ties - 7, x * np.float32(1e37)):
         got = gc.dynamic_quantize_linear(gc.permute_dims(values, range(x.ndim)[::-1]))
         for ours, theirs in zip(got, gc.reference.dynamic_quantize_linear(values.T), strict=True):
             assert_array_equal(ours.numpy(), theirs, strict=True)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("nan", [np.nan, -np.nan])
+def test_a_nan_shows_in_the_scale(nan):
+    _, scale, _ = gc.dynamic_quantize_linear(np.float32([1, nan, -2, 3, 4]))
+    assert np.isnan(scale.item())
