@@ -35,7 +35,7 @@ class ModelRunner:
             initializers = Initializers(model.weights, device)
             with collector_paused():
                 self.graph = load(proto, initializers.constants, device.capabilities)
-            initializers.fill(precision)
+            initializers.fill(proto.graph, precision)
         except GcopsError as error:
             raise type(error)(f"{model.name}: {error}") from None
         self.inputs = {x.name: NodeArg.of(x) for x in proto.graph.input}

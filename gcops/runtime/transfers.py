@@ -10,11 +10,13 @@ from gcops_native import vulkan
 
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
+from gcops.core.shapes import next_power_of_two
 from gcops.core.tensor_info import TensorInfo
 from gcops.runtime.device import Device
 
 CHUNK_BYTES = 8 << 20
 DOWNLOAD_CHUNK_BYTES = 64 << 20  # each costs a wait
+LARGE_UPLOAD_BYTES = 128 << 20
 COPYING_THREADS = 4
 THREADED_BYTES = 2 << 20  # of a transpose; a smaller one is done before threads have started
 CACHE_LINE_BYTES = 64
@@ -94,12 +96,18 @@ def stream(device: Device, nbytes: int, read: Reader) -> vulkan.Buffer:
     buffer = device._allocate(nbytes)
     for start in range(0, nbytes, CHUNK_BYTES):
         count = min(CHUNK_BYTES, nbytes - start)
-        staging = device._allocate(count, on_host=True)
-        read(start, staging.host_bytes())
+        staging = device._allocate(next_power_of_two(count), on_host=True)  # few sizes, for reuse
+        read(start, staging.host_bytes()[:count])
         flush = count > UNFLUSHED_BYTES
         if device._queue.run(_transfer(0, start, count), [staging, buffer], flush):
             device._queue.submit_deferred()  # deferred submits would pile up staging memory
     return buffer
+
+
+def release_staging(device: Device, uploaded_bytes: int) -> None:
+    """Gives idle memory back after a large upload. For less, that takes longer than the upload."""
+    if uploaded_bytes >= LARGE_UPLOAD_BYTES:
+        device._queue.release_memory()
 
 
 def clone(device: Device, buffer: vulkan.Buffer) -> vulkan.Buffer:

@@ -27,7 +27,7 @@ from gcops.runtime.device import Device
 from gcops.runtime.resources import native_resources
 from gcops.runtime.scheduler import Command
 from gcops.runtime.submit_budget import flops_of, work_of
-from gcops.runtime.transfers import CHUNK_BYTES, COPYING_THREADS, upload
+from gcops.runtime.transfers import COPYING_THREADS, release_staging, upload
 from gcops.sanitizer.printf import prints
 from gcops.spirv.descriptors import Binding
 from gcops.spirv.shader import ITERATION
@@ -54,8 +54,7 @@ class Translation:
         with _building_pipelines(device, steps):
             self._upload_constants(steps)
         self._add(steps)
-        if self._uploaded_bytes > CHUNK_BYTES:
-            device._queue.release_memory()  # staging buffers, and weights that have made room
+        release_staging(device, self._uploaded_bytes)
         self.template = vulkan.CommandTemplate(
             self._commands, self._patches, self._loops, self._iteration_patches
         )

@@ -9,9 +9,9 @@ from __future__ import annotations
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, TypeAlias
+from typing import IO, Literal, TypeAlias
 
 import numpy as np
 from gcops_native import vulkan
@@ -19,15 +19,24 @@ from gcops_native import vulkan
 from gcops.core.constant import SMALL_BYTES, Constant, interned, strided
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
-from gcops.core.shapes import merge_axes, round_up
+from gcops.core.shapes import merge_axes
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.runtime.device import Device
-from gcops.runtime.transfers import COPYING_THREADS, Reader, download_constant, reader_of, stream
+from gcops.runtime.transfers import (
+    COPYING_THREADS,
+    Reader,
+    download_constant,
+    reader_of,
+    release_staging,
+    stream,
+    upload,
+)
 
 SPILL_CHUNK_BYTES = 1 << 20
-ALIGNMENT = 64  # of an array in the file
 
 Upload: TypeAlias = Callable[[NumpyArray], vulkan.Buffer]
+# What plans will probably bind: a view with each element once, or only what is computed from it.
+Forecast: TypeAlias = TensorInfo | Literal["folded"]
 
 
 class WeightStore:
@@ -38,32 +47,26 @@ class WeightStore:
         self._file: IO[bytes] | None = None
         self._end = 0
 
-    def fill(self, readers: Mapping[Weight, Reader], spilled: Collection[Weight] = ()) -> None:
-        """Streams each weight to the device, or if no plan is likely to bind it, to the file."""
-
-        def fill(weight: Weight) -> None:
-            (weight.spill if weight in spilled else weight.fill)(readers[weight])
-
+    def fill(self, readers: Mapping[Weight, Reader], forecasts: Mapping[Weight, Forecast]) -> None:
+        """Gives each weight its values. Several threads read a file faster than one."""
         if readers:
-            # Several threads read a file faster than one.
             with host_memory("reading weights"), ThreadPoolExecutor(COPYING_THREADS) as pool:
-                list(pool.map(fill, readers))
-            self.device._queue.release_memory()  # the staging buffers
+                list(pool.map(lambda x: x.fill(readers[x], forecasts.get(x)), readers))
+            release_staging(self.device, sum(x.nbytes for x in readers))
 
-    def spill(self, info: TensorInfo, read: Reader) -> Callable[[], NumpyArray]:
-        """Copies an array to a temporary file with no name, and returns what reads it again."""
+    def spill(self, nbytes: int, read: Reader) -> Reader:
+        """Copies bytes to a temporary file with no name, and returns what reads them again."""
         try:
-            file, start = self._append(info.nbytes, read)
+            file, offset = self._append(nbytes, read)
         except OSError:  # the disk is full or read-only, and the model can run without it
-            data = np.empty(info.nbytes, np.uint8)
-            read(0, data)
-            return lambda: data.view(info.dtype).reshape(info.shape)
+            return reader_of(_bytes_from(read, 0, nbytes))
 
-        def mapped() -> NumpyArray:
+        def read_again(start: int, target: NumpyArray) -> None:
             with self._lock:
-                return np.asarray(np.memmap(file, info.dtype, "r", start, info.shape))
+                file.seek(offset + start)
+                file.readinto(target.data)  # type: ignore[attr-defined]
 
-        return mapped
+        return read_again
 
     def _append(self, nbytes: int, read: Reader) -> tuple[IO[bytes], int]:
         with self._lock:
@@ -71,7 +74,7 @@ class WeightStore:
                 self._file = tempfile.TemporaryFile(prefix="gcops-")  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
             file, start = self._file, self._end
-            self._end += round_up(nbytes, ALIGNMENT)
+            self._end += nbytes
         chunk = np.empty(min(nbytes, SPILL_CHUNK_BYTES), np.uint8)
         for done in range(0, nbytes, chunk.size):
             read(done, part := chunk[: nbytes - done])
@@ -127,7 +130,7 @@ class _OnDevice(Constant):
 class Weight(_OnDevice):
     """A weight of a model's file, or with `compute`, one that is made of `sources`."""
 
-    __slots__ = ("_buffers", "_compute", "_is_bound")
+    __slots__ = ("_buffers", "_compute", "_is_bound", "_spilled")
 
     def __init__(
         self,
@@ -140,13 +143,19 @@ class Weight(_OnDevice):
         self._compute, self._sources = compute, sources
         # Each holds all its elements, in the order of a view.
         self._buffers: dict[TensorInfo, vulkan.Buffer] = {}
+        self._spilled: Reader | None = None
         self._is_bound = False
 
-    def fill(self, reader: Reader) -> None:
-        self._buffers[_merged(self.info)] = stream(self._store.device, self.nbytes, reader)
-
-    def spill(self, reader: Reader) -> None:
-        self._compute = self._store.spill(self.info, reader)
+    def fill(self, read: Reader, forecast: Forecast | None = None) -> None:
+        """A right `forecast` saves the first run from reading it back."""
+        device = self._store.device
+        if forecast is None:
+            self._buffers[_merged(self.info)] = stream(device, self.nbytes, read)
+        elif isinstance(forecast, TensorInfo):
+            values = strided(_bytes_from(read, 0, self.nbytes), forecast)
+            self._buffers[_merged(forecast)] = upload(device, values)
+        else:
+            self._spilled = self._store.spill(self.nbytes, read)
 
     @property
     def stored_bytes(self) -> int:
@@ -161,14 +170,19 @@ class Weight(_OnDevice):
 
     def _read_part(self, view: TensorInfo) -> NumpyArray:
         """A loop may take one row at a time, and must not wait for the whole weight each time."""
+        begin, end = view.span
         with self._lock:
-            if (buffer := self._buffers.get(_merged(self.info))) is None:
+            if (buffer := self._buffers.get(_merged(self.info))) is not None:
+                data = download_constant(self._store.device, buffer, begin, end)
+            elif self._spilled:
+                data = _bytes_from(self._spilled, begin, end)
+            else:
                 return strided(self._read(), view)
-            begin, end = view.span
-            data = download_constant(self._store.device, buffer, begin, end)
         return strided(data, view.moved(-begin // view.dtype.itemsize))
 
     def _read(self) -> NumpyArray:
+        if self._spilled:
+            return strided(_bytes_from(self._spilled, 0, self.nbytes), self.info)
         if not self._buffers:
             assert self._compute is not None
             return self._compute()
@@ -191,13 +205,13 @@ class Weight(_OnDevice):
                 self._compute = lambda: values
                 self._buffers.clear()
             self._buffers[order] = upload(strided(values, order))
-        self._is_bound, self._compute = True, None
+        self._is_bound, self._compute, self._spilled = True, None, None
         return self._buffers[order]
 
     def _vacate(self) -> None:
         with self._lock:
             if self._buffers and not self._is_bound:
-                self.spill(reader_of(self._read()))
+                self._spilled = self._store.spill(self.nbytes, reader_of(self._read()))
                 self._buffers.clear()
         self._vacate_sources()
 
@@ -269,6 +283,12 @@ class _WeightView(_OnDevice):
 
     def _vacate(self) -> None:
         self._whole._vacate()
+
+
+def _bytes_from(read: Reader, begin: int, end: int) -> NumpyArray:
+    data = np.empty(end - begin, np.uint8)
+    read(begin, data)
+    return data
 
 
 def _merged(view: TensorInfo) -> TensorInfo:

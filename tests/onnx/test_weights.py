@@ -118,6 +118,24 @@ def test_a_derived_form_takes_the_weights_place(parse, device, form, precision):
     assert_array_equal(runner_of(session).read_back().weights["w"], W)
 
 
+@pytest.mark.parametrize(
+    ("node", "x", "w"),
+    [
+        ("Gemm<transB = 1>(x, w)", X, W),
+        ("MatMulInteger(x, w)", X.astype(np.int8), W.astype(np.int8)),
+        ("Conv<group = 2>(x, w)", X.reshape(1, 256, 2, 3), W.reshape(512, 128, 2, 2)),
+    ],
+    ids=["Gemm", "MatMulInteger", "Conv"],
+)
+def test_common_weights_arrive_as_their_kernels_take_them(parse, monkeypatch, node, x, w):
+    type_ = "int8" if x.dtype == np.int8 else "float"
+    session = InferenceSession(parse(f"m ({type_}[] x) => (y) {{ y = {node} }}", w=w))
+    with monkeypatch.context() as patch:
+        patch.delattr("gcops.runtime.weights.download_constant")
+        session.run(None, {"x": x})
+    assert_array_equal(runner_of(session).read_back().weights["w"], w)
+
+
 def test_many_forms_of_the_same_weights_are_bound_at_once(parse):
     """That takes threads. Each weight is read as it is, transposed and folded."""
     nodes = [
@@ -174,7 +192,7 @@ def test_folding_needs_no_disk(parse, monkeypatch, tmp_path):
 def test_a_weight_makes_room_first_and_survives_a_failed_upload(device):
     store = WeightStore(device)
     weight, before = Weight(store, gc.TensorInfo(W.shape, W.dtype)), used_bytes(device)
-    store.fill({weight: reader_of(W)})
+    store.fill({weight: reader_of(W)}, {})
 
     def fail(values):
         assert device.memory().used_bytes == before
@@ -250,7 +268,7 @@ def test_views_of_views_in_any_order_of_binding(device, data):
     values = np.arange(6 * 100 * 200, dtype=np.int32).reshape(6, 100, 200)
     store = WeightStore(device)
     weight = Weight(store, gc.TensorInfo(values.shape, values.dtype))
-    store.fill({weight: reader_of(values)})
+    store.fill({weight: reader_of(values)}, {})
     forms = [(weight, values)]
     for _ in range(4):
         constant, want = data.draw(st.sampled_from(forms))
