@@ -74,15 +74,6 @@ uint bfloat_bits(float x) {
     return (bits << 1 > 0xFF000000u ? bits | 0x400000u : bits + 0x7FFFu + (bits >> 16 & 1u)) >> 16;
 }
 
-// The midpoint of the two bfloat16s around `x`. An integer that float32 rounds to it must be nudged
-// back to its own side, or it would be rounded twice.
-float bfloat_tie(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFF0000u | 0x8000u); }
-
-// A nonzero `x`, or the next float above or below it.
-float nudged(float x, bool up, bool down) {
-    return intBitsToFloat(floatBitsToInt(x) + (int(up) - int(down)) * int(sign(x)));
-}
-
 // These take a float dtype of up to 32 bits.
 float float_from_bits(uint dtype, uint bits) {
     if (dtype == FLOAT16_DTYPE) return unpackHalf2x16(bits).x;

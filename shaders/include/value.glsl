@@ -79,6 +79,13 @@ float rounded_to_odd(double x) {
     const uint lost = (1u << 29) - 1;
     return float(packDouble2x32(uvec2((bits.x | (bits.x & lost) + lost) & ~lost, bits.y)));
 }
+#elif !VALUE_IS_FLOAT && !VALUE_IS_PAIR
+// Likewise for an integer on its way to bfloat16. It keeps some 20 leading bits.
+float rounded_to_odd(value x) {
+    int exponent = int(floatBitsToUint(float(x)) << 1 >> 24) - 127;
+    value lost = (value(1) << max(exponent - 20, 0)) - value(1);
+    return float((x | (x & lost) + lost) & ~lost);
+}
 #endif
 
 #if !VALUE_IS_PAIR
@@ -110,10 +117,7 @@ uvec2 to_bits(uint dtype, value x) {
 #if VALUE == F64
     if (size_of(dtype) == 2) single = rounded_to_odd(x);
 #elif !VALUE_IS_FLOAT
-    float tie = bfloat_tie(single);
-    if (dtype == BFLOAT16_DTYPE && single == tie) {
-        single = nudged(tie, x > value(tie), x < value(tie));
-    }
+    if (dtype == BFLOAT16_DTYPE) single = rounded_to_odd(x);
 #endif
     return uvec2(float_to_bits(dtype, single), 0);
 }

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
-from ml_dtypes import finfo
+from ml_dtypes import finfo, iinfo
 from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.constant import Constant
 from gcops.core.dtypes import (
+    BFLOAT16,
     BOOL,
     FLOAT8_E8M0,
     FLOAT8S,
     FLOAT32,
     FLOAT64,
+    INT8,
     INT32,
     INT64,
     NIBBLES,
@@ -51,7 +53,7 @@ class Astype(Elementwise):
         if FLOAT64 in (source, target):
             return FLOAT64
         if source in STORAGE_ONLY or target in STORAGE_ONLY:
-            if INT64.itemsize in (source.itemsize, target.itemsize):
+            if 8 in (source.itemsize, target.itemsize):
                 return INT64
             is_whole = all(x in NIBBLES or x.kind in "biu" for x in (source, target))
             return INT32 if is_whole else FLOAT32
@@ -62,7 +64,19 @@ class Astype(Elementwise):
         return as_dtype(self.dtype)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
-        return x.astype(self.dtype)
+        """ml_dtypes before 0.7 rounds twice, wraps floats around and lacks some pairs."""
+        target = as_dtype(self.dtype)
+        if x.dtype in STORAGE_ONLY:
+            x = x.astype(INT8 if x.dtype in NIBBLES else FLOAT32)
+        if target == FLOAT8_E8M0:
+            x = x if x.dtype == FLOAT64 else x.astype(FLOAT32)
+            return ToE8m0("nearest", saturate=False).reference(x)
+        if target in NIBBLES and is_float(x.dtype):
+            whole, limits = np.trunc(x.astype(FLOAT64)), iinfo(target)
+            x = np.where((limits.min <= whole) & (whole <= limits.max), whole, 0)
+        elif target in (BFLOAT16, *FLOAT8S) and x.dtype != FLOAT32 and x.itemsize >= 4:
+            x = _rounded_to_odd(x)
+        return x.astype(target)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         dtypes = inputs[0].dtype, outputs[0].dtype
@@ -80,6 +94,18 @@ class Astype(Elementwise):
         limits = np.iinfo(self.dtype)
         low, high = x.extremes
         return not limits.min - 1 < low <= high < limits.max + 1
+
+
+def _rounded_to_odd(x: NumpyArray) -> NumpyArray:
+    """The float32 on either side whose last bit is set, unless one is equal. It is never a tie."""
+    nearest = x.astype(FLOAT32)
+    if is_float(x.dtype):
+        excess = x - nearest
+    else:  # a float64 holds either part exactly
+        low = x & 0xFFFF
+        excess = (x - low).astype(FLOAT64) - nearest + low
+    other = np.nextafter(nearest, np.copysign(np.inf, excess).astype(FLOAT32))
+    return np.where((abs(excess) > 0) & (nearest.view(np.uint32) % 2 == 0), other, nearest)
 
 
 class ToE8m0(Elementwise):

@@ -10,7 +10,15 @@ from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply, apply_all
-from gcops.core.dtypes import FLOAT32, INT64, NumpyArray, as_dtype, check_has_arithmetic, is_float
+from gcops.core.dtypes import (
+    BFLOAT16,
+    FLOAT32,
+    INT64,
+    NumpyArray,
+    as_dtype,
+    check_has_arithmetic,
+    is_float,
+)
 from gcops.core.errors import ArgumentError, DTypeError, LimitError, ShapeError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape, as_axis, as_int, replaced
@@ -58,7 +66,7 @@ class Argmax(Operator):
 
     def reference(self, x: NumpyArray) -> Any:
         search = np.argmax if self.largest else np.argmin
-        return search(x, self.axis, keepdims=bool(self.keepdims))
+        return search(_comparable(x), self.axis, keepdims=bool(self.keepdims))
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (indices,) = inputs, outputs
@@ -209,8 +217,14 @@ def _nan_as_largest(largest: bool) -> Order:
     return Order(largest, nan_first=largest)
 
 
+def _comparable(x: NumpyArray) -> NumpyArray:
+    """ml_dtypes before 0.7 gives NaN no place in its order."""
+    return x.astype(FLOAT32) if x.dtype == BFLOAT16 else x
+
+
 def _stable_argsort(x: NumpyArray, axis: int, descending: bool) -> NumpyArray:
     """A stable argsort. To descend, it flips before and after, which keeps ties in index order."""
+    x = _comparable(x)
     if not descending:
         return np.argsort(x, axis, kind="stable")
     mirrored: NumpyArray = x.shape[axis] - 1 - np.argsort(np.flip(x, axis), axis, kind="stable")

@@ -70,10 +70,11 @@ WordPair quotient(WordPair a, WordPair b) {
 }
 
 // Converts the top 31 bits, the last of which is set if any bit below was. That rounds only once.
-// With 32 bits, SwiftShader would round twice.
-float to_float(WordPair x) {
+// With 32 bits, SwiftShader would round twice. `to_odd` keeps only 24, for a further rounding.
+float to_float(WordPair x, bool to_odd) {
     WordPair size = magnitude(x);
     uint dropped = size.high != 0 ? findMSB(size.high) + 2 : size.low >> 31;
+    if (to_odd) dropped = dropped != 0 ? dropped + 7 : max(findMSB(size.low) - 23, 0);
     WordPair top = shifted_right(size, dropped, 0);
     float rounded = float(int(top.low) | int(shifted_left(top, dropped) != size));
     return ldexp(is_negative(x) ? -rounded : rounded, int(dropped));
@@ -97,10 +98,5 @@ uvec2 to_bits(uint dtype, WordPair x) {
     if (size_of(dtype) == 8) return uvec2(x.low, x.high);
     if (kind_of(dtype) == KIND_BOOL) return uvec2(!is_zero(x), 0);
     if (kind_of(dtype) != KIND_FLOAT) return uvec2(x.low, 0);
-    float single = to_float(x);
-    if (dtype == BFLOAT16_DTYPE && single == bfloat_tie(single)) {
-        WordPair tie = from_float(single);
-        single = nudged(single, is_less(tie, x), is_less(x, tie));
-    }
-    return uvec2(float_to_bits(dtype, single), 0);
+    return uvec2(float_to_bits(dtype, to_float(x, dtype == BFLOAT16_DTYPE)), 0);
 }

@@ -61,9 +61,13 @@ def assert_casts_like_ml_dtypes(source, target):
     x = defined_cases(source, target)
     # E8M0 takes an integer by way of float32, as in ONNX.
     want = (x.astype(FLOAT32) if source in INTEGERS and target == FLOAT8_E8M0 else x).astype(target)
-    got = gc.astype(x, target).numpy()
-    assert got.dtype == target
-    bits = f"u{target.itemsize}"
+    assert_same_bits(x, gc.reference.astype(x, target), want)
+    assert_same_bits(x, gc.astype(x, target).numpy(), want)
+
+
+def assert_same_bits(x, got, want):
+    assert got.dtype == want.dtype
+    bits = f"u{want.itemsize}"
     both_nan = np.isnan(got.astype(FLOAT64)) & np.isnan(want.astype(FLOAT64))
     wrong = (got.view(bits) != want.view(bits)) & ~both_nan
     assert not wrong.any(), (wrong.sum(), x[wrong][:5], got[wrong][:5], want[wrong][:5])
