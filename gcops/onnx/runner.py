@@ -27,14 +27,14 @@ MAX_PROGRAMS = 16  # one for each choice of feeds and outputs
 class ModelRunner:
     """Checks feeds, and keeps a program for each choice of feeds and outputs."""
 
+    @collector_paused()
     def __init__(self, model: Model, device: Device, precision: str) -> None:
         self.device, self.precision = device, precision
         self._without_weights = model._replace(weights={})
         proto = onnx.ModelProto.FromString(model.structure)
         try:
             initializers = Initializers(model.weights, device)
-            with collector_paused():
-                self.graph = load(proto, initializers.constants, device.capabilities)
+            self.graph = load(proto, initializers.constants, device.capabilities)
             initializers.fill(proto.graph, precision)
         except GcopsError as error:
             raise type(error)(f"{model.name}: {error}") from None
@@ -107,6 +107,7 @@ class ModelRunner:
             self.inputs[name].check(feed)
         return feeds
 
+    @collector_paused()
     def _program(
         self, fed: Sequence[str], wanted: Sequence[str], places: Places
     ) -> CompiledFunction:

@@ -33,7 +33,7 @@ from gcops.spirv.descriptors import Binding
 from gcops.spirv.shader import ITERATION
 
 MIN_DISPATCHES_FOR_THREADS = 32
-MIN_CONSTANTS_FOR_THREADS = 8
+MIN_CONSTANTS_FOR_THREADS = 4
 
 
 class Translation:
