@@ -4,7 +4,13 @@
 // Declares the workgroup of a shader that works at any size. The plan may make it smaller.
 #define WORKGROUP_UP_TO(threads) layout(local_size_x = threads, local_size_x_id = 98) in;
 
-uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+// The width of the grid in which a piece of a divided dispatch has its base, or 0 for a whole one.
+layout(constant_id = 97) const uint DIVIDED_WIDTH = 0;
+
+uint group_index() {
+    uint width = DIVIDED_WIDTH != 0 ? DIVIDED_WIDTH : gl_NumWorkGroups.x;
+    return gl_WorkGroupID.y * width + gl_WorkGroupID.x;
+}
 
 // A macro, since gl_WorkGroupSize exists only after the shader's own layout line.
 #define thread_index() (group_index() * gl_WorkGroupSize.x + gl_LocalInvocationID.x)

@@ -120,7 +120,7 @@ def test_unflushed_dispatches_are_cut(device, start, shuffle):
 def test_deferred_submits_share_a_command_buffer_only_within_the_budget(faulty):
     script = """
         os.environ["GCOPS_SUBMIT_MS"] = "{}"
-        x = gc.asarray(X, gc.Device())
+        x = gc.asarray(X, open_as("CPU", compute_units=0))
         x.device.scheduler._submit_deferred_soon = lambda: None
         assert works(x)
         stall()
@@ -326,7 +326,9 @@ def test_a_large_gpu_runs_a_whole_model_as_if_there_were_no_budget(faulty):
 )
 def test_the_variable_overrides_the_budget(monkeypatch, kind, milliseconds, cut):
     monkeypatch.setenv("GCOPS_SUBMIT_MS", milliseconds)
-    device = gc.Device(dataclasses.replace(gc.default_device().info, kind=kind))
+    info = gc.default_device().info
+    limits = {**info.limits, "compute_units": 0}  # so that its kind alone gives its speed
+    device = gc.Device(dataclasses.replace(info, kind=kind, limits=limits))
     x = gc.empty(1 << 24, np.uint8, device)
     assert (len(submits(device, x.numpy)[1]) > 1) == cut
 

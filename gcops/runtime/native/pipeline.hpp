@@ -8,6 +8,10 @@
 
 namespace gcops {
 
+// DIVIDED_WIDTH in shaders/include/grid.glsl.
+inline constexpr uint32_t kDividedWidthId = 97;
+inline constexpr uint32_t kDividedWidth = 1 << 14;
+
 class Pipeline {
   public:
     struct Descriptor {
@@ -31,10 +35,7 @@ class Pipeline {
           required_size_(subgroup_size) {
         kp::Algorithm::Interface shader{
             .sets = set_layouts(), .pushBytes = push_bytes, .cache = *context->pipeline_cache};
-        for (const auto& [id, bytes] : constants) {
-            shader.constants.emplace_back(id, shader.constantData.size(), bytes.size());
-            shader.constantData.insert(shader.constantData.end(), bytes.begin(), bytes.end());
-        }
+        for (const auto& [id, bytes] : constants) specialize(shader, id, bytes);
         shader.stage.pName = entry_point_.c_str();
         if (subgroup_size) {
             shader.stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
@@ -50,11 +51,15 @@ class Pipeline {
 
     // The pipeline for a dispatch with a base, whose flag may change the code. It is built on
     // first use, so that work which is never divided pays nothing. Needs no GIL.
+    // It differs in a constant too: NVIDIA's driver ignores the base if only the flag differs.
     vk::Pipeline with_base() {
         const std::lock_guard lock(building_);
         if (!with_base_) {
-            shader_.flags |= vk::PipelineCreateFlagBits::eDispatchBase;
-            with_base_ = algorithm.createPipeline(shader_);
+            kp::Algorithm::Interface divided = shader_;
+            divided.flags |= vk::PipelineCreateFlagBits::eDispatchBase;
+            const auto* width = reinterpret_cast<const char*>(&kDividedWidth);
+            specialize(divided, kDividedWidthId, {width, sizeof kDividedWidth});
+            with_base_ = algorithm.createPipeline(divided);
         }
         return *with_base_;
     }
@@ -66,6 +71,11 @@ class Pipeline {
     kp::Algorithm algorithm;
 
   private:
+    static void specialize(kp::Algorithm::Interface& shader, uint32_t id, std::string_view bytes) {
+        shader.constants.emplace_back(id, shader.constantData.size(), bytes.size());
+        shader.constantData.insert(shader.constantData.end(), bytes.begin(), bytes.end());
+    }
+
     // There is always a set 0, and a set that the shader skips is empty.
     std::vector<std::vector<vk::DescriptorSetLayoutBinding>> set_layouts() const {
         std::vector<std::vector<vk::DescriptorSetLayoutBinding>> sets(

@@ -9,8 +9,7 @@ namespace {
 // Stands for the work that nobody counts: a thread's index arithmetic and element-wise functions.
 constexpr double kFlopsPerThread = 256;
 
-// These keep the base of every piece of a dispatch within the grid that Vulkan guarantees.
-constexpr uint64_t kMaxGridExtent = 65535;
+// These keep every piece of a dispatch within the grid that Vulkan guarantees.
 constexpr uint64_t kMaxPieceGroups = 1 << 15;
 constexpr uint64_t kMaxPieces = 1 << 14;
 constexpr uint64_t kMaxDividedGroups = kMaxPieces * kMaxPieceGroups;
@@ -46,8 +45,7 @@ uint64_t piece_count(uint64_t units, double share) {
     return std::min(ceil_div(units, static_cast<uint64_t>(std::max(fitting, 1.0))), kMaxPieces);
 }
 
-// A shader numbers its workgroup y * gl_NumWorkGroups.x + x, and gl_NumWorkGroups is the piece's
-// own size. So each piece is one row of workgroups, whose base gives it the right numbers.
+// Each piece is one row of workgroups, whose base gives them their numbers in `group_index()`.
 std::vector<Command> divided(const Dispatch& whole, double share) {
     const uint64_t groups = group_count(whole);
     if (!whole.work.divisible || whole.groups[2] != 1 || groups > kMaxDividedGroups) return {whole};
@@ -58,8 +56,7 @@ std::vector<Command> divided(const Dispatch& whole, double share) {
         const auto size = static_cast<uint32_t>(groups * (n + 1) / count) - first;
         Dispatch piece = whole;
         piece.groups = {size, 1, 1};
-        piece.base = first + size <= kMaxGridExtent ? kp::Workgroup{first, 0, 0}
-                                                    : kp::Workgroup{first % size, first / size, 0};
+        piece.base = {first % kDividedWidth, first / kDividedWidth, 0};
         piece.work.share = size / static_cast<double>(groups);
         pieces.emplace_back(std::move(piece));
     }
