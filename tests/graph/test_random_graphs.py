@@ -45,7 +45,7 @@ def test_compiled_agrees_with_eager(seed, pretend, request):
     "seeds",
     [
         range(100),
-        (8621, 11885, 13819, 13969, 14858, 18951),  # kinds that are rarely drawn
+        (8621, 11885, 13819, 13969, 14858, 18951, 409211),  # kinds that are rarely drawn
         pytest.param(range(100, 1000), marks=pytest.mark.extended),
         *(
             pytest.param(range(n, n + 1000), marks=pytest.mark.slow)

@@ -233,9 +233,11 @@ class _Narrower:
         )
 
     def _is_returned(self, value: Value) -> bool:
-        """Whether the caller gets `value`, or an element-wise function of it alone."""
+        """Whether `value`, or an element-wise function of it alone, is returned or written out."""
         uses = self._uses(value, _depends_only_on)
-        return any(reader is None or x.storage in self._pinned for x, reader in uses)
+        return any(
+            not reader or reader.op.writes or x.storage in self._pinned for x, reader in uses
+        )
 
     def _uses(
         self, value: Value, passes_on: Callable[[Node, Value], bool]
