@@ -186,11 +186,15 @@ class TraceCache:
         return last
 
     def _key(self, call: Call) -> _Key:
-        leaves = call.leaves
-        arrays = [x for x in leaves if isinstance(x, Array)]
-        memories = call.target.memory_ids([x for x in arrays if not isinstance(x, HostArray)])
-        kinds = call.target.device, call.to_host, call.structure, tuple(map(type, leaves))
-        return (*kinds, self._sharing(memories)), tuple([x.info for x in arrays])
+        infos, tensors = [], []
+        for leaf in call.leaves:
+            if isinstance(leaf, Array):
+                infos.append(leaf.info)
+                if not isinstance(leaf, HostArray):
+                    tensors.append(leaf)
+        sharing = self._sharing(call.target.memory_ids(tensors)) if tensors else None
+        kinds = call.target.device, call.to_host, call.structure, sharing, *map(type, call.leaves)
+        return kinds, tuple(infos)
 
     def _sharing(self, memories: list[int]) -> object:
         """Which tensors share memory with each other, or with one that is closed over."""

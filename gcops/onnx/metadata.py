@@ -13,6 +13,8 @@ from gcops.core.dtypes import FLOAT8S, DType, NumpyArray, is_float
 from gcops.core.errors import DTypeError, GcopsError, ShapeError
 from gcops.onnx.tensors import DTYPES, declared_type
 
+_PYTHON_VALUES = list, tuple, int, float
+
 
 @dataclass(frozen=True)
 class NodeArg:
@@ -46,7 +48,7 @@ class NodeArg:
             return feed
         try:
             array = HostArray(feed)
-            if self.dtype is None or not isinstance(feed, list | tuple | int | float):
+            if not isinstance(feed, _PYTHON_VALUES) or self.dtype is None:
                 return array
             return HostArray(_converted(array.numpy(), self.dtype))
         except GcopsError as error:

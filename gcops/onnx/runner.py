@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import onnx
 
@@ -87,16 +87,17 @@ class ModelRunner:
     ) -> tuple[CompiledFunction, list[Array]]:
         """The program for these names, and its arguments. It returns what is not in `into`."""
         wanted = () if output_names is None else output_names
-        if not isinstance(input_feed, Mapping) or not _is_list_of_names(wanted):
+        has_names = output_names is None or _is_list_of_names(output_names)
+        if not (has_names and isinstance(input_feed, (dict, Mapping))):  # dict is quicker to test
             raise ArgumentError("run: needs a list of output names or None, then a dict of feeds")
-        arguments = [*input_feed.values()]
+        arguments: list[Any] = [*input_feed.values()]
         places = () if into is None else add_targets(arguments, into)
         key = tuple(input_feed), tuple(wanted), places
         program = self._programs.get(key) or self._programs.put(key, self._program(*key))
         for n, name in enumerate(input_feed):
             if not isinstance(arguments[n], Array):
                 arguments[n] = self.inputs[name].as_array(arguments[n])
-        return program, cast(list[Array], arguments)
+        return program, arguments
 
     def checked_feeds(self, input_feed: Mapping[str, ArrayLike]) -> dict[str, Array]:
         if not isinstance(input_feed, Mapping):

@@ -38,7 +38,7 @@ def _transfer(source_offset: int, target_offset: int, nbytes: int) -> vulkan.Com
 def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
     """A host buffer that holds `array` in row-major order."""
     staging = device._allocate(array.nbytes, on_host=True)
-    target = np.ndarray(array.shape, array.dtype, staging.host_bytes().data)
+    target = np.ndarray(array.shape, array.dtype, staging.host_bytes())
     if array.nbytes > CHUNK_BYTES:
         # One core copies at a fifth of the rate of the bus.
         targets, sources = (np.array_split(x, COPYING_THREADS) for x in (target, array))
@@ -51,7 +51,7 @@ def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
 
 def unstage(staging: vulkan.Buffer, info: TensorInfo) -> NumpyArray:
     """A copy of the contiguous array in a host buffer."""
-    staged = np.ndarray(info.shape, info.dtype, staging.host_bytes().data)
+    staged = np.ndarray(info.shape, info.dtype, staging.host_bytes())
     if staged.nbytes <= UNFLUSHED_BYTES:  # host_memory() would cost more than so small a copy
         return staged.copy()
     with host_memory("read-back"):
