@@ -38,6 +38,17 @@ class Polynomial:
     terms: Terms
 
 
+def symbols_in(x: Polynomial) -> set[int]:
+    """The places of the symbols that it depends on."""
+    places = set()
+    for atom in {atom for monomial in x.terms for atom in monomial}:
+        operation, arguments = x.symbols.atoms[atom]
+        if operation == "symbol":
+            places.add(arguments[0])
+        places.update(*(symbols_in(y) for y in arguments if isinstance(y, Polynomial)))
+    return places
+
+
 def add(a: Terms, b: Terms, sign: int = 1) -> Terms:
     terms = dict(a)
     for monomial, factor in b.items():

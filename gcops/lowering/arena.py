@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcops.core.dims import has_dims, hint, key_of, maximum
+from gcops.core.dims import hint, is_dim, key_of, maximum
 from gcops.core.shapes import round_up
 
 ALIGNMENT = 256  # the most that Vulkan may ask of a binding
@@ -29,13 +29,20 @@ class Packing(NamedTuple):
 
 
 def pack(buffers: Sequence[Request]) -> Packing:
-    if has_dims(request.nbytes for request in buffers):
-        return _pack_in_slots(buffers)
-    return _pack_in_gaps(buffers)
+    """Buffers of fixed sizes come first, so that their offsets are the same for every shape."""
+    front = _pack_in_gaps([x for x in buffers if not is_dim(x.nbytes)])
+    symbolic = [x for x in buffers if is_dim(x.nbytes)]
+    if not symbolic:
+        return front
+    start = round_up(front.nbytes, ALIGNMENT)
+    back, end = _pack_in_slots(symbolic, start)
+    fixed_offsets, symbolic_offsets = iter(front.offsets), iter(back)
+    offsets = [next(symbolic_offsets if is_dim(x.nbytes) else fixed_offsets) for x in buffers]
+    return Packing(offsets, end, _live_bytes([x._replace(nbytes=hint(x.nbytes)) for x in buffers]))
 
 
-def _pack_in_slots(buffers: Sequence[Request]) -> Packing:
-    """For sizes that differ between calls: buffers take turns in slots that fit them all."""
+def _pack_in_slots(buffers: Sequence[Request], start: int) -> tuple[list[int], int]:
+    """The offsets and their end. Buffers take turns in slots that fit them all, in any call."""
     sizes: list[dict[object, int]] = []  # each slot's distinct ones
     capacities: list[int] = []  # in the present call
     last_uses: list[int] = []
@@ -52,9 +59,8 @@ def _pack_in_slots(buffers: Sequence[Request]) -> Packing:
         sizes[slot][key_of(nbytes)] = nbytes
         capacities[slot], last_uses[slot] = max(capacities[slot], wanted), last
     widths = (round_up(reduce(maximum, slot.values()), ALIGNMENT) for slot in sizes)
-    starts = list(accumulate(widths, initial=0))
-    present = [request._replace(nbytes=hint(request.nbytes)) for request in buffers]
-    return Packing([starts[slot] for slot in slots], starts[-1], _live_bytes(present))
+    starts = list(accumulate(widths, initial=start))
+    return [starts[slot] for slot in slots], starts[-1]
 
 
 def _live_bytes(buffers: Sequence[Request]) -> int:

@@ -10,57 +10,80 @@ from gcops_native import vulkan
 
 from gcops.core.array import Array
 from gcops.core.cache import LruCache
+from gcops.core.dim_evaluation import evaluator
 from gcops.core.shapes import Shape
-from gcops.lowering.ir import Step, SyncOp
+from gcops.lowering.ir import Step
 from gcops.lowering.schedule import Schedule
+from gcops.lowering.submits import head_and_tail, with_flushes
 from gcops.runtime.device import Device
 from gcops.runtime.executor import Executable, ExecutableTemplate
+from gcops.runtime.scheduler import Scheduler
 from gcops.runtime.tensor import Tensor
 from gcops.runtime.transfers import stage, unstage
+from gcops.runtime.translation import Translation
 
 MAX_SHAPES = 16
-# A shape's first run is submitted in parts, so that the device works while the host records.
-# The first is short, since the device is idle until it comes. Each is twice as long as the last.
-STEPS_IN_FIRST_SUBMIT = 32
 
 
 @dataclass(slots=True)
-class _Instance:
-    executable: Executable
+class _Submission:
+    """Commands for one shape. A command buffer of their own pays only if they come again."""
+
+    commands: vulkan.Commands
+    may_repeat: bool
     recording: vulkan.Recording | None = None
+
+    def submit(self, scheduler: Scheduler, buffers: list[vulkan.Buffer], will_wait: bool) -> None:
+        if self.may_repeat:
+            self.recording = self.recording or vulkan.Recording(self.commands)
+            scheduler._replay(self.commands, self.recording, buffers)
+        elif will_wait:
+            scheduler._run_now(self.commands, buffers)
+        else:
+            scheduler._run(self.commands, buffers, flush=True)
+        self.may_repeat = True
+
+
+class _Tail:
+    """The last steps of a schedule, whose commands many shapes have in common."""
+
+    def __init__(self, device: Device, schedule: Schedule, steps: Sequence[Step]) -> None:
+        arguments = [*schedule.externals, *schedule.allocated]
+        translation = Translation(device, with_flushes(steps), arguments)
+        self._template, self._evaluate = translation.template, evaluator(translation.sizes)
+        self._submissions: LruCache[Shape, _Submission] = LruCache(MAX_SHAPES)
+
+    def at(self, values: Shape) -> _Submission:
+        sizes = tuple(self._evaluate(values))
+        return self._submissions.get(sizes) or self._submissions.put(
+            sizes, _Submission(self._template.instantiate(sizes), may_repeat=False)
+        )
 
 
 class Replay:
-    """Host inputs and outputs travel in the same submit as the dispatches.
+    """Host inputs and outputs travel in the same submits as the dispatches.
 
     Its sizes may be Dims. Each method then takes the values of their symbols.
     """
 
     def __init__(self, device: Device, schedule: Schedule) -> None:
         self.schedule, self._device = schedule, device
-        in_parts = replace(schedule, steps=_in_parts(schedule.steps))
-        self._template = ExecutableTemplate(device, in_parts)
-        self._instances: LruCache[Shape, _Instance] = LruCache(MAX_SHAPES)
+        head, tail = head_and_tail(schedule.steps)
+        self._template = ExecutableTemplate(device, replace(schedule, steps=with_flushes(head)))
+        self._tail = _Tail(device, schedule, tail) if tail else None
+        self._instances: LruCache[Shape, tuple[Executable, _Submission]] = LruCache(MAX_SHAPES)
         self._waits = any(buffer.on_host for buffer, _ in schedule.results)
 
     def run(self, inputs: Sequence[Array], values: Shape = ()) -> list[Any]:
         """Tensors, and NumPy arrays for the outputs on the host. It waits only for those."""
-        device, instance = self._device, self._instances.get(values)
-        is_new = instance is None
-        instance = instance or _Instance(self._template.instantiate(values))
-        executable = instance.executable
+        device, known = self._device, self._instances.get(values)
+        executable, head = known or self._instantiate(values)
         buffers = self._buffers(executable, inputs)
-        # A command buffer of its own pays only for a shape that comes again.
-        if is_new and values and self._waits:
-            device.scheduler._run_now(executable.commands, buffers)
-        elif is_new and values:
-            device.scheduler._run(executable.commands, buffers, flush=True)
-        else:
-            if instance.recording is None:
-                instance.recording = vulkan.Recording(executable.commands)
-            device.scheduler._replay(executable.commands, instance.recording, buffers)
-        if is_new:
-            self._instances.put(values, instance)  # frees an old one while the device works
+        head.submit(device.scheduler, buffers, self._waits)
+        if self._tail:
+            self._tail.at(values).submit(device.scheduler, buffers, self._waits)
+        if not known:
+            self._instances.put(values, (executable, head))  # frees one while the device works
         if not self._waits:
             return executable.results(device, buffers)
         device.scheduler.sync()
@@ -68,6 +91,10 @@ class Replay:
             unstage(buffers[index], info) if on_host else Tensor(device, buffers[index], info)
             for index, info, on_host in executable.outputs
         ]
+
+    def _instantiate(self, values: Shape) -> tuple[Executable, _Submission]:
+        executable = self._template.instantiate(values)
+        return executable, _Submission(executable.commands, may_repeat=not values)
 
     def time_dispatches(
         self, inputs: Sequence[Array], values: Shape, repeats: int, warm_up: bool = True
@@ -77,12 +104,16 @@ class Replay:
         They are by the device's timestamps. If it has none, each includes a submit and a wait.
         """
         device, executable = self._device, self._template.instantiate(values)
-        commands, buffers = executable.commands, self._buffers(executable, inputs)
-        bits = device.info.limits["timestamp_bits"]
+        parts = [executable.commands, *([self._tail.at(values).commands] if self._tail else [])]
+        buffers, bits = self._buffers(executable, inputs), device.info.limits["timestamp_bits"]
+
+        def timed() -> list[float]:
+            return [x for commands in parts for x in device._queue.time(commands, buffers, bits)]
+
         warm = time.perf_counter() + device.capabilities.tuning.warm_up_seconds
         while warm_up and time.perf_counter() < warm:
-            device._queue.time(commands, buffers, bits)
-        seconds = [device._queue.time(commands, buffers, bits) for _ in range(repeats)]
+            timed()
+        seconds = [timed() for _ in range(repeats)]
         device.scheduler.sync()
         return [float(x) for x in np.median(seconds, axis=0)]
 
@@ -91,15 +122,3 @@ class Replay:
             x._buffer if isinstance(x, Tensor) else stage(self._device, x.numpy()) for x in inputs
         ]
         return executable.allocate(self._device, externals)
-
-
-def _in_parts(steps: Sequence[Step]) -> list[Step]:
-    """With a flush after some of the barriers. A recording ignores those."""
-    parts: list[Step] = []
-    flushed, wanted = 0, STEPS_IN_FIRST_SUBMIT
-    for step in steps:
-        parts.append(step)
-        if step is SyncOp.BARRIER and len(parts) - flushed >= wanted:
-            parts.append(SyncOp.FLUSH)
-            flushed, wanted = len(parts), 2 * wanted
-    return parts
