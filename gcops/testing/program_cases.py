@@ -1,7 +1,9 @@
 """Cases of compiled programs: fusion, the arena, and the kernels that no eager call runs."""
 
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from gcops.testing.inputs import SEED, values
 COMPILE = "compile"
 # For results of about 1, after three or four layers.
 LAYERS = {"fp32": Tolerance(1e-4, 1e-4), "fp16": Tolerance(2e-2, 2e-2)}
+DIVIDING_MILLISECONDS = "1e-4"  # less than any GPU is taken to need for a dispatch
 
 
 class ProgramCase(Case):
@@ -53,6 +56,20 @@ class ProgramCase(Case):
         program = gc.compile(lambda x: self.network(x, *constants), precision=self.precision)
         program(gc.asarray(self.before, device))
         return [program(gc.asarray(x, device)).numpy()]
+
+
+class DividedCase(ProgramCase):
+    """Its dispatches are cut into pieces, as long ones are on a slow GPU."""
+
+    def run(self, device: Device) -> list[NumpyArray]:
+        with patch.dict(os.environ, GCOPS_SUBMIT_MS=DIVIDING_MILLISECONDS):
+            impatient = Device(device.info, validate=device.validate, sanitize=device.sanitize)
+        impatient.capabilities = device.capabilities
+        return super().run(impatient)
+
+
+def divided_dispatches(x: Any) -> Array:
+    return gc.sum(gc.arange(1 << 16, dtype=INT32) % 1021 * x[0], keepdims=True)
 
 
 def residual_block(x: Any, first: Any, second: Any, statistics: Any) -> Array:
@@ -138,3 +155,5 @@ def program_cases(seed: int = SEED) -> Iterator[Case]:
     boxes = rng.integers(0, 16, (1, 600, 4)).astype(FLOAT32)
     order = rng.random((1, 2, 600)).argsort().astype(INT32)
     yield ProgramCase(suppression, boxes, order, np.ones_like(order), np.array(0.5001, FLOAT32))
+
+    yield DividedCase(divided_dispatches, np.array([3], INT32))
