@@ -1,5 +1,6 @@
 """Casts from and to the dtypes of ml_dtypes, on every bit pattern and around every tie."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -22,6 +23,7 @@ from gcops.core.dtypes import (
 ADDED = (BFLOAT16, *STORAGE_ONLY)
 EVERY_PAIR = [(a, b) for a in SUPPORTED for b in SUPPORTED if a != b and not {a, b} <= set(ALL)]
 SMALLEST_NORMAL = float(np.finfo(FLOAT32).tiny)
+ML_DTYPES_ROUNDS_ONCE = np.lib.NumpyVersion(ml_dtypes.__version__) >= "0.7.0"
 
 # ml_dtypes warns of NaN and overflow, which these tests are about.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -59,10 +61,11 @@ def defined_cases(source, target):
 
 def assert_casts_like_ml_dtypes(source, target):
     x = defined_cases(source, target)
-    # E8M0 takes an integer by way of float32, as in ONNX.
-    want = (x.astype(FLOAT32) if source in INTEGERS and target == FLOAT8_E8M0 else x).astype(target)
-    assert_same_bits(x, gc.reference.astype(x, target), want)
-    assert_same_bits(x, gc.astype(x, target).numpy(), want)
+    got = gc.astype(x, target).numpy()
+    assert_same_bits(x, got, gc.reference.astype(x, target))
+    if ML_DTYPES_ROUNDS_ONCE:
+        by_way_of_float32 = source in INTEGERS and target == FLOAT8_E8M0  # as in ONNX
+        assert_same_bits(x, got, (x.astype(FLOAT32) if by_way_of_float32 else x).astype(target))
 
 
 def assert_same_bits(x, got, want):
