@@ -37,12 +37,6 @@ float max_of(const in float x, const in float y) { return max(x, y); }
 float sum_of(const in float x, const in float y) { return x + y; }
 float first_of(const in float x, const in float y) { return x; }
 
-// Whether every query sees the whole block, and its scores need only the scale.
-bool is_plain(uint first_key) {
-    return !MASKED && SOFTCAP == 0 && first_key + KEYS <= keys_end(tile.first_query) &&
-           first_key >= keys_begin(tile.first_query + QUERIES - 1);
-}
-
 void main() {
     if (!find_tile()) return;
     Clamped q_layout = CLAMPED(queries, KEY_SIZE, q_strides.x);
@@ -65,11 +59,7 @@ void main() {
         coopMatLoadTensorNV(key_columns, k_halves, aligned(tile.head.k_base),
                             sliceTensorLayoutNV(k_layout, key, KEYS, 0, KEY_WIDTH), transposed);
         Scores scores = coopMatMulAdd(query_rows, key_columns, Scores(0.0));
-        if (is_plain(key)) {
-            scores = scores * scale;
-        } else {
-            coopMatPerElementNV(scores, scores, scored, key);
-        }
+        coopMatPerElementNV(scores, scores, scored, key);
 
         Scores new_max, rescale, weights;
         coopMatReduceNV(new_max, scores, gl_CooperativeMatrixReduceRowNV, max_of);

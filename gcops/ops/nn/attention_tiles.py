@@ -42,7 +42,7 @@ class SplitTile(NamedTuple):
 
 
 COOPMAT2_TILE = Tile(COOPMAT2_SHADER, queries=64, keys=64)
-LARGE_HEAD_COOPMAT2_TILE = Tile(COOPMAT2_SHADER, queries=64, keys=32)
+LARGE_HEAD_COOPMAT2_TILE = Tile(COOPMAT2_SHADER, queries=32, keys=32)
 WIDE_TILE = Tile(PORTABLE_SHADER, queries=2 * ROWS, keys=32)
 # The last takes a head of 128 in the 16 KiB of shared memory that every device has.
 NARROW_TILES = tuple(Tile(PORTABLE_SHADER, ROWS, keys) for keys in (32, 16, 8))
