@@ -103,7 +103,7 @@ COOPMAT_BLOCKINGS = (
 PACKED_BLOCKINGS = (
     Blocking(128, 128, k=32, sub_rows=64, sub_columns=64, cost=TileCost(0.5, 0.2, 2.4)),
     Blocking(128, 128, k=32, sub_rows=32, sub_columns=64, cost=TileCost(0.68, 0, 1.96)),
-    Blocking(64, 64, k=64, sub_rows=32, sub_columns=32, cost=TileCost(0.36, 0.12, 0.7)),
+    Blocking(64, 64, k=64, sub_rows=32, sub_columns=32, cost=TileCost(0.39, 0.09, 0.7)),
     Blocking(64, 64, k=32, sub_rows=32, sub_columns=32, cost=TileCost(0.23, 0.1, 0.76)),
     Blocking(32, 64, k=64, sub_rows=16, sub_columns=32, cost=TileCost(0.26, 0.2, 0.5)),
     *COOPMAT_BLOCKINGS[-4:],

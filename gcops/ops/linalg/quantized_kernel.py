@@ -23,10 +23,9 @@ from gcops.ops.linalg.gemm_kernel import (
 )
 
 MAX_CHUNK, MAX_CHUNK_BITS = 32, 128  # what a thread takes of one column at a time
-GEMV_THREADS = 128
+MAX_GEMV_THREADS = 256
 MAX_GEMV_PARTS = 64  # of each sum, which pass through shared memory
-MAX_GEMV_BATCHES = 4
-GEMV_GROUPS_PER_UNIT = 6
+GEMV_GROUPS_PER_UNIT = 6  # a workgroup takes more batches only while this many remain
 GEMV_REGISTERS = 128  # that several rows, or whole chunks of four columns, take in a thread
 SMALL_GEMV_WEIGHTS = 1 << 22  # up to here latency decides, so each thread gets little work
 PANEL_BYTES = 64 << 20  # of weights that are unpacked at once
@@ -144,22 +143,28 @@ def dispatch_by_panels(plan: Plan, gemm: GemmOperands, weights: Weights) -> None
 
 
 def gemv_tile(rows: int, k: int, weights: Weights, paired: bool, device: Capabilities) -> GemvTile:
-    """Enough threads to take all of K in a few equal steps, and as many columns as suit them."""
+    """From a sweep of Llamas' layers on an H200."""
     tuning, columns = device.tuning, hint(weights.levels.shape[0])
-    is_roomy = tuning.thread_registers >= GEMV_REGISTERS
-    tile_rows = tiles.MAX_GEMV_ROWS if is_roomy and rows > 1 else 1
-    is_large = is_roomy and tuning.workgroup_reductions and columns * hint(k) > SMALL_GEMV_WEIGHTS
-    chunk = weights.chunk if is_large and tile_rows == 1 else min(weights.chunk, MAX_CHUNK // 2)
-    batch = (4 if is_large else 2) // (2 if paired else 1)
-    groups = device.compute_units * GEMV_GROUPS_PER_UNIT
-    batches = _power_of_two_up_to(min(columns // (batch * groups), MAX_GEMV_BATCHES))
-
+    has_registers = tuning.thread_registers >= GEMV_REGISTERS
+    tile_rows = tiles.MAX_GEMV_ROWS if has_registers and rows > 1 else 1
+    is_large = tuning.workgroup_reductions and columns * hint(k) > SMALL_GEMV_WEIGHTS
+    is_wide = has_registers and is_large
+    chunk = weights.chunk if is_wide and tile_rows == 1 else min(weights.chunk, MAX_CHUNK // 2)
+    batch = (4 if is_wide else 2) // (2 if paired else 1)
+    spare = columns // (batch * device.compute_units * GEMV_GROUPS_PER_UNIT)
+    batches = _power_of_two_up_to(min(spare, 4 if tile_rows == 1 else 2))
     chunks = ceil_div(hint(k), chunk) if tuning.workgroup_reductions else 1
-    steps = ceil_div(
-        chunks, GEMV_THREADS if device.has_full_subgroups(GEMV_THREADS) else MAX_GEMV_PARTS
-    )
-    threads = max(ceil_div(chunks, steps or 1), tile_rows * batch * batches)
-    return GemvTile(round_up(threads, device.subgroup_size), tile_rows, batch, chunk, batches)
+    threads = _gemv_threads(chunks, tile_rows * batch * batches, device)
+    return GemvTile(threads, tile_rows, batch, chunk, batches)
+
+
+def _gemv_threads(chunks: int, outputs: int, device: Capabilities) -> int:
+    """Enough for all the chunks of a row in a few equal steps, and one for each output."""
+    most = min(MAX_GEMV_THREADS, device.max_threads)
+    if not device.has_full_subgroups(most):
+        most = MAX_GEMV_PARTS
+    steps = ceil_div(chunks, most) or 1
+    return round_up(max(ceil_div(chunks, steps), outputs), min(device.subgroup_size, most))
 
 
 def dispatch_gemv(
@@ -192,6 +197,7 @@ def dispatch_gemv(
             "COLUMNS": tile.columns,
             "BATCHES": tile.batches,
             "LANES": lanes,
+            "ONE_STEP": 0 < k <= tile.threads * tile.chunk,
             "VECTORIZED_A": a.vectorizable(VECTOR_HALVES),
         },
         batches=1,

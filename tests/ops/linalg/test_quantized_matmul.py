@@ -6,8 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gcops as gc
-from gcops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32
+from gcops.core.capabilities import Capabilities
+from gcops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, UINT8
 from gcops.core.tuning import GPU
+from gcops.lowering.plan import lower
+from gcops.ops import QuantizedMatMul
 from gcops.ops.linalg import quantized_kernel, tiles
 from gcops.testing.cases.linalg import SUMS, packed_weights
 from gcops.testing.compare import Tolerance, assert_same
@@ -142,6 +145,24 @@ def test_one_trace_serves_all_lengths(rng):
         x = values(rng, (length, 70), FLOAT32)
         assert_same(program(x), gc.reference.quantized_matmul(x, *packed), SUMS[FLOAT32])
     assert [x["work"] for x in program.describe()["compilations"]] == ["trace", "trace", "plan"]
+
+
+@pytest.mark.parametrize("lanes", [4, 32, 128])
+@pytest.mark.parametrize("features", [frozenset(), Capabilities().features])
+def test_large_layers_are_planned_within_16_kib(lanes, features):
+    device = Capabilities(features, shared_bytes=16384, subgroup_size=lanes)
+    for rows in (1, 8):
+        shapes = ((rows, 14336), FLOAT32), ((65536, 448, 16), UINT8), ((65536, 448), FLOAT32)
+        planned = lower(QuantizedMatMul(), [gc.TensorInfo(*x) for x in shapes], None, device)
+        assert [step.shader.name for step in planned.steps] == ["quantized_gemv"]
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("tile", [(32, 1, 4, 32, 4), (32, 4, 4, 16, 2)], ids=str)
+def test_the_gemv_tiles_of_large_layers(tile, monkeypatch, device, rng):
+    monkeypatch.setattr(quantized_kernel, "gemv_tile", lambda *_: quantized_kernel.GemvTile(*tile))
+    device._executables.clear()
+    check(values(rng, (5, 1096), FLOAT16), *packed_weights(rng, 37, 1096, FLOAT16))
 
 
 X, W, S = np.ones((2, 40), FLOAT32), np.ones((3, 2, 16), np.uint8), np.ones((3, 2), FLOAT32)
