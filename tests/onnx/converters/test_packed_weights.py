@@ -114,7 +114,7 @@ def levels(rng, shape, dtype):
     return rng.integers(limits.min, limits.max + 1, shape).astype(dtype)
 
 
-INDICES = np.int64([[0, 4, -1], [17, -35, 40]])  # the last is out of range
+INDICES = np.int64([[0, 4, -1], [17, -35, 34]])
 
 
 @pytest.mark.extended
@@ -141,9 +141,12 @@ def test_gather_from_the_weights_of_a_matmul(bits, zero_points, with_weights, as
     assert_agrees(*model, within=WITHIN[FLOAT16])
 
 
-def test_gather_of_8_bit_floats(with_weights, assert_agrees, rng):
-    table = values(rng, (35, 20), FLOAT32).astype(ml_dtypes.float8_e4m3fn)
-    assert_agrees(*with_weights(GATHER, table, INDICES, np.float32([[3]]), fed=1, block_size=0))
+def test_gather_of_8_bit_floats_gives_zeros_out_of_range(with_weights):
+    table = np.float32([[1, -2], [0.5, 448]]).astype(ml_dtypes.float8_e4m3fn)
+    inputs = table, np.int32([-1, 2, 0, -3]), np.float32([[3]])
+    model, feeds = with_weights(GATHER, *inputs, fed=1, block_size=0)
+    (rows,) = InferenceSession(model).run(None, feeds)
+    assert rows.tolist() == [[1.5, 1344], [0, 0], [3, -6], [0, 0]]
 
 
 def test_gather_with_wrong_scales(with_weights, rng):
