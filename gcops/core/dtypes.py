@@ -23,6 +23,7 @@ ALL: tuple[DType, ...] = (BOOL, *NUMBERS)
 
 # Those above are NumPy's own. The rest come from ml_dtypes.
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
+ALL_FLOATS: tuple[DType, ...] = (*FLOATS, BFLOAT16)
 HALVES: tuple[DType, ...] = FLOAT16, BFLOAT16  # computed in float32
 # These are only moved and converted. An element takes a byte, as it does in NumPy.
 INT4, UINT4 = NIBBLES = np.dtype(ml_dtypes.int4), np.dtype(ml_dtypes.uint4)

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-import gcops.onnxruntime as ort
 import numpy as np
 import psutil
 
 import gcops as gc
+import gcops.onnxruntime as ort
 
 PROMPT, TOKENS = 512, 128  # as llama-bench's defaults
 SHORT_CONTEXT, LONG_CONTEXT = 128, 4096

@@ -13,6 +13,7 @@ from gcops.graph.passes.gelu import recognise_gelu
 from gcops.graph.passes.gemv_fusion import fuse_norms_into_gemvs, pair_gemvs
 from gcops.graph.passes.integer_products import scale_integer_products
 from gcops.graph.passes.nibbles import keep_nibbles_packed
+from gcops.graph.passes.norm_casts import fuse_casts_into_norms
 from gcops.graph.passes.norms import recognise_norms
 from gcops.graph.passes.options import Options
 from gcops.graph.passes.precision import use_half_precision
@@ -39,6 +40,8 @@ def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
     share_tied_weights(graph)
     fold_attention_scales(graph)
     keep_nibbles_packed(graph)
+    if not options.like_eager:
+        fuse_casts_into_norms(graph)
     fuse_chains(graph)
     fuse_epilogues(graph, options)
     pair_gemvs(graph, device, options)

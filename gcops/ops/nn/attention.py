@@ -175,9 +175,9 @@ def attention(
 
     `scale` defaults to 1 / sqrt(D). `k` and `v` may have fewer heads (axis -3) than `q`, each for
     a group of neighbours. Only the first `lengths` keys are valid. With `causal`, query i sees keys
-    0 to `offset + i`, or the last `window` of those. `offset` and `lengths` are an integer, or one
-    for each sample (axis 0), and may be on the device. Rows of `k` and `v` past the last one that
-    is seen never reach the result, and a query that sees no key gives zeros.
+    0 to `offset + i`, or the last `window` valid ones of those. `offset` and `lengths` are an
+    integer, or one for each sample (axis 0), and may be on the device. Rows of `k` and `v` past the
+    last one that is seen never reach the result, and a query that sees no key gives zeros.
 
     `softcap` makes each score `softcap * tanh(score / softcap)` before the mask is added. `sinks`
     holds one more score for each head, which has no value.

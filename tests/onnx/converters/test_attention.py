@@ -59,6 +59,7 @@ def test_attention(mask, past, options, single, assert_agrees, normal, rng):
     tiers(
         ("keys", PAST, {"unidirectional": 1, "outputs": 3}),
         ("ends", 0, {"scale": 0.2, "mask_filter_value": -3.0}),
+        ("ends", 0, {"mask_filter_value": -np.inf}),
         ("ends and totals", 0, {}),
         ("pairs", PAST, {"outputs": 4}),
         (None, 0, {"unidirectional": 1, "outputs": 3}),

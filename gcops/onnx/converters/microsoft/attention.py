@@ -8,7 +8,7 @@ import numpy as np
 import gcops as gc
 from gcops.core.array import Array, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import FLOAT32, FLOATS, INT8, INT32, UINT8
+from gcops.core.dtypes import ALL_FLOATS, FLOAT32, INT8, INT32, UINT8
 from gcops.core.errors import ModelError, ShapeError
 from gcops.onnx.converters.microsoft.integer_matmul import matmul_integer_to_float
 from gcops.onnx.converters.nn.attention import merge_heads, split_heads
@@ -32,7 +32,7 @@ class SelfAttention(TypedDict, total=False):
     past_present_share_buffer: bool
 
 
-@converter("com.microsoft.Attention", dtypes=FLOATS)
+@converter("com.microsoft.Attention", dtypes=ALL_FLOATS)
 def attention(
     x: Array,
     weights: Array,
@@ -111,7 +111,7 @@ def _self_attention(
     return merge_heads(_operator(operands, scale).applied(operands)), *present
 
 
-@converter("com.microsoft.MultiHeadAttention", dtypes=FLOATS)
+@converter("com.microsoft.MultiHeadAttention", dtypes=ALL_FLOATS)
 def multi_head_attention(
     query: Array,
     key: Array | None = None,
@@ -156,7 +156,9 @@ def multi_head_attention(
     return *results, gc.astype(op.in_stages(operands).scores(LOWEST), q.dtype)
 
 
-@converter("com.microsoft.RotaryEmbedding", dtypes=FLOATS, ignores=["scale", "is_packed_batching"])
+@converter(
+    "com.microsoft.RotaryEmbedding", dtypes=ALL_FLOATS, ignores=["scale", "is_packed_batching"]
+)
 def rotary_embedding(
     x: Array,
     positions: Array,
@@ -229,8 +231,7 @@ def _operands(
 ) -> Operands[Array]:
     (batch, _, length, _), keys = q.shape, k.shape[2]
     if mask is not None:
-        kept = _kept_keys(mask, batch, length, keys)
-        scores = (1 - kept) * masked_score
+        scores = gc.where(_kept_keys(mask, batch, length, keys), *np.float32([0, masked_score]))
         bias = scores if bias is None else scores + gc.astype(bias, FLOAT32)
     lengths = start + length if isinstance(start, Array) else None
     if lengths is not None and bias is not None:  # it covers only the valid keys
@@ -245,7 +246,7 @@ def _operands(
 
 
 def _kept_keys(mask: Array, batch: int, length: int, keys: int) -> Array:
-    """1 or 0 for each key, as float32 that broadcasts to the scores."""
+    """Whether each key is kept. It broadcasts to the scores."""
     if mask.ndim == 4:  # for the longest sequence
         mask = mask[:, :, keys - length : keys, :keys]
     elif mask.ndim > 1:
@@ -255,4 +256,4 @@ def _kept_keys(mask: Array, batch: int, length: int, keys: int) -> Array:
         before_end = bounds[:batch] - positions
         has_starts = mask.size == 2 * batch
         mask = gc.minimum(before_end, positions + 1 - bounds[batch:]) if has_starts else before_end
-    return gc.clip(gc.astype(mask, FLOAT32), 0, 1)
+    return mask > 0

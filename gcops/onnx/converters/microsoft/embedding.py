@@ -6,7 +6,7 @@ import gcops as gc
 from gcops.core.array import Array
 from gcops.core.dtypes import INT32
 from gcops.core.errors import ModelError, ShapeError
-from gcops.onnx.converters.microsoft.norm import EPSILON
+from gcops.onnx.converters.microsoft.norm import EPSILON, like, widened
 from gcops.onnx.registry import converter
 
 
@@ -27,8 +27,9 @@ def embed_layer_normalization(
     terms = [gc.take(words, ids, 0), _positions(positions, ids, position_ids)]
     if segments is not None and segment_ids is not None:
         terms.append(gc.take(segments, segment_ids, 0))
-    total = sum(terms[1:], terms[0])
-    return gc.layer_norm(total, scale, shift, -1, epsilon), _lengths(ids, mask), total
+    total = sum(map(widened, terms[1:]), widened(terms[0]))
+    y = gc.layer_norm(total, widened(scale), widened(shift), -1, epsilon)
+    return like(y, words), _lengths(ids, mask), like(total, words)
 
 
 @converter("com.microsoft.QEmbedLayerNormalization")

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, Unpack
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.dtypes import FLOATS
+from gcops.core.dtypes import ALL_FLOATS
 from gcops.core.errors import ShapeError
 from gcops.onnx.converters import elementwise
 from gcops.onnx.converters.linalg import gemm
@@ -36,7 +36,7 @@ ACTIVATIONS: dict[str, Callable[..., Array]] = {
 Activation: TypeAlias = Literal[*ACTIVATIONS]  # type: ignore[valid-type]
 
 
-@converter("com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul", dtypes=FLOATS)
+@converter("com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul", dtypes=ALL_FLOATS)
 def fused_matmul(
     a: Array,
     b: Array,
@@ -59,7 +59,7 @@ def _transposed(x: Array, rows_come_first: bool, matrices: bool) -> Array:
     return gc.matrix_transpose(x) if matrices and x.ndim > 1 else x
 
 
-@converter("com.microsoft.FusedGemm", dtypes=FLOATS)
+@converter("com.microsoft.FusedGemm", dtypes=ALL_FLOATS)
 def fused_gemm(
     a: Array,
     b: Array,
@@ -79,12 +79,12 @@ def fused_gemm(
     return ACTIVATIONS[activation](y, *given)
 
 
-@converter("com.microsoft.GemmFastGelu", dtypes=FLOATS)
+@converter("com.microsoft.GemmFastGelu", dtypes=ALL_FLOATS)
 def gemm_fast_gelu(x: Array, weights: Array, bias: Array | None = None) -> Array:
     return fast_gelu(x @ weights, bias)
 
 
-@converter("com.microsoft.FusedConv", dtypes=FLOATS)
+@converter("com.microsoft.FusedConv", dtypes=ALL_FLOATS)
 def fused_conv(
     x: Array,
     weights: Array,
@@ -99,7 +99,7 @@ def fused_conv(
     return ACTIVATIONS[activation](y if residual is None else y + residual, *activation_params)
 
 
-@converter("com.microsoft.NhwcConv", dtypes=FLOATS)
+@converter("com.microsoft.NhwcConv", dtypes=ALL_FLOATS)
 def nhwc_conv(
     x: Array, weights: Array, bias: Array | None = None, **attributes: Unpack[ConvAttributes]
 ) -> Array:

@@ -6,7 +6,7 @@ from typing import Literal
 import gcops as gc
 from gcops.core.array import Array
 from gcops.core.backend import apply, apply_all
-from gcops.core.dtypes import FLOATS, INT32
+from gcops.core.dtypes import ALL_FLOATS, INT32
 from gcops.core.errors import ModelError, ShapeError
 from gcops.onnx.converters.microsoft.caches import Quantization, evicted, shifted
 from gcops.onnx.converters.nn.attention import merge_heads, split_heads
@@ -20,7 +20,7 @@ from gcops.ops.nn.rotary import RotaryEmbedding
 SCORES = 1  # as `qk_output`; 2 asks for their softmax
 
 
-@converter("com.microsoft.GroupQueryAttention", dtypes=FLOATS)
+@converter("com.microsoft.GroupQueryAttention", dtypes=ALL_FLOATS)
 def group_query_attention(
     query: Array,
     key: Array | None,

@@ -4,15 +4,16 @@ from collections.abc import Collection, Sequence
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.dtypes import FLOAT32, FLOATS, DType, compute_dtype
+from gcops.core.dtypes import ALL_FLOATS, FLOAT32, DType, compute_dtype
 from gcops.core.errors import ShapeError
 from gcops.onnx.converters.nn.norm import rms_normalization
 from gcops.onnx.registry import converter
 
 EPSILON = 1e-12  # the default of all but SimplifiedLayerNormalization
+SUM = 3  # among the outputs of a skip norm
 
 
-@converter("SimplifiedLayerNormalization", dtypes=FLOATS)
+@converter("SimplifiedLayerNormalization", dtypes=ALL_FLOATS)
 def simplified_layer_normalization(
     x: Array,
     scale: Array,
@@ -29,7 +30,7 @@ def simplified_layer_normalization(
     return y, gc.astype(inverse_deviation, stash_type)
 
 
-@converter("com.microsoft.SkipSimplifiedLayerNormalization", dtypes=FLOATS)
+@converter("com.microsoft.SkipSimplifiedLayerNormalization", dtypes=ALL_FLOATS)
 def skip_simplified_layer_normalization(
     x: Array,
     skip: Array,
@@ -39,12 +40,14 @@ def skip_simplified_layer_normalization(
     epsilon: float = EPSILON,
     named_outputs: Collection[int],
 ) -> Sequence[Array | None]:
-    total = _total(x, skip, bias)
+    # A sum that goes on as the residual must fit its dtype, and rounding it barely moves this norm.
+    total = _total(x if SUM in named_outputs else widened(x), skip, bias)
     statistics = _skip_statistics(total, epsilon, named_outputs, centred=False)
-    return gc.rms_norm(total, scale, -1, epsilon), *statistics, total
+    y = gc.rms_norm(total, like(scale, total), -1, epsilon)
+    return like(y, x), *statistics, like(total, x)
 
 
-@converter("com.microsoft.SkipLayerNormalization", dtypes=FLOATS)
+@converter("com.microsoft.SkipLayerNormalization", dtypes=ALL_FLOATS)
 def skip_layer_normalization(
     x: Array,
     skip: Array,
@@ -55,12 +58,15 @@ def skip_layer_normalization(
     epsilon: float = EPSILON,
     named_outputs: Collection[int],
 ) -> Sequence[Array | None]:
-    total = _total(x, skip, bias)
+    total = _total(widened(x), skip, bias)
     statistics = _skip_statistics(total, epsilon, named_outputs, centred=True)
-    return gc.layer_norm(total, scale, shift, -1, epsilon), *statistics, total
+    y = gc.layer_norm(
+        total, like(scale, total), shift if shift is None else like(shift, total), -1, epsilon
+    )
+    return like(y, x), *statistics, like(total, x)
 
 
-@converter("com.microsoft.GroupNorm", "com.microsoft.SkipGroupNorm", dtypes=FLOATS)
+@converter("com.microsoft.GroupNorm", "com.microsoft.SkipGroupNorm", dtypes=ALL_FLOATS)
 def group_norm(
     x: Array,
     scale: Array,
@@ -86,9 +92,18 @@ def group_norm(
     return [gc.permute_dims(y, (0, 2, 3, 1)) if channels_last else y for y in results]
 
 
+def widened(x: Array) -> Array:
+    """For a sum that is normalized: in half precision, a large mean would round the rest away."""
+    return gc.astype(x, compute_dtype(x.dtype))
+
+
+def like(x: Array, other: Array) -> Array:
+    return gc.astype(x, other.dtype)
+
+
 def _total(x: Array, skip: Array, bias: Array | None) -> Array:
     # The bias goes first, since it belongs to the matmul that made `x`.
-    total = (x if bias is None else x + bias) + skip
+    total = (x if bias is None else x + like(bias, x)) + like(skip, x)
     if total.shape != x.shape:
         raise ShapeError(f"needs a skip and a bias that broadcast to {x.shape}, got {total.shape}")
     return total
@@ -104,7 +119,7 @@ def _skip_statistics(
 
 def _statistics(x: Array, axis: int, epsilon: float, centred: bool) -> tuple[Array, Array]:
     """The mean that the norm subtracts, and the factor that it then applies."""
-    axes, x = range(axis % x.ndim, x.ndim), gc.astype(x, compute_dtype(x.dtype))
+    axes, x = range(axis % x.ndim, x.ndim), widened(x)
     mean = gc.mean(x, axes, keepdims=True)
     mean = mean if centred else gc.zeros(mean.shape, x.dtype)
     return mean, 1 / gc.sqrt(gc.mean(gc.square(x - mean), axes, keepdims=True) + epsilon)
