@@ -50,7 +50,7 @@ value opaque(value x, uint operand) {
 #endif
 }
 
-// The XOR costs a convolution up to a tenth of its time, so it is left out where the mode will do.
+// The XOR costs a CNN up to 3% of its time on an H200, so it is left out where the mode will do.
 // Zero stays opaque, since lavapipe folds x / 0 to infinity even then.
 value variable(value x, uint operand) { return PRESERVES_NAN ? x : opaque(x, operand); }
 
