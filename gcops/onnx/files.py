@@ -41,8 +41,13 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto | Model
 
 
 @host_memory("reading a model")
-def read_model(source: Source, given: Mapping[str, NumpyArray] = {}) -> Model:
-    """The arrays in `given` take the place of the initializers of those names."""
+def read_model(
+    source: Source, given: Mapping[str, NumpyArray] = {}, data_folder: Path | None = None
+) -> Model:
+    """The arrays in `given` take the place of the initializers of those names.
+
+    With `data_folder`, external data is found as if the model's file were there.
+    """
     if isinstance(source, Model):
         return source
     if not isinstance(source, str | os.PathLike | bytes | onnx.ModelProto):
@@ -54,7 +59,7 @@ def read_model(source: Source, given: Mapping[str, NumpyArray] = {}) -> Model:
         with opened(contents) as file:
             model = _parse(file, path)
         _hoist_large_tensors(model.graph)
-        files = DataFiles(contents, path)
+        files = DataFiles(contents, data_folder / Path(name).name if data_folder else path)
         initializers = _supported(model.graph.initializer)
         weights = {x.name: _take_values(x, files, given.get(x.name)) for x in initializers}
         for tensor in _supported(_inner_tensors(model)):

@@ -2,7 +2,7 @@
 
 from gcops.onnx.metadata import ModelMetadata, NodeArg
 from gcops.onnxruntime import capi
-from gcops.onnxruntime.binding import IOBinding
+from gcops.onnxruntime.binding import IOBinding, SessionIOBinding
 from gcops.onnxruntime.enums import (
     ExecutionMode,
     ExecutionOrder,
@@ -72,6 +72,7 @@ __all__ = [
     "OrtMemoryInfo",
     "OrtValue",
     "RunOptions",
+    "SessionIOBinding",
     "SessionOptions",
     "SparseTensor",
     "capi",

@@ -6,6 +6,7 @@ usage: python -m gcops.onnxruntime (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]
 import runpy
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from gcops.onnxruntime.installation import install
 
@@ -19,7 +20,8 @@ def main() -> None:
         case ["-c", code, *arguments]:
             install()
             sys.argv[:] = ["-c", *arguments]
-            exec(compile(code, "<string>", "exec"), {"__name__": "__main__"})
+            program = sys.modules["__main__"] = ModuleType("__main__")  # where pickle looks
+            exec(compile(code, "<string>", "exec"), vars(program))
         case ["-h" | "--help"]:
             print(__doc__)
         case [script, *arguments] if not script.startswith("-"):

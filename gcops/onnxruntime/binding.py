@@ -1,24 +1,23 @@
 """IOBinding: feeds and outputs that stay where they are from run to run."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
+import gcops.onnx
+from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray
+from gcops.lowering.copy import Copy
+from gcops.onnx.session import runner_of
 from gcops.onnxruntime import errors
 from gcops.onnxruntime.providers import device_at
 from gcops.onnxruntime.values import OrtValue, value_at
-from gcops.runtime.device import Device
-from gcops.runtime.tensor import Tensor
+from gcops.runtime.tensor import Tensor, memory_id
 
 
 class Session(Protocol):
     """What a binding needs of its session."""
 
-    _input_names: Collection[str]
-    _output_names: Collection[str]
-
-    @property
-    def _device(self) -> Device: ...
+    _gcops_session: gcops.onnx.InferenceSession
 
 
 class _Fetch(NamedTuple):
@@ -36,17 +35,25 @@ class IOBinding:
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        runner = runner_of(session._gcops_session)
+        self._input_names = runner.inputs
+        self._output_names = dict.fromkeys(x.name for x in runner.graph.outputs)
         self._inputs: dict[str, Any] = {}
         self._outputs: dict[str, OrtValue | None] = {}  # in the order of their first binding
         self._in_place: dict[str, OrtValue] = {}
         self._fetched: dict[str, _Fetch] = {}
 
+    @property
+    def _iobinding(self) -> Self:
+        """Packages reach for onnxruntime's native binding, which here is the same object."""
+        return self
+
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         """The array is read as each run begins."""
-        self._inputs[_known(name, "input", self._session._input_names)] = arr_on_cpu
+        self._inputs[_known(name, "input", self._input_names)] = arr_on_cpu
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        self._inputs[_known(name, "input", self._session._input_names)] = _checked(ortvalue)
+        self._inputs[_known(name, "input", self._input_names)] = _checked(ortvalue)
 
     def bind_input(
         self,
@@ -78,13 +85,13 @@ class IOBinding:
             self.bind_ortvalue_output(name, value_at(buffer_ptr, device_type, element_type, shape))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
-        data = _checked(ortvalue)._data
-        if not isinstance(data, Tensor) and not data.flags.writeable:
+        memory = _checked(ortvalue)._host_memory()
+        if memory is not None and not memory.flags.writeable:
             raise errors.InvalidArgument(f"the array for the output {name!r} is read-only")
-        self._bind(name, ortvalue, None if isinstance(data, Tensor) else _Fetch("cpu", True))
+        self._bind(name, ortvalue, None if memory is None else _Fetch("cpu", True))
 
     def _bind(self, name: str, value: OrtValue | None, fetch: _Fetch | None) -> None:
-        self._outputs[_known(name, "output", self._session._output_names)] = value
+        self._outputs[_known(name, "output", self._output_names)] = value
         if fetch:
             self._fetched[name] = fetch
             self._in_place.pop(name, None)
@@ -105,7 +112,7 @@ class IOBinding:
 
     def synchronize_outputs(self) -> None:
         """A run whose outputs all stay on the device returns before it is done. This waits."""
-        self._session._device.scheduler.sync()
+        self._session._gcops_session.device.scheduler.sync()
 
     def get_outputs(self) -> list[OrtValue]:
         if pending := [name for name, value in self._outputs.items() if value is None]:
@@ -129,9 +136,24 @@ class IOBinding:
         kinds = {fetch.device_type for fetch in self._fetched.values()}
         # No names at all would mean every output.
         names = [*self._fetched] or [next(iter(into))]
-        results = run(names, self._inputs, into, kinds == {"cpu"})
+        results = run(names, self._inputs, into, to_host := kinds == {"cpu"})
+        if kinds and not to_host:
+            self._separate(results)
         for (name, fetch), result in zip(self._fetched.items(), results, strict=False):
             self._deliver(name, fetch, result)
+
+    def _separate(self, results: list[Any]) -> None:
+        """Copies the outputs that are views of a feed or of each other.
+
+        The run has already kept them apart from the weights, and from what it writes in place.
+        """
+        feeds = [x._data if type(x) is OrtValue else x for x in self._inputs.values()]
+        taken = {memory_id(x) for x in feeds if type(x) is Tensor}
+        for n, result in enumerate(results):
+            # A pointer to an output stands for dense memory.
+            if memory_id(result) in taken or not result.info.is_dense:
+                results[n] = apply(Copy(), result)
+            taken.add(memory_id(results[n]))
 
     def _deliver(self, name: str, fetch: _Fetch, result: NumpyArray | Tensor) -> None:
         if fetch.device_type == "cpu" and isinstance(result, Tensor):
@@ -139,10 +161,7 @@ class IOBinding:
         value = self._outputs[name]
         if value and (value._data.shape, value._data.dtype) == (result.shape, result.dtype):
             # As in onnxruntime, a value from get_outputs() follows each later run.
-            if isinstance(value._data, Tensor):
-                value._data = result
-            else:
-                value._data[...] = result
+            value._overwrite(result)
         elif value and fetch.is_callers:
             raise errors.InvalidArgument(
                 f"the output {name!r} is {result.dtype} of shape {result.shape}, but is bound "
@@ -150,6 +169,9 @@ class IOBinding:
             )
         else:
             self._outputs[name] = OrtValue(result, fetch.device_type)
+
+
+SessionIOBinding = IOBinding
 
 
 def _known(name: str, what: str, names: Collection[str]) -> str:

@@ -17,7 +17,7 @@ def read(source: str | bytes, options: SessionOptions) -> Model:
     if isinstance(source, str) and not os.path.exists(source):  # noqa: PTH110 (Path("") exists)
         raise errors.NoSuchFile(f"{source}: there is no such file")
     try:
-        model = read_model(source, options._initializers)
+        model = read_model(source, options._initializers, _data_folder(options))
     except GcopsError as error:
         kind = errors.InvalidProtobuf if isinstance(error, ModelError) else errors.run_error
         raise kind(error) from None
@@ -26,6 +26,11 @@ def read(source: str | bytes, options: SessionOptions) -> Model:
         _fix_extents(structure.graph, options)
         model = model._replace(structure=structure.SerializeToString())
     return model
+
+
+def _data_folder(options: SessionOptions) -> Path | None:
+    folder = options._config.get("session.model_external_initializers_file_folder_path")
+    return Path(folder) if folder else None
 
 
 def _fix_extents(graph: onnx.GraphProto, options: SessionOptions) -> None:
@@ -45,7 +50,11 @@ def save(source: str | bytes, options: SessionOptions) -> None:
         raise errors.NotImplemented(
             f"gcops can't write {path}: it saves only ONNX, and only a model's own weights"
         )
-    model = onnx.load(source) if isinstance(source, str) else onnx.load_from_string(source)
+    if isinstance(source, str):
+        model, folder = onnx.load(source, load_external_data=False), Path(source).parent
+    else:
+        model, folder = onnx.load_from_string(source), Path()
+    onnx.load_external_data_for_model(model, str(_data_folder(options) or folder))
     _fix_extents(model.graph, options)
     try:
         with replacing(path) as file:

@@ -5,6 +5,7 @@ import os
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -28,13 +29,15 @@ from gcops.onnxruntime.providers import (
     numbered_device,
 )
 from gcops.onnxruntime.values import OrtValue
-from gcops.runtime.device import Device
 
 Names: TypeAlias = Collection[str] | None
 
 
 class InferenceSession:
-    """A model on a Vulkan device, whichever providers are named. Threads may share it."""
+    """A model on a Vulkan device, whichever providers are named. Threads may share it.
+
+    Packages subclass it, so its private names are onnxruntime's, or can't be theirs.
+    """
 
     def __init__(
         self,
@@ -51,35 +54,40 @@ class InferenceSession:
             raise TypeError(f"needs gcops's SessionOptions, got {kind.__module__}.{kind.__name__}")
         source, start = os.fspath(path_or_bytes), time.perf_counter()
         options = copy.copy(sess_options) or SessionOptions()
-        self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
+        self.__profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
 
         # Packages read these private names of onnxruntime's.
         self._model_path = source if isinstance(source, str) else None
-        self._model_bytes = None
+        self._model_bytes = source if isinstance(source, bytes) else None
         self._sess_options = options
-        self._provider_options = chosen_providers(
-            providers or [*options._providers.items()], provider_options if providers else None
-        )
+        try:
+            self._provider_options = chosen_providers(
+                providers or [*options._providers.items()], provider_options if providers else None
+            )
+        except errors.InvalidArgument as error:
+            if str(kwargs.get("enable_fallback", 1)) in ("0", "False"):
+                raise
+            warnings.warn(f"the providers are ignored: {error}", stacklevel=2)
+            self._provider_options = chosen_providers(None, None)
+        self._providers = list(self._provider_options)
 
         try:
             device = numbered_device(self._provider_options.get(CUDA, {}).get("device_id", 0))
-            self._session = gcops.onnx.InferenceSession(opening.read(source, options), device)
+            self._gcops_session = gcops.onnx.InferenceSession(opening.read(source, options), device)
         except errors.OrtError:
             raise
         except GcopsError as error:
             raise errors.load_error(error) from None
-        self._inputs_meta = _described(self._session.get_inputs())
-        self._outputs_meta = _described(self._session.get_outputs())
-        self._input_names: Collection[str] = dict.fromkeys(runner_of(self._session).inputs)
-        self._output_names: Collection[str] = dict.fromkeys(x.name for x in self._outputs_meta)
+        self._inputs_meta = _described(self._gcops_session.get_inputs())
+        self._outputs_meta = _described(self._gcops_session.get_outputs())
+        self._model_meta = self._gcops_session.get_modelmeta()
         if options.optimized_model_filepath:
             opening.save(source, options)
-        if self._profile:
-            self._profile.add("session_initialization", start)
+        if self.__profile:
+            self.__profile.add("session_initialization", start)
 
-    @property
-    def _device(self) -> Device:
-        return self._session.device
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_model_bytes": None}  # a pickle needs the weights only once
 
     def get_inputs(self) -> list[NodeArg]:
         return self._inputs_meta
@@ -88,17 +96,13 @@ class InferenceSession:
         return self._outputs_meta
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return _described(self._session.get_overridable_initializers())
+        return _described(self._gcops_session.get_overridable_initializers())
 
     def get_modelmeta(self) -> ModelMetadata:
-        return self._session.get_modelmeta()
+        return self._model_meta
 
     def get_session_options(self) -> SessionOptions:
         return self._sess_options
-
-    @property
-    def _providers(self) -> list[str]:
-        return list(self._provider_options)
 
     def get_providers(self) -> list[str]:
         return self._providers
@@ -111,6 +115,7 @@ class InferenceSession:
     ) -> None:
         """The session stays on its device."""
         self._provider_options = chosen_providers(providers, provider_options)
+        self._providers = list(self._provider_options)
 
     def enable_fallback(self) -> None:
         """Nothing falls back to the CPU."""
@@ -136,7 +141,7 @@ class InferenceSession:
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
     ) -> list[NumpyArray]:
-        return self._run(run_options, output_names, input_feed, None, True)
+        return self.__run(run_options, output_names, input_feed, None, True)
 
     def run_with_ort_values(
         self,
@@ -168,7 +173,7 @@ class InferenceSession:
     ) -> None:
         if iobinding._session is not self:
             raise errors.InvalidArgument("this IOBinding belongs to another session")
-        iobinding._run(partial(self._run, run_options))
+        iobinding._run(partial(self.__run, run_options))
 
     def create_ortvalue_from_shape_and_type(
         self,
@@ -182,13 +187,13 @@ class InferenceSession:
 
     def end_profiling(self) -> str:
         """Writes the profile and gives its path, which is empty if there is no profile."""
-        profile, self._profile = self._profile, None
+        profile, self.__profile = self.__profile, None
         return profile.save() if profile else ""
 
     def get_profiling_start_time_ns(self) -> int:
-        return self._profile.start_time_ns if self._profile else 0
+        return self.__profile.start_time_ns if self.__profile else 0
 
-    def _run(
+    def __run(
         self,
         options: RunOptions | None,
         output_names: Names,
@@ -200,22 +205,22 @@ class InferenceSession:
             raise errors.Fail("the run's terminate flag is set")
         if isinstance(output_names, str):
             raise TypeError(f"needs a list of output names, got {output_names!r}")
-        runner, start = runner_of(self._session), time.perf_counter()
+        runner, start = runner_of(self._gcops_session), time.perf_counter()
         names = None if output_names is None else list(output_names)
         feeds = {name: x._data if type(x) is OrtValue else x for name, x in input_feed.items()}
         try:
             results = runner.run(names, feeds, into, to_host=to_host)
         except GcopsError as error:
-            raise self._run_error(error, feeds) from error.__cause__
-        if profile := self._profile:
-            self._device.scheduler.sync()
+            raise self.__run_error(error, feeds) from error.__cause__
+        if profile := self.__profile:
+            self._gcops_session.device.scheduler.sync()
             profile.add("model_run", start)
         return results
 
-    def _run_error(self, error: GcopsError, feeds: Mapping[str, Any]) -> errors.OrtError:
+    def __run_error(self, error: GcopsError, feeds: Mapping[str, Any]) -> errors.OrtError:
         """A wrong shape or dtype is an invalid argument in a feed, and a failure in a node."""
         try:
-            runner_of(self._session).checked_feeds(feeds)
+            runner_of(self._gcops_session).checked_feeds(feeds)
         except GcopsError as fault:
             return errors.InvalidArgument(fault)
         return errors.run_error(error)

@@ -1,4 +1,4 @@
-"""OrtValue: a NumPy array on the host, or a Tensor on a device."""
+"""OrtValue: an array on the host, or a Tensor on a device."""
 
 from __future__ import annotations
 
@@ -14,13 +14,15 @@ from onnx import helper
 
 import gcops as gc
 from gcops.core.backend import apply
-from gcops.core.dtypes import DType, NumpyArray, as_dtype
+from gcops.core.dtypes import NIBBLES, UINT8, DType, NumpyArray, as_dtype
 from gcops.core.shapes import Shape
 from gcops.lowering.copy import Assign
+from gcops.onnx.tensor_data import stored_bytes
 from gcops.onnx.tensors import DTYPES, tensor_type
 from gcops.onnxruntime import errors
+from gcops.onnxruntime.host_memory import PackedNibbles, from_capsule
 from gcops.onnxruntime.providers import device_at
-from gcops.runtime.tensor import Tensor
+from gcops.runtime.tensor import DLPACK_HOST, Tensor
 
 # Vulkan memory has no address, so `data_ptr` gives a handle. No process maps these numbers, and
 # they lie so far apart that an offset from one is never another.
@@ -29,11 +31,16 @@ _by_handle: WeakValueDictionary[int, OrtValue] = WeakValueDictionary()
 
 
 class OrtValue:
-    """A tensor to feed or to fetch. On the host it shares the memory of its NumPy array."""
+    """A tensor to feed or to fetch. On the host it shares the memory of its NumPy array.
+
+    An array of int4 or uint4 is the exception: it is copied, two elements to a byte.
+    """
 
     __slots__ = ("__weakref__", "_data", "_device_type", "_handle")
 
-    def __init__(self, data: NumpyArray | Tensor, device_type: str = "cpu") -> None:
+    def __init__(self, data: NumpyArray | PackedNibbles | Tensor, device_type: str = "cpu") -> None:
+        if isinstance(data, np.ndarray) and data.dtype in NIBBLES:
+            data = PackedNibbles.of(data)
         self._data, self._device_type = data, device_type
         self._handle: int | None = None
 
@@ -57,10 +64,15 @@ class OrtValue:
     def ortvalue_from_numpy_with_onnx_type(
         cls, data: NumpyArray, /, onnx_element_type: int
     ) -> Self:
-        """The same bits as another type, such as bfloat16 from uint16."""
+        """The same bits as another type, such as bfloat16 from uint16.
+
+        For 4-bit integers, bytes give the shape, and their first half holds the elements.
+        """
         dtype = element_dtype(onnx_element_type)
-        if data.dtype != dtype and (data.itemsize != dtype.itemsize or "int4" in dtype.name):
+        if data.itemsize != dtype.itemsize:
             raise errors.InvalidArgument(f"needs elements as wide as {dtype}, got {data.dtype}")
+        if dtype in NIBBLES and data.dtype not in NIBBLES:
+            return cls(PackedNibbles(np.asarray(data, order="C"), data.shape, dtype))
         return cls.ortvalue_from_numpy(data.view(dtype))
 
     @classmethod
@@ -84,30 +96,37 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> Self:
-        """From a gcops Tensor, or from what another library holds on the host."""
+        """From a gcops Tensor, or from what another library holds on the host, or its capsule."""
         if isinstance(data, Tensor):
             return cls(data, "vulkan")
         try:
-            return cls.ortvalue_from_numpy(np.from_dlpack(data))
-        except (AttributeError, BufferError) as error:
+            array = np.from_dlpack(data) if hasattr(data, "__dlpack__") else from_capsule(data)
+        except (BufferError, RuntimeError, ValueError) as error:
             raise errors.InvalidArgument(f"needs a tensor on the host: {error}") from None
+        return cls.ortvalue_from_numpy(array)
 
     def numpy(self) -> NumpyArray:
         """From a device, this waits and gives a copy."""
-        return self._data.numpy() if isinstance(self._data, Tensor) else self._data
+        return self._data.numpy() if isinstance(self._data, Tensor) else np.asarray(self._data)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NumpyArray:
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._data.__dlpack__(**options)
+        return (self._data if isinstance(self._data, Tensor) else self.numpy()).__dlpack__(
+            **options
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self._data.__dlpack_device__()
+        return DLPACK_HOST
 
     def update_inplace(self, data: NumpyArray | OrtValue) -> None:
-        source = data._data if isinstance(data, OrtValue) else data
         target = self._data
+        if target.dtype in NIBBLES and isinstance(data, np.ndarray) and data.dtype == UINT8:
+            data = self.ortvalue_from_numpy_with_onnx_type(data, self.element_type())
+        source = data._data if isinstance(data, OrtValue) else data
+        if isinstance(source, PackedNibbles):
+            source = np.asarray(source)
         if not isinstance(source, np.ndarray | Tensor):
             raise TypeError(f"needs a NumPy array or an OrtValue, got {type(data).__name__}")
         if (source.size, source.dtype) != (target.size, target.dtype):
@@ -122,12 +141,26 @@ class OrtValue:
 
     def data_ptr(self) -> int:
         """On a device, a handle that only an IOBinding takes."""
-        if not isinstance(self._data, Tensor):
-            return self._data.ctypes.data
+        if (memory := self._host_memory()) is not None:
+            return memory.ctypes.data
         if self._handle is None:
             self._handle = next(_handles)
             _by_handle[self._handle] = self
         return self._handle
+
+    def _host_memory(self) -> NumpyArray | None:
+        if isinstance(self._data, Tensor):
+            return None
+        return self._data.packed if isinstance(self._data, PackedNibbles) else self._data
+
+    def _overwrite(self, result: Any) -> None:
+        """Takes an output of the same shape and dtype, from the same side of the bus."""
+        if not isinstance(self._data, Tensor):
+            self._data[...] = result
+        elif self._handle is None:
+            self._data = result  # nothing else knows the old memory, which saves a copy
+        else:
+            apply(Assign(), self._data, result)
 
     def device_name(self) -> str:
         return self._device_type
@@ -142,7 +175,7 @@ class OrtValue:
         return tensor_type(self.element_type())
 
     def tensor_size_in_bytes(self) -> int:
-        return self._data.size * self._data.dtype.itemsize
+        return stored_bytes(self._data.shape, self._data.dtype)
 
     def has_value(self) -> bool:
         return True
@@ -184,8 +217,11 @@ def value_at(pointer: int, device_type: str, element_type: Any, shape: Sequence[
         return OrtValue(np.empty(extents, dtype))
     if not 0 < pointer < 1 << 62:
         raise errors.InvalidArgument(f"{pointer:#x} is no address on the host")
-    memory = (ctypes.c_char * (size * dtype.itemsize)).from_address(pointer)
-    return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(extents))
+    buffer = (ctypes.c_char * stored_bytes(extents, dtype)).from_address(pointer)
+    memory = np.frombuffer(memoryview(buffer), UINT8)
+    if dtype in NIBBLES:
+        return OrtValue(PackedNibbles(memory, extents, dtype))
+    return OrtValue(memory.view(dtype).reshape(extents))
 
 
 def element_dtype(element_type: Any) -> DType:

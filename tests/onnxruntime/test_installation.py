@@ -51,6 +51,12 @@ def test_the_launcher_serves_a_program_and_its_children(tmp_path, arguments, cwd
 
 
 @pytest.mark.extended
+def test_code_runs_as_the_main_module(tmp_path):
+    code = "import pickle\nclass A: ...\nprint(type(pickle.loads(pickle.dumps(A()))) is A)"
+    assert launch("-c", code, cwd=tmp_path).stdout == "True\n"
+
+
+@pytest.mark.extended
 @pytest.mark.parametrize(("arguments", "said"), [([], "usage"), (["gone.py"], "no script gone.py")])
 def test_the_launcher_needs_a_program(tmp_path, arguments, said):
     done = launch(*arguments, cwd=tmp_path)

@@ -1,6 +1,7 @@
 import json
 import pickle
 import queue
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -100,9 +101,57 @@ def test_every_provider_is_gcops(model, steps):
     assert "submit" in steps(session.run, None, {"x": X})
     with pytest.warns(UserWarning, match="in place of 'TensorrtExecutionProvider'"):
         session.set_providers(["TensorrtExecutionProvider"])
-    for providers, options in ([3], None), ([CPU], []), ([(CUDA, {"device_id": 99})], None):
-        with pytest.raises(ValueError, match=r"provider|device_id"):
-            face.InferenceSession(model, None, providers, options)
+    with pytest.raises(ValueError, match="device_id"):
+        face.InferenceSession(model, providers=[(CUDA, {"device_id": 99})])
+
+
+@pytest.mark.parametrize(
+    ("providers", "options"), [([3], None), ([CPU], []), ([CPU], {}), ([CPU], [None])]
+)
+def test_malformed_providers_are_ignored(ort, model, providers, options):
+    with pytest.warns(UserWarning, match="ignored") if ort is face else nullcontext():
+        session = ort.InferenceSession(model, None, providers, options)
+    assert session.get_providers() == [CPU]
+    with pytest.raises(ValueError, match="provider"):
+        session.set_providers(providers, options)
+    with pytest.raises(ValueError, match="provider"):
+        ort.InferenceSession(model, None, providers, options, enable_fallback=0)
+
+
+def test_private_names_that_packages_read(ort, session, model):
+    assert (session._model_bytes, session._model_meta.graph_name) == (model, "scale")
+    assert isinstance(session.io_binding()._iobinding, ort.capi._pybind_state.SessionIOBinding)
+
+
+def test_a_subclass_may_have_private_names(ort, model):
+    session = type("Subclass", (ort.InferenceSession,), {})(model)
+    session._device = session._session = session._profile = session._run = "its own"
+    session._input_names = session._output_names = session._providers = []
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", X)
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    binding.synchronize_outputs()
+    assert binding.copy_outputs_to_cpu()[0].tolist() == [[2, 6]]
+
+
+@pytest.mark.parametrize("from_bytes", [False, True])
+def test_a_folder_for_external_data(ort, model, tmp_path, from_bytes):
+    proto = onnx.load_from_string(model)
+    proto.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.float32([5, 7]), "w"))
+    (folder := tmp_path / "data").mkdir()
+    onnx.save(proto, folder / "m.onnx", save_as_external_data=True, size_threshold=0, location="w")
+    path = (folder / "m.onnx").rename(tmp_path / "m.onnx")
+    options = ort.SessionOptions()
+    key = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(key, str(folder))
+    if ort is face:
+        options.optimized_model_filepath = str(tmp_path / "saved.onnx")
+    sessions = [ort.InferenceSession(path.read_bytes() if from_bytes else path, options)]
+    sessions += map(ort.InferenceSession, tmp_path.glob("saved.onnx"))
+    assert len(sessions) == 1 + (ort is face)
+    for session in sessions:
+        assert session.run(["y"], {"x": X})[0].tolist() == [[5, 14]]
 
 
 def test_a_session_pickles(model):

@@ -18,8 +18,7 @@ LEFT_OUT = {
         ModelPackage ModelPackageComponentContext ModelPackageContext ModelPackageOptions
         ModelPackageWriteMode OrtCompileApiFlags OrtDeviceMemoryType OrtDeviceVendorId
         OrtEpAssignedNode OrtEpAssignedSubgraph OrtEpContextData OrtEpContextDataBuffer
-        OrtExternalInitializerInfo OrtMemoryInfoDeviceType OrtSparseFormat OrtSyncStream
-        SessionIOBinding""",
+        OrtExternalInitializerInfo OrtMemoryInfoDeviceType OrtSparseFormat OrtSyncStream""",
     "InferenceSession": """
         get_input_epdevices get_input_memory_infos get_output_memory_infos
         get_provider_graph_assignment_info run_with_ortvaluevector""",

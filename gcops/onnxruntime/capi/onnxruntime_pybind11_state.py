@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 from gcops.onnx.metadata import ModelMetadata, NodeArg
+from gcops.onnxruntime.binding import SessionIOBinding
 from gcops.onnxruntime.enums import ExecutionMode, ExecutionOrder, GraphOptimizationLevel
 from gcops.onnxruntime.errors import (
     DeviceReset,
