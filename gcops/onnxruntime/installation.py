@@ -5,7 +5,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 # With this on sys.path, importlib.metadata finds an onnxruntime, and so do the processes that
-# multiprocessing starts.
+# multiprocessing starts. Its metadata is an egg-info, since the build drops every dist-info.
 STAND_IN = str(Path(__file__).with_name("stand_in"))
 
 

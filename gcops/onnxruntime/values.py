@@ -148,13 +148,19 @@ class OrtValue:
             _by_handle[self._handle] = self
         return self._handle
 
+    def _get_c_value(self) -> Self:
+        """Packages reach for onnxruntime's native value, which here is the same object."""
+        return self
+
+    _ortvalue = property(_get_c_value)
+
     def _host_memory(self) -> NumpyArray | None:
         if isinstance(self._data, Tensor):
             return None
         return self._data.packed if isinstance(self._data, PackedNibbles) else self._data
 
     def _overwrite(self, result: Any) -> None:
-        """Takes an output of the same shape and dtype, from the same side of the bus."""
+        """Takes an output of the same shape and dtype, which lies where this value does."""
         if not isinstance(self._data, Tensor):
             self._data[...] = result
         elif self._handle is None:

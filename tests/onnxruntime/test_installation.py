@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -76,6 +77,25 @@ def test_the_tools_of_a_real_onnxruntime_run_on_gcops(python):
         print(onnxruntime is gcops.onnxruntime, quant_utils.InferenceSession.__module__)
     """)
     assert printed == "True gcops.onnxruntime.session"
+
+
+@pytest.mark.extended
+def test_a_wheel_has_the_stand_in(pytestconfig, tmp_path):
+    pytest.importorskip("scikit_build_core")
+    build = "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"
+    python_only = "-Cwheel.cmake=false", "--outdir", tmp_path, pytestconfig.rootpath
+    subprocess.run([sys.executable, *build, *python_only], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    code = """if True:
+        import importlib.metadata, onnxruntime
+        for path in onnxruntime.__file__, importlib.metadata.distribution("onnxruntime")._path:
+            print(path)
+        print(importlib.metadata.packages_distributions()["onnxruntime"][0])"""
+    module, metadata, name = launch("-c", code, cwd=tmp_path).stdout.splitlines()
+    assert module.startswith(str(tmp_path))
+    assert metadata.startswith(str(tmp_path))
+    assert name == "onnxruntime"
 
 
 @pytest.mark.extended

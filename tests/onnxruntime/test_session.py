@@ -121,6 +121,8 @@ def test_malformed_providers_are_ignored(ort, model, providers, options):
 def test_private_names_that_packages_read(ort, session, model):
     assert (session._model_bytes, session._model_meta.graph_name) == (model, "scale")
     assert isinstance(session.io_binding()._iobinding, ort.capi._pybind_state.SessionIOBinding)
+    value = ort.OrtValue.ortvalue_from_numpy(X)
+    assert value._ortvalue.shape() == value._get_c_value().shape() == [1, 2]
 
 
 def test_a_subclass_may_have_private_names(ort, model):

@@ -81,5 +81,5 @@ def test_defaults_of_options(name):
 
 
 def test_the_metadata_has_the_same_version():
-    folder = Path(STAND_IN, f"onnxruntime-{face.__version__}.dist-info")
-    assert f"Version: {face.__version__}\n" in (folder / "METADATA").read_text()
+    folder = Path(STAND_IN, "onnxruntime.egg-info")
+    assert f"Version: {face.__version__}\n" in (folder / "PKG-INFO").read_text()

@@ -3,7 +3,13 @@
 # ruff: noqa: F401
 from gcops.onnx.metadata import ModelMetadata, NodeArg
 from gcops.onnxruntime.binding import SessionIOBinding
-from gcops.onnxruntime.enums import ExecutionMode, ExecutionOrder, GraphOptimizationLevel
+from gcops.onnxruntime.enums import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    OrtMemType,
+)
+from gcops.onnxruntime.environment import set_default_logger_severity
 from gcops.onnxruntime.errors import (
     DeviceReset,
     EngineError,
