@@ -39,6 +39,7 @@ class IOBinding:
         self._input_names = runner.inputs
         self._output_names = dict.fromkeys(x.name for x in runner.graph.outputs)
         self._inputs: dict[str, Any] = {}
+        self._device_inputs: dict[str, OrtValue] = {}
         self._outputs: dict[str, OrtValue | None] = {}  # in the order of their first binding
         self._in_place: dict[str, OrtValue] = {}
         self._fetched: dict[str, _Fetch] = {}
@@ -50,10 +51,19 @@ class IOBinding:
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         """The array is read as each run begins."""
-        self._inputs[_known(name, "input", self._input_names)] = arr_on_cpu
+        if isinstance(arr_on_cpu, Tensor):
+            arr_on_cpu = OrtValue.from_dlpack(arr_on_cpu)
+        self._bind_input(name, arr_on_cpu)
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        self._inputs[_known(name, "input", self._input_names)] = _checked(ortvalue)
+        self._bind_input(name, _checked(ortvalue))
+
+    def _bind_input(self, name: str, feed: Any) -> None:
+        self._inputs[_known(name, "input", self._input_names)] = feed
+        if isinstance(feed, OrtValue) and isinstance(feed._data, Tensor):
+            self._device_inputs[name] = feed
+        else:
+            self._device_inputs.pop(name, None)
 
     def bind_input(
         self,
@@ -102,6 +112,7 @@ class IOBinding:
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
+        self._device_inputs.clear()
 
     def clear_binding_outputs(self) -> None:
         for bound in (self._outputs, self._in_place, self._fetched):
@@ -147,8 +158,8 @@ class IOBinding:
 
         The run has already kept them apart from the weights, and from what it writes in place.
         """
-        feeds = [x._data if type(x) is OrtValue else x for x in self._inputs.values()]
-        taken = {memory_id(x) for x in feeds if type(x) is Tensor}
+        feeds = set(self._device_inputs.values()).difference(self._in_place.values())
+        taken = {memory_id(x._data) for x in feeds if isinstance(x._data, Tensor)}
         for n, result in enumerate(results):
             # A pointer to an output stands for dense memory.
             if memory_id(result) in taken or not result.info.is_dense:

@@ -107,6 +107,18 @@ def test_outputs_have_memory_of_their_own(ort, where):
             value.update_inplace(X * 0)
 
 
+def test_an_output_is_no_view_of_a_feed_that_is_written_in_place():
+    session = opened(
+        face, "m (float[1, 2] x) => (float[1, 2] y, float[1, 2] z) { y = Neg(x) z = Identity(x) }"
+    )
+    binding, x = session.io_binding(), face.OrtValue.ortvalue_from_numpy(X, "vulkan")
+    binding.bind_ortvalue_input("x", x)
+    binding.bind_ortvalue_output("y", x)
+    binding.bind_output("z", "vulkan")
+    session.run_with_iobinding(binding)
+    assert [y.tolist() for y in binding.copy_outputs_to_cpu()] == [[[-1, -2]], [[1, 2]]]
+
+
 def test_a_pointer_to_an_output_follows_each_run(ort, session, where):
     negate = opened(ort, "m (float[2] x) => (float[2] y) { y = Neg(x) }")
     first, second, x = session.io_binding(), negate.io_binding(), X.copy()
