@@ -137,7 +137,7 @@ class IOBinding:
         values = self.get_outputs()
         return [x.numpy().copy() if x.device_name() == "cpu" else x.numpy() for x in values]
 
-    def _run(
+    def _run_with(
         self, run: Callable[[list[str], Mapping[str, Any], Mapping[str, Any], bool], list[Any]]
     ) -> None:
         """`run` takes the outputs' names, the feeds, the tensors to write, and `to_host`."""

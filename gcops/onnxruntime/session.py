@@ -173,7 +173,7 @@ class InferenceSession:
     ) -> None:
         if iobinding._session is not self:
             raise errors.InvalidArgument("this IOBinding belongs to another session")
-        iobinding._run(partial(self.__run, run_options))
+        iobinding._run_with(partial(self.__run, run_options))
 
     def create_ortvalue_from_shape_and_type(
         self,
