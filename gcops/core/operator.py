@@ -209,7 +209,7 @@ def _input_counts(op: Any) -> tuple[int, float]:
 def unwritable(op: Operator, index: int) -> ArgumentError:
     """The error for a NumPy array that `op` would write in place."""
     return ArgumentError(
-        f"{op.name}: {op.input_name(index)} is not `readonly`, so it needs a Tensor to write to: "
+        f"{op.name}: {op.input_name(index)} is written, so it needs a Tensor to write to: "
         "gcops.asarray(...)"
     )
 

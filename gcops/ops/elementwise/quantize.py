@@ -99,7 +99,7 @@ def _holds_levels(dtype: DType) -> bool:
 def quantize_linear(
     x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0, dtype: DTypeLike | None = None
 ) -> Array:
-    """`round(x / scale) + zero_point`, held within the range of a 4- to 16-bit integer dtype.
+    """`round(x / scale) + zero_point`, held within a 4- to 16-bit integer or an 8-bit float.
 
     The three broadcast. The dtype is by default that of `zero_point`, or uint8 for a Python int.
     Halves round to even, and NaN gives the lowest value. An 8-bit float dtype instead takes

@@ -21,7 +21,12 @@ from gcops.spirv.shader import Shader
 
 # The layer's notices about its own settings and speed. Any other message is an error.
 NOTICES = frozenset(
-    {"VALIDATION-SETTINGS", "WARNING-Setting-Limit-Adjusted", "GPUAV-Compile-time-general-buffer"}
+    {
+        "VALIDATION-SETTINGS",
+        "WARNING-Setting-Limit-Adjusted",
+        "GPUAV-Compile-time-general-buffer",
+        "WARNING-vkGetDeviceProcAddr-device",  # about a call that an older loader makes itself
+    }
 )
 # Older layers advise another layout for copying images, under the ID of a real error.
 LAYOUT_ADVICE = b"For optimal performance VkImage"

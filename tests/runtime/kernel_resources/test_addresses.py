@@ -77,7 +77,7 @@ def test_validation_follows_addresses(device):
     ("target", "error", "words"),
     [
         (lambda: 4096, gc.ArgumentError, "uniform 'target' needs a tensor, or None"),
-        (lambda: X, gc.ArgumentError, "uniform 'target' is not `readonly`"),
+        (lambda: X, gc.ArgumentError, "uniform 'target' is written"),
         (lambda: gc.empty(8, np.int32), gc.DTypeError, "holds float32"),
         (lambda: gc.empty(9)[1:], gc.ArgumentError, "at byte 4"),
     ],
