@@ -39,9 +39,9 @@ class IOBinding:
         self._input_names = runner.inputs
         self._output_names = dict.fromkeys(x.name for x in runner.graph.outputs)
         self._inputs: dict[str, Any] = {}
-        self._device_inputs: dict[str, OrtValue] = {}
         self._outputs: dict[str, OrtValue | None] = {}  # in the order of their first binding
-        self._in_place: dict[str, OrtValue] = {}
+        self._in_place: dict[str, Tensor] = {}
+        self._unwritten_feeds: list[OrtValue] | None = None  # kept from run to run
         self._fetched: dict[str, _Fetch] = {}
 
     @property
@@ -59,11 +59,9 @@ class IOBinding:
         self._bind_input(name, _checked(ortvalue))
 
     def _bind_input(self, name: str, feed: Any) -> None:
+        if isinstance(feed, OrtValue) or isinstance(self._inputs.get(name), OrtValue):
+            self._unwritten_feeds = None
         self._inputs[_known(name, "input", self._input_names)] = feed
-        if isinstance(feed, OrtValue) and isinstance(feed._data, Tensor):
-            self._device_inputs[name] = feed
-        else:
-            self._device_inputs.pop(name, None)
 
     def bind_input(
         self,
@@ -102,21 +100,24 @@ class IOBinding:
 
     def _bind(self, name: str, value: OrtValue | None, fetch: _Fetch | None) -> None:
         self._outputs[_known(name, "output", self._output_names)] = value
+        if name in self._in_place or not fetch:
+            self._unwritten_feeds = None
         if fetch:
             self._fetched[name] = fetch
             self._in_place.pop(name, None)
         else:
             assert value is not None
-            self._in_place[name] = value
+            self._in_place[name] = value._pin_tensor()
             self._fetched.pop(name, None)
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
-        self._device_inputs.clear()
+        self._unwritten_feeds = None
 
     def clear_binding_outputs(self) -> None:
         for bound in (self._outputs, self._in_place, self._fetched):
             bound.clear()
+        self._unwritten_feeds = None
 
     def synchronize_inputs(self) -> None:
         """The device does its work in order, so a run never starts before its inputs are ready."""
@@ -143,11 +144,10 @@ class IOBinding:
         """`run` takes the outputs' names, the feeds, the tensors to write, and `to_host`."""
         if not self._outputs:
             raise errors.InvalidArgument("a run needs at least one bound output")
-        into = {name: value._data for name, value in self._in_place.items()}
         kinds = {fetch.device_type for fetch in self._fetched.values()}
         # No names at all would mean every output.
-        names = [*self._fetched] or [next(iter(into))]
-        results = run(names, self._inputs, into, to_host := kinds == {"cpu"})
+        names = [*self._fetched] or [next(iter(self._in_place))]
+        results = run(names, self._inputs, self._in_place, to_host := kinds == {"cpu"})
         if kinds and not to_host:
             self._separate(results)
         for (name, fetch), result in zip(self._fetched.items(), results, strict=False):
@@ -158,8 +158,11 @@ class IOBinding:
 
         The run has already kept them apart from the weights, and from what it writes in place.
         """
-        feeds = set(self._device_inputs.values()).difference(self._in_place.values())
-        taken = {memory_id(x._data) for x in feeds if isinstance(x._data, Tensor)}
+        if self._unwritten_feeds is None:
+            written = {self._outputs[name] for name in self._in_place}
+            values = (x for x in self._inputs.values() if isinstance(x, OrtValue))
+            self._unwritten_feeds = [x for x in values if x not in written]
+        taken = {memory_id(x._data) for x in self._unwritten_feeds if isinstance(x._data, Tensor)}
         for n, result in enumerate(results):
             # A pointer to an output stands for dense memory.
             if memory_id(result) in taken or not result.info.is_dense:

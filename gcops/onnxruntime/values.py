@@ -36,13 +36,14 @@ class OrtValue:
     An array of int4 or uint4 is the exception: it is copied, two elements to a byte.
     """
 
-    __slots__ = ("__weakref__", "_data", "_device_type", "_handle")
+    __slots__ = ("__weakref__", "_data", "_device_type", "_handle", "_is_pinned")
 
     def __init__(self, data: NumpyArray | PackedNibbles | Tensor, device_type: str = "cpu") -> None:
         if isinstance(data, np.ndarray) and data.dtype in NIBBLES:
             data = PackedNibbles.of(data)
         self._data, self._device_type = data, device_type
         self._handle: int | None = None
+        self._is_pinned = False
 
     @classmethod
     def ortvalue_from_numpy(
@@ -159,11 +160,16 @@ class OrtValue:
             return None
         return self._data.packed if isinstance(self._data, PackedNibbles) else self._data
 
+    def _pin_tensor(self) -> Tensor:
+        """Its tensor, which from now on is never swapped for another."""
+        self._is_pinned = True
+        return _tensor(self._data)
+
     def _overwrite(self, result: Any) -> None:
         """Takes an output of the same shape and dtype, which lies where this value does."""
         if not isinstance(self._data, Tensor):
             self._data[...] = result
-        elif self._handle is None:
+        elif not self._is_pinned:
             self._data = result  # nothing else knows the old memory, which saves a copy
         else:
             apply(Assign(), self._data, result)
@@ -208,7 +214,7 @@ def value_at(pointer: int, device_type: str, element_type: Any, shape: Sequence[
     extents, dtype = _extents(shape), element_dtype(element_type)
     size = math.prod(extents)
     if owner := _by_handle.get(pointer):
-        whole = _tensor(owner._data)
+        whole = owner._pin_tensor()
         if (whole.shape, whole.dtype) == (extents, dtype):
             return owner
         if size > whole.size or dtype != whole.dtype:

@@ -95,12 +95,11 @@ def test_outputs_have_memory_of_their_own(ort, where):
             e = Identity(w)
         }""",
     )
-    binding, x = session.io_binding(), ort.OrtValue.ortvalue_from_numpy(X.copy(), where)
-    binding.bind_ortvalue_input("x", x)
+    binding = session.io_binding()
     for name in "abcde":
         binding.bind_output(name, where)
     for _ in range(2):
-        x.update_inplace(X)
+        binding.bind_ortvalue_input("x", x := ort.OrtValue.ortvalue_from_numpy(X.copy(), where))
         session.run_with_iobinding(binding)
         for value in x, *binding.get_outputs():
             assert value.numpy().ravel().tolist() == [1, 2]
