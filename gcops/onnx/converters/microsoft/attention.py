@@ -231,7 +231,7 @@ def _operands(
 ) -> Operands[Array]:
     (batch, _, length, _), keys = q.shape, k.shape[2]
     if mask is not None:
-        scores = gc.where(_kept_keys(mask, batch, length, keys), *np.float32([0, masked_score]))
+        scores = gc.where(_kept_keys(mask, batch, length, keys), gc.zeros(()), masked_score)
         bias = scores if bias is None else scores + gc.astype(bias, FLOAT32)
     lengths = start + length if isinstance(start, Array) else None
     if lengths is not None and bias is not None:  # it covers only the valid keys
