@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from gcops_native import vulkan
@@ -14,11 +14,13 @@ from gcops.core.shapes import next_power_of_two
 from gcops.core.tensor_info import TensorInfo
 from gcops.runtime.device import Device
 
+T = TypeVar("T")
+
 CHUNK_BYTES = 8 << 20
 DOWNLOAD_CHUNK_BYTES = 64 << 20  # each costs a wait
 LARGE_UPLOAD_BYTES = 128 << 20
 COPYING_THREADS = 4
-THREADED_BYTES = 2 << 20  # of a transpose; a smaller one is done before threads have started
+THREADED_UPLOAD_BYTES = 64 << 20
 CACHE_LINE_BYTES = 64
 STRIP = 16  # columns of a transpose that are copied at a time
 MIN_STRIP_ROWS = 128  # a shorter strip costs more in Python than it saves
@@ -83,7 +85,7 @@ def _row_major(array: NumpyArray) -> NumpyArray:
             result[..., start : start + STRIP] = array[..., start : start + STRIP]
 
     starts = range(0, array.shape[-1], STRIP)
-    if array.nbytes <= THREADED_BYTES:
+    if array.nbytes <= CHUNK_BYTES:
         copy_strips(starts)
     else:
         with ThreadPoolExecutor(COPYING_THREADS) as pool:
@@ -102,6 +104,16 @@ def stream(device: Device, nbytes: int, read: Reader) -> vulkan.Buffer:
         if device._queue.run(_transfer(0, start, count), [staging, buffer], flush):
             device._queue.submit_deferred()  # deferred submits would pile up staging memory
     return buffer
+
+
+def upload_each(upload_one: Callable[[T], object], items: Iterable[T], nbytes: int) -> None:
+    """On several threads if the items have many bytes in all. For fewer, threads cost more."""
+    if nbytes < THREADED_UPLOAD_BYTES:
+        for item in items:
+            upload_one(item)
+        return
+    with host_memory("upload"), ThreadPoolExecutor(COPYING_THREADS) as pool:
+        list(pool.map(upload_one, items))
 
 
 def release_staging(device: Device, uploaded_bytes: int) -> None:

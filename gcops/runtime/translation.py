@@ -27,13 +27,12 @@ from gcops.runtime.device import Device
 from gcops.runtime.resources import native_resources
 from gcops.runtime.scheduler import Command
 from gcops.runtime.submit_budget import flops_of, work_of
-from gcops.runtime.transfers import COPYING_THREADS, release_staging, upload
+from gcops.runtime.transfers import release_staging, upload, upload_each
 from gcops.sanitizer.printf import prints
 from gcops.spirv.descriptors import Binding
 from gcops.spirv.shader import ITERATION
 
 MIN_DISPATCHES_FOR_THREADS = 32
-MIN_CONSTANTS_FOR_THREADS = 4
 
 
 class Translation:
@@ -149,9 +148,8 @@ class Translation:
         large = {
             x.constant: None for x in buffers if x.constant is not None and x.nbytes > SMALL_BYTES
         }
-        if len(large) >= MIN_CONSTANTS_FOR_THREADS:
-            with host_memory("upload"), ThreadPoolExecutor(COPYING_THREADS) as pool:
-                list(pool.map(lambda x: x.uploaded(self._device, self._upload), large))
+        nbytes = sum(x.nbytes for x in large)
+        upload_each(lambda x: x.uploaded(self._device, self._upload), large, nbytes)
 
     def _upload(self, values: NumpyArray) -> vulkan.Buffer:
         self._uploaded_bytes += values.nbytes

@@ -10,7 +10,6 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Literal, TypeAlias
 
 import numpy as np
@@ -23,13 +22,13 @@ from gcops.core.shapes import merge_axes
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.runtime.device import Device
 from gcops.runtime.transfers import (
-    COPYING_THREADS,
     Reader,
     download_constant,
     reader_of,
     release_staging,
     stream,
     upload,
+    upload_each,
 )
 
 SPILL_CHUNK_BYTES = 1 << 20
@@ -48,11 +47,11 @@ class WeightStore:
         self._end = 0
 
     def fill(self, readers: Mapping[Weight, Reader], forecasts: Mapping[Weight, Forecast]) -> None:
-        """Gives each weight its values. Several threads read a file faster than one."""
-        if readers:
-            with host_memory("reading weights"), ThreadPoolExecutor(COPYING_THREADS) as pool:
-                list(pool.map(lambda x: x.fill(readers[x], forecasts.get(x)), readers))
-            release_staging(self.device, sum(x.nbytes for x in readers))
+        """Gives each weight its values."""
+        nbytes = sum(x.nbytes for x in readers)
+        with host_memory("reading weights"):
+            upload_each(lambda x: x.fill(readers[x], forecasts.get(x)), readers, nbytes)
+        release_staging(self.device, nbytes)
 
     def spill(self, nbytes: int, read: Reader) -> Reader:
         """Copies bytes to a temporary file with no name, and returns what reads them again."""

@@ -136,8 +136,9 @@ def test_common_weights_arrive_as_their_kernels_take_them(parse, monkeypatch, no
     assert_array_equal(runner_of(session).read_back().weights["w"], w)
 
 
-def test_many_forms_of_the_same_weights_are_bound_at_once(parse):
+def test_many_forms_of_the_same_weights_are_bound_at_once(parse, monkeypatch):
     """That takes threads. Each weight is read as it is, transposed and folded."""
+    monkeypatch.setattr("gcops.runtime.transfers.THREADED_UPLOAD_BYTES", 0)
     nodes = [
         f"n{n} = Neg(w{n})\n a{n} = MatMul(x, n{n})\n b{n} = Gemm<transB = 1>(x, w{n})\n"
         f"c{n} = MatMul(x, w{n})\n y{n} = Sum(a{n}, b{n}, c{n})\n"

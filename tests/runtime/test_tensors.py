@@ -148,7 +148,7 @@ def test_a_view_keeps_its_memory():
     assert not any(x.numpy().any() for x in others)
 
 
-@pytest.mark.parametrize("shape", [(150, 131), (1001, 3, 200)], ids=["one thread", "several"])
+@pytest.mark.parametrize("shape", [(150, 131), (1001, 3, 800)], ids=["one thread", "several"])
 def test_a_transpose_is_uploaded_in_row_major_order(shape):
     x = np.arange(np.prod(shape), dtype=np.int32).reshape(shape).T
     assert np.array_equal(gc.asarray(x).numpy(), x)
