@@ -10,6 +10,7 @@ from gcops.core.backend import apply, constant_of
 from gcops.core.dtypes import (
     FLOAT8S,
     FLOAT32,
+    INT32,
     DType,
     compute_dtype,
     is_float,
@@ -164,7 +165,15 @@ def conv_integer(
     w_zero_point: Array | None = None,
     **attributes: Unpack[ConvAttributes],
 ) -> Array:
-    return integer_conv(x, weights, x_zero_point, w_zero_point, **conv_options(attributes, weights))
+    options = conv_options(attributes, weights)
+    if x_zero_point is None or x_zero_point.size == 1:
+        return integer_conv(x, weights, x_zero_point, w_zero_point, **options)
+    # ONNX allows only one, so the 8-bit kernel does not take one for each channel.
+    x = gc.astype(x, INT32) - _per_axis(gc.astype(x_zero_point, INT32), x, 1)
+    weights = gc.astype(weights, INT32)
+    if w_zero_point is not None:
+        weights = weights - _per_axis(gc.astype(w_zero_point, INT32), weights, 0)
+    return gc.conv(x, weights, **options)
 
 
 @converter("QLinearConv")

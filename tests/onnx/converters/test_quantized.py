@@ -90,3 +90,12 @@ def test_a_requantized_convolution_is_one_dispatch_on_int8_weights(parse, device
     assert_array_equal(y, want)
     assert segment["dispatches"].count("integer_conv") == len(segment["nodes"]) == 1
     assert device.memory().used_bytes - before + segment["arena bytes"] < 1.1 * model.ByteSize()
+
+
+def test_conv_integer_with_a_zero_point_for_each_input_channel(single, rng):
+    x, w = (rng.integers(0, 256, shape, np.uint8) for shape in ((1, 3, 2, 2), (4, 3, 1, 1)))
+    x_zero, w_zero = np.uint8([1, 200, 30]), np.uint8([7, 0, 9, 255])
+    model, feeds = single("ConvInteger", x, w, x_zero, w_zero)
+    centred = x.astype(int) - x_zero[:, None, None], w[..., 0, 0].astype(int) - w_zero[:, None]
+    (got,) = InferenceSession(model).run(None, feeds)
+    assert got.tolist() == np.einsum("nchw,oc->nohw", *centred).tolist()
