@@ -16,11 +16,15 @@ void main() {
     select_batch(0);
     Chunk chunks[4];
     [[unroll]] for (uint j = 0; j < 4; ++j) chunks[j] = load_chunk(n + j, k);
-    [[unroll]] for (uint i = 0; i < CHUNK; ++i) {
-        vec4 weights;
+    [[unroll]] for (uint first = 0; first < CHUNK; first += 8) {
+        mat2x4 octets[4];
         [[unroll]] for (uint j = 0; j < 4; ++j) {
-            weights[j] = unscaled_weight(chunks[j], i) * chunks[j].scale;
+            octets[j] = unscaled_octet(chunks[j], first) * chunk_scale(chunks[j]);
         }
-        store_vec4(k + i, n, weights);
+        [[unroll]] for (uint i = 0; i < 8; ++i) {
+            vec4 row;
+            [[unroll]] for (uint j = 0; j < 4; ++j) row[j] = octets[j][i / 4][i % 4];
+            store_vec4(k + first + i, n, row);
+        }
     }
 }

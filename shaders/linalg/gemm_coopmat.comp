@@ -83,8 +83,8 @@ void stage_b(uint load, uint start) {
     uvec2 at = load_position(load, B_CHUNKS);
     Chunk chunk = b_next[load];
     [[unroll]] for (uint i = 0; i < CHUNK; i += 8) {
-        vec4 low = unscaled_weights(chunk, i) * chunk.scale;
-        vec4 high = unscaled_weights(chunk, i + 4) * chunk.scale;
+        mat2x4 octet = unscaled_octet(chunk, i) * chunk_scale(chunk);
+        vec4 low = octet[0], high = octet[1];
         // Unlike packHalf2x16, these conversions round to the nearest.
         scratch[start + at.y * B_PITCH + (at.x * CHUNK + i) / 8] =
             uvec4(packFloat2x16(f16vec2(low.xy)), packFloat2x16(f16vec2(low.zw)),

@@ -22,6 +22,8 @@ layout(constant_id = 1) const uint ROWS = 1;
 layout(constant_id = 2) const uint COLUMNS = 4;
 layout(constant_id = 3) const uint BATCHES = 1;
 layout(constant_id = 7) const uint LANES = 1;  // of a subgroup, or 1 in the variant without them
+// The threads take all of K at once. With no loop in the way, all loads are issued together.
+layout(constant_id = 8) const bool ONE_STEP = false;
 #include "gemm.glsl"
 #include "quantized.glsl"
 
@@ -49,19 +51,22 @@ Chunk next[PRODUCTS];
 float sums[SUMS], squares[ROWS];
 
 // Declares `mat2x4 name(start, k)`: elements k to k + 7 of the row at `start`, and zero past K.
+// Vector loads are clamped and then masked, since in a branch each would wait for the one before.
 #define OCTET_LOADER(name, x)                                                           \
     mat2x4 name(uint start, uint k) {                                                   \
-        mat2x4 octet = mat2x4(0);                                                       \
+        mat2x4 octet;                                                                   \
+        uint at = start + min(k, K - 8);                                                \
         if (!VECTORIZED_A) {                                                            \
             [[unroll]] for (uint i = 0; i < 8; ++i) {                                   \
-                if (k + i < K) octet[i / 4][i % 4] = load_##x(start + k + i);           \
+                octet[i / 4][i % 4] = k + i < K ? load_##x(start + k + i) : 0;          \
             }                                                                           \
         } else if (size_of(x##_DTYPE) == 2) {                                           \
-            uvec4 words = k < K ? load_vector_##x(16, (start + k) / 8) : uvec4(0);      \
+            uvec4 words = load_vector_##x(16, at / 8) & (k < K ? ~0u : 0);              \
             octet[0] = from_bits(x##_DTYPE, Bits4(split_halves(words.xy), uvec4(0)));   \
             octet[1] = from_bits(x##_DTYPE, Bits4(split_halves(words.zw), uvec4(0)));   \
-        } else if (k < K) {                                                             \
-            octet = mat2x4(load4_##x(start + k), load4_##x(start + k + 4));             \
+        } else {                                                                        \
+            octet[0] = mix(vec4(0), load4_##x(at), bvec4(k < K));                       \
+            octet[1] = mix(vec4(0), load4_##x(at + 4), bvec4(k < K));                   \
         }                                                                               \
         return octet;                                                                   \
     }
@@ -101,13 +106,13 @@ void prefetch_batch(uint column, uint k) {
 void multiply_chunk(uint j, Chunk chunk) {
     [[unroll]] for (uint i = 0; i < ROWS; ++i) sums[i * PRODUCTS + j] = 0;
     [[unroll]] for (uint n = 0; n < OCTETS; ++n) {
-        mat2x4 right = mat2x4(unscaled_weights(chunk, 8 * n), unscaled_weights(chunk, 8 * n + 4));
+        mat2x4 right = unscaled_octet(chunk, 8 * n);
         [[unroll]] for (uint i = 0; i < ROWS; ++i) {
             uint at = i * PRODUCTS + j;
             sums[at] = add_products(sums[at], left[i * OCTETS + n], right);
         }
     }
-    [[unroll]] for (uint i = 0; i < ROWS; ++i) sums[i * PRODUCTS + j] *= chunk.scale;
+    [[unroll]] for (uint i = 0; i < ROWS; ++i) sums[i * PRODUCTS + j] *= chunk_scale(chunk);
 }
 
 // Adds a subgroup's `sums` to its partial sums, by a reduce-scatter: in each step a lane hands half
@@ -132,6 +137,20 @@ void accumulate(uint batch, bool is_first) {
     [[unroll]] for (uint n = 0; n < SUMS / owners; ++n) {
         uint at = (local_index() / LANES * BATCHES + batch) * SUMS + n * owners + lane;
         partial_sums[at] = is_first ? sums[n] : partial_sums[at] + sums[n];
+    }
+}
+
+// The tile's products along the THREADS * CHUNK elements of K from `start` on.
+void multiply_step(uint row, uint column, uint start) {
+    uint k = start + local_index() * CHUNK;
+    prefetch_batch(column, k);
+    load_rows(row, k);
+    [[dont_unroll]] for (uint batch = 0; batch < BATCHES; ++batch) {
+        Chunk chunks[PRODUCTS];
+        [[unroll]] for (uint j = 0; j < PRODUCTS; ++j) chunks[j] = next[j];
+        if (batch + 1 < BATCHES) prefetch_batch(column + (batch + 1) * COLUMNS, k);
+        [[unroll]] for (uint j = 0; j < PRODUCTS; ++j) multiply_chunk(j, chunks[j]);
+        accumulate(batch, start == 0);
     }
 }
 
@@ -168,25 +187,19 @@ void main() {
 
     // The epilogue's inputs are loaded now, so that nothing waits for them at the end.
     uint i = local_index() / width, j = local_index() % width, m = row + i, n = column + j;
-    bool stores = i < ROWS && m < M && n < N;
-    vec4 operands = stores ? vec4(0, element_of_e(m, n), element_of_f(m, n), 0) : vec4(0);
+    vec4 operands = vec4(0, element_of_e(min(m, M - 1), n), element_of_f(min(m, M - 1), n), 0);
 
     [[unroll]] for (uint each = 0; each < ROWS; ++each) squares[each] = 0;
-    [[dont_unroll]] for (uint start = 0; start < K; start += THREADS * CHUNK) {
-        uint k = start + local_index() * CHUNK;
-        prefetch_batch(column, k);
-        load_rows(row, k);
-        [[dont_unroll]] for (uint batch = 0; batch < BATCHES; ++batch) {
-            Chunk chunks[PRODUCTS];
-            [[unroll]] for (uint p = 0; p < PRODUCTS; ++p) chunks[p] = next[p];
-            if (batch + 1 < BATCHES) prefetch_batch(column + (batch + 1) * COLUMNS, k);
-            [[unroll]] for (uint p = 0; p < PRODUCTS; ++p) multiply_chunk(p, chunks[p]);
-            accumulate(batch, start == 0);
+    if (ONE_STEP) {
+        multiply_step(row, column, 0);
+    } else {
+        [[dont_unroll]] for (uint start = 0; start < K; start += THREADS * CHUNK) {
+            multiply_step(row, column, start);
         }
     }
     if (NORMALIZED) share_squares();
     barrier();
-    if (!stores) return;
+    if (i >= ROWS || m >= M || n >= N) return;
 
     vec3 total = K == 0 ? vec3(0) : totals(i, j);
 #if FUSED

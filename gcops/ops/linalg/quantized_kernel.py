@@ -22,13 +22,12 @@ from gcops.ops.linalg.gemm_kernel import (
     dispatch_tiles,
 )
 
-MIN_CHUNK, MAX_CHUNK, MAX_CHUNK_BITS = 8, 32, 128  # what a thread takes of one column at a time
+MAX_CHUNK, MAX_CHUNK_BITS = 32, 128  # what a thread takes of one column at a time
 MAX_GEMV_THREADS = 256
 MAX_GEMV_PARTS = 64  # of each sum, which pass through shared memory
 GEMV_GROUPS_PER_UNIT = 6  # a workgroup takes more batches only while this many remain
 GEMV_REGISTERS = 128  # that several rows, or whole chunks of four columns, take in a thread
 SMALL_GEMV_WEIGHTS = 1 << 22  # up to here latency decides, so each thread gets little work
-TINY_GEMV_WEIGHTS = 1 << 20  # and up to here the least
 PANEL_BYTES = 64 << 20  # of weights that are unpacked at once
 
 
@@ -151,8 +150,6 @@ def gemv_tile(rows: int, k: int, weights: Weights, paired: bool, device: Capabil
     is_large = tuning.workgroup_reductions and columns * hint(k) > SMALL_GEMV_WEIGHTS
     is_wide = has_registers and is_large
     chunk = weights.chunk if is_wide and tile_rows == 1 else min(weights.chunk, MAX_CHUNK // 2)
-    if tuning.workgroup_reductions and tile_rows == 1 and columns * hint(k) <= TINY_GEMV_WEIGHTS:
-        chunk = MIN_CHUNK
     batch = (4 if is_wide else 2) // (2 if paired else 1)
     spare = columns // (batch * device.compute_units * GEMV_GROUPS_PER_UNIT)
     batches = _power_of_two_up_to(min(spare, 4 if tile_rows == 1 else 2))
@@ -200,6 +197,7 @@ def dispatch_gemv(
             "COLUMNS": tile.columns,
             "BATCHES": tile.batches,
             "LANES": lanes,
+            "ONE_STEP": 0 < k <= tile.threads * tile.chunk,
             "VECTORIZED_A": a.vectorizable(VECTOR_HALVES),
         },
         batches=1,

@@ -158,8 +158,8 @@ def test_large_layers_are_planned_within_16_kib(lanes, features):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("tile", [(32, 1, 2, 8, 1), (32, 1, 4, 32, 4), (32, 4, 4, 16, 2)], ids=str)
-def test_the_gemv_tiles_of_a_gpu(tile, monkeypatch, device, rng):
+@pytest.mark.parametrize("tile", [(32, 1, 4, 32, 4), (32, 4, 4, 16, 2)], ids=str)
+def test_the_gemv_tiles_of_large_layers(tile, monkeypatch, device, rng):
     monkeypatch.setattr(quantized_kernel, "gemv_tile", lambda *_: quantized_kernel.GemvTile(*tile))
     device._executables.clear()
     check(values(rng, (5, 1096), FLOAT16), *packed_weights(rng, 37, 1096, FLOAT16))
