@@ -1,8 +1,6 @@
 """A program gives on every shape what a fresh trace gives. tests/random_shapes draws the cases."""
 
 import pytest
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
 from random_shapes import Tally, check, draw_function, draw_model, functions, models
 
 from gcops.core.guards import Guards
@@ -19,14 +17,10 @@ MIN_REUSE = 0.4  # the series leave their classes often, on purpose
 def test_every_shape_equals_a_fresh_trace(draw, examples, device, pretend):
     tally, own_tuning = Tally(), device.capabilities.tuning
 
-    # A smaller seed is no simpler a program, so nothing is shrunk.
-    @settings(max_examples=examples, phases=[Phase.generate])
-    @given(seed=st.integers(0, 10**6))
-    def agrees(seed):
+    # Not Hypothesis's seeds: those change with the source's constants, and so would the tally.
+    for seed in range(examples):
         pretend(tuning=GPU if seed % 2 else own_tuning)
         check(draw(seed), tally)
-
-    agrees()
     assert tally.reused >= MIN_REUSE * tally.new_shapes > 0, tally.reasons.most_common(5)
 
 
