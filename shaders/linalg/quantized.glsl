@@ -6,7 +6,7 @@
 layout(constant_id = 10) const uint BITS = 4;
 layout(constant_id = 11) const uint BLOCK_SIZE = 32;
 layout(constant_id = 12) const uint ENCODING = 0;
-layout(constant_id = 13) const uint CHUNK = 32;  // the levels in one load; it divides BLOCK_SIZE
+layout(constant_id = 13) const uint CHUNK = 16;  // the levels in one load; it divides BLOCK_SIZE
 
 // What `zero_points` holds: nothing, as they are all the middle level; levels, packed as the
 // weights are; floats; or a table of the 16 numbers that levels stand for. Weights with such a
