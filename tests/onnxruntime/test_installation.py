@@ -84,7 +84,7 @@ def test_a_wheel_has_the_stand_in(pytestconfig, tmp_path):
     pytest.importorskip("scikit_build_core")
     build = "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"
     python_only = "-Cwheel.cmake=false", "--outdir", tmp_path, pytestconfig.rootpath
-    subprocess.run([sys.executable, *build, *python_only], check=True)
+    subprocess.run([sys.executable, *build, *python_only], check=True, cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
     code = """if True:
