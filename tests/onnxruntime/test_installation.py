@@ -81,21 +81,16 @@ def test_the_tools_of_a_real_onnxruntime_run_on_gcops(python):
 
 @pytest.mark.extended
 def test_a_wheel_has_the_stand_in(pytestconfig, tmp_path):
-    pytest.importorskip("scikit_build_core")
     build = "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"
     python_only = "-Cwheel.cmake=false", "--outdir", tmp_path, pytestconfig.rootpath
     subprocess.run([sys.executable, *build, *python_only], check=True, cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path)
-    code = """if True:
-        import importlib.metadata, onnxruntime
-        for path in onnxruntime.__file__, importlib.metadata.distribution("onnxruntime")._path:
-            print(path)
-        print(importlib.metadata.packages_distributions()["onnxruntime"][0])"""
-    module, metadata, name = launch("-c", code, cwd=tmp_path).stdout.splitlines()
-    assert module.startswith(str(tmp_path))
-    assert metadata.startswith(str(tmp_path))
-    assert name == "onnxruntime"
+        shipped = set(wheel.namelist())
+    root = pytestconfig.rootpath
+    files = (root / "gcops/onnxruntime").rglob("*")
+    needed = {x.relative_to(root).as_posix() for x in files if x.is_file() and x.suffix != ".pyc"}
+    assert any(name.endswith("PKG-INFO") for name in needed)
+    assert needed <= shipped
 
 
 @pytest.mark.extended
