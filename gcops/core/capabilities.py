@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gcops.core.dtypes import FLOAT64, DType
 from gcops.core.errors import OutOfMemoryError, UnsupportedError
+from gcops.core.shapes import power_of_two_up_to
 from gcops.core.tensor_info import TensorInfo
 from gcops.core.tuning import GPU, Tuning
 
@@ -63,7 +64,7 @@ class Capabilities:
     @property
     def max_threads(self) -> int:
         """The largest power of two that a one-dimensional workgroup can have."""
-        return 1 << (min(self.invocations, self.workgroup[0]).bit_length() - 1)
+        return power_of_two_up_to(min(self.invocations, self.workgroup[0]))
 
     @property
     def preserves_nan(self) -> bool:

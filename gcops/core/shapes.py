@@ -21,6 +21,11 @@ def round_up(count: int, multiple: int) -> int:
     return ceil_div(count, multiple) * multiple
 
 
+def power_of_two_up_to(limit: int) -> int:
+    """The largest one, and at least 1."""
+    return 1 << max(limit, 1).bit_length() - 1
+
+
 def next_power_of_two(count: int) -> int:
     """The smallest power of two that is at least `count`."""
     return 1 << (count - 1).bit_length()

@@ -281,6 +281,12 @@ def dense_info(shape: Shape, dtype: DType) -> TensorInfo:
 _interned_info = lru_cache(maxsize=4096)(TensorInfo)
 
 
+def is_broadcast(info: TensorInfo) -> bool:
+    """Whether some of its elements share memory, so that it can't be written."""
+    axes = zip(info.strides, info.shape, strict=True)
+    return bool(info.size) and any(stride == 0 and extent > 1 for stride, extent in axes)
+
+
 def is_symbolic(info: TensorInfo) -> bool:
     """Whether its shape or layout has Dims."""
     return info._symbolic

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from gcops.core.array import Array
 from gcops.core.backend import apply
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
-from gcops.core.shapes import merge_axes
+from gcops.core.tensor_info import is_broadcast
 from gcops.graph.aliasing import Traced, overlap
 from gcops.lowering.copy import Assign, Copy
 from gcops.runtime.tensor import Tensor
@@ -63,5 +63,5 @@ def _check(name: str, target: Array, result: Array) -> None:
             f"output {name!r} needs a tensor of shape {list(result.shape)}, "
             f"got {list(target.shape)}"
         )
-    if not target.info.is_dense and 0 in merge_axes(target.shape, [target.info.strides])[1][0]:
+    if is_broadcast(target.info):
         raise ArgumentError(f"output {name!r} can't go to a broadcast, whose elements share memory")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gcops.core.backend import apply_all, current
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
-from gcops.core.shapes import merge_axes
+from gcops.core.tensor_info import is_broadcast
 from gcops.lowering.copy import Assign
 from gcops.runtime.device import Device
 from gcops.runtime.executor import Executable
@@ -62,7 +62,7 @@ def check_outputs(op: Operator, inputs: Sequence[Tensor], outputs: Sequence[Tens
             raise ShapeError(f"{op.name}: output {n} needs shape {info.shape}, got {output.shape}")
         if output.dtype != info.dtype:
             raise DTypeError(f"{op.name}: output {n} needs dtype {info.dtype}, got {output.dtype}")
-        if output.size and 0 in merge_axes(output.shape, [output.info.strides])[1][0]:
+        if is_broadcast(output.info):
             raise ArgumentError(
                 f"{op.name}: output {n} is a broadcast, whose elements share memory"
             )

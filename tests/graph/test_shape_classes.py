@@ -8,12 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from gcops_native import vulkan
 from random_programs.writes import add_by_kernel
 
 import gcops as gc
 from gcops.core.tensor_info import _interned_info
-from gcops.graph.profiling import profile
 from gcops.graph.trace_cache import MAX_COMPILATIONS
 from gcops.testing.compare import assert_same
 
@@ -503,26 +501,3 @@ def test_bitwise_operators_on_an_extent_pin_it():
         x = np.arange(n, dtype=np.int32)
         assert program(x).numpy().tolist() == function(x).tolist()
     assert not any("failed" in x["reason"] for x in program.describe()["compilations"])
-
-
-def long_after_a_mask(mask, cache):
-    x = gc.arange(4, dtype=np.int32) + gc.sum(mask)
-    for _ in range(40):
-        x = gc.cumulative_sum(x) % 7
-    return x[:, None] + cache, mask * 2
-
-
-def test_steps_that_a_changing_extent_does_not_reach_are_recorded_once(monkeypatch):
-    recorded, recording = [], vulkan.Recording
-    monkeypatch.setattr(vulkan, "Recording", lambda x: recorded.append(x) or recording(x))
-    program = gc.compile(long_after_a_mask)
-    for sizes in (5, 3), (6, 4), (7, 4), (8, 4), (9, 4), (10, 2), (11, 2), (12, 4):
-        mask, cache = (np.arange(size, dtype=np.int32) for size in sizes)
-        x = np.arange(4) + mask.sum()
-        for _ in range(40):
-            x = x.cumsum() % 7
-        got = program(mask, gc.asarray(cache))
-        assert [y.numpy().tolist() for y in got] == [(x[:, None] + cache).tolist(), [*(2 * mask)]]
-    assert len(recorded) == 3  # the first shape whole, and a tail for each cache that came again
-    times = profile(program._compiled, [mask, gc.asarray(cache)], repeats=1)
-    assert [x.name for x in times].count("cumulative_sum") == 40

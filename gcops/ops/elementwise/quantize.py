@@ -71,9 +71,8 @@ class QuantizeLinear(Elementwise):
         (x, scale, zero_point), (low, high) = inputs, self._limits()
         ratio, zero_point = fn.divide(x, scale), decoded(zero_point, dtypes[2], FLOAT32)
         if as_dtype(self.dtype) in FLOAT8S:
-            level = fn.subtract(
-                ratio, fn.subtract(0, zero_point)
-            )  # adding 0 would make -0 positive
+            # Adding a zero point of 0 would make -0 positive.
+            level = fn.subtract(ratio, fn.subtract(0, zero_point))
             level = fn.minimum(fn.maximum(level, low), high)
         else:
             level = fn.add(fn.round(ratio), zero_point)

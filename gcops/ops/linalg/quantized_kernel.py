@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gcops.core.capabilities import Capabilities
 from gcops.core.dims import hint
 from gcops.core.dtypes import FLOAT16
-from gcops.core.shapes import ceil_div, round_up
+from gcops.core.shapes import ceil_div, power_of_two_up_to, round_up
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg import tiles
@@ -89,10 +89,6 @@ class GemvTile(NamedTuple):
     batches: int = 1
 
 
-def _power_of_two_up_to(limit: int) -> int:
-    return 1 << max(limit, 1).bit_length() - 1
-
-
 def takes_gemv(rows: int, device: Capabilities) -> bool:
     return rows <= device.tuning.quantized_gemv_rows
 
@@ -119,7 +115,7 @@ def dispatch_by_panels(plan: Plan, gemm: GemmOperands, weights: Weights) -> None
     """Unpacks a panel of columns at a time into scratch memory, for the ordinary GEMM."""
     *_, k, columns = gemm.b.shape
     room = min(PANEL_BYTES, plan.capabilities.binding_bytes) // (k * gemm.b.dtype.itemsize)
-    width = min(_power_of_two_up_to(room), round_up(columns, VECTOR_HALVES))
+    width = min(power_of_two_up_to(room), round_up(columns, VECTOR_HALVES))
     scratch = plan.empty((1, 1, k, width), gemm.b.dtype)
     for start in range(0, columns, width):
         count = min(width, columns - start)
@@ -152,7 +148,7 @@ def gemv_tile(rows: int, k: int, weights: Weights, paired: bool, device: Capabil
     chunk = weights.chunk if is_wide and tile_rows == 1 else min(weights.chunk, MAX_CHUNK // 2)
     batch = (4 if is_wide else 2) // (2 if paired else 1)
     spare = columns // (batch * device.compute_units * GEMV_GROUPS_PER_UNIT)
-    batches = _power_of_two_up_to(min(spare, 4 if tile_rows == 1 else 2))
+    batches = power_of_two_up_to(min(spare, 4 if tile_rows == 1 else 2))
     chunks = ceil_div(hint(k), chunk) if tuning.workgroup_reductions else 1
     threads = _gemv_threads(chunks, tile_rows * batch * batches, device)
     return GemvTile(threads, tile_rows, batch, chunk, batches)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gcops.core.capabilities import Capabilities
 from gcops.core.dims import typical
 from gcops.core.dtypes import FLOAT16
-from gcops.core.shapes import ceil_div, next_power_of_two
+from gcops.core.shapes import ceil_div, next_power_of_two, power_of_two_up_to
 from gcops.lowering.ir import View
 from gcops.spirv.shader import built_variants
 
@@ -131,7 +131,7 @@ def split_tile(
     parts = 1
     if not is_short:
         wanted = tuning.split_attention_groups * device.compute_units // (groups * tiles)
-        parts = min(1 << max(wanted, 1).bit_length() - 1, MAX_PARTS)
+        parts = min(power_of_two_up_to(wanted), MAX_PARTS)
         while keys > parts * MAX_PART_KEYS:
             parts *= 2
     return SplitTile(ceil_div(rows, tiles), loads, threads, lanes, parts)

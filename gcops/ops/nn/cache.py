@@ -11,7 +11,7 @@ from gcops.core.dtypes import INT32, NumpyArray, check_kind, common_dtype
 from gcops.core.errors import ArgumentError, LimitError, ShapeError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import as_axis, replaced
-from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.core.tensor_info import TensorInfo, dense_info, is_broadcast
 from gcops.lowering.copy import in_vectors, vector_width
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
@@ -58,9 +58,7 @@ class WriteCache(Operator):
             )
         if cache.shape[axis] > MAX_ROWS:
             raise LimitError(f"write_cache: a cache has {MAX_ROWS:,} rows at most, got {cache}")
-        if cache.size and any(
-            s == 0 and n > 1 for s, n in zip(cache.strides, cache.shape, strict=True)
-        ):
+        if is_broadcast(cache):
             raise ArgumentError("write_cache: the cache is a broadcast, whose rows share memory")
         return cache
 
