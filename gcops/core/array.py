@@ -11,6 +11,7 @@ import numpy.typing as npt
 from gcops.core.dims import Dim, is_live
 from gcops.core.dtypes import INT64, DType, NumpyArray, as_element_dtype, is_float, scalar_of
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError, host_memory
+from gcops.core.numpy_interface import NumpyInterface
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import Border, TensorInfo, dense_info
 
@@ -18,7 +19,7 @@ Unary: TypeAlias = "Callable[[Array], Array]"
 Binary: TypeAlias = "Callable[[Array, Any], Array]"
 
 
-class Array:
+class Array(NumpyInterface["Array"]):
     """A Tensor on a device, a host array, or a stand-in for one while a function is traced."""
 
     __slots__ = ("__weakref__", "info")
@@ -54,6 +55,10 @@ class Array:
     def nbytes(self) -> int:
         return self.info.nbytes
 
+    @property
+    def itemsize(self) -> int:
+        return self.info.dtype.itemsize
+
     def __repr__(self) -> str:
         return repr(self.info).replace("TensorInfo", type(self).__name__)
 
@@ -62,8 +67,19 @@ class Array:
             raise ArgumentError("a tensor reaches NumPy only as a copy")
         return np.asarray(self.numpy(), dtype)
 
-    def item(self) -> Any:
-        """The only element, as a Python number."""
+    def tolist(self) -> Any:
+        """The values, as nested lists of Python numbers."""
+        return self.numpy().tolist()
+
+    def tobytes(self, order: str = "C") -> bytes:
+        """The elements' bytes, by default in row-major order."""
+        return (self if order == "C" else self.ravel(order)).numpy().tobytes()
+
+    def item(self, *index: Any) -> Any:
+        """The only element, or the one at a flat index or at coordinates, as a Python number."""
+        if index:
+            key = index[0] if len(index) == 1 else index
+            return (self if isinstance(key, tuple) else self.reshape(-1))[key].item()
         if self.size != 1:
             raise ShapeError(f"only a tensor of one element is a number, got shape {self.shape}")
         return self.numpy().item()
@@ -72,10 +88,23 @@ class Array:
         return bool(self.item())
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self._real_item("int"))
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self._real_item("float"))
+
+    def _real_item(self, name: str) -> Any:
+        if self.dtype.kind == "c":
+            raise DTypeError(f"{name}: needs a real number, got {self.dtype}; take .real or abs()")
+        return self.item()
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise DTypeError(f"only a 0-d tensor of integers is an index, got {self.info}")
+        return int(self.item())
 
     def __len__(self) -> int:
         if not self.shape:
@@ -87,12 +116,16 @@ class Array:
 
     __hash__ = object.__hash__
 
-    # gcops/ops/python_operators.py defines these.
+    __array_namespace__: ClassVar[Callable[..., Any]]  # gcops/array_api defines it
+
+    # gcops/ops/methods defines these.
     __abs__: ClassVar[Unary]
     __neg__: ClassVar[Unary]
     __pos__: ClassVar[Unary]
     __invert__: ClassVar[Unary]
     __getitem__: ClassVar[Binary]
+    __setitem__: ClassVar[Callable[[Array, Any, Any], None]]
+    __delitem__: ClassVar[Callable[[Array, Any], None]]
     __add__: ClassVar[Binary]
     __radd__: ClassVar[Binary]
     __sub__: ClassVar[Binary]
@@ -130,6 +163,17 @@ class Array:
 ArrayLike: TypeAlias = Array | npt.ArrayLike
 
 
+class TensorLike(Array):
+    """A Tensor, or its stand-in in a trace. It prints its values, and copies and pickles them."""
+
+    __slots__ = ()
+
+    @property
+    def strides(self) -> Shape:
+        """In bytes, as NumPy's are."""
+        return tuple(stride * self.itemsize for stride in self.info.strides)
+
+
 class HostArray(Array):
     """A NumPy array on its way to a device, or a result of the reference."""
 
@@ -152,6 +196,44 @@ class HostArray(Array):
         return self.values
 
 
+class SharedScalar(HostArray):
+    """A number that many calls get as one object, which never changes."""
+
+    __slots__ = ()
+
+
+class WeakList(Array):
+    """A list or tuple of Python floats. It is 64-bit only where no array gives it a width."""
+
+    __slots__ = ()
+
+    def narrowed(self, dtype: DType) -> Array:
+        """Converted on the host, since the device may lack float64."""
+        raise NotImplementedError
+
+
+class HostList(HostArray, WeakList):
+    __slots__ = ()
+
+    def narrowed(self, dtype: DType) -> HostArray:
+        with np.errstate(over="ignore"):
+            return HostArray(self.values.astype(dtype))
+
+
+def host_array_of(x: Any) -> HostArray:
+    array = HostArray(x)
+    is_weak = isinstance(x, list | tuple | range) and array.dtype.char in "dD" and _has_no_arrays(x)
+    return HostList(array.values) if is_weak else array
+
+
+def _has_no_arrays(x: Any) -> bool:
+    if isinstance(x, list | tuple | range):
+        return set(map(type, x)) <= {int, float} or all(map(_has_no_arrays, x))
+    if isinstance(x, Argument):
+        return x.is_weak or isinstance(x.as_operand(), WeakList)
+    return isinstance(x, int | float | complex | np.generic | Dim)
+
+
 @host_memory("reading an array")
 def _canonical(array: NumpyArray, dtype: DType) -> NumpyArray:
     """The bytes that shaders expect: this machine's byte order, and bools that are 0 or 1."""
@@ -172,7 +254,16 @@ class Argument(Array):
 
     __slots__ = ()
 
+    @property
+    def is_weak(self) -> bool:
+        """Whether it takes the width of what it is combined with."""
+        raise NotImplementedError
+
     def as_operand(self) -> Array:
+        raise NotImplementedError
+
+    def typed(self, name: str, dtype: DType) -> Array:
+        """A weak one as a 0-d array of `dtype`, for the operator `name`."""
         raise NotImplementedError
 
 
@@ -181,11 +272,13 @@ class WeakScalar(Argument):
 
     __slots__ = ()
 
+    is_weak = True
+
     def as_operand(self) -> Array:
         return self.typed("compile", self.dtype)
 
-    def typed(self, name: str, dtype: DType) -> Array:
-        """The number as a 0-d array of `dtype`, for the operator `name`."""
+    def mapped(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The number `function(self, *arguments)`, which the host computes in each call."""
         raise NotImplementedError
 
 
@@ -212,12 +305,12 @@ def operand(x: ArrayLike) -> Array:
     """`x` as an Array. Nothing is uploaded yet."""
     if isinstance(x, Array):
         return x.as_operand() if isinstance(x, Argument) else x
-    return DimArray(dense_info((), INT64), [x]) if is_live(x) else HostArray(x)  # type: ignore[list-item]
+    return DimArray(dense_info((), INT64), [x]) if is_live(x) else host_array_of(x)  # type: ignore[list-item]
 
 
 def is_number(x: object) -> bool:
     """Whether `x` is a Python number, which takes the dtype of what it is combined with."""
-    return type(x) in (bool, int, float, Dim) or isinstance(x, WeakScalar)
+    return type(x) in (bool, int, float, complex, Dim) or isinstance(x, WeakScalar)
 
 
 def operand_of(name: str, x: ArrayLike, dtype: DType) -> Array:

@@ -51,12 +51,16 @@ class Backend(ABC):
         """The whole numbers in `array`, for use as extents. In a trace they may be Dims."""
         return tuple(map(int, array.numpy().ravel().tolist()))
 
+    def memory_of(self, array: Array) -> object:
+        """One object for all the views of an allocation."""
+        return array
+
     def subscripts(self, parts: tuple[Any, ...]) -> tuple[Any, ...]:
         """The parts of `x[...]`. A trace reads back the integers that can't wait for run time."""
         return parts
 
-    def note_take(self, result: Array, x: Array, indices: Any) -> None:  # noqa: B027
-        """Says that `result` is `x[indices]`. A trace checks whether that is a view eagerly."""
+    def note_take(self, result: Array, x: Array, arrays: Sequence[Any]) -> None:  # noqa: B027
+        """Says that `arrays` index `x` for `result`. A trace checks if that is a view eagerly."""
 
     def random_state(self, draw: Callable[[], HostArray], advance: Operator) -> Array:
         """A state from `draw` that is new in every run. `advance` steps one on, in place."""

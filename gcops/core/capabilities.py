@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gcops.core.dtypes import FLOAT64, DType
+from gcops.core.dtypes import COMPLEX128, FLOAT64, DType
 from gcops.core.errors import OutOfMemoryError, UnsupportedError
 from gcops.core.shapes import power_of_two_up_to
 from gcops.core.tensor_info import TensorInfo
@@ -60,11 +60,17 @@ class Capabilities:
     nan_widths: tuple[int, ...] = ()  # of floats whose NaN, infinities and -0.0 can be preserved
     compute_units: int = 128
     matrix_shapes: frozenset[tuple[int, ...]] = frozenset()  # of cooperative matrices
+    bfloat16_matrix_shapes: frozenset[tuple[int, ...]] = frozenset()
 
     @property
     def max_threads(self) -> int:
         """The largest power of two that a one-dimensional workgroup can have."""
         return power_of_two_up_to(min(self.invocations, self.workgroup[0]))
+
+    @property
+    def matrix_subgroup_size(self) -> int:
+        """What a pipeline on cooperative matrices requires."""
+        return self.min_subgroup_size if self.tuning.narrow_matrix_subgroups else self.subgroup_size
 
     @property
     def preserves_nan(self) -> bool:
@@ -83,11 +89,23 @@ class Capabilities:
             and subgroups <= self.workgroup_subgroups
         )
 
-    def check_dtype(self, name: str, dtype: DType) -> None:
+    def fits_workgroup(self, threads: int, subgroup_size: int, shared_bytes: int) -> bool:
+        """`subgroup_size` is the one that its pipeline requires, or 0."""
+        subgroups = threads // subgroup_size if subgroup_size else 0
+        return (
+            shared_bytes <= self.shared_bytes
+            and threads <= self.max_threads
+            and subgroups <= self.workgroup_subgroups
+        )
+
+    def has_dtype(self, dtype: DType) -> bool:
         """Every other dtype is emulated where the device lacks it."""
-        if dtype == FLOAT64 and "float64" not in self.features:
+        return "float64" in self.features or dtype not in (FLOAT64, COMPLEX128)
+
+    def check_dtype(self, name: str, dtype: DType) -> None:
+        if not self.has_dtype(dtype):
             raise UnsupportedError(
-                f"{name}: float64 needs the device feature 'float64', "
+                f"{name}: {dtype} needs the device feature 'float64', "
                 "which this device lacks or GCOPS_DISABLE leaves off"
             )
 

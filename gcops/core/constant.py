@@ -124,7 +124,7 @@ def strided(values: NumpyArray, info: TensorInfo) -> NumpyArray:
     size = info.dtype.itemsize
     strides = [stride * size for stride in info.strides]
     offset = info.offset * size if info.size else 0
-    return np.ndarray(info.shape, info.dtype, _bytes_of(values).data, offset, strides)
+    return np.ndarray(info.shape, info.dtype, bytes_of(values).data, offset, strides)
 
 
 _interned: WeakValueDictionary[object, Constant] = WeakValueDictionary()
@@ -144,10 +144,10 @@ def interned(array: HostArray | ArrayLike) -> Constant:
 def _find_or_add(host: HostArray) -> Constant:
     with host_memory("copying a constant"):
         stored = host.values if host.nbytes <= SMALL_BYTES else compacted(host.values)
-        data = _bytes_of(stored)
+        data = bytes_of(stored)
         key = host.info, stored.shape, zlib.crc32(data.data)
         known = _interned.get(key)
-        if known is not None and np.array_equal(data, _bytes_of(known.compact().values)):
+        if known is not None and np.array_equal(data, bytes_of(known.compact().values)):
             return known
         copy = stored.copy()
         whole = copy if copy.shape == host.shape else np.broadcast_to(copy, host.shape)
@@ -156,5 +156,6 @@ def _find_or_add(host: HostArray) -> Constant:
     return constant
 
 
-def _bytes_of(values: NumpyArray) -> NumpyArray:
+def bytes_of(values: NumpyArray) -> NumpyArray:
+    """In row-major order. For a contiguous array, they are a view."""
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8)

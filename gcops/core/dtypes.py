@@ -1,5 +1,6 @@
 """The dtypes, and how shaders store and compute them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeAlias
@@ -20,6 +21,7 @@ FLOAT16, FLOAT32, FLOAT64 = FLOATS = tuple(np.dtype(f"f{size}") for size in (2, 
 INTEGERS = tuple(np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8))
 NUMBERS: tuple[DType, ...] = (*INTEGERS, *FLOATS)
 ALL: tuple[DType, ...] = (BOOL, *NUMBERS)
+COMPLEX64, COMPLEX128 = COMPLEX = np.dtype(np.complex64), np.dtype(np.complex128)
 
 # Those above are NumPy's own. The rest come from ml_dtypes.
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
@@ -36,13 +38,19 @@ FLOAT8S: tuple[DType, ...] = (
     FLOAT8_E8M0,
 )
 STORAGE_ONLY: tuple[DType, ...] = (*NIBBLES, *FLOAT8S)
-SUPPORTED: tuple[DType, ...] = (*ALL, BFLOAT16, *STORAGE_ONLY)
+SUPPORTED: tuple[DType, ...] = (*ALL, BFLOAT16, *STORAGE_ONLY)  # all but COMPLEX
 
 BFLOAT16_FLAG = 16  # in its storage code
 
 _KINDS = {BFLOAT16: "f", **dict.fromkeys(STORAGE_ONLY, "V")}
-_CANONICAL = {dtype.newbyteorder(order): dtype for dtype in SUPPORTED for order in ("<", ">")}
-_KIND_NAMES = {"b": "bool", "i": "signed integer", "u": "unsigned integer", "f": "float"}
+_CANONICAL = {x.newbyteorder(order): x for x in (*SUPPORTED, *COMPLEX) for order in ("<", ">")}
+_KIND_NAMES = {
+    "b": "bool",
+    "i": "signed integer",
+    "u": "unsigned integer",
+    "f": "float",
+    "c": "complex",
+}
 
 
 def as_dtype(dtype: DTypeLike) -> DType:
@@ -51,8 +59,8 @@ def as_dtype(dtype: DTypeLike) -> DType:
         return _CANONICAL[np.dtype(dtype)]
     except (KeyError, TypeError, ValueError, SyntaxError):
         raise DTypeError(
-            "gcops takes bool, 4- to 64-bit integers, 16- to 64-bit floats, bfloat16 and "
-            f"ONNX's 8-bit floats, got {dtype}"
+            "gcops takes bool, 4- to 64-bit integers, 16- to 64-bit floats, bfloat16, "
+            f"ONNX's 8-bit floats, complex64 and complex128, got {dtype}"
         ) from None
 
 
@@ -76,7 +84,7 @@ def _has_only_numbers(dtype: DType) -> bool:
 
 
 def kind_of(dtype: DType) -> str:
-    """NumPy's letter: b, i, u or f, and V for a dtype with no arithmetic.
+    """NumPy's letter: b, i, u, f or c, and V for a dtype with no arithmetic.
 
     `dtype.kind` won't do for floats: it is V for bfloat16, and f for float8_e5m2.
     """
@@ -86,6 +94,20 @@ def kind_of(dtype: DType) -> str:
 def is_float(dtype: DType) -> bool:
     """Whether it is a float that operators compute on, so one of 16 bits or more."""
     return kind_of(dtype) == "f"
+
+
+def is_complex(dtype: DType) -> bool:
+    return dtype.kind == "c"
+
+
+def real_dtype(dtype: DType) -> DType:
+    """That of a complex number's parts. Any other dtype is its own."""
+    return np.dtype(f"f{dtype.itemsize // 2}") if is_complex(dtype) else dtype
+
+
+def complex_dtype(dtype: DType) -> DType:
+    """complex128 for itself and float64, and complex64 for any other."""
+    return COMPLEX128 if real_dtype(dtype) == FLOAT64 else COMPLEX64
 
 
 def wider_float(a: DType, b: DType) -> DType:
@@ -109,7 +131,7 @@ def check_has_arithmetic(name: str, dtype: DType) -> None:
 
 
 def common_dtype(name: str, *dtypes: DType) -> DType:
-    """The one dtype that all share. There is no implicit promotion."""
+    """The one dtype that all share, where nothing is promoted."""
     if len(set(dtypes)) > 1:
         distinct = " and ".join(map(str, dict.fromkeys(dtypes)))
         raise DTypeError(f"{name}: needs inputs of one dtype, got {distinct}")
@@ -118,14 +140,22 @@ def common_dtype(name: str, *dtypes: DType) -> DType:
 
 @cache
 def storage_code(dtype: DType) -> int:
-    """The dtype code of shaders/include/storage.glsl: NumPy's kind letter, then the size."""
-    kind = kind_of(dtype).replace("V", "u")
-    return ord(kind) << 8 | dtype.itemsize | (BFLOAT16_FLAG if dtype == BFLOAT16 else 0)
+    """The dtype code of shaders/include/storage.glsl: NumPy's kind letter, then the size.
+
+    The size of a complex dtype is that of one part.
+    """
+    kind, size = kind_of(dtype).replace("V", "u"), real_dtype(dtype).itemsize
+    return ord(kind) << 8 | size | (BFLOAT16_FLAG if dtype == BFLOAT16 else 0)
 
 
-def value_type(dtype: DType) -> str:
-    """The VALUE variant that computes on `dtype`. Narrow dtypes widen to 32 bits."""
-    computed = compute_dtype(dtype)
+def value_type(dtype: DType, loaded: Iterable[DType] = ()) -> str:
+    """The VALUE variant that computes on `dtype`, and converts `loaded` to it.
+
+    Narrow dtypes widen to 32 bits.
+    """
+    computed = compute_dtype(real_dtype(dtype))
+    if computed == FLOAT32 and any(x.kind in "iu" and x.itemsize == 8 for x in loaded):
+        return "F32_OF_I64"
     return f"{computed.kind.upper()}{computed.itemsize * 8}"
 
 
@@ -136,17 +166,18 @@ def compute_dtype(dtype: DType) -> DType:
     To them, a bool and a dtype that is only stored are bytes.
     """
     kind = kind_of(dtype)
-    return np.dtype(f"{kind if kind in 'if' else 'u'}{max(dtype.itemsize, 4)}")
+    return np.dtype(f"{kind if kind in 'ifc' else 'u'}{max(dtype.itemsize, 4)}")
 
 
 def scalar_of(name: str, value: Any, dtype: DType) -> NumpyArray:
     """`value` as a 0-d array. Floats round; an integer dtype must hold the value exactly."""
     try:
         array = np.array(value)
-        if array.ndim == 0 and array.dtype.kind != "c" and value is not None:
+        keeps_parts = is_complex(dtype) or not is_complex(array.dtype)
+        if array.ndim == 0 and keeps_parts and value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 scalar = array.astype(dtype)
-            if is_float(dtype) or dtype in FLOAT8S or scalar.item() == value:
+            if kind_of(dtype) in "fc" or dtype in FLOAT8S or scalar.item() == value:
                 return scalar
     except (OverflowError, TypeError, ValueError):
         pass

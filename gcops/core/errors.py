@@ -16,6 +16,14 @@ class ArgumentError(GcopsError, ValueError):
     """An attribute or argument that is missing or out of range."""
 
 
+class IndexRangeError(ArgumentError, IndexError):
+    """An index that the host can see is out of range. NumPy's users expect an IndexError."""
+
+
+class IndexShapeError(ShapeError, IndexError):
+    """An axis out of range, or a key whose indices fit neither the tensor nor each other."""
+
+
 class FaultError(ArgumentError):
     """A bad value that a shader found. It is raised at the next wait, perhaps in a later call."""
 

@@ -8,7 +8,7 @@ class TileCost(NamedTuple):
     """Microseconds."""
 
     compute: float  # how long one iteration of one workgroup's K loop occupies a compute unit
-    latency: float  # in each iteration, however many workgroups share the unit
+    latency: float  # in each iteration, for all the workgroups that share the unit at one time
     overhead: float  # one workgroup's prologue and epilogue
     launch: float = 0  # once in a dispatch
 
@@ -21,16 +21,16 @@ class ReductionCost(NamedTuple):
     per_byte: float  # of the partial sums, on one compute unit
 
 
-H200_REDUCTION = ReductionCost(launch=2.7, per_split=0.03, per_byte=1 / 40_000)
+BUILT_IN_REDUCTION = ReductionCost(launch=3.1, per_split=0.03, per_byte=1 / 30_000)
 
 
 @dataclass(frozen=True)
 class GemmModel:
-    """By default, each tile has its built-in cost, which was fitted on an H200."""
+    """By default, each tile has its built-in cost, which was fitted on an H100."""
 
     tiles: tuple[tuple[str, TileCost], ...] = ()  # as measured, by name; then no other is chosen
     wrong: tuple[str, ...] = ()  # tiles that this device got wrong, or could not build
-    reduction: ReductionCost = H200_REDUCTION
+    reduction: ReductionCost = BUILT_IN_REDUCTION
     compute_units: int = 0  # that the costs were fitted with; 0 takes the device's
 
 

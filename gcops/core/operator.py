@@ -9,13 +9,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from functools import cache, cached_property
+from operator import attrgetter
+from types import NoneType
 from typing import Any, ClassVar, Protocol, TypeAlias, cast, dataclass_transform
 
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.dims import is_dim
-from gcops.core.dtypes import check_has_arithmetic
+from gcops.core.dtypes import check_has_arithmetic, is_complex
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.tensor_info import TensorInfo
 
@@ -65,6 +67,7 @@ class Operator:
     orders_itself: ClassVar[bool] = False  # True where `lower` places every barrier
     takes_records: ClassVar[bool] = False  # True where inputs may have structured dtypes
     takes_storage_dtypes: ClassVar[bool] = False  # True where they may be int4, float8 and so on
+    takes_complex: ClassVar[bool] = False  # True where it needs no entry in COMPLEX_FORMS
     writes: ClassVar[tuple[int, ...]] = ()  # inputs written in place, which are then the outputs
     # By output: an input that `lower` lets it replace in memory.
     may_replace: ClassVar[Mapping[int, int]] = {}
@@ -75,7 +78,7 @@ class Operator:
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
         cls._compared = tuple(x.name for x in dataclasses.fields(cast(Any, cls)) if x.compare)
-        if "name" not in vars(cls):
+        if "name" not in vars(cls) and not isinstance(getattr(cls, "name", None), property):
             cls.name = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
 
     @classmethod
@@ -111,6 +114,16 @@ class Operator:
         """The fastest layout for an output that only other operators will see."""
         return output
 
+    def form_for(self, inputs: Iterable[TensorInfo]) -> Operator:
+        """This operator, or if an input is complex, the one that takes its place."""
+        dtype = next((x.dtype for x in inputs if is_complex(x.dtype)), None)
+        if dtype is None or self.takes_complex:
+            return self
+        for kind in type(self).__mro__:
+            if kind in COMPLEX_FORMS:
+                return COMPLEX_FORMS[kind](self)
+        raise DTypeError(f"{self.name}: needs real inputs, got {dtype}")
+
     def validate(self, *inputs: TensorInfo) -> tuple[TensorInfo, ...]:
         """The outputs' tensor infos, or a typed error. Needs no device."""
         fewest, most = _input_counts(cast(Any, type(self)))
@@ -129,7 +142,7 @@ class Operator:
                 )
             if not self.takes_storage_dtypes:
                 check_has_arithmetic(self.name, info.dtype)
-        outputs = self.infer(*inputs)
+        outputs = self.form_for(inputs).infer(*inputs)
         return (outputs,) if isinstance(outputs, TensorInfo) else tuple(outputs)
 
     def workspace(self, *inputs: TensorInfo, device: Any = None) -> int:
@@ -159,13 +172,25 @@ class Operator:
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:
-        return type(self), *[_exact(getattr(self, name)) for name in self._compared]
+        identity: list[object] = [type(self)]
+        for name in self._compared:  # most eager calls make an operator, so this must be quick
+            value = getattr(self, name)
+            identity.append(value if type(value) in _EXACT_TYPES else _exact(value))
+        return tuple(identity)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Operator) and self._identity == other._identity
 
     def __hash__(self) -> int:
         return hash(self._identity)
+
+
+# By base class. gcops/ops/complex/forms.py fills it.
+COMPLEX_FORMS: dict[type, Callable[[Any], Operator]] = {}
+
+
+# Equal for equal operators. As a key, it is hashed and compared with no call of Python's.
+identity_of: Callable[[Operator], tuple[object, ...]] = attrgetter("_identity")
 
 
 class HostOperator(Operator):
@@ -181,11 +206,16 @@ class HostOperator(Operator):
         raise NotImplementedError
 
 
+_EXACT_TYPES = {int, str, NoneType}
+
+
 def _exact(value: Any) -> object:
     """A key that tells apart what == confuses: 0.0 and -0.0, 1 and True, a NaN and itself."""
     kind = type(value)
-    if kind is int or kind is str or value is None:
+    if kind in _EXACT_TYPES:
         return value
+    if kind is bool:
+        return kind, value
     if kind is tuple:
         return tuple(map(_exact, value))
     if isinstance(value, np.dtype):

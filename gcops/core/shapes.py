@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from gcops.core.dims import Dim, is_dim, is_live
-from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.errors import ArgumentError, IndexShapeError, ShapeError
 
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = int | Iterable[int]
@@ -55,7 +55,7 @@ def as_ints(name: str, what: str, values: Any, minimum: int | None = None) -> Sh
 def as_axis(name: str, axis: int, rank: int) -> int:
     """`axis` counted from the front."""
     if not -rank <= as_int(name, "axis", axis) < rank:
-        raise ShapeError(f"{name}: axis {axis} is out of range for {rank} dimensions")
+        raise IndexShapeError(f"{name}: axis {axis} is out of range for {rank} dimensions")
     return int(axis) % rank
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from gcops.core.dims import Dim, is_dim, is_live, key_of
-from gcops.core.dtypes import DType, as_element_dtype
+from gcops.core.dtypes import DType, as_element_dtype, is_complex, real_dtype
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.shapes import (
     MAX_RANK,
@@ -215,6 +215,17 @@ class TensorInfo:
         return object.__new__(TensorInfo)._set(
             self.shape, dtype, self.strides, self.offset, self.padding
         )
+
+    def part(self, index: int) -> TensorInfo:
+        """The real (0) or the imaginary (1) parts of complex elements."""
+        strides = [2 * stride for stride in self.strides]
+        offset = 0 if self.size == 0 else 2 * self.offset + index
+        return self.strided(self.shape, strides, offset).reinterpreted(real_dtype(self.dtype))
+
+    def parts(self) -> TensorInfo:
+        """With one more axis: both parts of a complex element, or the one of a real element."""
+        real, count = (self.part(0), 2) if is_complex(self.dtype) else (self, 1)
+        return real.strided((*self.shape, count), (*real.strides, 1))
 
     def sliced(self, axis: int, start: int, count: int, step: int = 1) -> TensorInfo:
         stride = self.strides[axis]

@@ -13,10 +13,10 @@ from gcops.core.capabilities import (
     check_allocatable,
 )
 from gcops.core.constant import Constant, interned
-from gcops.core.dims import divisible, same
+from gcops.core.dims import divisible, is_dim, same
 from gcops.core.dtypes import DType, storage_code
 from gcops.core.errors import LimitError
-from gcops.core.shapes import Shape, ceil_div, round_up
+from gcops.core.shapes import Shape, ceil_div, power_of_two_up_to, round_up
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.faults import fault_code
 from gcops.lowering.ir import Dispatch, Range, Repeat, Step, SyncOp, Transfer, View, VirtualBuffer
@@ -105,6 +105,11 @@ class PlanBuilder:
 
     # Steps
 
+    def items_to_fill(self, count: int, most: int) -> int:
+        """How many of `count` items a thread should take: `most`, unless that idles the device."""
+        threads = self.capabilities.compute_units * self.tuning.threads_to_fill
+        return most if is_dim(count) else min(power_of_two_up_to(count // threads), most)
+
     def dispatch(
         self,
         shader: str,
@@ -136,6 +141,8 @@ class PlanBuilder:
             constants["FAULT_CODE"] = fault_code(f"{self.name}: {fault}")
         if "PRESERVES_NAN" in interface.constants:
             constants["PRESERVES_NAN"] = device.preserves_nan
+        if self.tuning.pack_half_rounds and "PACK_HALF_ROUNDS" in interface.constants:
+            constants["PACK_HALF_ROUNDS"] = True
 
         ranges: list[Range | None] = []
         for binding in interface.bindings:

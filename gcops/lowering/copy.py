@@ -7,16 +7,17 @@ from typing import ClassVar
 import numpy as np
 
 from gcops.core.dims import hint
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dtypes import COMPLEX64, INT64, NumpyArray, is_complex
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import Shape, ceil_div, merge_axes
+from gcops.core.shapes import MAX_RANK, Shape, ceil_div, merge_axes, next_power_of_two
 from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo, is_symbolic, with_layout
 from gcops.lowering.builder import PlanBuilder
 from gcops.lowering.ir import View
 from gcops.lowering.split import split_views
 
 MAX_VECTOR_BYTES = 16
-TILE = 32
+TILE_SIDE = 32  # of a transpose's tile, unless an axis is shorter
+NARROW_TILE_ELEMENTS = 2048  # where they have 8 or 16 bits; otherwise a square of that side
 SHORTEST_TILED_AXIS = 8
 
 
@@ -62,7 +63,14 @@ def strided_copy(plan: PlanBuilder, source: View, target: View, name: str = "cop
     assert source.shape == target.shape, f"can't copy {source} to {target}"
     if target.size == 0 or source.is_same_as(target):
         return
-    if target.dtype.names:
+    if target.dtype == COMPLEX64:
+        source, target = (x.seen_as(x.info.reinterpreted(INT64)) for x in (source, target))
+    elif is_complex(target.dtype) and target.ndim == MAX_RANK:  # no axis is left for its words
+        for index in range(2):
+            source_part, target_part = (x.seen_as(x.info.part(index)) for x in (source, target))
+            strided_copy(plan, source_part, target_part, name)
+        return
+    elif is_complex(target.dtype) or target.dtype.names:
         source, target = _as_words(source), _as_words(target)
     source, target = merged([source, target])
     for part in split_views(plan, target.shape, source, target):
@@ -79,18 +87,24 @@ def _as_words(records: View) -> View:
     )
 
 
-def _copy_part(plan: PlanBuilder, source: View, target: View, name: str) -> None:
-    source_axis = source.strides.index(1) if 1 in source.strides[:-1] else None
-    if (
-        source_axis is not None
+def transposed_axis(plan: PlanBuilder, source: View, target: View) -> int | None:
+    """The contiguous axis of `source`, if a copy between these merged views is best tiled."""
+    axis = source.strides.index(1) if 1 in source.strides[:-1] else None
+    is_tiled = (
+        axis is not None
         and abs(source.strides[-1]) > 1
         and target.strides[-1] == 1
-        and min(hint(source.shape[source_axis]), hint(source.shape[-1])) >= SHORTEST_TILED_AXIS
+        and min(hint(source.shape[axis]), hint(source.shape[-1])) >= SHORTEST_TILED_AXIS
         and plan.tuning.tiled_transpose
-    ):
-        _transpose(plan, source, target, source_axis, name)
-    else:
+    )
+    return axis if is_tiled else None
+
+
+def _copy_part(plan: PlanBuilder, source: View, target: View, name: str) -> None:
+    if (axis := transposed_axis(plan, source, target)) is None:
         _copy_vectors(plan, source, target, name)
+    else:
+        _transpose(plan, source, target, axis, name)
 
 
 def _copy_vectors(plan: PlanBuilder, source: View, target: View, name: str) -> None:
@@ -98,7 +112,7 @@ def _copy_vectors(plan: PlanBuilder, source: View, target: View, name: str) -> N
     _, source_strides = in_vectors(source, width)
     shape, target_strides = in_vectors(target, width)
     vectors = target.size // width
-    per_thread = plan.tuning.copy_loads
+    per_thread = plan.items_to_fill(vectors, plan.tuning.copy_loads)
     plan.dispatch(
         "movement/copy",
         {"source": source, "target": target},
@@ -120,12 +134,16 @@ def _transpose(plan: PlanBuilder, source: View, target: View, source_axis: int, 
     order = [last, source_axis, *(axis for axis in reversed(range(last)) if axis != source_axis)]
     source, target = source.permuted(order), target.permuted(order)
     columns, rows, *outer = target.shape
+    area = NARROW_TILE_ELEMENTS if target.dtype.itemsize < 4 else TILE_SIDE**2
+    tile_rows = min(next_power_of_two(hint(rows)), TILE_SIDE)
+    tile_columns = min(next_power_of_two(hint(columns)), area // tile_rows)
+    tile_rows = area // tile_columns
     plan.dispatch(
         "movement/transpose",
         {"source": source, "target": target},
         name=name,
-        groups=ceil_div(columns, TILE) * ceil_div(rows, TILE) * math.prod(outer),
-        constants={"RANK": target.ndim, "TILE": TILE},
+        groups=ceil_div(columns, tile_columns) * ceil_div(rows, tile_rows) * math.prod(outer),
+        constants={"RANK": target.ndim, "TILE_0": tile_columns, "TILE_1": tile_rows},
         push={
             "shape": target.shape,
             "source_strides": source.strides,
@@ -142,6 +160,7 @@ class Copy(Operator):
     takes_records = True
     may_replace: ClassVar = {0: 0}
     takes_storage_dtypes = True
+    takes_complex = True
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         return TensorInfo(x.shape, x.dtype, self.padding)
@@ -154,20 +173,22 @@ class Copy(Operator):
 
 
 class Assign(Operator):
-    """Overwrites its first input with its second, of the same shape and dtype."""
+    """Overwrites its first input with its second, which has its dtype and broadcasts to it."""
 
     layout = Layout.ANY
     foldable = False
     takes_records = True
     takes_storage_dtypes = True
+    takes_complex = True
     writes = (0,)
 
     def infer(self, target: TensorInfo, source: TensorInfo) -> TensorInfo:
         return target
 
     def reference(self, target: NumpyArray, source: NumpyArray) -> NumpyArray:
-        return source
+        return np.broadcast_to(source, target.shape)
 
     def lower(self, plan: PlanBuilder, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         target, source = inputs
-        strided_copy(plan, source, target)
+        if not source.is_same_as(target):  # a broadcast would change the strides of axes of one
+            strided_copy(plan, source.broadcast_to(target.shape), target)

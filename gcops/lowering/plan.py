@@ -48,11 +48,12 @@ class Plan(PlanBuilder, Backend):
     ) -> Sequence[View]:
         """Lowers `op`, into `outputs` if given. `choose_layout` lets it pick their layouts."""
         infos = [view.info for view in inputs]
+        op = op.form_for(infos)
         results = op.validate(*infos)
         for info in results:
             self.capabilities.check_dtype(op.name, info.dtype)
         for info in infos:
-            if op.reads_values and info.size > MAX_TENSOR_BYTES:
+            if op.reads_values and info.size > MAX_TENSOR_BYTES and op.view(*infos) is None:
                 raise LimitError(
                     f"{op.name}: takes at most {MAX_TENSOR_BYTES:,} elements, got {info.shape}"
                 )

@@ -82,7 +82,7 @@ def test_tensor_infos_are_values():
         (gc.ShapeError, ((5,), "f4", 1)),
         (gc.ArgumentError, ((2.5,), "f4")),
         (gc.ArgumentError, ((2, 2), "f4", -1)),
-        (gc.DTypeError, ((2,), "complex64")),
+        (gc.DTypeError, ((2,), "clongdouble")),
         (gc.DTypeError, ((2,), "nonsense")),
         (gc.LimitError, ((1,) * 9, "f4")),
     ],
