@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gcops_native import vulkan
@@ -42,6 +43,18 @@ class _DummyBuffers(NamedTuple):
     written: vulkan.Buffer
 
 
+class _Executables(LruCache[object, Any]):
+    """By operator and tensor infos. Eager calls look in `calls` first, which is faster."""
+
+    def __init__(self) -> None:
+        super().__init__(MAX_EXECUTABLES)
+        self.calls = vulkan.CallCache(MAX_EXECUTABLES)
+
+    def clear(self) -> None:
+        super().clear()
+        self.calls.clear()
+
+
 class Device:
     """A Vulkan device, chosen by a `DeviceInfo`, an index or part of its name.
 
@@ -60,20 +73,21 @@ class Device:
         self.validate, self.sanitize = bool(validate), bool(sanitize)
         self._sanitizer = Sanitizer(self.info, self.sanitize)
         self.capabilities = capabilities_of(self.info)
+        if self.sanitize:  # instrumented, the largest concat kernel takes minutes to build
+            tuning = replace(self.capabilities.tuning, large_concat_batches=False)
+            self.capabilities = replace(self.capabilities, tuning=tuning)
 
         # The layer rewrites shaders, so its pipelines stay out of the cache.
         entry = None if validate else disk_cache(self.info)
         cached = (entry and entry.read()) or b""
         with _opening, layer_settings(checks_bounds=not sanitize) if validate else nullcontext():
             self._queue = _open_queue(self.info, self.validate, cached)
-        self._pipelines = Pipelines(
-            self._queue, self.validate, self.sanitize, self.info.kind == "CPU"
-        )
+        self._pipelines = Pipelines(self._queue, self.validate, self.sanitize, self.info)
         if entry:
             weakref.finalize(self, self._pipelines.save, entry, len(cached))
 
         self.scheduler = Scheduler(self._queue, self.validate, self._sanitizer)
-        self._executables: LruCache[object, Any] = LruCache(MAX_EXECUTABLES)
+        self._executables = _Executables()
         self._scalars: LruCache[bytes, vulkan.Buffer] = LruCache(MAX_SCALARS)
         self._dummy_buffers = _DummyBuffers(self._allocate(1), self._allocate(1))
 
@@ -156,9 +170,11 @@ def as_default(device: Device) -> Iterator[None]:
 
 
 def as_device(device: object) -> Device:
-    if device is None:
-        return default_device()
-    if not isinstance(device, Device):
+    return check_device(device) or default_device()
+
+
+def check_device(device: object) -> Device | None:
+    if device is not None and not isinstance(device, Device):
         raise ArgumentError(f"device must be a gcops.Device, got {device!r}")
     return device
 

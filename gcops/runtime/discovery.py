@@ -59,6 +59,10 @@ def devices() -> list[DeviceInfo]:
     return list(_discover())
 
 
+def is_supported(info: DeviceInfo) -> bool:
+    return bool(info._adapter.api_version >= VULKAN_1_1)
+
+
 def choose(which: DeviceInfo | int | str | None) -> DeviceInfo:
     """By index or part of a name; with None, by GCOPS_DEVICE. The best of those that match."""
     if isinstance(which, DeviceInfo):
@@ -67,7 +71,7 @@ def choose(which: DeviceInfo | int | str | None) -> DeviceInfo:
     matches = [
         info
         for info in devices()
-        if info._adapter.api_version >= VULKAN_1_1
+        if is_supported(info)
         and (str(info.index) == wanted if wanted.isdigit() else _is_named(info, wanted))
     ]
     if not matches:
@@ -132,6 +136,7 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
     )
     if not matrices_usable:
         features -= {"cooperative_matrix", "cooperative_matrix2"}
+    bfloat16_usable = matrices_usable and "bfloat16_cooperative_matrix" in info.features
     limits, policy = info.limits, _tuning_of(info)
     if measured := stored_model(info).read():
         policy = replace(policy, gemm_model=measured)
@@ -169,4 +174,7 @@ def capabilities_of(info: DeviceInfo) -> Capabilities:
         compute_units=limits["compute_units"]
         or USUAL_COMPUTE_UNITS.get(info.kind, FEW_COMPUTE_UNITS),
         matrix_shapes=frozenset(map(tuple, info._adapter.matrix_shapes if matrices_usable else ())),
+        bfloat16_matrix_shapes=frozenset(
+            map(tuple, info._adapter.bfloat16_matrix_shapes if bfloat16_usable else ())
+        ),
     )

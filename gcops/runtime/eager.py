@@ -5,11 +5,11 @@ from typing import Any
 
 from gcops_native import vulkan
 
-from gcops.core.array import Array, HostArray
+from gcops.core.array import Array, HostArray, SharedScalar
 from gcops.core.backend import Backend, current
 from gcops.core.capabilities import Capabilities
 from gcops.core.errors import ArgumentError
-from gcops.core.operator import Operator, unwritable
+from gcops.core.operator import Operator, identity_of, unwritable
 from gcops.core.tensor_info import Border, TensorInfo
 from gcops.lowering.plan import lower
 from gcops.runtime.device import Device, as_device
@@ -21,24 +21,25 @@ from gcops.runtime.transfers import upload
 
 class Eager(Backend):
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> list[Tensor]:
-        infos = tuple([x.info for x in inputs])
-        device = device_of(op.name, inputs, device) or _validated_default(op, infos)
-        executable = _executable(device, op, infos, None)
-        if executable.returns_a_view:
-            _check_writable(op, inputs)
-        externals = [
-            x._buffer if isinstance(x, Tensor) else _host_input(device, op, executable, x)
-            for x in inputs
-        ]
-        buffers = executable.allocate(device, externals)
-        if executable.schedule.steps:
-            device.scheduler._run(executable.commands, buffers, True)
-        return executable.results(device, buffers)
+        # A small call's time is mostly the host's, so a repeated one runs no more Python than this.
+        for x in inputs if device is None else ():
+            if type(x) is Tensor:
+                calls, queue = x.device._executables.calls, x.device._queue
+                if prepared := calls.prepare(queue, identity_of(op), inputs, x):
+                    commands, buffers, results = prepared
+                    if commands:
+                        x.device.scheduler._run(commands, buffers, True)
+                    return results
+                break
+        return _first_call(op, inputs, device)
 
     def to_device(self, x: Array, device: Any, padding: Border) -> Array:
         if isinstance(x, Tensor) and device not in (None, x.device):
             x = HostArray(x.numpy())
         return to_device(x, as_device(device), padding) if isinstance(x, HostArray) else x
+
+    def memory_of(self, array: Array) -> object:
+        return array._buffer if isinstance(array, Tensor) else array
 
     def run_or_inline(self, run: Callable[[], Any], inline: Callable[[], Any]) -> Any:
         return run()
@@ -67,6 +68,29 @@ class Eager(Backend):
         check_outputs(op, tensors, targets)
         executable = _executable(device, op, infos, tuple(x.info for x in targets))
         return Layer(op, device, executable, tensors, targets)
+
+
+def _first_call(op: Operator, inputs: Sequence[Array], device: Any) -> list[Tensor]:
+    """Runs `op`, and leaves the call in the native cache if nothing in it comes from the host."""
+    infos = tuple([x.info for x in inputs])
+    device = device_of(op.name, inputs, device) or _validated_default(op, infos)
+    executable = _executable(device, op, infos, None)
+    _check_writable(op, inputs)
+    externals = [
+        x._buffer if isinstance(x, Tensor) else _host_input(device, op, executable, x)
+        for x in inputs
+    ]
+    buffers = executable.allocate(device, externals)
+    if executable.schedule.steps:
+        device.scheduler._run(executable.commands, buffers, True)
+    kinds = [*map(type, inputs)]
+    # A view of a scalar may be written, so each call needs its own.
+    fixed = {Tensor} if executable.returns_a_view else {Tensor, SharedScalar}
+    if Tensor in kinds and fixed.issuperset(kinds) and not op.holds_weights:
+        scalars = [x for x, kind in zip(externals, kinds, strict=True) if kind is not Tensor]
+        planned, tensor = executable.as_call(scalars), inputs[kinds.index(Tensor)]
+        device._executables.calls.put(identity_of(op), inputs, tensor, planned)
+    return executable.results(device, buffers)
 
 
 def device_of(name: str, inputs: Sequence[Array], device: Any) -> Device | None:
@@ -101,7 +125,7 @@ def _executable(
     inputs: tuple[TensorInfo, ...],
     outputs: tuple[TensorInfo, ...] | None,
 ) -> Executable:
-    key = op, inputs, outputs
+    key = identity_of(op), inputs, outputs
     executable: Executable | None = device._executables.get(key)
     if executable is None:
         op.validate(*inputs)
@@ -117,7 +141,7 @@ def _executable(
 
 def _host(op: Operator, array: Array) -> HostArray:
     if not isinstance(array, HostArray):
-        raise ArgumentError(f"{op.name}: got {array}, which exists only inside gcops.compile")
+        raise ArgumentError(f"{op.name}: got {array!r}, which exists only inside gcops.compile")
     return array
 
 

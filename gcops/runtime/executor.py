@@ -45,6 +45,11 @@ class Executable:
     def results(self, device: Device, buffers: Sequence[vulkan.Buffer]) -> list[Tensor]:
         return [Tensor(device, buffers[index], info) for index, info, _ in self.outputs]
 
+    def as_call(self, scalars: Sequence[vulkan.Buffer]) -> vulkan.PlannedCall:
+        commands = self.commands if self.schedule.steps else None
+        outputs = [(index, info) for index, info, _ in self.outputs]
+        return vulkan.PlannedCall(commands, scalars, self._allocations, outputs)
+
 
 class _Layout(NamedTuple):
     """Where a symbolic result's shape, strides and offset stand among the sizes."""

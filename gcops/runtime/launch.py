@@ -42,6 +42,7 @@ class Launch(Operator):
     foldable = False
     takes_records = True
     takes_storage_dtypes = True
+    takes_complex = True
 
     @property
     def name(self) -> str:  # type: ignore[override]

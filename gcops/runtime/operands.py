@@ -76,9 +76,9 @@ class Operands:
 
     def group_counts(self, x: Array) -> Array:
         if x.dtype != np.uint32:
-            raise DTypeError(f"{self._name}: groups on the device are 3 of uint32, got {x}")
+            raise DTypeError(f"{self._name}: groups on the device are 3 of uint32, got {x.info}")
         if x.size != 3:
-            raise ShapeError(f"{self._name}: groups on the device are 3 of uint32, got {x}")
+            raise ShapeError(f"{self._name}: groups on the device are 3 of uint32, got {x.info}")
         return x
 
     def _check_record(self, what: str, x: Array, blocks: Sequence[int]) -> None:
@@ -117,7 +117,7 @@ def _check_dense(what: str, x: Array, alignment_on: Callable[[Capabilities], int
     if not x.info.is_dense or x.info.span[0] % alignment:
         raise ArgumentError(
             f"{what} needs a dense tensor that starts at a multiple of {alignment} bytes, "
-            f"got {x} at byte {x.info.span[0]}; gcops.copy(tensor) makes one"
+            f"got {x.info} at byte {x.info.span[0]}; gcops.copy(tensor) makes one"
         )
 
 

@@ -10,6 +10,7 @@ from gcops.core.cache import CacheEntry
 from gcops.core.errors import GcopsError
 from gcops.runtime.discovery import DeviceInfo
 from gcops.runtime.validation.layer import instrumented
+from gcops.spirv.loop_hints import without_unroll_hints
 from gcops.spirv.shader import Shader, Specialization
 
 MAX_PIPELINES = 2048
@@ -63,13 +64,16 @@ def build(
 
 class Pipelines:
     def __init__(
-        self, queue: vulkan.Queue, validating: bool, sanitizing: bool, on_cpu: bool
+        self, queue: vulkan.Queue, validating: bool, sanitizing: bool, info: DeviceInfo
     ) -> None:
         self._queue = queue
 
         @lru_cache(maxsize=MAX_PIPELINES)
         def get(shader: Shader, constants: Specialization, subgroup_size: int) -> vulkan.Pipeline:
+            on_cpu = info.kind == "CPU"
             spirv = instrumented(shader, on_cpu, not sanitizing) if validating else shader.spirv
+            if "SwiftShader" in info.name:  # it runs out of memory as it unrolls nested loops
+                spirv = without_unroll_hints(spirv)
             return build(queue, shader, spirv, constants, subgroup_size)
 
         self.get = get

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gcops_native import vulkan
 
-from gcops.core.array import Array, HostArray
+from gcops.core.array import Array, HostArray, TensorLike
 from gcops.core.backend import Backend, current
 from gcops.core.capabilities import check_allocatable
 from gcops.core.dtypes import NumpyArray
@@ -21,13 +21,23 @@ SMALL_DOWNLOAD_BYTES = 1 << 20
 DLPACK_HOST = 1, 0
 
 
-class Tensor(Array):
+class Tensor(TensorLike):
     """An array on a device. `gcops.asarray`, `gcops.empty` and every operator make them."""
 
     __slots__ = ("_buffer", "device")
 
     def __init__(self, device: Device, buffer: vulkan.Buffer, info: TensorInfo) -> None:
         self.device, self._buffer, self.info = device, buffer, info
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self._is_readable else Array.__repr__(self)
+
+    def __str__(self) -> str:
+        return super().__str__() if self._is_readable else repr(self)
+
+    @property
+    def _is_readable(self) -> bool:
+        return self.device.scheduler._thread.recorded is None
 
     def numpy(self, padded: bool = False) -> NumpyArray:
         """Waits, and returns a copy of the elements; with `padded`, of their padding too."""
@@ -47,11 +57,21 @@ class Tensor(Array):
         view = np.ndarray(info.shape, info.dtype, data.data, info.offset * size - begin, strides)
         return np.asarray(view, order="C")
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
         """A copy on the host, for `torch.from_dlpack` and its like."""
         if copy is False:
             raise BufferError("a tensor leaves its device only as a copy")
-        return self.numpy().__dlpack__(**options)
+        # NumPy before 2.1 knows only `stream`, so the others are passed only if they are given.
+        options: dict[str, Any] = {"max_version": max_version, "dl_device": dl_device}
+        given = {name: x for name, x in options.items() if x is not None}
+        return self.numpy().__dlpack__(stream=stream, **given)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return DLPACK_HOST

@@ -8,22 +8,19 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from gcops_native import vulkan
 
+from gcops.core.constant import bytes_of
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import host_memory
-from gcops.core.shapes import next_power_of_two
+from gcops.core.shapes import ceil_div, next_power_of_two
 from gcops.core.tensor_info import TensorInfo
 from gcops.runtime.device import Device
+from gcops.runtime.host_copies import COPYING_THREADS, THREADED_BYTES, contiguous_copy, copy_into
 
 T = TypeVar("T")
 
 CHUNK_BYTES = 8 << 20
-DOWNLOAD_CHUNK_BYTES = 64 << 20  # each costs a wait
 LARGE_UPLOAD_BYTES = 128 << 20
-COPYING_THREADS = 4
 THREADED_UPLOAD_BYTES = 64 << 20
-CACHE_LINE_BYTES = 64
-STRIP = 16  # columns of a transpose that are copied at a time
-MIN_STRIP_ROWS = 128  # a shorter strip costs more in Python than it saves
 UNFLUSHED_BYTES = 64 << 10  # smaller uploads go in the submit that uses them
 
 # Fills an array of bytes with those of its source from an offset on.
@@ -41,13 +38,7 @@ def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
     """A host buffer that holds `array` in row-major order."""
     staging = device._allocate(array.nbytes, on_host=True)
     target = np.ndarray(array.shape, array.dtype, staging.host_bytes())
-    if array.nbytes > CHUNK_BYTES:
-        # One core copies at a fifth of the rate of the bus.
-        targets, sources = (np.array_split(x, COPYING_THREADS) for x in (target, array))
-        with host_memory("upload"), ThreadPoolExecutor(COPYING_THREADS) as pool:
-            list(pool.map(np.copyto, targets, sources))
-    else:
-        target[...] = array
+    copy_into(target, array)
     return staging
 
 
@@ -57,7 +48,7 @@ def unstage(staging: vulkan.Buffer, info: TensorInfo) -> NumpyArray:
     if staged.nbytes <= UNFLUSHED_BYTES:  # host_memory() would cost more than so small a copy
         return staged.copy()
     with host_memory("read-back"):
-        return staged.copy()
+        return contiguous_copy(staged)
 
 
 def upload(device: Device, array: NumpyArray) -> vulkan.Buffer:
@@ -68,29 +59,9 @@ def reader_of(array: NumpyArray) -> Reader:
     """Reads the bytes of `array` in row-major order."""
     if not array.flags.c_contiguous:
         with host_memory("upload"):
-            array = _row_major(array)
-    data = array.reshape(-1).view(np.uint8)
-    return lambda start, target: np.copyto(target, data[start : start + target.size])
-
-
-def _row_major(array: NumpyArray) -> NumpyArray:
-    """NumPy misses the cache at each element of a transpose. Strips are much faster."""
-    is_tall = array.size >= MIN_STRIP_ROWS * max(array.shape[-1], MIN_STRIP_ROWS)
-    if not is_tall or abs(array.strides[-1]) < CACHE_LINE_BYTES:
-        return np.ascontiguousarray(array)
-    result = np.empty(array.shape, array.dtype)
-
-    def copy_strips(starts: Iterable[int]) -> None:
-        for start in starts:
-            result[..., start : start + STRIP] = array[..., start : start + STRIP]
-
-    starts = range(0, array.shape[-1], STRIP)
-    if array.nbytes <= CHUNK_BYTES:
-        copy_strips(starts)
-    else:
-        with ThreadPoolExecutor(COPYING_THREADS) as pool:
-            list(pool.map(copy_strips, np.array_split(starts, COPYING_THREADS)))
-    return result
+            array = contiguous_copy(array)
+    data = bytes_of(array)
+    return lambda start, target: copy_into(target, data[start : start + target.size])
 
 
 def stream(device: Device, nbytes: int, read: Reader) -> vulkan.Buffer:
@@ -144,11 +115,22 @@ def download_constant(device: Device, buffer: vulkan.Buffer, begin: int, end: in
 def _download(
     device: Device, buffer: vulkan.Buffer, begin: int, end: int, wait: Callable[[], None]
 ) -> NumpyArray:
+    """The device sends each chunk while the host copies the one before."""
     data = np.empty(end - begin, np.uint8)
-    for start in range(0, data.size, DOWNLOAD_CHUNK_BYTES):
-        chunk = data[start : start + DOWNLOAD_CHUNK_BYTES]
-        staging = device._allocate(chunk.size, on_host=True)
-        device._queue.run(_transfer(begin + start, 0, chunk.size), [buffer, staging], False)
+    size = min(max(ceil_div(data.size, 2), THREADED_BYTES), CHUNK_BYTES)
+
+    def request(start: int) -> vulkan.Buffer:
+        count = min(size, data.size - start)
+        staging = device._allocate(count, on_host=True)
+        if device._queue.run(_transfer(begin + start, 0, count), [buffer, staging], True):
+            device._queue.submit_deferred()
+        return staging
+
+    requests = map(request, range(0, data.size, size))
+    coming, start = next(requests, None), 0
+    while coming:
         wait()
-        chunk[:] = staging.host_bytes()
+        arrived, coming = coming, next(requests, None)
+        copy_into(data[start : start + size], arrived.host_bytes())
+        start += size
     return data

@@ -82,4 +82,5 @@ def test_plans_check_every_feature_that_a_built_in_shader_needs():
         unchecked = features - FEATURES - {"storage8", "storage16"}
         if "cooperative_matrix" in features:
             unchecked -= {"memory_model", "vulkan1.3"}  # discovery offers it only with these
+            unchecked -= {"bfloat16", "bfloat16_cooperative_matrix"}  # likewise their matrix shapes
         assert not unchecked, file.name

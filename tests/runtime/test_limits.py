@@ -14,6 +14,7 @@ from gcops.core.dims import is_dim
 from gcops.core.tensor_info import _interned_info
 from gcops.lowering.ir import Dispatch
 from gcops.lowering.plan import lower
+from gcops.ops.elementwise.promoted import _resolved
 
 
 def test_past_a_limit_the_refusal_is_quick_and_needs_no_memory(python):
@@ -158,7 +159,8 @@ def test_memory_stays_flat_under_ever_new_shapes(calls, monkeypatch):
             x = source[: 4 * size]
             program(x) if size % 4 == 0 else x + size
         device.scheduler.sync()
-        _interned_info.cache_clear()  # bounded, but too large to fill here
+        for cache in (_interned_info, _resolved):  # bounded, but too large to fill here
+            cache.cache_clear()
         garbage.collect()
         return device.memory().buffers, tracemalloc.get_traced_memory()[0]
 

@@ -141,6 +141,7 @@ def test_running_out_of_host_memory_is_typed_and_the_device_still_works(python):
         assert (small << 1).numpy()[3] == 6
         # The pools keep these blocks, so that what fails below is the host's own allocation.
         gc.asarray(host).numpy()
+        stage(x.device, host)
         threading.stack_size(64 << 20)
         mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (mapped + (32 << 20),) * 2)
@@ -149,7 +150,7 @@ def test_running_out_of_host_memory_is_typed_and_the_device_still_works(python):
             ("read-back", lambda: np.asarray(x)),
             ("upload", lambda: gc.asarray(host.T)),
             ("upload", lambda: gc.asarray(host, padding=1)),
-            ("upload.*thread", lambda: stage(x.device, host)),
+            ("upload.*thread", lambda: stage(x.device, host.T)),
         ]:
             with raises(gc.OutOfMemoryError, match=action):
                 call()

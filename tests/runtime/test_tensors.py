@@ -47,7 +47,7 @@ def test_arrays_as_users_have_them(form):
         (gc.ShapeError, [[1], [2, 3]]),
         (gc.DTypeError, "text"),
         (gc.DTypeError, None),
-        (gc.DTypeError, 1j),
+        (gc.DTypeError, np.datetime64(0, "s")),
     ],
 )
 def test_what_is_no_array(error, x):
@@ -56,8 +56,7 @@ def test_what_is_no_array(error, x):
 
 
 def test_transfers_in_several_chunks(monkeypatch, rng):
-    monkeypatch.setattr(transfers, "CHUNK_BYTES", 1000)
-    monkeypatch.setattr(transfers, "DOWNLOAD_CHUNK_BYTES", 768)
+    monkeypatch.setattr(transfers, "CHUNK_BYTES", 768)
     x = values(rng, 2501, np.int16)
     assert_array_equal(gc.asarray(x), x)
     assert_array_equal(gc.asarray(x)[2400:3:-7], x[2400:3:-7])

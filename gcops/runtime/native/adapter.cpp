@@ -134,11 +134,17 @@ void Adapter::query_matrix_shapes([[maybe_unused]] const Instance& instance) {
         count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
     if (query(handle, &count, shapes.data()) != VK_SUCCESS) return;
     for (const auto& shape : shapes) {
-        if (shape.scope == VK_SCOPE_SUBGROUP_KHR && shape.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-            shape.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-            shape.CType == VK_COMPONENT_TYPE_FLOAT32_KHR) {
-            info.matrix_shapes.push_back({shape.MSize, shape.NSize, shape.KSize});
+        if (shape.scope != VK_SCOPE_SUBGROUP_KHR || shape.AType != shape.BType ||
+            shape.CType != VK_COMPONENT_TYPE_FLOAT32_KHR) {
+            continue;
         }
+        const std::array sizes{shape.MSize, shape.NSize, shape.KSize};
+        if (shape.AType == VK_COMPONENT_TYPE_FLOAT16_KHR) info.matrix_shapes.push_back(sizes);
+#ifdef VK_KHR_shader_bfloat16
+        if (shape.AType == VK_COMPONENT_TYPE_BFLOAT16_KHR) {
+            info.bfloat16_matrix_shapes.push_back(sizes);
+        }
+#endif
     }
 #endif
 }

@@ -15,6 +15,7 @@ struct AdapterInfo {
     std::map<std::string, uint64_t> limits;
     std::set<std::string> features;
     std::vector<std::array<uint32_t, 3>> matrix_shapes;  // M, N, K for float16 into float32
+    std::vector<std::array<uint32_t, 3>> bfloat16_matrix_shapes;
     float nanoseconds_per_tick = 0;
 };
 

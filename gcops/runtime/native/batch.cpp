@@ -74,7 +74,8 @@ void Batch::add_dispatch(const Dispatch& dispatch, const Arguments& arguments, b
         track_hazards(dispatch.operands, arguments, &dispatch, auto_barriers);
         const auto launch = [&](const auto& bound) {
             dispatch_positions_.push_back(operations_);
-            if (context_->instance.validating) labels_.push_back(dispatch.label());
+            if (!context_->instance.validating) return record<OpDispatch>(dispatch, bound);
+            labels_.push_back(dispatch.label());
             context_->instance.log.attribute([&] { record<OpDispatch>(dispatch, bound); },
                                              [&](const auto&) { return dispatch.label(); });
         };
@@ -118,6 +119,7 @@ void Batch::add_image_copy(const ImageCopy& copy, const Arguments& arguments) {
 void Batch::track_hazards(std::span<const Operand> operands, const Arguments& arguments,
                           const Dispatch* dispatch, bool auto_barriers) {
     std::vector<RangeAccess> uses;
+    uses.reserve(operands.size());
     for (size_t n = 0; n < operands.size(); ++n) {
         const Lease& lease = *leases_.emplace_back(operands[n].buffer(arguments)).lease;
         if (operands[n].access == Access::kUntracked) continue;
@@ -208,6 +210,7 @@ vk::DescriptorBufferInfo Batch::locate_exactly(const Operand& operand, const Arg
 // A loop's iterations bind the same ranges, and a new set is most of the cost of a dispatch.
 vk::DescriptorSet Batch::set_for(const Dispatch& dispatch, const Arguments& arguments) {
     std::vector<vk::DescriptorBufferInfo> bound;
+    bound.reserve(dispatch.operands.size());
     for (const Operand& operand : dispatch.operands) {
         bound.push_back(context_->instance.validating ? locate_exactly(operand, arguments)
                                                       : locate(operand, arguments));
@@ -220,6 +223,7 @@ vk::DescriptorSet Batch::set_for(const Dispatch& dispatch, const Arguments& argu
     const auto& ranges = entry->first.second;
     const vk::DescriptorSet fresh = allocate_set(pipeline);
     std::vector<vk::WriteDescriptorSet> writes;
+    writes.reserve(ranges.size());
     for (size_t n = 0; n < ranges.size(); ++n) {
         writes.emplace_back(fresh, pipeline.descriptors[n].binding, 0, 1,
                             vk::DescriptorType::eStorageBuffer, nullptr, &ranges[n]);

@@ -12,8 +12,10 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "call_cache.hpp"
 #include "command_template.hpp"
 #include "gil.hpp"
+#include "host_copy.hpp"
 #include "scheduler.hpp"
 #include "statistics.hpp"
 
@@ -95,6 +97,7 @@ void bind_discovery(nb::module_& module) {
         .def_ro("limits", &AdapterInfo::limits)
         .def_ro("features", &AdapterInfo::features)
         .def_ro("matrix_shapes", &AdapterInfo::matrix_shapes)
+        .def_ro("bfloat16_matrix_shapes", &AdapterInfo::bfloat16_matrix_shapes)
         .def_ro("nanoseconds_per_tick", &AdapterInfo::nanoseconds_per_tick);
 
     module.def("adapters", [] {
@@ -373,6 +376,42 @@ void bind_queue(nb::module_& module) {
         "keep_tracing"_a);
 }
 
+void bind_call_cache(nb::module_& module) {
+    nb::class_<PlannedCall>(module, "PlannedCall")
+        .def(nb::init<nb::object, decltype(PlannedCall::scalars),
+                      decltype(PlannedCall::allocations), decltype(PlannedCall::outputs)>(),
+             "commands"_a.none(), "scalars"_a, "allocations"_a, "outputs"_a);
+    nb::class_<CallCache>(module, "CallCache")
+        .def(nb::init<size_t>(), "capacity"_a)
+        .def("put", &CallCache::put, "identity"_a, "inputs"_a, "tensor"_a, "planned"_a)
+        .def(
+            "prepare",
+            [](const CallCache& self, Queue& queue, nb::handle identity, nb::handle inputs,
+               nb::handle tensor) {
+                return queue.guarded([&](Scheduler& scheduler) {
+                    return self.prepare(scheduler, identity, inputs, tensor);
+                });
+            },
+            nb::sig("def prepare(self, queue: Queue, identity: object, inputs: object, "
+                    "tensor: object, /) -> tuple[Commands | None, list[Buffer], list[typing.Any]]"
+                    " | None"))
+        .def("clear", &CallCache::clear);
+}
+
+void bind_host_copy(nb::module_& module) {
+    using Target = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig>;
+    using Source = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>;
+    module.def(
+        "copy_bytes",
+        [](const Target& target, const Source& source) {
+            if (target.size() != source.size()) throw Error("ArgumentError", "the sizes differ");
+            CopyingThreads& threads = CopyingThreads::of_process();
+            const GilRelease released;
+            threads.copy(target.data(), source.data(), source.size());
+        },
+        "target"_a.noconvert(), "source"_a.noconvert());
+}
+
 }  // namespace
 }  // namespace gcops
 
@@ -387,4 +426,6 @@ NB_MODULE(vulkan, module) {
     gcops::bind_commands(module);
     gcops::bind_limits(module);
     gcops::bind_queue(module);
+    gcops::bind_call_cache(module);
+    gcops::bind_host_copy(module);
 }

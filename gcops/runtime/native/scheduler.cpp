@@ -16,6 +16,11 @@ constexpr size_t kMaxCachedCommandBuffers = 6;
 constexpr size_t kBusyInFlight = 2;
 constexpr size_t kMaxBatchedCommands = 32;  // longer ones cost more to record than batching saves
 
+// A submit costs the host as much as a whole small call. So for this long after one, further work
+// is deferred as well, until its estimate says that the device would have much to do.
+constexpr auto kBurst = 150us;
+constexpr double kMaxBurstSeconds = 400e-6;
+
 // A wait spins for this long first, since a sleeping thread wakes some 30 us late.
 constexpr auto kSpin = 3ms;
 constexpr std::chrono::nanoseconds kSignalInterval = 20ms;
@@ -246,8 +251,13 @@ bool Scheduler::is_busy() {
     return in_flight_.size() >= kBusyInFlight && !context->instance.validating;
 }
 
+bool Scheduler::is_in_burst() const {
+    return open_->estimated_seconds < kMaxBurstSeconds && !context->instance.validating &&
+           std::chrono::steady_clock::now() < last_submit_ + kBurst;
+}
+
 void Scheduler::flush_or_defer() {
-    if (!open_ || open_->size() >= kMaxOperations || !is_busy()) return flush();
+    if (!open_ || open_->size() >= kMaxOperations || !(is_in_burst() || is_busy())) return flush();
     const size_t reported = open_->events.size();
     open_->defer_submit();
     report(*open_, reported);
@@ -387,6 +397,7 @@ void Scheduler::submit(std::shared_ptr<Batch> batch, size_t events_reported) {
         // The batch may hold earlier calls' work, whose tensors would now be wrong in silence.
         mark_lost(error);
     }
+    last_submit_ = std::chrono::steady_clock::now();
     report(*batch, events_reported);
     in_flight_.push_back(std::move(batch));
     if (in_flight_.size() > kMaxInFlightWithinCall) wait(in_flight_.front());

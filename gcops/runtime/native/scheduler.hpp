@@ -3,6 +3,7 @@
 // The GIL guards all of it. Only a wait releases the GIL, and it touches nothing but its fence.
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -39,8 +40,8 @@ class Scheduler {
     Buffer allocate(size_t bytes, bool on_host);
     Buffer allocate_image(const ImageDescription& description);
 
-    // Submit batching: while the device is busy, submits are deferred and share one command buffer,
-    // which saves the idle gap between them. These return true if a submit is still deferred.
+    // Submit batching: while the device is busy, and in a burst of small calls, submits are deferred
+    // and share one command buffer. These return true if a submit is still deferred.
     bool run(const Commands& commands, Arguments arguments, bool flush);
     bool replay(Recording& recording, Arguments arguments);
     void submit_deferred();
@@ -87,6 +88,7 @@ class Scheduler {
     Batch& open_batch(const Commands& commands);
     Buffer fault_word();
     bool is_busy();
+    bool is_in_burst() const;
     void flush();
     void flush_or_defer();
     void record_whole(Batch& batch, const Commands& commands, const Arguments& arguments) const;
@@ -102,6 +104,7 @@ class Scheduler {
     std::shared_ptr<Batch> open_;
     std::deque<std::shared_ptr<Batch>> in_flight_;
     std::vector<std::shared_ptr<Batch>> free_batches_;
+    std::chrono::steady_clock::time_point last_submit_;
     // The validation layer crashes if a command buffer is freed before a later one has finished.
     std::shared_ptr<kp::Sequence> last_finished_;
     // A thread holds a word only from its first command that can fault to its next wait. Threads

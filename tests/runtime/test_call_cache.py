@@ -1,0 +1,50 @@
+"""An eager call that has been planned is repeated through the native cache."""
+
+import numpy as np
+import pytest
+
+import gcops as gc
+from gcops.runtime import eager
+
+
+@pytest.fixture
+def first_calls(monkeypatch):
+    names, first_call = [], eager._first_call
+
+    def noted(op, inputs, device):
+        names.append(op.name)
+        return first_call(op, inputs, device)
+
+    gc.default_device().release_memory()
+    monkeypatch.setattr(eager, "_first_call", noted)
+    return names
+
+
+def test_a_repeat_works_on_its_own_inputs(first_calls):
+    for n in range(3):
+        x = gc.asarray(np.int32([n, 2 * n]))
+        assert (10 - (x + x)[::-1]).tolist() == [10 - 4 * n, 10 - 2 * n]
+    assert first_calls == ["add", "slice", "subtract"]
+
+
+def test_an_array_on_the_host_is_read_in_each_call():
+    x, array = gc.asarray(np.int32([1])), np.int32([0])
+    for array[0] in range(3):
+        assert (x + array).item() == 1 + array[0]
+
+
+def test_a_repeat_refuses_a_second_device():
+    x, other = (gc.asarray(np.int32([1]), device) for device in (None, gc.Device()))
+    assert (x + x).item() == (other + other).item() == 2
+    with pytest.raises(gc.ArgumentError, match="one device"):
+        x + other
+
+
+def test_a_repeat_can_be_recorded():
+    x = gc.asarray(np.int32([1]))
+    x + x
+    with x.device.scheduler.record() as recording:
+        y = x + x
+    x[0] = 4
+    recording.replay()
+    assert y.item() == 8
