@@ -13,7 +13,7 @@ from ml_dtypes import finfo
 from numpy.typing import DTypeLike
 
 from gcops.core.arguments import as_finite
-from gcops.core.array import Array, ArrayLike, HostArray, operand
+from gcops.core.array import Array, ArrayLike, HostArray
 from gcops.core.backend import apply, current
 from gcops.core.dtypes import (
     FLOAT32,
@@ -34,6 +34,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
 from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import fn, in_float64
 from gcops.runtime.device import Device
@@ -263,4 +264,4 @@ def random_normal(
 def dropout(x: ArrayLike, /, ratio: float = 0.5, seed: int | None = None) -> Array:
     """Zeroes each element with probability `ratio`, and divides the rest by `1 - ratio`."""
     op = Dropout(as_finite("dropout", "ratio", ratio))
-    return apply(op, operand(x), state_of(op.name, seed))
+    return apply(op, *as_floats(op.name, x), state_of(op.name, seed))

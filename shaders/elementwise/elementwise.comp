@@ -1,22 +1,24 @@
 // Fused element-wise kernel: evaluates an expression of up to four broadcast inputs. A thread
-// computes ITEMS vec4s, each of four consecutive elements of a row.
+// computes ITEMS vectors, each of WIDTH elements that follow one another in the result. A vector
+// may run on into the next row, so that dense operands take vector loads whatever the row length.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#pragma variants VALUE F32 F64 I32 U32 I64 U64 I32X2 U32X2
+#pragma variants VALUE F32 F64 I32 U32 I64 U64 I32X2 U32X2 F32_OF_I64
 #pragma variants NARROW NONE NATIVE PACKED
 #include "common.glsl"
 
 layout(local_size_x = 128) in;
 layout(constant_id = 0) const uint INPUTS = 1;
 layout(constant_id = 1) const uint RANK = 1;
-layout(constant_id = 2) const uint ITEMS = 1;
-layout(constant_id = 3) const bool RAGGED = true;  // the row length is no multiple of 4
+layout(constant_id = 2) const uint WIDTH = 1;  // 1 or 4, or as many as make 16 bytes
+layout(constant_id = 3) const uint ITEMS = 1;
+layout(constant_id = 4) const bool CROSSES_ROWS = false;  // a vector may
+layout(constant_id = 5) const bool HAS_TAIL = false;      // elements after the last whole vector
+layout(constant_id = 6) const uint TILE_ROWS = 1;         // see `swizzled`
 // Masks with one bit for each input, then one for the result.
-layout(constant_id = 4) const uint VECTORIZED = 0;  // its rows are contiguous and vec4-aligned
-layout(constant_id = 5) const uint BROADCAST = 0;   // its stride along a row is 0
-// The operands are flat, 16-byte aligned, and all 8-bit or all 16-bit. A thread then moves all its
-// vec4s with one 16-byte load or store.
-layout(constant_id = 6) const bool ACCESS_16_BYTES = false;
+layout(constant_id = 7) const uint DENSE = 0;       // its elements lie in the order of the indices
+layout(constant_id = 8) const uint VECTORIZED = 0;  // each vector is contiguous and aligned
+layout(constant_id = 9) const uint BROADCAST = 0;   // each vector repeats one element
 
 INPUT(0, a)
 INPUT(1, b)
@@ -30,103 +32,120 @@ OUTPUT(5, result)
 layout(push_constant) uniform Arguments {
     uvec4 shape;
     ivec4 a_strides, b_strides, c_strides, d_strides, result_strides;
-    uint a_offset, b_offset, c_offset, d_offset, result_offset, vectors;
+    uint a_offset, b_offset, c_offset, d_offset, result_offset, count, tile_pitch;
 };
 
-// The coordinates of a vec4's first element.
-uvec4 locate(uint index) {
-    uvec4 position = uvec4(0), extents = uvec4(ceil_div(shape.x, 4), shape.yzw);
-    [[unroll]] for (uint axis = 0; axis < RANK; ++axis) {
-        uint outer = axis == RANK - 1 ? 0 : index / extents[axis];
-        position[axis] = index - outer * extents[axis];
-        index = outer;
+#define EACH_ITEM [[unroll]] for (uint item = 0; item < ITEMS; ++item)
+#define EACH_LANE [[unroll]] for (uint lane = 0; lane < WIDTH; ++lane)
+#define EACH_VEC4 [[unroll]] for (uint n = 0; n < WIDTH / 4; ++n)
+
+// An element's index in the result, and its coordinates.
+struct Place {
+    uint index;
+    uvec4 position;
+};
+
+Place locate(uint index) { return Place(index, coordinates_of(index, shape, RANK)); }
+
+// The next element of a vector, by an increment with carries, which needs no division.
+Place next(Place place) {
+    ++place.index;
+    ++place.position.x;
+    [[unroll]] for (uint axis = 0; axis < (CROSSES_ROWS ? RANK - 1 : 0); ++axis) {
+        bool carries = place.position[axis] == shape[axis];
+        place.position[axis] = carries ? 0 : place.position[axis];
+        place.position[axis + 1] += uint(carries);
     }
-    return position * uvec4(4, 1, 1, 1);
+    return place;
 }
 
-uint lanes_at(uvec4 position) { return RAGGED ? min(shape.x - position.x, 4) : 4; }
+// Makes neighbouring threads go down TILE_ROWS rows of `tile_pitch` vectors before they go along
+// them. A subgroup then covers a tile, and uses all that it loads of a transposed operand.
+uint swizzled(uint vector) {
+    if (TILE_ROWS == 1) return vector;
+    uint band = TILE_ROWS * tile_pitch, within = vector % band, start = vector - within;
+    if (start + band > count / WIDTH) return vector;
+    return start + within % TILE_ROWS * tile_pitch + within / TILE_ROWS;
+}
 
 bool is_set(uint mask, uint operand) { return (mask >> operand & 1) != 0; }
 
-// Lanes past the end of a row repeat its last element.
-#define FETCH(operand, x)                                                                    \
-    value4 fetch_##x(uvec4 position) {                                                       \
-        if (operand >= INPUTS) return splat(from_int(0));                                    \
-        uint first = x##_offset + offset_of(position, x##_strides);                          \
-        if (is_set(BROADCAST, operand)) return splat(load_##x(first));                       \
-        if (is_set(VECTORIZED, operand) && lanes_at(position) == 4) return load4_##x(first); \
-        uvec4 at = first + min(uvec4(0, 1, 2, 3), lanes_at(position) - 1) * x##_strides[0];  \
-        return value4(load_##x(at[0]), load_##x(at[1]), load_##x(at[2]), load_##x(at[3]));   \
+#define ADDRESS(operand, x, place) \
+    (x##_offset + (is_set(DENSE, operand) ? place.index : offset_of(place.position, x##_strides)))
+
+value4 inputs[ITEMS * WIDTH];  // of each element
+
+#define FETCH(operand, x)                                                                      \
+    value element_of_##x(Place place) {                                                        \
+        if (operand >= INPUTS) return from_int(0);                                             \
+        return load_##x(ADDRESS(operand, x, place));                                           \
+    }                                                                                          \
+    void fetch_##x(uint item, Place place) {                                                   \
+        if (WIDTH == 1 || operand >= INPUTS || !is_set(VECTORIZED, operand)) {                 \
+            EACH_LANE {                                                                        \
+                inputs[item * WIDTH + lane][operand] = element_of_##x(place);                  \
+                if (!is_set(BROADCAST, operand)) place = next(place);                          \
+            }                                                                                  \
+            return;                                                                            \
+        }                                                                                      \
+        uint at = ADDRESS(operand, x, place);                                                  \
+        uvec4 words = uvec4(0);                                                                \
+        if (WIDTH > 4) words = load_vector_##x(WIDTH * size_of(x##_DTYPE), at / WIDTH);        \
+        EACH_VEC4 {                                                                            \
+            Bits4 bits = WIDTH > 4 ? narrow_vec4_of(x##_DTYPE, words, n) : load_bits4_##x(at); \
+            value4 values = from_bits(x##_DTYPE, bits);                                        \
+            [[unroll]] for (uint lane = 0; lane < 4; ++lane) {                                 \
+                inputs[item * WIDTH + 4 * n + lane][operand] = values[lane];                   \
+            }                                                                                  \
+        }                                                                                      \
     }
 FETCH(0, a)
 FETCH(1, b)
 FETCH(2, c)
 FETCH(3, d)
 
-void store(uvec4 position, value4 values) {
-    uint first = result_offset + offset_of(position, result_strides);
-    if (is_set(VECTORIZED, INPUTS) && lanes_at(position) == 4) {
-        store4_result(first, values);
-        return;
+// The result is vectorized unless WIDTH is 1.
+void evaluate_vector(uint item, Place place) {
+    uvec2 bits[WIDTH];
+    EACH_LANE bits[lane] = to_bits(result_DTYPE, evaluate(inputs[item * WIDTH + lane]));
+
+    uint at = ADDRESS(INPUTS, result, place);
+    uvec4 words = uvec4(0);
+    EACH_VEC4 {
+        Bits4 four = bits4_of(bits[4 * n], bits[4 * n + 1], bits[4 * n + 2], bits[4 * n + 3]);
+        if (WIDTH == 4) store_bits4_result(at, four);
+        if (WIDTH > 4) words = with_narrow_vec4(result_DTYPE, words, n, four);
     }
-    [[unroll]] for (uint lane = 0; lane < 4; ++lane) {
-        if (lane < lanes_at(position)) store_result(first + lane * result_strides.x, values[lane]);
-    }
+    if (WIDTH == 1) store_bits_result(at, bits[0]);
+    if (WIDTH > 4) store_vector_result(WIDTH * size_of(result_DTYPE), at / WIDTH, words);
 }
 
-value4 evaluate4(value4 w, value4 x, value4 y, value4 z) {
-    [[unroll]] for (uint lane = 0; lane < 4; ++lane) {
-        w[lane] = evaluate(value4(w[lane], x[lane], y[lane], z[lane]));
-    }
-    return w;
-}
-
-#define FETCH16(operand, x)                                                              \
-    uvec4 fetch16_##x(uint index) {                                                      \
-        if (operand >= INPUTS || is_set(BROADCAST, operand)) return uvec4(0);            \
-        return load_vector_##x(16, x##_offset / (4 * ITEMS) + index);                    \
-    }                                                                                    \
-    value4 unpack_##x(uvec4 words, uint item) {                                          \
-        if (operand >= INPUTS || is_set(BROADCAST, operand)) return fetch_##x(uvec4(0)); \
-        uvec4 bits = ITEMS == 4 ? split_bytes(words[item])                               \
-                                : split_halves(item == 0 ? words.xy : words.zw);         \
-        return from_bits(x##_DTYPE, Bits4(bits, uvec4(0)));                              \
-    }
-FETCH16(0, a)
-FETCH16(1, b)
-FETCH16(2, c)
-FETCH16(3, d)
-
-void evaluate16(uint index) {
-    uvec4 w = fetch16_a(index), x = fetch16_b(index), y = fetch16_c(index), z = fetch16_d(index);
-    uvec4 joined;
-    [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
-        value4 values = evaluate4(unpack_a(w, item), unpack_b(x, item), unpack_c(y, item),
-                                  unpack_d(z, item));
-        uvec4 bits = to_bits(result_DTYPE, values).low;
-        if (ITEMS == 4) joined[item] = join_bytes(bits);
-        if (ITEMS == 2) joined = uvec4(item == 0 ? uvec2(0) : joined.zw, join_halves(bits));
-    }
-    store_vector_result(16, result_offset / (4 * ITEMS) + index, joined);
+void evaluate_element(Place place) {
+    value4 operands = value4(element_of_a(place), element_of_b(place), element_of_c(place),
+                             element_of_d(place));
+    store_result(ADDRESS(INPUTS, result, place), evaluate(operands));
 }
 
 void main() {
-#if NARROW != NONE
-    if (ACCESS_16_BYTES) {
-        if (thread_index() < vectors / ITEMS) evaluate16(thread_index());
-        return;
+    const uint threads = gl_WorkGroupSize.x;
+    uint first = group_index() * threads * ITEMS + gl_LocalInvocationID.x, vectors = count / WIDTH;
+    if (first < vectors) {
+        // All loads are issued before the first evaluation, so that their latencies overlap.
+        Place places[ITEMS];
+        EACH_ITEM {
+            // A thread loads only where it stores, so the result may replace an input.
+            uint vector = first + item * threads;
+            places[item] = locate(swizzled(vector < vectors ? vector : first) * WIDTH);
+            fetch_a(item, places[item]);
+            fetch_b(item, places[item]);
+            fetch_c(item, places[item]);
+            fetch_d(item, places[item]);
+        }
+        EACH_ITEM {
+            if (first + item * threads < vectors) evaluate_vector(item, places[item]);
+        }
     }
-#endif
-    uint first = group_index() * gl_WorkGroupSize.x * ITEMS + gl_LocalInvocationID.x;
-
-    // All loads are issued before the first store, so that their latencies overlap.
-    value4 results[ITEMS];
-    [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
-        uvec4 at = locate(min(first + item * gl_WorkGroupSize.x, vectors - 1));
-        results[item] = evaluate4(fetch_a(at), fetch_b(at), fetch_c(at), fetch_d(at));
-    }
-    [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
-        uint index = first + item * gl_WorkGroupSize.x;
-        if (index < vectors) store(locate(index), results[item]);
-    }
+    // One more workgroup takes the tail, with a thread for each element.
+    uint in_tail = thread_index() - ceil_div(vectors, threads * ITEMS) * threads;
+    if (HAS_TAIL && in_tail < count % WIDTH) evaluate_element(locate(vectors * WIDTH + in_tail));
 }

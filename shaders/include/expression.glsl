@@ -54,15 +54,19 @@ value opaque(value x, uint operand) {
 // Zero stays opaque, since lavapipe folds x / 0 to infinity even then.
 value variable(value x, uint operand) { return PRESERVES_NAN ? x : opaque(x, operand); }
 
-value evaluate(value4 inputs) {
+uvec4 instruction(uint i) {
     uint codes[MAX_INSTRUCTIONS] = {CODE_0, CODE_1, CODE_2, CODE_3, CODE_4,  CODE_5,
                                     CODE_6, CODE_7, CODE_8, CODE_9, CODE_10, CODE_11};
+    return split_bytes(codes[i]);
+}
+
+value evaluate(value4 inputs) {
     value registers[MAX_INPUTS + MAX_INSTRUCTIONS];
     [[unroll]] for (uint n = 0; n < MAX_INPUTS; ++n) registers[n] = inputs[n];
 
     value result = inputs[0];
     [[unroll]] for (uint i = 0; i < INSTRUCTIONS; ++i) {
-        uvec4 fields = split_bytes(codes[i]);
+        uvec4 fields = instruction(i);
         value operands[3];
         [[unroll]] for (uint n = 0; n < 3; ++n) {
             uint source = fields[n + 1];

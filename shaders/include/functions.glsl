@@ -77,6 +77,15 @@ const uint FN_TO_E8M0 = 107;
 const uint FN_FROM_NIBBLE = 108;
 const uint FN_TO_NIBBLE = 109;
 
+// For complex numbers only. Those of reals are expressions.
+const uint FN_CONJ = 240;
+const uint FN_SINH = 241;
+const uint FN_COSH = 242;
+const uint FN_ASIN = 243;
+const uint FN_ACOS = 244;
+const uint FN_ATAN = 245;
+const uint FN_ATANH = 246;
+
 #define in_family(function, first) (function / 8 == first / 8 && (FAMILIES >> first / 8 & 1) != 0)
 
 #if VALUE_IS_PAIR

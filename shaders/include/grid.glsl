@@ -31,3 +31,14 @@ uint offset_of(uvec4 position, ivec4 strides) {
     uvec4 terms = position * uvec4(strides);
     return terms.x + terms.y + terms.z + terms.w;
 }
+
+// The coordinates of an element. Axes run from the innermost outwards, and `rank` is a constant.
+uvec4 coordinates_of(uint index, uvec4 shape, uint rank) {
+    uvec4 position = uvec4(0);
+    [[unroll]] for (uint axis = 0; axis < rank; ++axis) {
+        uint outer = axis == rank - 1 ? 0 : index / shape[axis];
+        position[axis] = index - outer * shape[axis];
+        index = outer;
+    }
+    return position;
+}

@@ -19,6 +19,11 @@ uint row_index() {
     return group_index() * (THREADS / THREADS_PER_ROW) + in_group;
 }
 
+// A ragged row is `head` elements, then aligned vec4s, then a tail. This is the column of the n-th
+// element outside the vec4s. It is past the row's end where there are fewer.
+const uint MAX_EDGE_ELEMENTS = 6;
+uint edge_column(uint n, uint head, uint vectors) { return n < head ? n : n + 4 * vectors; }
+
 // The shared scratch is double-buffered, so that a shuffle needs one barrier instead of two.
 shared value scratch[2 * THREADS];
 uint scratch_start = 0;
@@ -45,15 +50,4 @@ value combine_row(uint how, value x) {
         x = combine(how, x, shuffle_xor(x, bit));
     }
     return x;
-}
-
-// The coordinates of the `index`-th element of `shape`, whose axes run from the innermost outwards.
-uvec4 coordinates(uint index, uvec4 shape, uint rank) {
-    uvec4 position = uvec4(0);
-    [[unroll]] for (uint axis = 0; axis < rank; ++axis) {
-        uint outer = axis == rank - 1 ? 0 : index / shape[axis];
-        position[axis] = index - outer * shape[axis];
-        index = outer;
-    }
-    return position;
 }

@@ -3,6 +3,7 @@
 // every branch on one.
 
 const uint KIND_BOOL = 98;
+const uint KIND_COMPLEX = 99;  // its size is that of one part
 const uint KIND_FLOAT = 102;
 const uint KIND_SIGNED = 105;
 const uint KIND_UNSIGNED = 117;
@@ -20,6 +21,10 @@ struct Bits4 {
 
 uvec2 bits_at(Bits4 bits, uint lane) { return uvec2(bits.low[lane], bits.high[lane]); }
 
+Bits4 bits4_of(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
+    return Bits4(uvec4(a.x, b.x, c.x, d.x), uvec4(a.y, b.y, c.y, d.y));
+}
+
 uvec4 split_bytes(uint word) { return uvec4(word, word >> 8, word >> 16, word >> 24) & 0xFFu; }
 
 uvec4 split_halves(uvec2 words) {
@@ -36,6 +41,19 @@ uint join_bytes(uvec4 bytes) {
 }
 
 uvec2 join_halves(uvec4 halves) { return halves.xz & 0xFFFFu | halves.yw << 16; }
+
+// Elements 4 n to 4 n + 3 of the 8- or 16-bit elements in `words`.
+Bits4 narrow_vec4_of(uint dtype, uvec4 words, uint n) {
+    uvec2 halves = n == 0 ? words.xy : words.zw;
+    return Bits4(size_of(dtype) == 1 ? split_bytes(words[n]) : split_halves(halves), uvec4(0));
+}
+
+uvec4 with_narrow_vec4(uint dtype, uvec4 words, uint n, Bits4 bits) {
+    uvec2 halves = join_halves(bits.low);
+    if (size_of(dtype) == 2) return n == 0 ? uvec4(halves, words.zw) : uvec4(words.xy, halves);
+    words[n] = join_bytes(bits.low);
+    return words;
+}
 
 #define width_of(dtype) int(min(size_of(dtype), 4u) * 8)
 
@@ -86,7 +104,11 @@ vec4 float_from_bits(uint dtype, uvec4 bits) {
                 unpackHalf2x16(bits.w).x);
 }
 
+// Whether packHalf2x16 rounds as half_bits() does, in one instruction for its dozen. It serves only
+// for stores, since a compiler may drop it together with an unpackHalf2x16 that follows.
+layout(constant_id = 96) const bool PACK_HALF_ROUNDS = false;
+
 uint float_to_bits(uint dtype, float x) {
-    if (dtype == FLOAT16_DTYPE) return half_bits(x);
+    if (dtype == FLOAT16_DTYPE) return PACK_HALF_ROUNDS ? packHalf2x16(vec2(x, 0)) : half_bits(x);
     return dtype == BFLOAT16_DTYPE ? bfloat_bits(x) : floatBitsToUint(x);
 }

@@ -7,7 +7,7 @@
 //   load_vector_x(bytes, i)           the i-th vector of 1, 2, 4, 8 or 16 bytes; store_vector_x
 //   x[]                               its 32-bit words, for atomics
 //
-// A tensor's buffer blocks alias one binding. Specialization IDs from 98 up are reserved.
+// A tensor's buffer blocks alias one binding. Specialization IDs from 96 up are reserved.
 
 #define READ_WRITE
 #define BLOCK(number, access, type, array) \

@@ -3,6 +3,8 @@
 //
 // I32X2 and U32X2 stand in for I64 and U64 on a device without shaderInt64. Their `value` is a
 // struct, so a shader that has these variants uses the macros below in place of operators.
+//
+// F32_OF_I64 is F32 that also loads 64-bit integers. That code would slow every other build.
 
 #define F32 1
 #define F64 2
@@ -12,9 +14,14 @@
 #define U64 6
 #define I32X2 7
 #define U32X2 8
+#define F32_OF_I64 9
 
 #ifndef VALUE
 #define VALUE F32
+#elif VALUE == F32_OF_I64
+#undef VALUE
+#define VALUE F32
+#define LOADS_INT64_AS_F32
 #endif
 
 #define VALUE_IS_FLOAT (VALUE == F32 || VALUE == F64)
@@ -79,6 +86,21 @@ float rounded_to_odd(double x) {
     const uint lost = (1u << 29) - 1;
     return float(packDouble2x32(uvec2((bits.x | (bits.x & lost) + lost) & ~lost, bits.y)));
 }
+#elif defined(LOADS_INT64_AS_F32)
+// Converts the top 31 bits of the magnitude, the last of which is set if any bit below was. That
+// rounds only once, and needs no 64-bit arithmetic.
+vec4 from_int64_bits(uint dtype, Bits4 bits) {
+    uvec4 sign = kind_of(dtype) == KIND_SIGNED ? uvec4(ivec4(bits.high) >> 31) : uvec4(0);
+    uvec4 low = (bits.low ^ sign) - sign;
+    uvec4 high = (bits.high ^ sign) - sign * uvec4(equal(low, uvec4(0)));
+    uvec4 dropped = uvec4(findMSB(high) + 1), kept = 32 - dropped;
+    // Each shift is made in two steps, since one by 32 is undefined.
+    uvec4 top = high << kept / 2 << (kept + 1) / 2 | low >> dropped / 2 >> (dropped + 1) / 2;
+    uvec4 lost = low << kept / 2 << (kept + 1) / 2, halved = top >> 31;
+    top = top >> halved | min(lost | top & halved, 1u);
+    vec4 magnitude = ldexp(vec4(ivec4(top)), ivec4(dropped + halved));
+    return uintBitsToFloat(floatBitsToUint(magnitude) | sign << 31);
+}
 #elif !VALUE_IS_FLOAT && !VALUE_IS_PAIR
 // Likewise for an integer on its way to bfloat16. It keeps some 20 leading bits.
 float rounded_to_odd(value x) {
@@ -95,6 +117,8 @@ value from_bits(uint dtype, uvec2 bits) {
     if (size_of(dtype) == 8) return packDouble2x32(bits);
 #elif VALUE_IS_64_BIT
     if (size_of(dtype) == 8) return value(packUint2x32(bits));
+#elif defined(LOADS_INT64_AS_F32)
+    if (size_of(dtype) == 8) return from_int64_bits(dtype, Bits4(bits.xxxx, bits.yyyy)).x;
 #endif
     // A bit cast or a user's kernel may leave any nonzero byte for true.
     if (kind_of(dtype) == KIND_BOOL) return value(min(bits.x, 1u));
@@ -129,6 +153,9 @@ value4 from_bits(uint dtype, Bits4 bits) {
                   from_bits(dtype, bits_at(bits, 2)), from_bits(dtype, bits_at(bits, 3)));
 #else
     // A driver inlines every call before it drops a branch, so four calls would slow each build.
+#ifdef LOADS_INT64_AS_F32
+    if (size_of(dtype) == 8) return from_int64_bits(dtype, bits);
+#endif
     uvec4 words = bits.low;
     if (kind_of(dtype) == KIND_BOOL) return value4(min(words, 1u));
     if (kind_of(dtype) == KIND_SIGNED) return value4(sign_extended(dtype, words));
@@ -138,7 +165,6 @@ value4 from_bits(uint dtype, Bits4 bits) {
 }
 
 Bits4 to_bits(uint dtype, value4 x) {
-    uvec2 a = to_bits(dtype, x[0]), b = to_bits(dtype, x[1]);
-    uvec2 c = to_bits(dtype, x[2]), d = to_bits(dtype, x[3]);
-    return Bits4(uvec4(a.x, b.x, c.x, d.x), uvec4(a.y, b.y, c.y, d.y));
+    return bits4_of(to_bits(dtype, x[0]), to_bits(dtype, x[1]), to_bits(dtype, x[2]),
+                    to_bits(dtype, x[3]));
 }

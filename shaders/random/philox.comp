@@ -41,7 +41,7 @@ value4 uniform4(uint index) {
 
 // The Box-Muller transform.
 value2 normal_pair(value2 u) {
-    value radius = sqrt(-2 * extended_log(1 - u.x).x), angle = 2 * PI * u.y;
+    value radius = sqrt(-2 * logarithm_family(FN_LOG, 1 - u.x)), angle = 2 * PI * u.y;
     return radius * value2(sine_family(FN_COS, angle), sine_family(FN_SIN, angle));
 }
 

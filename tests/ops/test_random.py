@@ -86,7 +86,7 @@ def test_dropout_keeps_the_mean():
         (lambda: gc.random_normal(2, seed=-1), gc.ArgumentError, "seed"),
         (lambda: gc.random_normal(2, seed=2**128), gc.ArgumentError, "seed"),
         (lambda: gc.dropout([1.0], 1), gc.ArgumentError, "ratio"),
-        (lambda: gc.dropout([1]), gc.DTypeError, "dropout: needs float"),
+        (lambda: gc.dropout([1j]), gc.DTypeError, "dropout: needs real"),
     ],
 )
 def test_errors(call, error, message):

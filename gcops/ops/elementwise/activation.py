@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gcops.core.arguments import as_float
-from gcops.core.array import Array, ArrayLike, operand
-from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray
-from gcops.core.errors import ArgumentError
-from gcops.core.tensor_info import TensorInfo
+from gcops.core.arguments import as_float, check_choice
+from gcops.core.array import Array, ArrayLike
+from gcops.core.dtypes import FLOAT32, NumpyArray
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
+from gcops.ops.elementwise.promoted import apply_promoted
 from gcops.ops.elementwise.ufunc import FloatUfunc, Ufunc, fn, in_float64
 
 __all__ = [
@@ -47,6 +45,8 @@ def relu(x: ArrayLike, /) -> Array:
 
 
 class Sigmoid(FloatUfunc):
+    least_float = FLOAT32
+
     def reference(self, x: NumpyArray) -> Any:
         return np.exp(-np.logaddexp(0, -in_float64(x)))
 
@@ -57,6 +57,8 @@ def sigmoid(x: ArrayLike, /) -> Array:
 
 
 class Softplus(FloatUfunc):
+    least_float = FLOAT32
+
     def expression(self, x: Expression) -> Expression:
         return fn.add(fn.maximum(x, 0), fn.log1p(fn.exp(fn.copysign(x, -1))))
 
@@ -82,7 +84,7 @@ class LeakyRelu(Elementwise):
 
 def leaky_relu(x: ArrayLike, /, slope: float = 0.01) -> Array:
     """`x`, times `slope` where it is negative."""
-    return apply(LeakyRelu(as_float("leaky_relu", "slope", slope)), operand(x))
+    return apply_promoted(LeakyRelu(as_float("leaky_relu", "slope", slope)), x)
 
 
 class Elu(Elementwise):
@@ -98,19 +100,15 @@ class Elu(Elementwise):
 
 def elu(x: ArrayLike, /, alpha: float = 1.0) -> Array:
     """`x`, or `alpha * (exp(x) - 1)` where it is negative."""
-    return apply(Elu(as_float("elu", "alpha", alpha)), operand(x))
+    return apply_promoted(Elu(as_float("elu", "alpha", alpha)), x)
 
 
 class Gelu(Elementwise):
     approximate: str = "none"
     kinds = "f"
 
-    def infer(self, *inputs: TensorInfo, **_: Any) -> TensorInfo:
-        if self.approximate not in ("none", "tanh"):
-            raise ArgumentError(
-                f"{self.name}: approximate must be 'none' or 'tanh', got {self.approximate!r}"
-            )
-        return super().infer(*inputs)
+    def __post_init__(self) -> None:
+        check_choice(self.name, "approximate", self.approximate, ("none", "tanh"))
 
     def expression(self, x: Expression) -> Expression:
         if self.approximate == "none":
@@ -129,4 +127,4 @@ class Gelu(Elementwise):
 
 def gelu(x: ArrayLike, /, approximate: str = "none") -> Array:
     """`x` times the normal distribution function at `x`, or with "tanh", the usual estimate."""
-    return apply(Gelu(approximate), operand(x))
+    return apply_promoted(Gelu(approximate), x)

@@ -1,13 +1,14 @@
 """Arithmetic. Integers wrap around, and give 0 where they are divided by zero."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
-from gcops.core.dtypes import NumpyArray, is_float
+from gcops.core.dtypes import BOOL, FLOAT32, INT8, DType, NumpyArray, kind_of, real_dtype
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import Binary, FloatUfunc, Ufunc, fn, in_float64
+from gcops.ops.elementwise.ufunc import Analytic, Binary, FloatUfunc, Ufunc, fn, in_float64
 
 __all__ = [
     "Abs",
@@ -47,6 +48,11 @@ __all__ = [
 
 class Add(Binary):
     ufunc = np.add
+    bools_as = BOOL
+    kinds = "iufc"
+
+    def expression_on(self, inputs: Sequence[Expression], dtypes: Sequence[DType]) -> Expression:
+        return fn.maximum(*inputs) if dtypes[0] == BOOL else fn.add(*inputs)
 
 
 def add(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -56,6 +62,7 @@ def add(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 class Subtract(Binary):
     ufunc = np.subtract
+    kinds = "iufc"
 
 
 def subtract(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -65,6 +72,8 @@ def subtract(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 class Multiply(Binary):
     ufunc = np.multiply
+    bools_as = BOOL
+    kinds = "iufc"
 
 
 def multiply(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -74,16 +83,17 @@ def multiply(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 class Divide(Binary):
     ufunc = np.divide
-    kinds = "f"
+    kinds = "fc"
 
 
 def divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 / x2`, for floats."""
+    """`x1 / x2`. Integers give float32."""
     return Divide.of(x1, x2)
 
 
 class FloorDivide(Binary):
     ufunc = np.floor_divide
+    bools_as = INT8
 
 
 def floor_divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -105,6 +115,7 @@ class TruncateDivide(Binary):
 
 class Remainder(Binary):
     ufunc = np.remainder
+    bools_as = INT8
 
 
 def remainder(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -114,6 +125,7 @@ def remainder(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 class Fmod(Binary):
     ufunc = np.fmod
+    bools_as = INT8
 
 
 def fmod(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -122,8 +134,11 @@ def fmod(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 
 class Pow(Binary):
+    bools_as = INT8
+    kinds = "iufc"
+
     def reference(self, x1: NumpyArray, x2: NumpyArray) -> Any:
-        if is_float(x1.dtype):
+        if kind_of(x1.dtype) in "fc":
             return np.power(in_float64(x1), in_float64(x2))
         negative = x2 < 0
         return np.where(
@@ -133,13 +148,15 @@ class Pow(Binary):
 
 def pow(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 ** x2`. A negative power of an integer is rounded toward zero."""
-    if type(x2) in (int, float) and x2 == 2:
+    if type(x2) in (int, float) and x2 == 2 and getattr(x1, "dtype", None) is not BOOL:
         return Square.of(x1)
     return Pow.of(x1, x2)
 
 
 class Square(Ufunc):
     ufunc = np.square
+    bools_as = INT8
+    kinds = "iufc"
 
     def expression(self, x: Expression) -> Expression:
         return fn.multiply(x, x)
@@ -150,7 +167,7 @@ def square(x: ArrayLike, /) -> Array:
     return Square.of(x)
 
 
-class Sqrt(FloatUfunc):
+class Sqrt(Analytic):
     ufunc = np.sqrt
 
 
@@ -168,20 +185,22 @@ def hypot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     return Hypot.of(x1, x2)
 
 
-class Reciprocal(FloatUfunc):
+class Reciprocal(Analytic):
     ufunc = np.reciprocal
+    least_float = FLOAT32
 
     def expression(self, x: Expression) -> Expression:
         return fn.divide(1, x)
 
 
 def reciprocal(x: ArrayLike, /) -> Array:
-    """`1 / x`, for floats."""
+    """`1 / x`. Integers give float32."""
     return Reciprocal.of(x)
 
 
 class Negative(Ufunc):
     ufunc = np.negative
+    kinds = "iufc"
 
 
 def negative(x: ArrayLike, /) -> Array:
@@ -191,6 +210,7 @@ def negative(x: ArrayLike, /) -> Array:
 
 class Positive(Ufunc):
     ufunc = np.positive
+    kinds = "iufc"
 
     def expression(self, x: Expression) -> Expression:
         return x
@@ -203,10 +223,15 @@ def positive(x: ArrayLike, /) -> Array:
 
 class Abs(Ufunc):
     ufunc = np.abs
+    bools_as = BOOL
+    kinds = "iufc"
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return real_dtype(dtype)
 
 
 def abs(x: ArrayLike, /) -> Array:
-    """The absolute value."""
+    """The absolute value. That of a complex number is real."""
     return Abs.of(x)
 
 

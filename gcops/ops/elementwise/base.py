@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
-from gcops.core.dtypes import DType, check_kind, common_dtype
+from gcops.core.dtypes import BOOL, FLOAT32, DType, check_kind, common_dtype
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import Layout, Operator, SplitAxes
+from gcops.core.promotion import promote_types
 from gcops.core.shapes import broadcast
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
@@ -23,6 +24,9 @@ class Elementwise(Operator):
     layout = Layout.STRIDED
     arity: ClassVar[int] = 1
     kinds: ClassVar[str] = "iuf"  # NumPy's letters for the dtypes that it takes
+    # What its function makes of other kinds.
+    bools_as: ClassVar[DType | None] = None
+    least_float: ClassVar[DType] = FLOAT32  # for integers, if it takes only floats
 
     def expression(self, *inputs: Any, **_: Any) -> Expression:
         return call(self.name, *inputs)
@@ -34,6 +38,16 @@ class Elementwise(Operator):
     def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
         """The dtype that the expression works in. Inputs of another are converted as they load."""
         dtype = common_dtype(self.name, *dtypes)
+        check_kind(self.name, dtype, self.kinds)
+        return dtype
+
+    def promoted_dtype(self, dtypes: Sequence[DType]) -> DType:
+        """The dtype that its function works in, where `dtypes` promote to none of `kinds`."""
+        dtype = promote_types(self.name, *dtypes)
+        if dtype == BOOL and self.bools_as is not None:
+            return self.bools_as
+        if "f" in self.kinds and "i" not in self.kinds:
+            dtype = promote_types(self.name, self.least_float, *dtypes)
         check_kind(self.name, dtype, self.kinds)
         return dtype
 

@@ -12,6 +12,7 @@ from gcops.core.constant import Constant
 from gcops.core.dtypes import (
     BFLOAT16,
     BOOL,
+    COMPLEX128,
     FLOAT8_E8M0,
     FLOAT8S,
     FLOAT32,
@@ -24,6 +25,8 @@ from gcops.core.dtypes import (
     DType,
     NumpyArray,
     as_dtype,
+    complex_dtype,
+    is_complex,
     is_float,
 )
 from gcops.core.errors import DTypeError
@@ -43,6 +46,7 @@ class Astype(Elementwise):
 
     dtype: DType
     takes_storage_dtypes = True
+    takes_complex = True
 
     def expression_on(self, inputs: Sequence[Expression], dtypes: Sequence[DType]) -> Expression:
         works_in = self.operand_dtype(dtypes)
@@ -50,6 +54,10 @@ class Astype(Elementwise):
 
     def operand_dtype(self, dtypes: Sequence[DType]) -> DType:
         source, target = dtypes[0], as_dtype(self.dtype)
+        if is_complex(source) and not (is_complex(target) or target == BOOL):
+            raise DTypeError(f"astype: {target} can't hold {source}; take real(x) or abs(x) first")
+        if is_complex(source) or is_complex(target):
+            return COMPLEX128 if COMPLEX128 in (source, target) else complex_dtype(source)
         if FLOAT64 in (source, target):
             return FLOAT64
         if source in STORAGE_ONLY or target in STORAGE_ONLY:
@@ -156,6 +164,8 @@ def astype(x: ArrayLike, dtype: DTypeLike, /) -> Array:
     """
     if isinstance(x, Array) and x.dtype == as_dtype(dtype):
         return x
+    if is_complex(as_dtype(dtype)) and operand(x).dtype in STORAGE_ONLY:
+        x = astype(x, FLOAT32)
     return apply(Astype(as_dtype(dtype)), operand(x))
 
 

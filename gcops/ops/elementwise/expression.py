@@ -14,6 +14,7 @@ from gcops.core.dtypes import (
     NumpyArray,
     compute_dtype,
     is_float,
+    real_dtype,
     storage_code,
 )
 from gcops.spirv.shader import symbols
@@ -155,7 +156,7 @@ def encode(expression: Expression, dtype: DType) -> Encoded:
         function = symbols("functions")[f"FN_{instruction.function.upper()}"]
         fields = bytes([function, *map(code, instruction.operands)])
         constants[f"CODE_{n}"] = int.from_bytes(fields, "little")
-    parse = float if is_float(dtype) else int
+    parse = float if is_float(real_dtype(dtype)) else int
     with np.errstate(over="ignore"):
-        table = np.array([parse(x.text) for x in literals], compute_dtype(dtype))
+        table = np.array([parse(x.text) for x in literals], compute_dtype(real_dtype(dtype)))
     return Encoded(constants, table if literals else None)

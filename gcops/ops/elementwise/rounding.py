@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
-from gcops.core.dtypes import NumpyArray, is_float
+from gcops.core.dtypes import BOOL, FLOAT16, NumpyArray, kind_of
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import Binary, Predicate, Ufunc, fn
 
@@ -30,8 +30,10 @@ __all__ = [
 
 
 class Rounding(Ufunc):
+    bools_as = BOOL
+
     def reference(self, x: NumpyArray) -> Any:
-        return super().reference(x) if is_float(x.dtype) else x
+        return super().reference(x) if kind_of(x.dtype) in "fc" else x
 
 
 class Floor(Rounding):
@@ -63,6 +65,7 @@ def trunc(x: ArrayLike, /) -> Array:
 
 class Round(Rounding):
     ufunc = np.rint
+    kinds = "iufc"
 
 
 def round(x: ArrayLike, /) -> Array:
@@ -72,16 +75,24 @@ def round(x: ArrayLike, /) -> Array:
 
 class Sign(Ufunc):
     ufunc = np.sign
+    kinds = "iufc"
+
+    def reference(self, x: NumpyArray) -> Any:
+        if kind_of(x.dtype) != "c":
+            return np.sign(x)
+        # NumPy lets an infinite part outweigh a NaN, and the array API does not.
+        return np.where(np.isnan(x), complex(np.nan, np.nan), np.sign(x.astype(complex)))
 
 
 def sign(x: ArrayLike, /) -> Array:
-    """-1, 0 or 1. NaN stays NaN."""
+    """-1, 0 or 1, or for a complex number, `x / abs(x)`. NaN stays NaN."""
     return Sign.of(x)
 
 
 class Signbit(Predicate):
     ufunc = np.signbit
     kinds = "f"
+    least_float = FLOAT16
 
     def expression(self, x: Expression) -> Expression:
         return fn.less(fn.copysign(1, x), 0)
@@ -95,6 +106,7 @@ def signbit(x: ArrayLike, /) -> Array:
 class Copysign(Binary):
     ufunc = np.copysign
     kinds = "f"
+    least_float = FLOAT16
 
 
 def copysign(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -105,6 +117,7 @@ def copysign(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 class Nextafter(Binary):
     ufunc = np.nextafter
     kinds = "f"
+    least_float = FLOAT16
 
 
 def nextafter(x1: ArrayLike, x2: ArrayLike, /) -> Array:

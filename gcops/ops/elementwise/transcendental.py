@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
+from gcops.core.dtypes import FLOAT32
 from gcops.ops.elementwise.expression import Expression
-from gcops.ops.elementwise.ufunc import Binary, FloatUfunc, fn
+from gcops.ops.elementwise.ufunc import Analytic, Binary, FloatUfunc, fn
 
 __all__ = [
     "Acos",
@@ -54,7 +55,7 @@ __all__ = [
 ]
 
 
-class Exp(FloatUfunc):
+class Exp(Analytic):
     ufunc = np.exp
 
 
@@ -63,7 +64,7 @@ def exp(x: ArrayLike, /) -> Array:
     return Exp.of(x)
 
 
-class Expm1(FloatUfunc):
+class Expm1(Analytic):
     ufunc = np.expm1
 
 
@@ -72,7 +73,7 @@ def expm1(x: ArrayLike, /) -> Array:
     return Expm1.of(x)
 
 
-class Log(FloatUfunc):
+class Log(Analytic):
     ufunc = np.log
 
 
@@ -81,7 +82,7 @@ def log(x: ArrayLike, /) -> Array:
     return Log.of(x)
 
 
-class Log1p(FloatUfunc):
+class Log1p(Analytic):
     ufunc = np.log1p
 
 
@@ -90,7 +91,7 @@ def log1p(x: ArrayLike, /) -> Array:
     return Log1p.of(x)
 
 
-class Log2(FloatUfunc):
+class Log2(Analytic):
     ufunc = np.log2
 
 
@@ -99,7 +100,7 @@ def log2(x: ArrayLike, /) -> Array:
     return Log2.of(x)
 
 
-class Log10(FloatUfunc):
+class Log10(Analytic):
     ufunc = np.log10
 
 
@@ -124,6 +125,7 @@ def logaddexp(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 class Erf(FloatUfunc):
     ufunc = np.vectorize(math.erf, otypes=[float])
+    least_float = FLOAT32
 
 
 def erf(x: ArrayLike, /) -> Array:
@@ -131,7 +133,7 @@ def erf(x: ArrayLike, /) -> Array:
     return Erf.of(x)
 
 
-class Sin(FloatUfunc):
+class Sin(Analytic):
     ufunc = np.sin
 
 
@@ -140,7 +142,7 @@ def sin(x: ArrayLike, /) -> Array:
     return Sin.of(x)
 
 
-class Cos(FloatUfunc):
+class Cos(Analytic):
     ufunc = np.cos
 
 
@@ -149,7 +151,7 @@ def cos(x: ArrayLike, /) -> Array:
     return Cos.of(x)
 
 
-class Tan(FloatUfunc):
+class Tan(Analytic):
     ufunc = np.tan
 
 
@@ -158,7 +160,7 @@ def tan(x: ArrayLike, /) -> Array:
     return Tan.of(x)
 
 
-class Asin(FloatUfunc):
+class Asin(Analytic):
     ufunc = np.arcsin
 
     def expression(self, x: Expression) -> Expression:
@@ -170,7 +172,7 @@ def asin(x: ArrayLike, /) -> Array:
     return Asin.of(x)
 
 
-class Acos(FloatUfunc):
+class Acos(Analytic):
     ufunc = np.arccos
 
     def expression(self, x: Expression) -> Expression:
@@ -182,7 +184,7 @@ def acos(x: ArrayLike, /) -> Array:
     return Acos.of(x)
 
 
-class Atan(FloatUfunc):
+class Atan(Analytic):
     ufunc = np.arctan
 
     def expression(self, x: Expression) -> Expression:
@@ -203,7 +205,7 @@ def atan2(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     return Atan2.of(x1, x2)
 
 
-class Sinh(FloatUfunc):
+class Sinh(Analytic):
     ufunc = np.sinh
 
     def expression(self, x: Expression) -> Expression:
@@ -215,7 +217,7 @@ def sinh(x: ArrayLike, /) -> Array:
     return Sinh.of(x)
 
 
-class Cosh(FloatUfunc):
+class Cosh(Analytic):
     ufunc = np.cosh
 
     def expression(self, x: Expression) -> Expression:
@@ -231,7 +233,7 @@ def cosh(x: ArrayLike, /) -> Array:
     return Cosh.of(x)
 
 
-class Tanh(FloatUfunc):
+class Tanh(Analytic):
     ufunc = np.tanh
 
 
@@ -240,7 +242,7 @@ def tanh(x: ArrayLike, /) -> Array:
     return Tanh.of(x)
 
 
-class Asinh(FloatUfunc):
+class Asinh(Analytic):
     ufunc = np.arcsinh
 
 
@@ -249,7 +251,7 @@ def asinh(x: ArrayLike, /) -> Array:
     return Asinh.of(x)
 
 
-class Acosh(FloatUfunc):
+class Acosh(Analytic):
     ufunc = np.arccosh
 
 
@@ -258,7 +260,7 @@ def acosh(x: ArrayLike, /) -> Array:
     return Acosh.of(x)
 
 
-class Atanh(FloatUfunc):
+class Atanh(Analytic):
     ufunc = np.arctanh
 
     def expression(self, x: Expression) -> Expression:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, operands
-from gcops.core.backend import apply
-from gcops.core.dtypes import BOOL, DType, NumpyArray
+from gcops.core.array import Array, ArrayLike
+from gcops.core.dtypes import BOOL, FLOAT16, DType, NumpyArray
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression, call
+from gcops.ops.elementwise.promoted import apply_promoted
 
 
 class _ShaderFunctions:
@@ -33,8 +33,8 @@ class Ufunc(Elementwise):
 
     @classmethod
     def of(cls, *inputs: ArrayLike) -> Array:
-        """Applies the operator. Python numbers take the dtype of the other inputs."""
-        return apply(_instance(cls), *operands(cls.name, *inputs))
+        """Applies the operator. Its inputs are promoted to one dtype."""
+        return apply_promoted(_instance(cls), *inputs)
 
 
 class Binary(Ufunc):
@@ -45,9 +45,16 @@ class FloatUfunc(Ufunc):
     """Takes floats alone. Its reference works in float64, and so is rounded only once."""
 
     kinds = "f"
+    least_float = FLOAT16
 
     def reference(self, *inputs: Any, **_: Any) -> Any:
         return super().reference(*map(in_float64, inputs))
+
+
+class Analytic(FloatUfunc):
+    """A function of floats that complex numbers have too."""
+
+    kinds = "fc"
 
 
 class Predicate(Ufunc):
@@ -58,7 +65,7 @@ class Predicate(Ufunc):
 
 
 def in_float64(x: NumpyArray) -> NumpyArray:
-    return np.asarray(x, np.float64)
+    return np.asarray(x, np.complex128 if np.iscomplexobj(x) else np.float64)
 
 
 # One instance of each class. The annotation is for mypy, which takes these classes as unhashable.

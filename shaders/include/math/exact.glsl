@@ -1,6 +1,8 @@
 // The bit fields of a float, and double-float arithmetic: a `value2` is the unevaluated sum of a
 // high and a low part. Nothing here relies on fma(), which a driver may split into two roundings.
 // A driver may reorder whatever is not `precise`, and `precise` does not extend into a callee.
+//
+// The smallest helpers are macros: NVIDIA's compiler stops inlining where there are many calls.
 
 #if VALUE == F32
 #define value2 vec2
@@ -8,33 +10,30 @@ const int FRACTION_BITS = 23, EXPONENT_BIAS = 127;
 
 // The top word holds the sign and the exponent. high_part() keeps half of the significand's bits,
 // so that a product of two such parts is exact.
-uint top_word(value x) { return floatBitsToUint(x); }
-uint low_word(value x) { return floatBitsToUint(x); }
-value with_top_word(value x, uint word) { return uintBitsToFloat(word); }
-value high_part(value x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
+#define top_word(v) floatBitsToUint(value(v))
+#define low_word(v) floatBitsToUint(value(v))
+#define with_top_word(v, word) uintBitsToFloat(word)
+#define high_part(v) uintBitsToFloat(top_word(v) & 0xFFFFF000u)
 #else
 #define value2 dvec2
 const int FRACTION_BITS = 52, EXPONENT_BIAS = 1023;
 
-uint top_word(value x) { return unpackDouble2x32(x).y; }
-uint low_word(value x) { return unpackDouble2x32(x).x; }
-value with_top_word(value x, uint word) { return packDouble2x32(uvec2(low_word(x), word)); }
+#define top_word(v) unpackDouble2x32(value(v)).y
+#define low_word(v) unpackDouble2x32(value(v)).x
+#define with_top_word(v, word) packDouble2x32(uvec2(low_word(v), word))
 value high_part(value x) { return packDouble2x32(uvec2(low_word(x) >> 27 << 27, top_word(x))); }
 #endif
 
 const int EXPONENT_SHIFT = FRACTION_BITS % 32;
 const uint SIGN_BIT = 0x80000000u;
 
-value power_of_two(int n) { return with_top_word(0, uint(n + EXPONENT_BIAS) << EXPONENT_SHIFT); }
-
+#define power_of_two(n) with_top_word(0, uint((n) + EXPONENT_BIAS) << EXPONENT_SHIFT)
 #define INFINITY power_of_two(EXPONENT_BIAS + 1)
 #define NAN with_top_word(0, ~SIGN_BIT)
 
-int exponent_of(value x) { return int(top_word(x) << 1 >> (EXPONENT_SHIFT + 1)) - EXPONENT_BIAS; }
-
-bool is_finite(value x) { return exponent_of(x) <= EXPONENT_BIAS; }
-
-bool has_sign(value x) { return top_word(x) >= SIGN_BIT; }
+#define exponent_of(v) (int(top_word(v) << 1 >> (EXPONENT_SHIFT + 1)) - EXPONENT_BIAS)
+#define is_finite(v) (exponent_of(v) <= EXPONENT_BIAS)
+#define has_sign(v) (top_word(v) >= SIGN_BIT)
 
 value copysign(value size, value sign) {
     return with_top_word(size, top_word(size) & ~SIGN_BIT | top_word(sign) & SIGN_BIT);
@@ -47,6 +46,15 @@ value round_to_even(value x) {
     value no_fraction = power_of_two(FRACTION_BITS);
     precise value whole = abs(x) + no_fraction - no_fraction;
     return abs(x) < no_fraction ? copysign(whole, x) : x;
+}
+
+// x * factor, which is below 2^22, rounded to an integer. Adding `rounder` leaves that in the low
+// bits, and is faster than floor() and a conversion to int.
+value nearest_integer(value x, value factor, out int integer) {
+    value rounder = 1.5 * power_of_two(FRACTION_BITS);
+    precise value shifted = fma(x, factor, rounder), whole = shifted - rounder;
+    integer = int(low_word(shifted) - low_word(rounder));
+    return whole;
 }
 
 // x * 2^n, by two multiplications, so that n may lie outside the range of exponents.

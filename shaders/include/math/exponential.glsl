@@ -6,8 +6,7 @@ const value EXP_LIMIT = (EXPONENT_BIAS + FRACTION_BITS + 2) * 0.7;
 // Range reduction: exp(x.x + x.y) is 2^exponent * (1 + the result). x.y is small.
 value reduced_exponential(value2 x, out int exponent) {
     if (abs(x.x) > EXP_LIMIT) x = value2(copysign(EXP_LIMIT, x.x), 0);
-    value count = floor(x.x * LOG2_E.x + 0.5);
-    exponent = int(count);
+    value count = nearest_integer(x.x + x.y, LOG2_E.x, exponent);
     precise value high = fma(-count, LN_2.x, x.x), low = fma(-count, LN_2.y, x.y), r = high + low;
     precise value result = high + fma(r * r, exp_polynomial(r), low);
     return result;

@@ -1,5 +1,5 @@
 // Floating-point math functions. GLSL's built-ins are inaccurate or undefined for many arguments,
-// and mostly lack float64, so these use basic arithmetic alone.
+// and mostly lack float64, so these use basic arithmetic alone, except for 16-bit floats.
 #include "exact.glsl"
 #include "constants.glsl"
 #include "exponential.glsl"
@@ -7,6 +7,9 @@
 #include "logarithm.glsl"
 #include "storage_dtypes.glsl"
 #include "trigonometry.glsl"
+#if VALUE == F32
+#include "halves.glsl"
+#endif
 
 bool is_nan(value x) { return isnan(x); }
 bool is_infinite(value x) { return isinf(x); }
@@ -59,6 +62,9 @@ value rounded(uint function, value x) {
 
 value call_for_kind(uint function, uint dtype, value a, value b, value c) {
     value y = a;
+#if VALUE == F32
+    if (size_of(dtype) == 2 && call_for_half(function, a, b, y)) return y;
+#endif
     if (in_family(function, FN_FLOOR)) y = rounded(function, a);
     if (in_family(function, FN_FLOOR_DIVIDE)) y = division(function, a, b);
     if (in_family(function, FN_DIVIDE)) y = function == FN_SQRT ? square_root(a) : quotient(a, b);

@@ -2,11 +2,10 @@
 
 // exp(-(high + low) / 2), for a sum from zero to GAUSS_LIMIT^2, where the result is exactly zero.
 value gaussian(value high, value low) {
-    // Adding this rounds to an integer in the low bits, with no float-to-int conversion.
-    value rounder = 1.5 * power_of_two(FRACTION_BITS);
-    precise value shifted = fma(high + low, -0.5 * LOG2_E.x, rounder), count = shifted - rounder;
+    int exponent;
+    precise value sum = high + low, count = nearest_integer(sum, -0.5 * LOG2_E.x, exponent);
     precise value rest = fma(count, 2 * LN_2.x, high) + fma(count, 2 * LN_2.y, low);
-    precise value result = gaussian_polynomial(rest) * power_of_two(int(low_word(shifted)));
+    precise value result = gaussian_polynomial(rest) * power_of_two(exponent);
     return result;
 }
 

@@ -33,16 +33,16 @@ value reduced_large_angle(value x, out uint quadrant) {
 
 // Cody-Waite range reduction, for x >= 0: x is quadrant * pi / 2 plus the result, modulo 2 pi.
 value reduced_angle(value x, out uint quadrant) {
-    if (x > CODY_WAITE_LIMIT) return reduced_large_angle(x, quadrant);
-    value count = floor(x * (2 / PI) + 0.5);
-    quadrant = uint(count);
+    int turns;
+    value count = nearest_integer(x, 2 / PI, turns);
+    quadrant = uint(turns);
     precise value rest = fma(-count, HALF_PI.y, fma(-count, HALF_PI.x, x));
     rest = fma(-count, HALF_PI.w, fma(-count, HALF_PI.z, rest));
+    if (x > CODY_WAITE_LIMIT) return is_finite(x) ? reduced_large_angle(x, quadrant) : NAN;
     return rest;
 }
 
 value sine_family(uint function, value x) {
-    if (!is_finite(x)) return NAN;
     uint quadrant;
     value r = reduced_angle(abs(x), quadrant), square = r * r;
     value sine = r + r * square * sin_polynomial(square);
@@ -52,8 +52,8 @@ value sine_family(uint function, value x) {
     bool is_odd = (quadrant & 1) != 0;
     value result = is_odd ? cosine : sine;
     if (function == FN_TAN) result /= is_odd ? -sine : cosine;
-    bool flips = (function != FN_TAN && (quadrant & 2) != 0) != (function != FN_COS && has_sign(x));
-    return flips ? -result : result;
+    uint flips = (function == FN_TAN ? 0 : quadrant << 30) ^ (function == FN_COS ? 0 : top_word(x));
+    return with_top_word(result, top_word(result) ^ flips & SIGN_BIT);
 }
 
 value arc_tangent(value y, value x) {

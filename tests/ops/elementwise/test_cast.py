@@ -59,6 +59,6 @@ def test_a_tensor_of_that_dtype_is_returned_as_it_is():
     assert gc.astype(x, "float32") is x
 
 
-def test_unknown_dtypes_are_refused():
+def test_no_imaginary_part_is_dropped():
     with pytest.raises(gc.DTypeError, match="complex"):
-        gc.astype([1.0], np.complex64)
+        gc.astype([1j], np.float32)

@@ -1,8 +1,10 @@
 """Element-wise functions and arange: hand-computed values, properties, sizes and errors."""
 
+import math
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -15,6 +17,7 @@ from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import Bitcast
 from gcops.ops.elementwise.ufunc import fn
 from gcops.testing.compare import assert_same
+from gcops.testing.inputs import values
 
 LOWEST = -(2**31)
 INF, NAN = np.inf, np.nan
@@ -90,10 +93,65 @@ def test_ranks(shape, rng):
     assert_same(gc.exp(x), np.exp(x))
 
 
+def test_broadcasts_that_leave_more_axes_than_the_shader_takes(rng):
+    x, y = (values(rng, shape, np.int32) for shape in ((2, 3, 4, 5, 6, 2), (2, 1, 4, 1, 6, 1)))
+    assert_same(gc.subtract(x, y), x - y)
+    assert_same(gc.subtract(gc.permute_dims(x, range(5, -1, -1)), y.T), x.T - y.T)
+
+
 def test_at_a_realistic_size_as_on_a_gpu(rng, pretend):
     pretend(tuning=GPU)
     x = rng.standard_normal((197, 3072)).astype(np.float16)
     assert_same(gc.gelu(x), gc.reference.gelu(x))
+
+
+LAYOUTS = {
+    "dense": lambda make, shape: make(shape),
+    "unaligned": lambda make, shape: gc.reshape(make(math.prod(shape) + 1)[1:], shape),
+    "sliced": lambda make, shape: make((*shape[:-1], shape[-1] + 4))[..., 4:],
+    "transposed": lambda make, shape: gc.permute_dims(make(shape[::-1]), (2, 1, 0)),
+    "row": lambda make, shape: make(shape[-1]),
+    "column": lambda make, shape: make((shape[0], 1, 1)),
+}
+
+
+def check_layouts(shape, dtype, layouts):
+    rng = np.random.default_rng(0)
+
+    def make(shape):
+        return gc.asarray(values(rng, shape, dtype))
+
+    a, b, output = (LAYOUTS[name](make, shape) for name in layouts)
+    want = gc.reference.subtract(a.numpy(), b.numpy())
+    gc.ops.Subtract().configure(a, b, outputs=[output]).run()
+    assert_same(output, want)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "layouts"),
+    [
+        ((5, 33, 3), np.uint8, ("dense", "column", "dense")),
+        ((3, 7, 131), np.float16, ("dense", "row", "dense")),
+        ((3, 7, 12), np.float16, ("sliced", "column", "sliced")),
+        ((19, 3, 45), np.float32, ("unaligned", "transposed", "dense")),
+        ((19, 3, 45), np.int64, ("dense", "row", "transposed")),
+    ],
+)
+def test_vectors_edges_and_tiles_as_on_a_gpu(pretend, shape, dtype, layouts):
+    pretend(tuning=GPU)
+    check_layouts(shape, dtype, layouts)
+
+
+@pytest.mark.extended
+@settings(max_examples=40)
+@given(
+    st.tuples(*[st.sampled_from([1, 2, 3, 8, 19, 48])] * 3),
+    st.sampled_from([np.uint8, np.float16, np.int32, np.int64]),
+    st.tuples(*(st.sampled_from([*LAYOUTS][:n]) for n in (4, 6, 4))),
+)
+def test_any_layouts_as_on_a_gpu(pretend, shape, dtype, layouts):
+    pretend(tuning=GPU)
+    check_layouts(shape, dtype, layouts)
 
 
 def test_bitcast_is_a_view():
@@ -118,14 +176,11 @@ def test_arange_past_one_binding(pretend):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: gc.add(np.float32(1), np.int32(1)), gc.DTypeError, "add.*float32 and int32"),
+        (lambda: gc.ops.Add().configure([1.0], [1]), gc.DTypeError, "add.*float64 and int64"),
         (lambda: gc.add(np.ones(2), np.ones(3)), gc.ShapeError, r"\(2,\) and \(3,\)"),
-        (lambda: gc.add(np.uint8(1), 0.5), gc.DTypeError, "uint8 can't hold"),
-        (lambda: gc.divide([1], [2]), gc.DTypeError, "divide: needs float"),
-        (lambda: gc.sin([1]), gc.DTypeError, "sin: needs float"),
-        (lambda: gc.logical_and([1], [1]), gc.DTypeError, "needs bool"),
+        (lambda: gc.add(np.uint8(1), 256), gc.DTypeError, "uint8 can't hold"),
+        (lambda: gc.subtract([True], [True]), gc.DTypeError, "subtract: needs .* got bool"),
         (lambda: gc.bitwise_or([1.0], [1.0]), gc.DTypeError, "got float64"),
-        (lambda: gc.where([1], [1], [2]), gc.DTypeError, "bool condition"),
         (lambda: gc.gelu([1.0], "fast"), gc.ArgumentError, "'fast'"),
         (lambda: gc.elu([1.0], "1"), gc.ArgumentError, "alpha must be a number"),
         (lambda: Bitcast(INT32).validate(gc.TensorInfo(2, "f8")), gc.DTypeError, "one size"),
@@ -138,3 +193,10 @@ def test_arange_past_one_binding(pretend):
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_repeated_number_keeps_its_sign_and_its_kind():
+    x, counts = gc.asarray(np.float32([1])), gc.asarray(np.int8([3]))
+    for _ in range(2):
+        assert [(x / zero).item() for zero in (0.0, -0.0, 0)] == [np.inf, -np.inf, np.inf]
+        assert [(7 - counts).item(), (counts - 7).item(), (counts * 0.5).item()] == [4, -4, 1.5]

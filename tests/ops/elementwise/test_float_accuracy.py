@@ -1,11 +1,13 @@
 """The float functions, in ULPs, from the smallest arguments to the largest."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import gcops as gc
 
 DTYPES = [np.float32, np.float64]
+HALVES = [np.float16, ml_dtypes.bfloat16]
 COUNT = 8192
 
 # The worst error that is allowed, on any device. In float64 the reference's own is part of it.
@@ -50,7 +52,7 @@ BINARY = {
 
 
 def landmarks(dtype):
-    limits = np.finfo(dtype)
+    limits = ml_dtypes.finfo(dtype)
     sizes = [0, limits.tiny * 4, 0.5, 1, 1.5, 2, 2.5, 3, 7, 200, 8000, limits.max, np.inf, np.nan]
     return np.array([*sizes, *np.negative(sizes)], dtype)
 
@@ -66,6 +68,14 @@ def arguments(rng, dtype):
         np.arange(COUNT) * np.pi / 2,
     ]
     return (np.concatenate(sizes) * rng.choice([-1, 1], COUNT * len(sizes))).astype(dtype)
+
+
+def every_normal(dtype):
+    """Each value of a 16-bit dtype, but for those that are subnormal in float32."""
+    x = np.arange(2**16, dtype=np.uint16).view(dtype)
+    with np.errstate(invalid="ignore"):
+        size = abs(x.astype(float))
+    return np.append(x[(size == 0) | (size >= np.finfo(np.float32).tiny)], dtype(np.nan))
 
 
 def assert_within(ulps, got, want, *inputs):
@@ -141,6 +151,40 @@ def test_every_float16_is_all_but_correctly_rounded(name):
     got, want = getattr(gc, name)(x).numpy(), getattr(gc.reference, name)(x.astype(float))
     ulp = np.ldexp(1.0, np.frexp(np.maximum(np.abs(want), 2.0**-14))[1] - 11)
     assert np.max(np.abs(got - want) / ulp) < 0.52
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+@pytest.mark.parametrize(
+    ("name", "others"),
+    [
+        *((name, ()) for name in ("exp", "sigmoid", "tanh", "log", "log1p", "log2", "log10")),
+        *(("pow", (exponent,)) for exponent in (0.5, 3, -4, -1, 0, 2.25)),
+    ],
+    ids=str,
+)
+def test_the_short_forms_for_every_16_bit_float(name, others, dtype):
+    x, limits = every_normal(dtype), ml_dtypes.finfo(dtype)
+    got = getattr(gc, name)(x, *others).numpy().astype(float)
+    # NumPy takes a square root for a scalar exponent of 0.5, and so differs from C at -0 and -inf.
+    want = getattr(gc.reference, name)(
+        x.astype(float), *(np.full(x.shape, n, float) for n in others)
+    )
+    with np.errstate(all="ignore"):
+        rounded = want.astype(dtype).astype(float)
+    special = ~np.isfinite(rounded) | (want == 0)
+    np.testing.assert_array_equal(got[special], rounded[special])
+    got, want = got[~special], want[~special]
+    ulp = np.ldexp(float(limits.eps), np.frexp(np.maximum(abs(want), float(limits.tiny)))[1] - 1)
+    assert np.all(abs(got - want) < np.maximum(0.52 * ulp, np.finfo(np.float32).tiny))
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_16_bit_quotients_and_roots_are_correctly_rounded(dtype, rng):
+    x = every_normal(dtype)
+    a, b = with_pairs_of_landmarks(np.tile(x, 4), rng.choice(x, 4 * x.size))
+    for name, inputs in (("sqrt", [x]), ("divide", [a, b])):
+        got, want = (getattr(side, name)(*inputs) for side in (gc, gc.reference))
+        assert_within(0, got.numpy().astype(np.float32), want.astype(np.float32), *inputs)
 
 
 @pytest.mark.parametrize(("dtype", "ulps"), [(np.float32, 3), (np.float64, 16)])

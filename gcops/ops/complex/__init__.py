@@ -1,0 +1,1 @@
+"""Complex numbers: their parts, and the table of how operators work on them."""
