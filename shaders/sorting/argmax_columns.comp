@@ -18,6 +18,7 @@ layout(push_constant) uniform Arguments {
 };
 
 #include "keys.glsl"
+#include "results.glsl"
 
 const uint WIDTH = VECTORIZED ? 4 : 1;
 

@@ -21,10 +21,14 @@ layout(push_constant) uniform Arguments {
 };
 
 #include "keys.glsl"
+#include "results.glsl"
 DECLARE_LOAD_VEC4(x)
 
 #define CAPACITY THREADS
 #include "bitonic.glsl"
+
+// Without vector loads, neighbouring threads read neighbouring elements.
+const uint WIDTH = VECTORIZED ? 4 : 1, STEP = VECTORIZED ? 1 : SEGMENT_THREADS;
 
 Pair better(Pair a, Pair b) { return precedes(b, a) ? b : a; }
 
@@ -57,16 +61,16 @@ void main() {
     uint start = x_offset + row * extent;
 
     Pair best = Pair(WORST_KEY, begin);
-    for (uint at = begin + 4 * thread; at < end; at += 4 * SEGMENT_THREADS * LOADS) {
+    for (uint at = begin + WIDTH * thread; at < end; at += 4 * SEGMENT_THREADS * LOADS) {
         Bits4 vectors[LOADS];
         [[unroll]] for (uint n = 0; n < LOADS; ++n) {
-            vectors[n] = load_vec4_x(start, at + 4 * SEGMENT_THREADS * n, end);
+            vectors[n] = load_vec4_x(start, at + 4 * SEGMENT_THREADS * n, STEP, end);
         }
         [[unroll]] for (uint n = 0; n < LOADS; ++n) {
             [[unroll]] for (uint component = 0; component < 4; ++component) {
                 uvec2 key = key_of(bits_at(vectors[n], component));
                 if (exceeds(key, best.key)) {
-                    best = Pair(key, at + 4 * SEGMENT_THREADS * n + component);
+                    best = Pair(key, at + 4 * SEGMENT_THREADS * n + component * STEP);
                 }
             }
         }

@@ -1,17 +1,10 @@
-// What the sorting shaders share: order-preserving integer keys, (key, index) pairs, and the two
-// outputs. Before it includes this file, a shader declares the input `x` and these push constants:
+// Order-preserving integer keys, and (key, index) pairs. Before it includes this file, a shader
+// declares the input `x` and these push constants:
 //
 //   flip          all ones where smaller is better, else zero
 //   nan_key       all ones where NaN is best, zero where it is worst
-//   first_index   added to every index that is stored
-//   values_offset, indices_offset
 
-layout(constant_id = 10) const bool HAS_VALUES = true;
-layout(constant_id = 11) const bool HAS_INDICES = true;
 layout(constant_id = 12) const bool VECTORIZED = false;  // every row divides into aligned vec4s
-
-OUTPUT(0, values)
-OUTPUT(1, indices)
 
 const uint BYTES = size_of(x_DTYPE);
 const bool IS_64_BIT = BYTES == 8;
@@ -53,27 +46,15 @@ void set_component(inout Bits4 vector, uint component, uvec2 bits) {
     vector.high[component] = bits.y;
 }
 
-// Declares load_vec4_NAME: elements `at` to `at + 3` of the row that starts at `row`. Addresses are
-// clamped to `end` instead of tested, since a branch would keep a thread's loads from overlapping.
-#define DECLARE_LOAD_VEC4(name)                                                     \
-    Bits4 load_vec4_##name(uint row, uint at, uint end) {                           \
-        if (VECTORIZED) return load_bits4_##name(row + min(at, end - 4));           \
-        Bits4 vector;                                                               \
-        [[unroll]] for (uint n = 0; n < 4; ++n) {                                   \
-            set_component(vector, n, load_bits_##name(row + min(at + n, end - 1))); \
-        }                                                                           \
-        return vector;                                                              \
+// Declares load_vec4_NAME: four elements of the row that starts at `row`, from `at` on and `step`
+// apart, which is 1 if VECTORIZED. Addresses are clamped to `end` instead of tested, since a branch
+// would keep a thread's loads from overlapping.
+#define DECLARE_LOAD_VEC4(name)                                                            \
+    Bits4 load_vec4_##name(uint row, uint at, uint step, uint end) {                       \
+        if (VECTORIZED) return load_bits4_##name(row + min(at, end - 4));                  \
+        Bits4 vector;                                                                      \
+        [[unroll]] for (uint n = 0; n < 4; ++n) {                                          \
+            set_component(vector, n, load_bits_##name(row + min(at + n * step, end - 1))); \
+        }                                                                                  \
+        return vector;                                                                     \
     }
-
-// An index in the dtype of `indices`. A float64 is put together by hand, to need no device feature.
-uvec2 index_bits(uint index) {
-    if (kind_of(indices_DTYPE) != KIND_FLOAT || index == 0) return uvec2(index, 0);
-    if (size_of(indices_DTYPE) < 8) return to_bits(indices_DTYPE, float(index));
-    uint exponent = findMSB(index), fraction = index << (31 - exponent) << 1;
-    return uvec2(fraction << 20, (1023 + exponent) << 20 | fraction >> 12);
-}
-
-void store_result(uint at, uvec2 bits, uint index) {
-    if (HAS_VALUES) store_bits_values(values_offset + at, bits);
-    if (HAS_INDICES) store_bits_indices(indices_offset + at, index_bits(first_index + index));
-}

@@ -8,7 +8,8 @@ from gcops.core.shapes import Shape, replaced
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import Part, split, stand_in
-from gcops.ops.sorting.kernels import Order, TopKKernels, ValuesAndIndices
+from gcops.ops.sorting.kernels import merge, top_k_of_rows
+from gcops.ops.sorting.launch import Order, Search, ValuesAndIndices
 
 
 def lower_top_k(plan: Plan, x: View, axis: int, order: Order, result: ValuesAndIndices) -> None:
@@ -30,15 +31,15 @@ def lower_top_k(plan: Plan, x: View, axis: int, order: Order, result: ValuesAndI
     }
     result = result._replace(**{n: y.reshaped(*replaced(shape, 1, k)) for n, y in dense.items()})
 
-    kernels = TopKKernels(plan, order)
+    search = Search(plan, order)
     parts = split(plan, shape[:2], lambda part: [_largest_operand(plan, (*part.shape, columns))])
     for row, group in itertools.groupby(parts, lambda part: part.starts[0]):
         pieces = list(group)
         best = result.sliced(0, row, pieces[0].shape[0])
         if len(pieces) > 1:
-            _merge_pieces(kernels, x, pieces, best)
+            _merge_pieces(search, x, pieces, best)
         else:
-            kernels.top_k(pieces[0].of(x), best)
+            top_k_of_rows(search, pieces[0].of(x), best)
 
     for name, output in outputs.items():
         if dense[name] is not output:
@@ -51,9 +52,7 @@ def _largest_operand(plan: Plan, shape: Shape) -> View:
     return view.seen_as(view.info.moved((plan.capabilities.alignment - 1) // INT64.itemsize))
 
 
-def _merge_pieces(
-    kernels: TopKKernels, x: View, pieces: list[Part], result: ValuesAndIndices
-) -> None:
+def _merge_pieces(search: Search, x: View, pieces: list[Part], result: ValuesAndIndices) -> None:
     """Top-k of one row of `x` that is split into `pieces`.
 
     The best k so far may not fit a binding either, so they are a list of sorted blocks. Each
@@ -62,19 +61,19 @@ def _merge_pieces(
     k = result.shape[1]
 
     def scratch(count: int) -> ValuesAndIndices:
-        return ValuesAndIndices.scratch(kernels.plan, (1, count), x.dtype)
+        return ValuesAndIndices.scratch(search.plan, (1, count), x.dtype)
 
     blocks: list[ValuesAndIndices] = []
     for piece in pieces:
         incoming, wanted = scratch(min(k, piece.shape[1])), k
-        kernels.top_k(piece.of(x), incoming, first_index=piece.starts[1])
+        top_k_of_rows(search._replace(first_index=piece.starts[1]), piece.of(x), incoming)
         for n, block in enumerate(blocks):
             count = block.shape[1]
             wanted -= count
             blocks[n], displaced = scratch(count), scratch(min(incoming.shape[1], wanted))
-            kernels.merge(block, incoming, blocks[n])
+            merge(search, block, incoming, blocks[n])
             if wanted:
-                kernels.merge(block, incoming, displaced, skip=count)
+                merge(search, block, incoming, displaced, skip=count)
             incoming = displaced
         if wanted:
             blocks.append(incoming)
@@ -82,5 +81,5 @@ def _merge_pieces(
     start = 0
     for block in blocks:
         # Merging with an empty run copies the block, and converts its indices to their dtype.
-        kernels.merge(block, scratch(0), result.sliced(1, start, block.shape[1]))
+        merge(search, block, scratch(0), result.sliced(1, start, block.shape[1]))
         start += block.shape[1]

@@ -25,7 +25,7 @@ from gcops.core.shapes import Shape, as_axis, as_int, replaced
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.sorting.kernels import Order, ValuesAndIndices
+from gcops.ops.sorting.launch import Order, ValuesAndIndices
 from gcops.ops.sorting.layout import lower_top_k
 
 __all__ = [

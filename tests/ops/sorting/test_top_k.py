@@ -75,15 +75,55 @@ def test_argmax(as_a_gpu, rng, shape, axis):
         ((300, 1000), 5),  # no tree
         ((2, 4099), 50),  # a ragged tree
         ((1, 135_168), 2),  # three levels
-        ((1, 20_480), 2048),  # the largest k of radix select
-        ((2, 9001), 2049),  # runs that are cut to k
-        ((2, 6145), 6145),  # a run with no partner to merge with
+        ((1, 20_480), 2048),  # the largest k of tree select
+        pytest.param((2, 9001), 2049, marks=pytest.mark.extended),  # radix select
+        pytest.param((2, 9001), 5000, marks=pytest.mark.extended),  # a radix sort, cut to k
     ],
 )
 def test_top_k(as_a_gpu, rng, shape, k):
     for x in orders(rng, shape):
         check("top_k", x, k)
     check("top_k", extremes(rng, shape, np.float32), k, largest=False)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("extent", [300, 2500])
+def test_a_sort_with_no_indices_keeps_the_order_of_nans_and_zeros(rng, dtype, extent):
+    x = rng.choice(np.array([0.0, -0.0, NAN, -NAN, 1, -INF], dtype), (2, extent))
+    x.view(f"u{x.itemsize}")[np.isnan(x)] += rng.integers(0, 99, np.isnan(x).sum(), np.uint8)
+    for descending in (False, True):
+        want = gc.reference.sort(x, descending=descending)
+        assert gc.sort(x, descending=descending).numpy().tobytes() == np.asarray(want).tobytes()
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.uint64])
+def test_radix_select_and_sort_in_other_widths(rng, dtype):
+    for x in orders(rng, (2, 8204), dtype):
+        check("top_k", x, 2100, largest=False)
+
+
+@pytest.mark.extended
+def test_radix_kernels_within_the_least_limits(pretend, rng):
+    pretend(tuning=GPU, invocations=128, shared_bytes=16384, without="narrow_storage")
+    check("top_k", ties(rng, (3, 9001), np.float16), 2100)
+
+
+@given(st.integers(1, 3), st.integers(129, 9000), st.floats(0, 1), st.booleans())
+def test_any_long_row_and_k(rows, extent, share, largest):
+    x = ties(np.random.default_rng(extent), (rows, extent), np.int16)
+    check("top_k", x, max(int(share * extent), min(extent, 2049)), -1, largest)
+
+
+@pytest.mark.extended
+def test_lengths_stay_symbolic(rng):
+    program = gc.compile(lambda x: (gc.argsort(x), gc.top_k(x, 2100)[1]))
+    for length in range(5000, 9000, 777):
+        x = values(rng, (length,), np.float32)
+        order, best = program(x)
+        assert_same(order, gc.reference.argsort(x))
+        assert_same(best, gc.reference.top_k(x, 2100)[1])
+    assert len(program.describe()["compilations"]) == 2
 
 
 def test_views(rng):

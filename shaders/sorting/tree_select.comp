@@ -24,7 +24,9 @@ layout(push_constant) uniform Arguments {
 };
 
 #include "keys.glsl"
+#include "results.glsl"
 #include "bitonic.glsl"
+#include "workgroup_sums.glsl"
 DECLARE_LOAD_VEC4(x)
 DECLARE_LOAD_VEC4(tree)
 
@@ -36,30 +38,7 @@ uvec2 keys[ITEMS];
 uint vector_indices[THREAD_VECTORS];
 
 shared uint histogram[BINS];  // all zero between uses
-shared uint partial_sums[THREADS];
 shared uint found_digit, found_wanted, found_count;
-
-// The exclusive prefix sum over the workgroup. Two calls need a barrier between them.
-uint exclusive_sum(uint term) {
-#if SUBGROUPS
-    uint total = subgroupAdd(term), earlier = 0;
-    if (subgroupElect()) partial_sums[gl_SubgroupID] = total;
-    barrier();
-    for (uint n = gl_SubgroupInvocationID; n < gl_SubgroupID; n += gl_SubgroupSize) {
-        earlier += partial_sums[n];
-    }
-    return subgroupAdd(earlier) + subgroupExclusiveAdd(term);
-#else
-    uint thread = local_index(), sum = term;
-    for (uint gap = 1; gap < THREADS; gap *= 2) {
-        partial_sums[thread] = sum;
-        barrier();
-        if (thread >= gap) sum += partial_sums[thread - gap];
-        barrier();
-    }
-    return sum - term;
-#endif
-}
 
 // Loads the whole top level, or the children of the pairs in shared memory. Padding comes last and
 // gets the worst key, so it is never among the best k.
@@ -76,11 +55,11 @@ void load_candidates(uint row, uint level) {
     Bits4 vectors[THREAD_VECTORS];
     if (level == 0) {
         [[unroll]] for (uint n = 0; n < THREAD_VECTORS; ++n) {
-            vectors[n] = load_vec4_x(x_offset + start, vector_indices[n], extent);
+            vectors[n] = load_vec4_x(x_offset + start, vector_indices[n], 1, extent);
         }
     } else {
         [[unroll]] for (uint n = 0; n < THREAD_VECTORS; ++n) {
-            vectors[n] = load_vec4_tree(start, vector_indices[n], extent);
+            vectors[n] = load_vec4_tree(start, vector_indices[n], 1, extent);
         }
     }
     [[unroll]] for (uint n = 0; n < ITEMS; ++n) {
