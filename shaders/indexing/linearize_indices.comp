@@ -1,7 +1,4 @@
 // Bounds-checks tuples of indices, and turns each into a linear row index, which it stores.
-//
-// With LAST_WRITER it builds the inverse map instead, for a deterministic scatter: an atomic max
-// leaves in each row the position of the last tuple that points to it.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #pragma variants NARROW NONE NATIVE PACKED
@@ -9,17 +6,13 @@
 
 WORKGROUP_UP_TO(256)
 layout(constant_id = 0) const uint COMPONENTS = 1;
-layout(constant_id = 1) const bool LAST_WRITER = false;
 
 INPUT(0, indices)
-BLOCK(1, READ_WRITE, int, target)
+BLOCK(1, writeonly, int, target)
 FAULTS(2)
 
-// With LAST_WRITER, the tuples form (outer, updates, inner) and the target (outer, rows, inner).
-// The bindings hold `tuples` from `first_tuple` on, and `slots` from `first_slot` on.
 layout(push_constant) uniform Arguments {
-    uint tuples, first_tuple, slots, first_slot, indices_offset, target_offset;
-    uint updates, rows, inner;
+    uint tuples, indices_offset, target_offset;
     uint extents[8];
 };
 
@@ -37,12 +30,5 @@ void main() {
         row = row * extents[n] + position;
     }
     if (!valid) report_fault();
-
-    if (LAST_WRITER) {
-        uint update = (first_tuple + tuple) / inner, column = (first_tuple + tuple) % inner;
-        uint slot = (update / updates * rows + row) * inner + column - first_slot;
-        if (valid && slot < slots) atomicMax(target[target_offset + slot], int(update % updates));
-    } else {
-        target[target_offset + tuple] = valid ? int(row) : 0;
-    }
+    target[target_offset + tuple] = valid ? int(row) : 0;
 }

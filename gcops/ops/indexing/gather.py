@@ -13,6 +13,7 @@ from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ShapeError
 from gcops.core.operator import Layout, Operator
+from gcops.core.promotion import integer_operand
 from gcops.core.shapes import Shape, as_axis, as_int, broadcast, replaced
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
@@ -142,16 +143,16 @@ def indexed_axes(name: str, x: TensorInfo, indices: TensorInfo, batch: int) -> t
 def take(x: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
     """The slices of `x` at `indices` along an axis. With no axis, `x` is flattened first."""
     x, axis = (reshape(x, -1), 0) if axis is None else (operand(x), axis)
-    return apply(Take(as_int("take", "axis", axis)), x, operand(indices))
+    return apply(Take(as_int("take", "axis", axis)), x, integer_operand(indices))
 
 
 def take_along_axis(x: ArrayLike, indices: ArrayLike, axis: int = -1) -> Array:
     """One element of `x` for each index, which replaces its own coordinate along `axis`."""
     op = TakeAlongAxis(as_int("take_along_axis", "axis", axis))
-    return apply(op, operand(x), operand(indices))
+    return apply(op, operand(x), integer_operand(indices))
 
 
 def gather_nd(x: ArrayLike, indices: ArrayLike, batch_dims: int = 0) -> Array:
     """The slices of `x` at the positions that the last axis of `indices` spells out."""
     op = GatherNd(as_int("gather_nd", "batch_dims", batch_dims))
-    return apply(op, operand(x), operand(indices))
+    return apply(op, operand(x), integer_operand(indices))

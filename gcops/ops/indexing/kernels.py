@@ -1,11 +1,10 @@
 """Launches gather.comp and linearize_indices.comp, on operands of any layout and size."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from gcops.core.dims import divisible
+from gcops.core.dims import divisible, hint
 from gcops.core.dtypes import INT32, NumpyArray
 from gcops.core.errors import ArgumentError, DTypeError, LimitError, ShapeError
 from gcops.core.shapes import Shape, ceil_div, replaced
@@ -14,7 +13,6 @@ from gcops.lowering.copy import in_vectors, merged, vector_width
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import Part, split, split_views
-from gcops.ops.creation import fill
 
 MAX_MERGED_RANK = 5
 MAX_ROWS = 2**31 - 2  # shaders saturate an index at 2**31 - 1, which must stay out of range
@@ -47,6 +45,11 @@ def checked_indices(name: str, indices: NumpyArray, extent: int) -> NumpyArray:
     return indices.astype(np.intp)
 
 
+def is_sparse(updates: int, places: int) -> bool:
+    """Whether a scatter has so few updates that it should only copy the other places."""
+    return hint(places) > 8 * hint(updates)
+
+
 def reshapable(plan: Plan, output: View, shape: Shape) -> View:
     """`output` if it can be viewed as `shape`, else dense scratch for the caller to copy to it."""
     return output if output.info.reshaped(shape) else plan.allocate(output.info.dense())
@@ -58,11 +61,11 @@ def vector_on_axis(indices: View, axis: int, rank: int) -> View:
 
 
 def gather(
-    plan: Plan, table: View, axis: int, indices: View, target: View, skip_negative: bool = False
+    plan: Plan, table: View, axis: int, indices: View, target: View, default: View | None = None
 ) -> None:
     """`target = take_along_axis(table, indices, axis)`. Both inputs broadcast on the other axes.
 
-    With `skip_negative`, an index of -1 leaves the target's element as it is.
+    Given a `default` with the target's shape and strides, an index of -1 takes its element.
     """
     if not target.size:
         return
@@ -73,12 +76,15 @@ def gather(
     # point outside its rows.
     table_axes = [*(None if n == axis else n for n in range(target.ndim)), axis]
 
-    def operands(part: Part) -> tuple[View, View, View]:
-        return part.of(target), part.of(indices), part.of(table, table_axes)
+    def operands(part: Part) -> tuple[View, ...]:
+        return part.of(table, table_axes), *(
+            part.of(x) for x in (indices, target, default) if x is not None
+        )
 
     for part in split(plan, (*target.shape, rows), operands):
-        written, chosen, read = operands(part)
-        _dispatch_gather(plan, read, axis, chosen, written, rows, part.starts[-1], skip_negative)
+        read, chosen, written, *_ = operands(part)
+        kept = None if default is None else part.of(default)
+        _dispatch_gather(plan, read, axis, chosen, written, rows, part.starts[-1], kept)
 
 
 def _dispatch_gather(
@@ -89,7 +95,7 @@ def _dispatch_gather(
     target: View,
     rows: int,
     first_row: int,
-    skip_negative: bool,
+    default: View | None,
 ) -> None:
     first_rows = table.sliced(axis, 0, 1).broadcast_to(target.shape)
     merged_table, merged_indices, merged_target = merged([first_rows, indices, target])
@@ -99,13 +105,15 @@ def _dispatch_gather(
         shortest = min(others, key=target.shape.__getitem__)
         for start in range(target.shape[shortest]):
             a, b, c = (x.sliced(shortest, start, 1) for x in (table, indices, target))
-            _dispatch_gather(plan, a, axis, b, c, rows, first_row, skip_negative)
+            kept = None if default is None else default.sliced(shortest, start, 1)
+            _dispatch_gather(plan, a, axis, b, c, rows, first_row, kept)
         return
 
     width = 1
     if merged_indices.strides[-1] == 0:  # the elements of a vector share one index
         width = vector_width(merged_table, merged_target)
-        while not divisible(table.strides[axis], width):
+        starts = table.strides[axis], 0 if default is None else default.info.offset
+        while not all(divisible(start, width) for start in starts):
             width //= 2
     _, table_strides = in_vectors(merged_table, width)
     shape, target_strides = in_vectors(merged_target, width)
@@ -113,13 +121,13 @@ def _dispatch_gather(
     per_thread = plan.tuning.copy_loads
     plan.dispatch(
         "indexing/gather",
-        {"table": table, "indices": indices, "target": target},
+        {"table": table, "indices": indices, "defaults": default, "target": target},
         threads=ceil_div(vectors, per_thread),
         constants={
             "RANK": merged_target.ndim,
             "WIDTH": width,
             "ITEMS": per_thread,
-            "SKIP_NEGATIVE": skip_negative,
+            "HAS_DEFAULT": default is not None,
         },
         push={
             "vectors": vectors,
@@ -142,7 +150,14 @@ def linear_indices(plan: Plan, indices: View, extents: Shape, shape: Shape) -> V
     tuples = plan.contiguous(indices).reshaped(count, len(extents))
     rows = plan.empty((count,), INT32)
     for part in split_views(plan, rows.shape, tuples, rows):
-        _linearize(plan, part.of(tuples), extents, part.of(rows))
+        plan.dispatch(
+            "indexing/linearize_indices",
+            {"indices": part.of(tuples), "target": part.of(rows)},
+            threads=part.shape[0],
+            constants={"COMPONENTS": len(extents)},
+            push={"tuples": part.shape[0], "extents": extents},
+            fault=OUT_OF_RANGE,
+        )
     return rows.reshaped(*shape)
 
 
@@ -151,54 +166,3 @@ def row_indices(plan: Plan, indices: View, extents: Shape, shape: Shape) -> View
     if len(extents) == 1:
         return plan.reshape(indices, shape)
     return linear_indices(plan, indices, extents, shape)
-
-
-def last_writers(plan: Plan, indices: View, axis: int, rows: int) -> View:
-    """For each of `rows` along `axis`, the last position in `indices` that points to it, or -1."""
-    writers = plan.empty(replaced(indices.shape, axis, rows), INT32)
-    if writers.size > MAX_ROWS or indices.size > MAX_ROWS:
-        raise LimitError(
-            f"{plan.name}: takes {MAX_ROWS:,} separate indices and places at most, "
-            f"got {indices.size:,} and {writers.size:,}"
-        )
-    fill(plan, writers, np.array(-1, INT32))
-    tuples = plan.contiguous(indices).reshaped(indices.size, 1)
-    slots = writers.reshaped(writers.size)
-    for part in split_views(plan, tuples.shape, tuples):
-        for window in split_views(plan, slots.shape, slots):
-            scatter = _ScatterPart(
-                first_tuple=part.starts[0],
-                first_slot=window.starts[0],
-                updates=indices.shape[axis],
-                inner=math.prod(indices.shape[axis + 1 :]),
-            )
-            _linearize(plan, part.of(tuples), (rows,), window.of(slots), scatter)
-    return writers
-
-
-class _ScatterPart(NamedTuple):
-    """The push constants that linearize_indices.comp reads only with LAST_WRITER."""
-
-    first_tuple: int = 0
-    first_slot: int = 0
-    updates: int = 0
-    inner: int = 0
-
-
-def _linearize(
-    plan: Plan, tuples: View, extents: Shape, target: View, scatter: _ScatterPart | None = None
-) -> None:
-    plan.dispatch(
-        "indexing/linearize_indices",
-        {"indices": tuples, "target": target},
-        threads=tuples.shape[0],
-        constants={"COMPONENTS": len(extents), "LAST_WRITER": scatter is not None},
-        push={
-            **(scatter or _ScatterPart())._asdict(),
-            "tuples": tuples.shape[0],
-            "slots": target.size,
-            "rows": math.prod(extents),
-            "extents": extents,
-        },
-        fault=OUT_OF_RANGE,
-    )

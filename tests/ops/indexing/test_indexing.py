@@ -102,7 +102,13 @@ def test_every_operand_past_one_binding(rng, pretend):
     pretend(binding_bytes=4096)
     x, indices = values(rng, (2, 2500), np.int32), rng.integers(-2500, 2500, (2, 1500))
     check("take_along_axis", x, indices)
-    check("put_along_axis", x, indices, values(rng, indices.shape, np.int32))
+    for reduction in (None, "add", "multiply"):
+        check("put_along_axis", x, indices, values(rng, indices.shape, np.int32), -1, reduction)
+    check("put_along_axis", x, indices[:, :99], x[:, :99])
+    check("put_along_axis", x.astype(np.float32) % 9, indices, 1, -1, "add")
+    x = x.astype(np.int8) & -63
+    for got, want in zip(gc.nonzero(x), np.nonzero(x), strict=True):
+        assert_same(got, want)
 
 
 def test_a_histogram_with_few_bins(rng):
@@ -116,6 +122,81 @@ def test_sums_of_rows_are_the_same_in_every_run(rng):
     arguments = x, rng.integers(0, 500, (4000, 1)), rows, "add"
     check("scatter_nd", *arguments, tolerance=Tolerance(1e-5, 1e-5))
     assert_same(gc.scatter_nd(*arguments), gc.scatter_nd(*arguments).numpy(), EXACT)
+
+
+FLOAT_SUMS = {  # the shape of x, and the updates along its middle axis
+    "boxes of many planes": ((300, 5, 1), 7),
+    "boxes of columns": ((2, 9, 70), 40),
+    "several boxes along the axis": ((2, 5000, 1), 3000),
+    "updates in parts": ((1, 10, 2), 9000),
+    "buckets": ((2, 9000, 3), 5000),
+    "buckets that take two passes": ((1, 1_100_000, 1), 140_000),
+    "sorted indices": ((2, 30_000, 1), 1100),
+}
+
+
+@pytest.mark.parametrize(("shape", "count"), FLOAT_SUMS.values(), ids=FLOAT_SUMS)
+def test_float_sums(rng, shape, count):
+    """Each place has its own scale, and its small whole multiples of that add exactly."""
+    reach, rows = (shape[0], count, shape[2]), shape[1]
+    scales = np.exp2(rng.integers(-100, 100, shape)).astype(np.float32)
+    x = scales * rng.integers(-9, 9, shape).astype(np.float32)
+    for indices in (rng.integers(-rows, rows, reach), rng.zipf(1.5, reach) % rows):
+        terms = np.take_along_axis(scales, indices, 1) * rng.integers(-9, 9, reach).astype("f4")
+        check("put_along_axis", x, indices, terms, 1, "add")
+
+    terms[0, :6, 0], indices[0, :6, 0] = (
+        [np.inf, np.inf, -np.inf, -np.inf, np.nan, 1],
+        [0, 1, 1, 2, 3, 3],
+    )
+    check("put_along_axis", x, indices, terms, 1, "add")
+    indices[-1, -1, -1] = rows
+    with pytest.raises(gc.ArgumentError, match="out of range"):
+        gc.put_along_axis(x, indices, terms, 1, "add").numpy()
+
+
+def test_a_float_sum_in_shared_memory_does_not_depend_on_the_order(rng):
+    terms = values(rng, (4000,), np.float32) * np.exp2(rng.integers(-30, 30, 4000), dtype="f4")
+    x, indices, order = np.zeros(7, np.float32), rng.integers(0, 7, 4000), rng.permutation(4000)
+    check("put_along_axis", x, indices, terms, 0, "add", tolerance=Tolerance(2e-7, 0))
+    shuffled = gc.put_along_axis(x, indices[order], terms[order], 0, "add")
+    assert_same(gc.put_along_axis(x, indices, terms, 0, "add"), shuffled.numpy(), EXACT)
+
+
+@pytest.mark.parametrize("reduction", ["max", "min"])
+def test_a_nan_of_either_sign_is_the_extreme(reduction):
+    numbers = np.float32([np.nan, -np.nan, -np.inf, -1, 0, 2, np.inf])
+    x, updates = (y.ravel() for y in np.meshgrid(numbers, numbers))
+    indices = np.tile(np.arange(x.size), 2)
+    check("put_along_axis", x, indices, np.concatenate([updates, x[::-1]]), 0, reduction)
+
+
+@given(st.integers(1, 40), st.integers(1, 1500), st.sampled_from([1, 5]), st.integers(0, 99))
+def test_segments_of_any_length(rows, count, columns, seed):
+    rng = np.random.default_rng(seed)
+    x, odd = (values(rng, (n, columns), np.int16) | 1 for n in (rows, count))
+    check("scatter_nd", x, rng.zipf(1.5, (count, 1)) % rows, odd, "multiply")
+
+
+@given(st.integers(0, 20_000), st.floats(0, 1), st.sampled_from(["?", "f2", "f8"]))
+def test_nonzero_of_any_length_and_density(length, density, dtype):
+    rng = np.random.default_rng(length)
+    x = np.where(rng.random(length) < density, 1, -0.0).astype(dtype)
+    assert_same(gc.nonzero(x)[0], np.flatnonzero(x))
+
+
+@pytest.mark.extended
+def test_lengths_stay_symbolic(rng):
+    def function(x, indices):
+        scattered = [gc.put_along_axis(x, indices, x, 0, how) for how in (None, "add", "multiply")]
+        return *scattered, gc.nonzero(x)[0]
+
+    program = gc.compile(function)
+    for length in range(17_000, 32_000, 2999):
+        x, indices = rng.integers(-1, 2, length).astype(np.float32), rng.integers(0, length, length)
+        for got, want in zip(program(x, indices), function(x, indices), strict=True):
+            assert_same(got, want.numpy(), EXACT)
+    assert [x["work"] for x in program.describe()["compilations"]].count("trace") <= 4
 
 
 OUT_OF_RANGE = [np.int64(n) for n in (3, -4, 2**32, 1 - 2**32, -(2**63))] + [np.uint32(2**32 - 1)]
@@ -173,7 +254,7 @@ def test_nonzero_checks_its_count():
         (gc.gather_nd, (X, [[0, 0, 0]]), gc.ShapeError, "count axes"),
         (gc.gather_nd, (X, [[0]], 1), gc.ShapeError, "equal batch"),
         (gc.put_along_axis, (X, [0], 1), gc.ShapeError, "within shape"),
-        (gc.put_along_axis, (X, [[0]], [[0.5]]), gc.DTypeError, "one dtype"),
+        (gc.put_along_axis, (X.astype(int), [[0]], 0.5), gc.DTypeError, "can't hold"),
         (gc.put_along_axis, (X, [[0]], 1, 0, "sum"), gc.ArgumentError, "reduction"),
         (gc.scatter_nd, (X, [[0]], X), gc.ShapeError, r"values of shape \(1, 4\)"),
         (gc.nonzero, (1,), gc.ShapeError, "1 dimension"),

@@ -1,0 +1,154 @@
+"""`x[key] = value`, in place. As in NumPy, all of `value` is read before any of `x` is written."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gcops.core.array import Array, ArrayLike, HostArray, is_number, operand, operand_of
+from gcops.core.backend import Reference, apply, current
+from gcops.core.dtypes import BOOL, NIBBLES, DType, NumpyArray
+from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.operator import Layout, Operator
+from gcops.core.promotion import is_weak, map_number, typed_operands
+from gcops.core.shapes import Shape, replaced
+from gcops.core.tensor_info import TensorInfo, is_broadcast
+from gcops.lowering.copy import Assign
+from gcops.lowering.ir import View
+from gcops.lowering.plan import Plan
+from gcops.ops.creation import copy
+from gcops.ops.elementwise.cast import astype
+from gcops.ops.elementwise.compare import Where
+from gcops.ops.indexing.rows import PutRows
+from gcops.ops.indexing.selection import Selection, is_array_index
+from gcops.ops.movement.reshape import reshape
+from gcops.ops.movement.views import Slice
+
+NAME = "assign"
+
+
+class AssignWhere(Operator):
+    """`Assign`, in the places where a mask holds."""
+
+    name = NAME
+    layout = Layout.ANY
+    foldable = False
+    takes_storage_dtypes = True
+    takes_complex = True
+    writes = (0,)
+
+    def infer(self, target: TensorInfo, mask: TensorInfo, values: TensorInfo) -> TensorInfo:
+        return target
+
+    def reference(self, target: NumpyArray, mask: NumpyArray, values: NumpyArray) -> NumpyArray:
+        return np.where(mask, values, target)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        target, mask, values = inputs
+        if target.itemsize >= 4 or "narrow_storage" in plan.capabilities.features:
+            plan.call(Where(), mask, values, target, outputs=[target])
+        else:  # a thread would load the word in which its neighbour stores
+            plan.copy(plan.call(Where(), mask, values, target)[0], target)
+
+
+def assign(x: Array, key: Any, value: ArrayLike) -> None:
+    """`x[key] = value`. The value is converted to the dtype of `x`, and broadcast."""
+    if isinstance(x, HostArray):
+        raise ArgumentError(f"{NAME}: needs a Tensor to write to, got the constant {x.info}")
+    if is_broadcast(x.info):
+        raise ArgumentError(
+            f"{NAME}: the elements of a broadcast share memory, so it is read-only; got {x.info}. "
+            "Write to a copy"
+        )
+    values = converted(value, x.dtype)
+    parts = current().subscripts(key if isinstance(key, tuple) else (key,))
+    if not any(map(is_array_index, parts)):
+        target = apply(Slice(parts), x)
+        _write(Assign(), target, _fitted(values, target.shape))
+        return
+    selection = Selection(x, parts)
+    if _is_masked_fill(selection, values):
+        _fill(selection, values)
+    else:
+        _scatter(selection, values)
+
+
+def _is_masked_fill(selection: Selection, values: Array) -> bool:
+    """Whether all that a mask selects gets the same values, so that its count does not matter."""
+    (term, *others), inner = selection.terms, len(selection.inner)
+    is_same_for_all = values.ndim <= inner or values.shape[-1 - inner] == 1
+    return term.is_mask and not others and term.array.size > 0 and is_same_for_all
+
+
+def _fill(selection: Selection, values: Array) -> None:
+    target, inner, ((mask, extents),) = selection.view, selection.inner, selection.terms
+    values = _fitted(values, (*selection.outer, 1, *inner))
+    if values.ndim > len(inner):
+        ones = [1] * len(extents)
+        values = _reshaped(values, replaced(values.shape, values.ndim - 1 - len(inner), *ones))
+    mask = _reshaped(mask, (*extents, *[1] * len(inner)))
+    _write(AssignWhere(), target, mask, values)
+
+
+def _scatter(selection: Selection, values: Array) -> None:
+    indices = selection.indices()
+    values = _fitted(values, (*selection.outer, *indices.shape, *selection.inner))
+    _write(PutRows(*selection.axes), selection.view, indices, values)
+
+
+def converted(value: ArrayLike, dtype: DType) -> Array:
+    """`value` in `dtype`. The host converts its own values, since the device may lack float64."""
+    if isinstance(value, np.float64):
+        value = float(value)
+    if is_number(value) and (dtype.kind in "biu" or dtype in NIBBLES):
+        return operand_of(NAME, map_number(bool if dtype == BOOL else _truncated, value), dtype)
+    if is_weak(value):
+        return typed_operands(NAME, [value], dtype)[0]
+    array = operand(value)
+    if isinstance(value, list | tuple | range) and dtype.kind in "iu" and array.size:
+        for number in (
+            array.numpy().min().item(),
+            array.numpy().max().item(),
+        ):  # which must not wrap around, as an array's do
+            operand_of(NAME, _truncated(number), dtype)
+    if array.dtype == dtype:
+        return array
+    if not isinstance(array, HostArray):
+        return astype(array, dtype)
+    with Reference().active():
+        return astype(array, dtype)
+
+
+def _truncated(number: float) -> float:
+    return int(number) if isinstance(number, float) and math.isfinite(number) else number
+
+
+def _fitted(values: Array, shape: Shape) -> Array:
+    """`values`, which must broadcast to `shape`. Like NumPy, this drops extra leading ones."""
+    extra = max(values.ndim - len(shape), 0)
+    pairs = zip(values.shape[::-1], (*shape[::-1], *[1] * extra), strict=False)
+    if any(have != 1 and have != want for have, want in pairs):
+        raise ShapeError(
+            f"{NAME}: the value must broadcast to the selection's shape, {shape}, "
+            f"got {values.shape}"
+        )
+    return _reshaped(values, values.shape[extra:])
+
+
+def _reshaped(x: Array, shape: Shape) -> Array:
+    """A host array stays one: by itself, it would be uploaded to the default device."""
+    if x.ndim == len(shape):
+        return x
+    return HostArray(x.values.reshape(shape)) if isinstance(x, HostArray) else reshape(x, shape)
+
+
+def _write(op: Operator, target: Array, *inputs: Array) -> None:
+    """Inputs that may overlap the target are copied first."""
+    memory_of = current().memory_of
+
+    def apart(x: Array) -> Array:
+        shares = memory_of(x) is memory_of(target)
+        return copy(x) if shares and x.info.may_overlap(target.info) else x
+
+    apply(op, target, *map(apart, inputs))
