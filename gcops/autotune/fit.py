@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcops.core.gemm_model import H200_REDUCTION, GemmModel, ReductionCost, TileCost
+from gcops.core.gemm_model import BUILT_IN_REDUCTION, GemmModel, ReductionCost, TileCost
 from gcops.ops.linalg.blockings import Tile
 from gcops.ops.linalg.tiles import Problem, reduction_terms, tile_terms
 
@@ -59,7 +59,7 @@ def _fit_tile(samples: Sequence[Sample], units: int) -> Fit:
 
 def _fit_reduction(samples: Sequence[Sample], units: int) -> ReductionCost:
     if not samples:
-        return H200_REDUCTION
+        return BUILT_IN_REDUCTION
     terms = [reduction_terms(x.problem, x.splits, units) for x in samples]
     return ReductionCost(*fit_costs(terms, [x.reduction_time for x in samples]).costs)
 

@@ -2,13 +2,14 @@
 
 import time
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 from gcops.autotune.trials import Trials, matrix_problem
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType
 from gcops.core.errors import DeviceError
 from gcops.ops.linalg.blockings import Tile
-from gcops.ops.linalg.tiles import MAX_GEMV_ROWS, runnable
+from gcops.ops.linalg.tiles import MAX_GEMV_ROWS, Problem, runnable
 
 MIN_EXTENT, MAX_EXTENT = 128, 4096  # of the GEMMs that measure a tile's speed
 LONGEST_TIME = 10_000  # microseconds, for the best tile on any timed GEMM
@@ -21,7 +22,11 @@ class Family(NamedTuple):
     dtype: DType
     rows: int | None  # of a matrix-vector product
     tiles: list[Tile]
+    column_major_b: bool = False
     max_work: float = 0  # in multiply-adds
+
+    def problem(self, rows: int, columns: int, k: int) -> Problem:
+        return matrix_problem(self.rows or rows, columns, k, self.dtype, self.column_major_b)
 
 
 @dataclass
@@ -55,28 +60,32 @@ def screen(trials: Trials, deadline: float) -> Screening:
             slow = _too_slow(passed)
             found.dropped |= slow
             kept = [x.tile for x in passed if x.tile.name not in slow]
-            max_work = max(LONGEST_TIME * max(x.speed for x in passed), MIN_EXTENT**3)
+            least_work = (family.rows or MIN_EXTENT) * MIN_EXTENT**2
+            max_work = max(LONGEST_TIME * max(x.speed for x in passed), least_work)
             found.families.append(family._replace(tiles=kept, max_work=max_work))
     return found
 
 
 def _families(trials: Trials) -> list[Family]:
-    def tiles(rows: int, dtype: DType) -> tuple[list[Tile], list[Tile]]:
-        problem = matrix_problem(rows, MAX_EXTENT, MAX_EXTENT, dtype)
+    def tiles(rows: int, dtype: DType, by_columns: bool = False) -> tuple[list[Tile], list[Tile]]:
+        problem = matrix_problem(rows, MAX_EXTENT, MAX_EXTENT, dtype, by_columns)
         return runnable(problem, trials.device.capabilities)
 
     on_matrix_units, general = tiles(MAX_EXTENT, FLOAT16)
     return [
         Family(FLOAT32, None, general),
         Family(FLOAT16, None, on_matrix_units),
-        *(Family(FLOAT32, rows, tiles(rows, FLOAT32)[0]) for rows in (1, MAX_GEMV_ROWS)),
+        *(
+            Family(FLOAT32, rows, tiles(rows, FLOAT32, by_columns)[0], by_columns)
+            for rows, by_columns in product((1, MAX_GEMV_ROWS), (False, True))
+        ),
     ]
 
 
 def _try(trials: Trials, family: Family, tile: Tile) -> _Trial | str:
     """Its speed, or why it can't be used."""
     try:
-        checks = trials.checks(tile, family.dtype)
+        checks = trials.checks(tile, family.dtype, family.column_major_b)
     except DeviceError as error:
         return f"the driver can't build it ({error})"
     if not all(map(trials.passes, checks)):
@@ -86,7 +95,7 @@ def _try(trials: Trials, family: Family, tile: Tile) -> _Trial | str:
     # Each step is at most 8 times the work, so no dispatch is long enough for a watchdog.
     extent = MIN_EXTENT
     while True:
-        problem = matrix_problem(family.rows or extent, extent, extent, family.dtype)
+        problem = family.problem(extent, extent, extent)
         taken = trials.time(problem, tile, 1, warm_up=extent == MIN_EXTENT).tile_time
         if extent == MAX_EXTENT or 4 * taken > LONGEST_TIME:
             return _Trial(tile, problem.rows * extent**2 / taken, spills)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gcops.autotune.fit import Sample
 from gcops.core.array import HostArray
-from gcops.core.dtypes import FLOAT16, DType, NumpyArray
+from gcops.core.dtypes import DType, NumpyArray
 from gcops.core.gemm_model import GemmModel
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import dense_info
@@ -28,9 +28,11 @@ from gcops.runtime.tensor import Tensor, to_device
 SHORTEST_TIME = 0.1  # microseconds; a coarse clock may give 0
 
 
-def matrix_problem(rows: int, columns: int, k: int, dtype: DType) -> Problem:
+def matrix_problem(
+    rows: int, columns: int, k: int, dtype: DType, column_major_b: bool = False
+) -> Problem:
     """Of dense matrices, whose `columns` and `k` are whole vectors."""
-    return Problem(1, rows, columns, k, dtype, aligned_float16=dtype == FLOAT16)
+    return Problem(1, rows, columns, k, dtype, column_major_b)
 
 
 class Check(NamedTuple):
@@ -55,18 +57,18 @@ class Trials:
         seconds = replay.time_dispatches([operand, operand], (), repeats, warm_up)
         return Sample(problem, tile, splits, *(max(x * 1e6, SHORTEST_TIME) for x in seconds))
 
-    def checks(self, tile: Tile, dtype: DType) -> list[Check]:
+    def checks(self, tile: Tile, dtype: DType, column_major_b: bool) -> list[Check]:
         """Builds the pipelines. The last check's has the most to keep in registers."""
-        # Whole tiles and partial ones, and a K that passes through the unrolled loop and its tail.
+        # Whole tiles and partial ones, along every axis.
         rows = tile.rows + 5 if tile.rows > 4 else tile.rows
-        k = (tile.constants.get("UNROLL", 1) + 2) * tile.k + VECTOR_HALVES
-        problem = matrix_problem(rows, tile.columns + VECTOR_HALVES, k, dtype)
+        k = 3 * tile.k + VECTOR_HALVES
+        problem = matrix_problem(rows, tile.columns + VECTOR_HALVES, k, dtype, column_major_b)
         checks = []
         for splits in split_options(problem, tile, self.device.capabilities)[:2]:
             a, b = self._values((rows, k), dtype), self._values((k, problem.columns), dtype)
-            checks.append(
-                Check(self._matmul(problem, tile, splits), [a, b], reference_matmul(a, b))
-            )
+            inputs = [a, b.T.copy() if column_major_b else b]
+            replay = self._matmul(problem, tile, splits)
+            checks.append(Check(replay, inputs, reference_matmul(a, b)))
         if tile.shader in (TILED_SHADER, COOPMAT_SHADER):
             checks.append(self._convolution(tile, dtype))
         return checks
@@ -88,7 +90,9 @@ class Trials:
         rows, columns, k, dtype = problem.rows, problem.columns, problem.k, problem.dtype
         plan = Plan(self.device.capabilities)
         plan.name = "matmul"
-        a, b = (plan.external(dense_info((1, 1, *x), dtype)) for x in ((rows, k), (k, columns)))
+        order = (0, 1, 3, 2) if problem.column_major_b else (0, 1, 2, 3)
+        a = plan.external(dense_info((1, 1, rows, k), dtype))
+        b = plan.external(dense_info((1, 1, k, columns), dtype).stored_in_order(order))
         c = plan.empty((1, 1, rows, columns), dtype)
         dispatch_tiles(plan, GemmOperands(a, b, c, Epilogue()), problem, tile, splits)
         return Replay(self.device, schedule(plan.steps, plan.externals, [c]))

@@ -12,7 +12,7 @@ import numpy as np
 
 from gcops.autotune.fit import Sample, fit_model
 from gcops.autotune.screening import MAX_EXTENT, Family, screen
-from gcops.autotune.trials import Trials, matrix_problem
+from gcops.autotune.trials import Trials
 from gcops.core.capabilities import Capabilities
 from gcops.core.gemm_model import GemmModel
 from gcops.core.shapes import round_up
@@ -115,7 +115,6 @@ def _problems(family: Family, rng: np.random.Generator) -> Iterator[Problem]:
     """Random shapes, with log-uniform extents and no more work than the device can time."""
     while True:
         drawn = np.exp(rng.uniform(math.log(SHORTEST_EXTENT), math.log(MAX_EXTENT), 3))
-        rows, columns, k = (round_up(int(extent), VECTOR_HALVES) for extent in drawn)
-        rows = family.rows or rows
-        if rows * columns * k <= family.max_work:
-            yield matrix_problem(rows, columns, k, family.dtype)
+        problem = family.problem(*(round_up(int(extent), VECTOR_HALVES) for extent in drawn))
+        if problem.rows * problem.columns * problem.k <= family.max_work:
+            yield problem

@@ -9,28 +9,21 @@ layout(local_size_x = 64) in;
 #include "gemm.glsl"
 #include "quantized.glsl"
 
-// SwiftShader takes this variant, and its compiler runs out of memory on the unrolled form.
-#if NARROW == PACKED
-#define UNROLL [[dont_unroll]]
-#else
-#define UNROLL [[unroll]]
-#endif
-
 void main() {
     uint vectors = ceil_div(N, 4);
     uint n = thread_index() % vectors * 4, k = thread_index() / vectors * CHUNK;
     if (k >= K) return;
     select_batch(0);
     Chunk chunks[4];
-    UNROLL for (uint j = 0; j < 4; ++j) chunks[j] = load_chunk(n + j, k);
-    UNROLL for (uint first = 0; first < CHUNK; first += 8) {
+    [[unroll]] for (uint j = 0; j < 4; ++j) chunks[j] = load_chunk(n + j, k);
+    [[unroll]] for (uint first = 0; first < CHUNK; first += 8) {
         mat2x4 octets[4];
-        UNROLL for (uint j = 0; j < 4; ++j) {
+        [[unroll]] for (uint j = 0; j < 4; ++j) {
             octets[j] = unscaled_octet(chunks[j], first) * chunk_scale(chunks[j]);
         }
-        UNROLL for (uint i = 0; i < 8; ++i) {
+        [[unroll]] for (uint i = 0; i < 8; ++i) {
             vec4 row;
-            UNROLL for (uint j = 0; j < 4; ++j) row[j] = octets[j][i / 4][i % 4];
+            [[unroll]] for (uint j = 0; j < 4; ++j) row[j] = octets[j][i / 4][i % 4];
             store_vec4(k + first + i, n, row);
         }
     }

@@ -13,7 +13,7 @@ from gcops.core.dtypes import FLOAT32
 from gcops.core.gemm_model import GemmModel, ReductionCost, TileCost
 from gcops.ops.linalg import blockings, tiles
 
-TILES = list(blockings.tiled(FLOAT32))[1:4]
+TILES = list(blockings.tiled(FLOAT32))[1:6:2]
 COSTS = TileCost(30, 2, 9, 40), TileCost(11, 0, 25, 12), TileCost(4, 7, 3, 15)
 TRUTH = GemmModel(
     tiles=tuple((tile.name, cost) for tile, cost in zip(TILES, COSTS, strict=True)),

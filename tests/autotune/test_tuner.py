@@ -14,8 +14,9 @@ from gcops.core.capabilities import Capabilities
 from gcops.core.errors import DeviceError
 from gcops.core.gemm_model import GemmModel, ReductionCost, TileCost
 from gcops.ops.linalg import tiles
+from gcops.ops.linalg.blockings import DIRECT_SHADER
 
-LARGE, MEDIUM, SMALL = "tiled 128x64x8/128", "tiled 64x32x32/128", "tiled 32x32x8/64"
+LARGE, MEDIUM, SMALL = "tiled 128x64x16/128", "tiled 64x32x16/128", "tiled 32x32x8/64"
 UNITS = 6
 
 
@@ -30,7 +31,7 @@ class SimulatedTrials:
         self.speed, self.slowdowns, self.spilling = speed, dict(slowdowns), dict(spills)
         self.wrong, self.refused, self.timed = wrong, refused, []
 
-    def checks(self, tile, dtype):
+    def checks(self, tile, dtype, column_major_b):
         if tile.name in self.refused:
             raise DeviceError("out of registers")
         return [tile.name]
@@ -42,7 +43,8 @@ class SimulatedTrials:
         return self.spilling.get(check, 0)
 
     def time(self, problem, tile, splits, repeats=3, warm_up=False):
-        work = (tile.rows + 16) * (tile.columns + 16) * tile.k * self.slowdowns.get(tile.name, 1)
+        k = min(tile.k, problem.k) if tile.shader == DIRECT_SHADER else tile.k  # idle threads leave
+        work = (tile.rows + 16) * (tile.columns + 16) * k * self.slowdowns.get(tile.name, 1)
         cost = TileCost(work * UNITS / self.speed, 1, 3, 10)
         times = [np.dot(cost, tiles.tile_terms(problem, tile, splits, UNITS))]
         if splits > 1:
@@ -101,7 +103,8 @@ def test_a_tile_that_spills_and_is_still_the_fastest_stays(tune):
 def test_tiles_past_the_register_budget_are_tried_while_there_is_time(tune):
     assert tune(SimulatedTrials(policy=tuning.INTEL), seconds=60).dropped == {}
     hurried = tune(SimulatedTrials(policy=tuning.INTEL), seconds=-1)
-    assert hurried.dropped == {LARGE: "not tried, for lack of time"}
+    assert LARGE in hurried.dropped
+    assert set(hurried.dropped.values()) == {"not tried, for lack of time"}
     assert MEDIUM in dict(hurried.model.tiles)
 
 

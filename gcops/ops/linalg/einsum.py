@@ -10,14 +10,14 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operands
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, is_float
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, kind_of
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.arithmetic import multiply
 from gcops.ops.linalg.matmul import matmul
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import permute_dims
-from gcops.ops.reduction.reduce import Sum
+from gcops.ops.reduction.reduce import Sum, as_64_bit
 
 __all__ = ["Einsum", "einsum"]
 
@@ -52,6 +52,7 @@ class Einsum(Composite):
     """Takes an input for each term of the equation."""
 
     equation: str
+    takes_complex = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.equation, str):
@@ -60,7 +61,7 @@ class Einsum(Composite):
 
     def compose(self, *inputs: Array, **_: Any) -> Array:
         terms, output = _parse(self.equation.replace(" ", ""), inputs)
-        check_kind(self.name, common_dtype(self.name, *(x.dtype for x in inputs)), "iuf")
+        check_kind(self.name, common_dtype(self.name, *(x.dtype for x in inputs)), "iufc")
         result, *rest = _without_broadcasts([_diagonal(term) for term in terms])
         while rest:
             term = rest.pop(0)
@@ -68,7 +69,7 @@ class Einsum(Composite):
         return result.summed_to(output).ordered(output)
 
     def reference(self, *inputs: NumpyArray, **_: Any) -> Any:
-        arrays = [x.astype(np.float64) if is_float(x.dtype) else x for x in inputs]
+        arrays = [as_64_bit(x) if kind_of(x.dtype) in "fc" else x for x in inputs]
         left, arrow, output = self.equation.replace(" ", "").partition("->")
         if not arrow or "..." in output:
             return np.einsum(left + arrow + output, *arrays, optimize=True)

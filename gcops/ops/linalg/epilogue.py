@@ -10,7 +10,19 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.expression import IDENTITY, Expression, call, nth_input
 
-MAX_EPILOGUE_INPUTS = 2  # beside the GEMM's result; a bias is one of them
+# Beside the GEMM's result; a bias is one of them. A matmul takes one more, if the last is a
+# constant with one element for each column.
+MAX_EPILOGUE_INPUTS = 2
+MAX_NORM_COLUMNS = 2048  # that a workgroup of split_k_norm.comp holds in registers
+
+
+class RowNorm(NamedTuple):
+    """A norm of the stored rows. A split-K GEMM computes it as it adds its sums, and no other."""
+
+    result: View
+    parameters: tuple[View, ...]  # none, the weight, or the weight and the bias
+    centred: bool
+    epsilon: float
 
 
 class Epilogue(NamedTuple):
@@ -18,12 +30,13 @@ class Epilogue(NamedTuple):
 
     expression: Expression = IDENTITY
     inputs: tuple[View, ...] = ()
+    norm: RowNorm | None = None
 
     def with_bias(self, bias: View) -> "Epilogue":
         """This epilogue, applied to the GEMM's result plus `bias`."""
         result, *others, last = map(nth_input, range(len(self.inputs) + 2))
         expression = self.expression.substituted([call("add", result, last), *others])
-        return Epilogue(expression, (*self.inputs, bias))
+        return self._replace(expression=expression, inputs=(*self.inputs, bias))
 
 
 class EpilogueOperator(Operator):

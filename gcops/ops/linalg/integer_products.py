@@ -14,11 +14,18 @@ from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
-from gcops.ops.linalg.gemm_kernel import GemmOperands
+from gcops.ops.linalg.gemm_kernel import GemmOperands, transposed
 from gcops.ops.linalg.integer_kernel import dispatch_integer_gemm
 from gcops.ops.linalg.matmul import MatMul
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.nn.conv import Conv
+from gcops.ops.nn.conv_kernel import (
+    ConvOperands,
+    as_image,
+    gemm_operands,
+    grouped_filters,
+    without_idle_window,
+)
 
 
 class IntegerProduct(EpilogueOperator):
@@ -86,10 +93,13 @@ class IntegerConv(IntegerProduct, Conv):
     def exact_sums(self, a: Any, b: Any, a_zero: Any, b_zero: Any) -> NumpyArray:
         return Conv.reference(self, a - a_zero, b - b_zero[..., None])
 
-    def as_matrices(self, plan: Plan, filters: View) -> View:
+    def lower_part(self, plan: Plan, operands: ConvOperands) -> None:
+        filters = grouped_filters(plan, operands)
         _, groups, outputs, inputs, taps = filters.shape
         columns = plan.contiguous(filters.permuted((0, 1, 2, 4, 3)))
-        return columns.reshaped(1, groups, outputs, taps * inputs).permuted((0, 1, 3, 2))
+        b = transposed(columns.reshaped(1, groups, outputs, taps * inputs))
+        with gemm_operands(plan, operands, as_image(plan, operands), b, planar=False) as gemm:
+            self.dispatch(plan, without_idle_window(gemm))
 
 
 def integer_matmul(a: Array, b: Array, a_zero: Array | None, b_zero: Array | None) -> Array:

@@ -8,8 +8,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
-from gcops.core.dims import typical
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, is_float
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, kind_of
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.operator import SplitAxes
 from gcops.core.shapes import Shape, broadcast, merge_axes
@@ -19,18 +18,15 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
 from gcops.ops.linalg.gemm_kernel import GemmOperands, as_epilogue_input, dispatch_gemm
-from gcops.ops.linalg.tiles import SMALL_EXTENT
+from gcops.ops.linalg.operands import repacked
 from gcops.ops.movement.views import matrix_transpose
 
 __all__ = ["Gemm", "Linear", "MatMul", "gemm", "linear", "matmul"]
 
-# A transposed operand is repacked when each of its elements is used at least this often.
-MIN_USES_TO_REPACK = 32
-
 
 def reference_matmul(a: NumpyArray, b: NumpyArray) -> NumpyArray:
     """For references: floats are summed in float64."""
-    dtype = np.float64 if is_float(a.dtype) else a.dtype
+    dtype = {"f": np.float64, "c": np.complex128}.get(kind_of(a.dtype), a.dtype)
     return np.asarray(np.matmul(a.astype(dtype), b.astype(dtype)))
 
 
@@ -41,7 +37,7 @@ class MatMul(EpilogueOperator):
 
     def infer(self, a: TensorInfo, b: TensorInfo, bias: TensorInfo | None = None) -> TensorInfo:
         dtype = common_dtype(self.name, a.dtype, b.dtype, (bias or a).dtype)
-        check_kind(self.name, dtype, "iuf")
+        check_kind(self.name, dtype, "iufc")
         if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
             raise ShapeError(
                 f"matmul: the rows of a must be as long as the columns of b, got {a.shape} "
@@ -85,7 +81,7 @@ class MatMul(EpilogueOperator):
             # One matrix for all batches, so their rows form a single tall matrix.
             batch, rows = (), math.prod(a.shape[:-1])
             a, b = plan.reshape(a, (rows, a.shape[-1])), b.reshaped(*b.shape[-2:])
-        a, b = _with_contiguous_rows(plan, a, columns), _with_contiguous_rows(plan, b, rows)
+        a, b = repacked(plan, a, columns, is_right=False), repacked(plan, b, rows, is_right=True)
 
         # The kernels store contiguous rows, over two batch axes. Other outputs take a copy.
         shape = (*batch, rows, columns)
@@ -116,15 +112,6 @@ class MatMul(EpilogueOperator):
         dispatch_gemm(plan, gemm)
 
 
-def _with_contiguous_rows(plan: Plan, view: View, uses: int) -> View:
-    if abs(view.strides[-1]) <= 1:
-        return view
-    worthwhile = (
-        view.buffer.constant is not None or typical(uses, SMALL_EXTENT) >= MIN_USES_TO_REPACK
-    )
-    return plan.contiguous(view) if worthwhile else view
-
-
 def batch_axes(views: Sequence[View]) -> Shape:
     """The extents of the fewest batch axes that address all of `views`. Kernels take two."""
     return merge_axes(views[0].shape[:-2], [view.strides[:-2] for view in views])[0]
@@ -137,11 +124,12 @@ class Gemm(Composite):
     beta: float = 1.0
     transpose_a: bool = False
     transpose_b: bool = False
+    takes_complex = True
 
     def compose(self, a: Array, b: Array, c: Array | None = None) -> Array:
         if a.ndim != 2 or b.ndim != 2:
             raise ShapeError(f"gemm: needs two matrices, got {a.shape} and {b.shape}")
-        if not is_float(a.dtype) and (self.alpha % 1 or self.beta % 1):
+        if kind_of(a.dtype) not in "fc" and (self.alpha % 1 or self.beta % 1):
             raise ArgumentError(f"gemm: integers need whole factors, got {self.alpha}, {self.beta}")
         a = matrix_transpose(a) if self.transpose_a else a
         b = matrix_transpose(b) if self.transpose_b else b
@@ -165,6 +153,8 @@ def _scaled(x: Array, factor: float) -> Array:
 
 class Linear(Composite):
     """A fully connected layer. The weights are (outputs, inputs)."""
+
+    takes_complex = True
 
     def compose(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
         if weights.ndim != 2 or x.shape[-1:] != weights.shape[1:]:

@@ -102,7 +102,7 @@ def dispatch_quantized(plan: Plan, gemm: GemmOperands, weights: Weights) -> None
     if gemm.b.dtype != FLOAT16 or not tiles.packed_tiles(plan.capabilities):
         dispatch_by_panels(plan, gemm, weights)
         return
-    problem = tiles.Problem(1, rows, columns, k, FLOAT16, aligned_float16=False, packed=True)
+    problem = tiles.Problem(1, rows, columns, k, FLOAT16, packed=True)
     tile, splits = tiles.choose(problem, plan.capabilities)
     # All threads decode equally many chunks of a K slice.
     packing = weights.packing(

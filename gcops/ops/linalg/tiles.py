@@ -9,18 +9,23 @@ from typing import NamedTuple
 
 from gcops.core.capabilities import Capabilities
 from gcops.core.dims import is_dim, typical, upper_bound
-from gcops.core.dtypes import FLOAT16, DType, compute_dtype
+from gcops.core.dtypes import FLOAT16, HALVES, DType, compute_dtype
 from gcops.core.errors import UnsupportedError
 from gcops.core.shapes import ceil_div
 from gcops.ops.linalg import blockings
-from gcops.ops.linalg.blockings import COOPMAT2_SHADER, DIRECT_SHADER, REGISTER_BYTES, Tile
+from gcops.ops.linalg.blockings import DIRECT_SHADER, REGISTER_BYTES, Tile
 
 MAX_K_PER_THREAD = 1 << 15  # Mesa 22's lavapipe stops any thread after 65,535 loop iterations
 MAX_GEMV_ROWS = 4  # up to here, a GPU takes the matrix-vector kernel
+# With matrices this small, or with no sum to speak of, each thread has a tile of its own.
+TINY_EXTENT, TINY_K = 16, 8
+SHORT_K = 32  # up to here a sum is not worth sharing among threads
+THREADS_TO_FILL = 128  # each compute unit
+THREADS_TO_SATURATE = 1024  # with so many on each, a GEMV takes all of the memory's bandwidth
 SMALL_EXTENT = 256  # one tile serves all symbolic extents up to here
 CPU_TILE_ROWS = 8
 MIN_CPU_TILE_WORK = 1 << 18  # multiply-adds; below it, a tile takes longer to compile than it saves
-SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256)
+SPLITS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128, 256)
 MAX_PARTIAL_BYTES = 32 << 20  # of split-K's partial sums
 CACHED_BYTES = 8 << 20  # with a larger `b`, workgroups are swizzled to reuse the L2 cache
 SWIZZLE_ROWS = 8
@@ -32,7 +37,8 @@ class Problem(NamedTuple):
     columns: int  # N
     k: int
     dtype: DType
-    aligned_float16: bool  # all three are row-major float16 matrices that take 16-byte vectors
+    column_major_b: bool = False
+    implicit: bool = False  # `a` is gathered from an image
     packed: bool = False  # `b` is quantized, and is decoded as it is staged
 
     def tile_count(self, tile: Tile) -> int:
@@ -51,22 +57,30 @@ def _cpu_tile(problem: Problem, device: Capabilities) -> Tile:
     return Tile(DIRECT_SHADER, threads=lanes, rows=rows, columns=4 * lanes, k=4)
 
 
-def _gemv_tile(problem: Problem, device: Capabilities) -> Tile:
-    all_rows = blockings.gemv(MAX_GEMV_ROWS, problem.dtype)
-    if problem.rows == 1 or all_rows.registers > device.tuning.thread_registers:
-        return blockings.gemv(1, problem.dtype)
-    return all_rows
+def _gemv_tiles(problem: Problem, device: Capabilities) -> Iterator[Tile]:
+    registers = blockings.direct_registers(MAX_GEMV_ROWS, problem.dtype)
+    by_row = problem.rows == 1 or registers > device.tuning.thread_registers
+    return blockings.gemv(1 if by_row else MAX_GEMV_ROWS, problem.dtype, problem.column_major_b)
+
+
+def _is_tiny(problem: Problem, device: Capabilities) -> bool:
+    """Whether a workgroup's tile would be mostly empty."""
+    tile = blockings.per_thread(problem.dtype)
+    if problem.implicit or tile.registers > device.tuning.thread_registers:
+        return False
+    if problem.k <= SHORT_K:
+        return problem.k <= TINY_K or problem.columns <= TINY_EXTENT
+    fills_device = problem.tile_count(tile) >= THREADS_TO_FILL * device.compute_units
+    return max(problem.rows, problem.columns) <= TINY_EXTENT and fills_device
 
 
 def runnable(problem: Problem, device: Capabilities) -> tuple[list[Tile], list[Tile]]:
     """A GPU's tiles within its limits: those for this kind of problem, and those for any."""
     special: list[Tile] = []
     if problem.rows <= MAX_GEMV_ROWS:
-        special.append(_gemv_tile(problem, device))
-    elif problem.dtype == FLOAT16:
-        special += blockings.coopmat(device)
-        if problem.aligned_float16:
-            special += blockings.coopmat2(device)
+        special += _gemv_tiles(problem, device)
+    elif problem.dtype in HALVES:
+        special += blockings.coopmat(device, problem.dtype)
     general = blockings.tiled(problem.dtype)
     return [x for x in special if x.fits(device)], [x for x in general if x.fits(device)]
 
@@ -78,6 +92,8 @@ def candidates(problem: Problem, device: Capabilities) -> list[Tile]:
     if problem.packed:
         return packed_tiles(device)
     model = device.tuning.gemm_model
+    if _is_tiny(problem, device):
+        return [blockings.per_thread(problem.dtype)]
     special, general = (
         [x for x in tiles if x.name not in model.wrong] for tiles in runnable(problem, device)
     )
@@ -100,7 +116,7 @@ def packed_tiles(device: Capabilities) -> list[Tile]:
     tuning = device.tuning
     return [
         tile
-        for tile in (blockings.coopmat(device, packed=True) if tuning.tiled_gemm else ())
+        for tile in (blockings.coopmat(device, FLOAT16, packed=True) if tuning.tiled_gemm else ())
         if tile.fits(device)
         and tile.registers <= tuning.thread_registers
         and tile.name not in tuning.gemm_model.wrong
@@ -121,7 +137,9 @@ def _worthwhile(tiles: list[Tile], dtype: DType, device: Capabilities) -> Iterat
 
 
 def split_options(problem: Problem, tile: Tile, device: Capabilities) -> list[int]:
-    if tile.shader == COOPMAT2_SHADER:  # it stores only float16
+    threads = problem.tile_count(tile) * tile.threads
+    is_saturated = threads >= THREADS_TO_SATURATE * device.compute_units
+    if tile.per_workgroup > 1 or (tile.shader == DIRECT_SHADER and is_saturated):
         return [1]
     room, part = min(MAX_PARTIAL_BYTES, device.binding_bytes), problem.partial_bytes(1)
     return [splits for splits in SPLITS if splits == 1 or splits * part <= room]
@@ -131,7 +149,7 @@ def tile_terms(problem: Problem, tile: Tile, splits: int, compute_units: int) ->
     """How often each field of `TileCost` is paid."""
     groups = ceil_div(problem.tile_count(tile) * splits, compute_units)
     iterations = ceil_div(problem.k, splits * tile.k)
-    return iterations * groups, iterations, groups, 1
+    return iterations * groups, iterations * ceil_div(groups, tile.resident), groups, 1
 
 
 def reduction_terms(problem: Problem, splits: int, compute_units: int) -> tuple[float, ...]:

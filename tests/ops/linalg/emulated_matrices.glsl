@@ -1,10 +1,11 @@
-// Cooperative matrices of any shape in plain GLSL, to stand in gemm_coopmat.comp for those of a
+// Cooperative matrices of any shape in plain GLSL, to stand in coopmat.glsl for those of a
 // device. An operand remembers where it lies in `scratch`, and the lanes share a sum's elements.
 
 const uint LANES = THREADS / SUBGROUP_COUNT, LANE_SUMS = FRAGMENT_M * FRAGMENT_N / LANES;
 
 struct Operand {
     uint at, pitch;
+    bool column_major;
 };
 
 struct Sums {
@@ -24,10 +25,10 @@ uvec2 position_of(uint n) {
 }
 
 float half_of(Operand x, uint row, uint column) {
-    return unpackHalf2x16(scratch[x.at + row * x.pitch + column / 8][column % 8 / 2])[column % 2];
+    uint line = x.column_major ? column : row, along = x.column_major ? row : column;
+    uint word = scratch[x.at + line * x.pitch + along / 8][along % 8 / 2];
+    return float_from_bits(a_DTYPE, word >> along % 2 * 16 & 0xFFFFu);
 }
-
-void load_operand(out Operand x, uint at, uint pitch) { x = Operand(at, pitch); }
 
 Sums multiply_add(Operand left, Operand right, Sums sums) {
     [[dont_unroll]] for (uint n = 0; n < LANE_SUMS; ++n) {
@@ -52,6 +53,7 @@ void store_sums(Sums sums, uint first, uint pitch) {
 #define FragmentA Operand
 #define FragmentB Operand
 #define FragmentC Sums
-#define coopMatLoad(x, memory, at, pitch, order) load_operand(x, at, pitch)
+#define coopMatLoad(x, memory, at, pitch, order) \
+    x = Operand(at, pitch, order == gl_CooperativeMatrixLayoutColumnMajor)
 #define coopMatStore(sums, memory, at, pitch, order) store_sums(sums, at, pitch)
 #define coopMatMulAdd multiply_add

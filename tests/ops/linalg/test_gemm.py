@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from planning import planning_only
 
 import gcops as gc
 from gcops.core.tuning import GPU, RASPBERRY_PI
-from gcops.ops.linalg import tiles
+from gcops.ops.linalg import operands, tiles
 from gcops.testing.cases.linalg import SUMS, weights
 from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
@@ -27,7 +30,7 @@ def on_a_gpu(pretend, device):
     """Plans as for a GPU, and returns the tiles on offer for a dtype."""
     pretend(tuning=GPU, compute_units=64)
     return lambda dtype: tiles.candidates(
-        tiles.Problem(1, 999, 999, 999, dtype, aligned_float16=True), device.capabilities
+        tiles.Problem(1, 999, 999, 999, dtype), device.capabilities
     )
 
 
@@ -48,6 +51,62 @@ def test_every_tile(dtype, on_a_gpu, force, rng, device):
     for tile in smallest(offered, 2) if device.info.kind == "CPU" else offered:
         force(tile, 1)
         check("matmul", a, b)
+
+
+def column_major(x):
+    return gc.matrix_transpose(gc.asarray(np.ascontiguousarray(x.swapaxes(-1, -2))))
+
+
+def shaders_of(device, call):
+    with planning_only(device) as steps:
+        call()
+    return [step.shader.name for step in steps]
+
+
+@pytest.mark.parametrize(
+    "dtype", [FLOAT32, pytest.param(FLOAT16, marks=pytest.mark.extended)], ids=str
+)
+def test_column_major_operands_need_no_copy(dtype, on_a_gpu, force, rng, device):
+    force(smallest(on_a_gpu(dtype), 1)[0], 1)
+    a = column_major(values(rng, (2, 72, 88), dtype))
+    b = column_major(weights(rng, (2, 88, 45), dtype, 88))
+    assert len(shaders_of(device, lambda: a @ b)) == 1
+    check("matmul", a, b)
+
+
+@pytest.mark.parametrize("layouts", ["rows", "columns", "constant"])
+def test_odd_extents_are_padded(layouts, on_a_gpu, force, monkeypatch, rng):
+    monkeypatch.setattr(operands, "MIN_USES_TO_PAD", 0)
+    monkeypatch.setattr(operands, "MIN_WORK_TO_PAD", 0)
+    force(smallest(on_a_gpu(FLOAT32), 1)[0], 1)
+    a, b = values(rng, (37, 45), FLOAT32), weights(rng, (45, 35), FLOAT32, 45)
+    if layouts == "constant":
+        assert_same(gc.compile(lambda a: a @ b)(a), gc.reference.matmul(a, b), SUMS[FLOAT32])
+    else:
+        check("matmul", *(column_major(x) if layouts == "columns" else x for x in (a, b)))
+
+
+@pytest.mark.extended
+@settings(max_examples=12)
+@given(st.data())
+def test_any_thin_or_tiny_product(on_a_gpu, data):
+    rng, extents = np.random.default_rng(0), st.sampled_from([1, 2, 4, 7, 16])
+    rows, columns = data.draw(st.permutations([data.draw(extents), data.draw(st.integers(1, 70))]))
+    k, batch = data.draw(st.sampled_from([3, 8, 36, 1300])), data.draw(st.sampled_from([1, 5]))
+    pair = values(rng, (batch, rows, k), FLOAT32), weights(rng, (batch, k, columns), FLOAT32, k)
+    check("matmul", *(column_major(x) if data.draw(st.booleans()) else x for x in pair))
+
+
+def test_many_tiny_matrices_take_a_tile_for_each_thread(on_a_gpu, rng, device):
+    a, b = values(rng, (301, 7, 9), FLOAT32), weights(rng, (301, 9, 6), FLOAT32, 9)
+    assert shaders_of(device, lambda: gc.matmul(a, b)) == ["gemm_direct"]
+    check("matmul", a, b)
+
+
+def test_few_columns_take_the_matrix_vector_kernel_with_their_epilogue(on_a_gpu, rng, device):
+    a, b = values(rng, (70, 600), FLOAT32), weights(rng, (600, 3), FLOAT32, 600)
+    assert shaders_of(device, lambda: gc.matmul(a, b))[0] == "gemm_direct"
+    check("gemm", a, b, values(rng, (70, 3), FLOAT32))
 
 
 @pytest.mark.parametrize("splits", [1, 3])

@@ -72,7 +72,7 @@ def test_random_forms_on_a_small_gpu(without, pretend):
 @pytest.mark.parametrize("splits", [1, 3])
 def test_every_tile_on_matrix_units(splits, pretend, device, monkeypatch, rng):
     pretend(tuning=GPU, compute_units=64)
-    problem = tiles.Problem(1, 999, 999, 999, FLOAT16, aligned_float16=False, packed=True)
+    problem = tiles.Problem(1, 999, 999, 999, FLOAT16, packed=True)
     offered = tiles.candidates(problem, device.capabilities)
     if device.info.kind == "CPU":  # lavapipe takes minutes to compile the large ones
         offered = [min(offered, key=lambda tile: tile.rows * tile.columns * tile.k)]

@@ -31,7 +31,7 @@ H200 = Capabilities(
 
 
 def problem(dtype, rows=999):
-    return tiles.Problem(1, rows, 999, 999, dtype, aligned_float16=True)
+    return tiles.Problem(1, rows, 999, 999, dtype)
 
 
 def offered(device, dtype, rows=999, **model):
@@ -75,17 +75,17 @@ def test_every_head_size_has_a_flash_kernel_at_the_least_limits():
     ("shape", "dtype", "name", "splits"),
     [
         ((4096, 4096, 4096), FLOAT32, "tiled 128x128x16/256", 1),
-        ((4096, 4096, 4096), FLOAT16, "coopmat2 128x256x32/256", 1),
-        ((197, 768, 768), FLOAT32, "tiled 128x128x16/256", 8),
-        ((197, 768, 768), FLOAT16, "coopmat 32x64x64/128", 1),
-        ((49, 512, 4608), FLOAT32, "tiled 64x64x32/256", 16),
-        ((49, 512, 4608), FLOAT16, "coopmat 64x64x32/128", 16),
-        ((1, 1000, 2048), FLOAT32, "direct 1x32x64/128", 16),
-        ((1, 1000, 2048), FLOAT16, "direct 1x32x64/128", 16),
+        ((4096, 4096, 4096), FLOAT16, "coopmat 128x128x64/128", 1),
+        ((197, 768, 768), FLOAT32, "tiled 64x64x16/128", 8),
+        ((197, 768, 768), FLOAT16, "coopmat 32x32x128/128", 1),
+        ((49, 512, 4608), FLOAT32, "tiled 64x64x16/128", 32),
+        ((49, 512, 4608), FLOAT16, "coopmat 32x64x64/128", 24),
+        ((1, 1000, 2048), FLOAT32, "direct 1x32x512/512", 4),
+        ((1, 1000, 2048), FLOAT16, "direct 1x32x512/512", 4),
     ],
 )
-def test_an_h200_takes_the_tiles_that_were_measured_there(shape, dtype, name, splits):
-    tile, chosen_splits = tiles.choose(tiles.Problem(1, *shape, dtype, dtype == FLOAT16), H200)
+def test_an_h200_takes_the_tiles_that_the_built_in_costs_favour(shape, dtype, name, splits):
+    tile, chosen_splits = tiles.choose(tiles.Problem(1, *shape, dtype), H200)
     assert (tile.name, chosen_splits) == (name, splits)
 
 
@@ -96,16 +96,16 @@ def test_each_tile_has_a_name_of_its_own(lanes):
     assert len(set(names)) == len(names)
 
 
-@pytest.mark.parametrize("shape", [(4, 4, 4), (16, 16, 4), (64, 16, 16), (16, 24, 16)])
+@pytest.mark.parametrize("shape", [(4, 4, 4), (16, 16, 4), (128, 16, 16), (16, 24, 16)])
 def test_a_matrix_shape_that_no_blocking_suits_is_left_alone(shape):
     device = replace(H200, matrix_shapes=frozenset({shape}))
-    assert list(blockings.coopmat(device)) == []
+    assert list(blockings.coopmat(device, FLOAT16)) == []
 
 
 @pytest.mark.parametrize(
     ("vendor", "driver", "kind", "expected"),
     [
-        (0x10DE, "NVIDIA 570", "integrated GPU", tuning.GPU),
+        (0x10DE, "NVIDIA 570", "integrated GPU", tuning.NVIDIA),
         (0x1002, "radv Mesa", "integrated GPU", tuning.GPU),
         (0x8086, "Intel open-source Mesa driver", "discrete GPU", tuning.INTEL),
         (0x106B, "MoltenVK 1.4", "integrated GPU", tuning.APPLE),
@@ -129,8 +129,9 @@ def test_few_registers_leave_the_leanest_tile():
 
 
 def test_few_registers_take_a_matrix_vector_product_row_by_row():
-    assert offered(Capabilities(tuning=tuning.MOBILE), FLOAT32, rows=3) == ["direct 4x32x64/128"]
-    assert offered(Capabilities(tuning=tuning.MOBILE), FLOAT64, rows=3) == ["direct 1x32x64/128"]
+    mobile = Capabilities(tuning=tuning.MOBILE)
+    for dtype, rows in ((FLOAT32, 4), (FLOAT64, 1)):
+        assert {tile.rows for tile in tiles.candidates(problem(dtype, 3), mobile)} == {rows}
 
 
 def test_a_measured_tile_is_offered_past_the_budget_but_not_at_64_bits():
@@ -143,6 +144,7 @@ def test_a_measured_tile_is_offered_past_the_budget_but_not_at_64_bits():
 def test_a_wrong_tile_is_never_offered():
     everything = tuple(offered(H200, FLOAT32))
     assert offered(H200, FLOAT32, wrong=everything[1:]) == [everything[0]]
-    assert offered(H200, FLOAT32, rows=1, wrong=("direct 1x32x64/128",)) == list(everything)
+    gemvs = tuple(offered(H200, FLOAT32, rows=1))
+    assert offered(H200, FLOAT32, rows=1, wrong=gemvs) == list(everything)
     with pytest.raises(UnsupportedError, match="no GEMM kernel for float32"):
         offered(H200, FLOAT32, wrong=everything)
