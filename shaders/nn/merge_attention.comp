@@ -7,6 +7,7 @@
 #pragma variants SUBGROUPS 0 1
 #include "common.glsl"
 #include "rows.glsl"
+#include "softmax_total.glsl"
 
 layout(constant_id = 0) const uint VALUE_VECTORS = 16;
 layout(constant_id = 1) const uint PARTS = 1;
@@ -50,6 +51,6 @@ void main() {
         uint head = row / queries;
         uvec4 position = uvec4(row % queries, head % inner_heads, head / inner_heads, 0);
         uint start = result_offset + offset_of(position, ivec4(result_strides, 0));
-        store4_result(start + vector * 4, sum / total);
+        store4_result(start + vector * 4, normalized(sum, total));
     }
 }

@@ -1,28 +1,17 @@
 // Attention for few queries (flash decoding). A workgroup takes QUERIES rows that share their keys,
 // and one of PARTS parts of those keys. A team of LANES threads takes KEYS keys at a time, straight
 // from memory, each thread some of their columns. The teams meet only at the end.
-//
-// With several parts, `result` gets each part's sums, for merge_attention.comp.
 #include "rows.glsl"
-
-layout(constant_id = 20) const uint PARTS = 1;
 
 #define LANES THREADS_PER_ROW
 const uint TEAMS = THREADS / LANES;
-const uint KEY_VECTORS = KEY_SIZE / 4, THREAD_KEY_VECTORS = (KEY_VECTORS + LANES - 1) / LANES;
-const uint VALUE_VECTORS = VALUE_SIZE / 4, THREAD_VECTORS = (VALUE_VECTORS + LANES - 1) / LANES;
+const uint THREAD_KEY_VECTORS = (KEY_VECTORS + LANES - 1) / LANES;
+const uint THREAD_VECTORS = (VALUE_VECTORS + LANES - 1) / LANES;
 
 // The includer defines this: four columns of a query.
 vec4 query_vector(uint start, uint vector);
 
-// Four columns of a key or value wait in registers as they lie in memory, in two words or four.
 #define load_columns(x, at) load_vector_##x(4 * size_of(k_DTYPE), (at) / 4)
-
-vec4 unpacked(uvec4 words) {
-    if (k_DTYPE == FLOAT16_DTYPE) return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
-    uvec4 bits = size_of(k_DTYPE) == 2 ? split_halves(words.xy) : words;
-    return from_bits(k_DTYPE, Bits4(bits, uvec4(0)));
-}
 
 // The includer sets these to this thread's columns of the last key and value that the queries see,
 // or to zero. They stand in for every row that is not read from memory.
@@ -77,6 +66,26 @@ void load_queries() {
     }
 }
 
+vec4 plus_partners(vec4 products, uint bit) {
+    products.x += shuffle_xor(products.x, bit);
+    if (KEYS > 1) products.y += shuffle_xor(products.y, bit);
+    if (KEYS > 2) products.z += shuffle_xor(products.z, bit);
+    if (KEYS > 3) products.w += shuffle_xor(products.w, bit);
+    return products;
+}
+
+// Sums over the team, for up to four queries and four keys. Those are spelled out, since NVIDIA's
+// compiler keeps the arrays that a loop with a shuffle indexes in memory.
+mat4 team_total(mat4 products) {
+    [[unroll]] for (uint bit = 1; bit < LANES; bit *= 2) {
+        products[0] = plus_partners(products[0], bit);
+        if (QUERIES > 1) products[1] = plus_partners(products[1], bit);
+        if (QUERIES > 2) products[2] = plus_partners(products[2], bit);
+        if (QUERIES > 3) products[3] = plus_partners(products[3], bit);
+    }
+    return products;
+}
+
 // Takes this team's keys from `first` on. Those from `stored` on are not read, and those from
 // `end` on don't count.
 void add_keys(uint first, uint stored, uint end) {
@@ -95,19 +104,24 @@ void add_keys(uint first, uint stored, uint end) {
         }
     }
 
+    mat4 qk = mat4(0);
+    [[unroll]] for (uint n = 0; n < KEYS; ++n) {
+        [[unroll]] for (uint j = 0; j < THREAD_KEY_VECTORS; ++j) {
+            vec4 columns = unpacked(key_rows[n * THREAD_KEY_VECTORS + j]);
+            [[unroll]] for (uint i = 0; i < QUERIES; ++i) {
+                float product = dot(query_rows[i * THREAD_KEY_VECTORS + j], columns);
+                qk[i][n] += KEY_VECTORS % LANES == 0 || owns(j, KEY_VECTORS) ? product : 0;
+            }
+        }
+    }
+    qk = team_total(qk);
+
     [[unroll]] for (uint i = 0; i < QUERIES; ++i) {
         Row row = row_at(i);
         float scores[KEYS], new_max = row_max[i];
         [[unroll]] for (uint n = 0; n < KEYS; ++n) {
-            float qk = 0;
-            [[unroll]] for (uint j = 0; j < THREAD_KEY_VECTORS; ++j) {
-                vec4 columns = unpacked(key_rows[n * THREAD_KEY_VECTORS + j]);
-                float product = dot(query_rows[i * THREAD_KEY_VECTORS + j], columns);
-                qk += KEY_VECTORS % LANES == 0 || owns(j, KEY_VECTORS) ? product : 0;
-            }
-            qk = combine_row(COMBINE_SUM, qk);
             uint key = first + n * TEAMS;
-            scores[n] = key < end ? score_of(qk, row.head, row.query, key) : UNSEEN;
+            scores[n] = key < end ? score_of(qk[i][n], row.head, row.query, key) : UNSEEN;
             new_max = max(new_max, scores[n]);
         }
         float rescale = exp(row_max[i] - new_max);
@@ -162,15 +176,7 @@ void store_vector(uint i, uint vector) {
         total += team_sum[i * TEAMS + n];
         sum += team_sums[(i * TEAMS + n) * VALUE_VECTORS + vector];
     }
-    if (PARTS == 1) {
-        uint start = row.head.result_base + row.query * result_strides.x;
-        store4_result(start + vector * 4, sum / total);
-        return;
-    }
-    uint first = (row.head.number * queries + row.query) * (VALUE_VECTORS + 1) * PARTS + part;
-    store4_result((first + vector * PARTS) * 4, sum);
-    if (vector > 0) return;
-    store4_result((first + VALUE_VECTORS * PARTS) * 4, vec4(workgroup_max(i), total, 0, 0));
+    store_sum(row.head, row.query, part, vector, sum, vec2(workgroup_max(i), total));
 }
 
 // The last `unstored` keys are `last_key`. The parts divide the keys that are seen, and not the

@@ -40,6 +40,7 @@ class Attention(Composite):
     window: int | None = None
     softcap: float | None = None
     extras: tuple[str, ...] = ()  # the names of the last inputs: "offset", "lengths" or "sinks"
+    safe_softmax: bool = False  # a query whose softmax is NaN gives zeros, as in PyTorch's exports
 
     def applied(self, x: Operands[Array]) -> Array:
         """Applies this operator, with the extras that `x` has."""
@@ -57,7 +58,7 @@ class Attention(Composite):
 
     @property
     def scoring(self) -> Scoring:
-        return Scoring(self.scale, self.causal, self.window, self.softcap)
+        return Scoring(self.scale, self.causal, self.window, self.softcap, self.safe_softmax)
 
     def infer(
         self, q: TensorInfo, k: TensorInfo, v: TensorInfo, *others: TensorInfo, **_: Any
@@ -129,6 +130,8 @@ class Attention(Composite):
         largest = np.maximum(scores.max(-1, keepdims=True, initial=-np.inf), sink)
         weights = np.exp(scores - largest)
         weights /= weights.sum(-1, keepdims=True) + np.exp(sink - largest)
+        if self.safe_softmax:
+            weights = np.where(np.isnan(weights), 0, weights)
         return reference_matmul(np.where(seen.any(-1, keepdims=True), weights, 0), v)
 
     def compose(self, *inputs: Array, **_: Any) -> Array:

@@ -29,7 +29,7 @@ class ComposedAttention:
 
     def scores(self, unseen: float = -math.inf) -> Array:
         """What the softmax takes."""
-        x, (scale, causal, window, softcap), dtype = self._x, self._scoring, self._dtype
+        x, (scale, causal, window, softcap, _), dtype = self._x, self._scoring, self._dtype
         q, size = astype(x.q, dtype), x.q.shape[-1]
         if scale is None and is_dim(size):  # its root on the host would pin it
             q = q / sqrt(arange(size, size + 1, dtype=dtype))
@@ -55,6 +55,8 @@ class ComposedAttention:
             rows = broadcast("attention", scores.shape[:-1], sinks.shape[:-1])
             scores = broadcast_to(scores, (*rows, scores.shape[-1]))
             weights = softmax(concat([scores, broadcast_to(sinks, (*rows, 1))], -1))[..., :-1]
+        if self._scoring.safe_softmax:  # only NaN is not below 2
+            weights = apply(KeptBelow(0), weights, weights, operand_of("attention", 2, self._dtype))
         if not self._x.is_bounded:
             return weights
         return apply(KeptBelow(0), weights, operand_of("attention", 0, self._dtype), self._ends)

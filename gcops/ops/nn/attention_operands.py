@@ -36,6 +36,7 @@ class Scoring(NamedTuple):
     causal: bool
     window: int | None
     softcap: float | None
+    safe_softmax: bool
 
     def factor(self, head_size: int) -> float:
         return 1 / math.sqrt(max(head_size, 1)) if self.scale is None else float(self.scale)

@@ -1,14 +1,14 @@
-"""Convolution as an implicit GEMM on channels-last images; its transpose as GEMM and col2im."""
+"""Convolution and its transpose: their rules, their references, and splitting past one binding."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype, is_float
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import Shape, ShapeLike, as_int
 from gcops.core.tensor_info import TensorInfo, dense_info
@@ -16,35 +16,13 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import Part, split, stand_in
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
-from gcops.ops.linalg.gemm_kernel import (
-    GemmOperands,
-    as_epilogue_input,
-    dispatch_gemm,
-    dispatch_per_vec4,
-)
 from gcops.ops.linalg.matmul import present_operands, reference_matmul
 from gcops.ops.linalg.tiles import fewest_splits
+from gcops.ops.nn.conv_kernel import ConvOperands, channels_last, dispatch_conv
+from gcops.ops.nn.conv_transpose_kernel import dispatch_conv_transpose, stages
 from gcops.ops.nn.window import Pads, Window, frozen, per_axis
 
 __all__ = ["Conv", "ConvTranspose", "conv", "conv_transpose"]
-
-# With fewer channels in a group, as in a network's first layer, an image is read in any layout.
-MIN_CHANNELS_TO_REPACK = 4
-
-
-def channels_last(rank: int) -> Shape:
-    return (0, *range(2, rank), 1)
-
-
-class _Operands(NamedTuple):
-    """The operands of a convolution, or of one part of a split one."""
-
-    x: View
-    weights: View
-    output: View
-    epilogue: Epilogue  # adds the bias; its inputs have the output's shape
-    window: Window
-    groups: int
 
 
 class Convolution(EpilogueOperator):
@@ -69,7 +47,7 @@ class Convolution(EpilogueOperator):
         """The window, and the output's spatial extents."""
         raise NotImplementedError
 
-    def lower_part(self, plan: Plan, operands: _Operands) -> None:
+    def lower_part(self, plan: Plan, operands: ConvOperands) -> None:
         """Lowers one part, in which a dense copy of each operand fits a binding."""
         raise NotImplementedError
 
@@ -106,18 +84,18 @@ class Convolution(EpilogueOperator):
             epilogue = epilogue.with_bias(bias[0].reshaped(channels, *[1] * len(extents)))
         broadcast = tuple(view.broadcast_to(output.shape) for view in epilogue.inputs)
         window, _ = self.geometry(x.shape, weights.shape)
-        whole = _Operands(
+        whole = ConvOperands(
             x, weights, output, epilogue._replace(inputs=broadcast), window, self.groups
         )
         grid = (images, self.groups, channels // self.groups, *extents)
 
-        def operands(part: Part) -> _Operands:
+        def operands(part: Part) -> ConvOperands:
             return whole if part.shape == grid else self._sliced(whole, part)
 
         for part in split(plan, grid, lambda part: self._bound(plan, operands(part))):
             self.lower_part(plan, operands(part))
 
-    def _sliced(self, whole: _Operands, part: Part) -> _Operands:
+    def _sliced(self, whole: ConvOperands, part: Part) -> ConvOperands:
         """The operands of a part of (images, groups, output channels of a group, pixels...)."""
         image, group, channel, *corner = part.starts
         images, groups, channels, *extents = part.shape
@@ -135,9 +113,9 @@ class Convolution(EpilogueOperator):
             filters = Part((first_input, channel), (inputs, channels))
         epilogue = whole.epilogue._replace(inputs=tuple(map(written.of, whole.epilogue.inputs)))
         x, weights, output = read.of(whole.x), filters.of(whole.weights), written.of(whole.output)
-        return _Operands(x, weights, output, epilogue, window, groups)
+        return ConvOperands(x, weights, output, epilogue, window, groups)
 
-    def _bound(self, plan: Plan, operands: _Operands) -> list[View]:
+    def _bound(self, plan: Plan, operands: ConvOperands) -> list[View]:
         """Stand-ins for the largest views that `lower_part` may bind, for `split` to measure."""
         x, weights, output, epilogue, window, groups = operands
         images, channels, *extents = output.shape
@@ -149,63 +127,13 @@ class Convolution(EpilogueOperator):
             stand_in((images, *extents, channels), widest),
         ]
         # The GEMM's sums go to scratch memory before col2im, and under split-K.
-        k = x.shape[1] // groups * (1 if self.transposed else window.taps)
-        splits = fewest_splits(k, plan.capabilities)
         if self.transposed:
-            extents, channels = list(window.extents), window.taps * channels
+            window, col2im = stages(window)
+            extents, channels = list(col2im.extents), col2im.taps * channels
+        splits = fewest_splits(x.shape[1] // groups * window.taps, plan.capabilities)
         if self.transposed or splits > 1:
             bound.append(stand_in((splits, images, *extents, channels), compute_dtype(x.dtype)))
         return bound
-
-
-def _output_pixels(plan: Plan, output: View) -> View:
-    """Where the kernels store, as (image, ..., channel): in `output` if they can, else scratch."""
-    pixels = output.permuted(channels_last(output.ndim))
-    channels = output.shape[1]
-    is_matrix = pixels.info.reshaped((math.prod(pixels.shape[:-1]), channels)) is not None
-    if is_matrix and (channels == 1 or pixels.strides[-1] == 1) and plan.fits(pixels):
-        return pixels
-    return plan.empty(pixels.shape, output.dtype)
-
-
-def _copy_to_output(plan: Plan, pixels: View, output: View) -> None:
-    """Completes `output`, if `_output_pixels` gave scratch memory."""
-    if pixels.buffer is not output.buffer:
-        plan.copy(pixels, output.permuted(channels_last(output.ndim)))
-
-
-def _as_rows(plan: Plan, pixels: View, groups: int) -> View:
-    """(image, ..., channel) as the GEMM's `c`: (1, group, pixel of any image, channel)."""
-    *outer, channels = pixels.shape
-    rows = plan.reshape(pixels, (1, math.prod(outer), groups, channels // groups))
-    return rows.permuted((0, 2, 1, 3))
-
-
-def _gemm_epilogue(plan: Plan, epilogue: Epilogue, groups: int) -> Epilogue:
-    """`epilogue` with its inputs in the shape of the GEMM's `c`."""
-    inputs = []
-    for view in epilogue.inputs:
-        pixels = view.permuted(channels_last(view.ndim))
-        inputs.append(as_epilogue_input(plan, _as_rows(plan, pixels, groups)))
-    return epilogue._replace(inputs=tuple(inputs))
-
-
-def _as_image(plan: Plan, x: View, groups: int) -> View:
-    """`x` as (image, group, pixel, channel)."""
-    images, channels, *extents = x.shape
-    pixels = x.permuted(channels_last(x.ndim))
-    worth_repacking = pixels.strides[-1] != 1 and channels // groups >= MIN_CHANNELS_TO_REPACK
-    if worth_repacking or not plan.fits(pixels):
-        pixels = plan.contiguous(pixels)
-    shape = (images, math.prod(extents), groups, channels // groups)
-    return plan.reshape(pixels, shape).permuted((0, 2, 1, 3))
-
-
-def _as_matrix(image: View) -> View | None:
-    """An image as (1, group, pixel of any image, channel), if its strides allow."""
-    images, groups, pixels, channels = image.shape
-    info = image.info.permuted((1, 0, 2, 3)).reshaped((1, groups, images * pixels, channels))
-    return None if info is None else image.seen_as(info)
 
 
 def _with_bias(sums: NumpyArray, bias: NumpyArray | None) -> NumpyArray:
@@ -235,36 +163,8 @@ class Conv(Convolution):
             sums = sums + reference_matmul(filters, pixels)
         return _with_bias(sums.reshape(len(x), outputs, *extents), bias)
 
-    def lower_part(self, plan: Plan, operands: _Operands) -> None:
-        x, weights, output, epilogue, window, groups = operands
-        extents, (outputs, group_inputs) = output.shape[2:], weights.shape[:2]
-        depthwise = group_inputs == 1 and outputs == groups > 1 and is_float(x.dtype)
-        groups = 1 if depthwise else groups
-        filters = plan.reshape(weights, (1, groups, outputs // groups, group_inputs, window.taps))
-        b, a = self.as_matrices(plan, filters), _as_image(plan, x, groups)
-
-        epilogue = _gemm_epilogue(plan, epilogue, groups)
-        pixels = _output_pixels(plan, output)
-        c = _as_rows(plan, pixels, groups)
-
-        gemm = GemmOperands(a, b, c, epilogue, window, extents)
-        pointwise = window.taps == 1 and window.is_unpadded and window.extents == extents
-        if depthwise:
-            dispatch_per_vec4(plan, "nn/depthwise_conv", gemm, {}, flops=2 * c.size * window.taps)
-        elif pointwise and (matrix := _as_matrix(a)) is not None:
-            self.dispatch(plan, GemmOperands(matrix, b, c, epilogue))
-        else:
-            self.dispatch(plan, gemm)
-        _copy_to_output(plan, pixels, output)
-
-    def as_matrices(self, plan: Plan, filters: View) -> View:
-        """(1, group, output, input, tap) as the GEMM's `b`: (1, group, tap and input, output)."""
-        _, groups, outputs, inputs, taps = filters.shape
-        rows = plan.contiguous(filters.permuted((0, 1, 4, 3, 2)))
-        return rows.reshaped(1, groups, taps * inputs, outputs)
-
-    def dispatch(self, plan: Plan, gemm: GemmOperands) -> None:
-        dispatch_gemm(plan, gemm)
+    def lower_part(self, plan: Plan, operands: ConvOperands) -> None:
+        dispatch_conv(plan, operands)
 
 
 class ConvTranspose(Convolution):
@@ -304,33 +204,8 @@ class ConvTranspose(Convolution):
         crop = (slice(start, start + n) for start, n in zip(window.before, extents, strict=True))
         return _with_bias(sums[(slice(None), slice(None), *crop)], bias)
 
-    def lower_part(self, plan: Plan, operands: _Operands) -> None:
-        """A GEMM multiplies each input pixel by every tap, and col2im adds up the overlaps."""
-        x, weights, output, epilogue, window, groups = operands
-        extents, taps = output.shape[2:], window.taps
-        group_inputs, outputs = weights.shape[0] // groups, weights.shape[1]
-        filters = plan.reshape(weights, (1, groups, group_inputs, outputs, taps))
-        b = plan.contiguous(filters.permuted((0, 1, 2, 4, 3))).reshaped(
-            1, groups, group_inputs, taps * outputs
-        )
-        image = _as_image(plan, x, groups)
-        a = _as_matrix(image)
-        if a is None:
-            a = plan.contiguous(image.permuted((1, 0, 2, 3)))
-            a = a.reshaped(1, groups, image.shape[0] * image.shape[2], group_inputs)
-
-        rows = a.shape[2]
-        patches = plan.empty((1, groups, rows, taps * outputs), compute_dtype(x.dtype))
-        dispatch_gemm(plan, GemmOperands(a, b, patches, Epilogue()))
-        patches = patches.reshaped(1, groups, rows * taps, outputs)
-
-        epilogue = _gemm_epilogue(plan, epilogue, groups)
-        pixels = _output_pixels(plan, output)
-        c = _as_rows(plan, pixels, groups)
-        col2im = GemmOperands(None, patches, c, epilogue, window, extents)
-        name, loads = f"{plan.name}.col2im", c.size * taps // 4
-        dispatch_per_vec4(plan, "nn/col2im", col2im, {}, name=name, loads=loads)
-        _copy_to_output(plan, pixels, output)
+    def lower_part(self, plan: Plan, operands: ConvOperands) -> None:
+        dispatch_conv_transpose(plan, operands)
 
 
 def conv(

@@ -68,6 +68,7 @@ class DecodeStep(Composite):
         operands = Operands(x.q, keys, values, offset=x.position, sinks=x.sinks)
         return (
             device.bindings >= BINDINGS
+            and keys.shape[-1] % 4 == 0 == values.shape[-1] % 4
             and (x.cos is None or (x.cos.shape[-1] % 4 == 0 and x.cos.dtype != FLOAT64))
             and attention_kernels.has_kernel(device, operands, result)
         )

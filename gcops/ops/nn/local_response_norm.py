@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gcops.core.arguments import as_float
-from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray, check_kind, compute_dtype
 from gcops.core.errors import ShapeError
@@ -13,6 +13,7 @@ from gcops.core.shapes import as_int
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.cast import astype
+from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import matrix_transpose
 from gcops.ops.nn.pool import SumPool
@@ -60,4 +61,5 @@ def local_response_norm(
     x: ArrayLike, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Array:
     """`x` over (bias + alpha * the mean square of `size` neighbouring channels) ** beta."""
-    return apply(LocalResponseNorm(size, alpha, beta, bias), operand(x))
+    op = LocalResponseNorm(size, alpha, beta, bias)
+    return apply(op, *as_floats(op.name, x))

@@ -6,15 +6,15 @@ from typing import ClassVar
 import numpy as np
 
 from gcops.core.arguments import as_float
-from gcops.core.array import Array, ArrayLike, operands
-from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
+from gcops.core.array import Array, ArrayLike
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype
 from gcops.core.errors import ArgumentError, ShapeError
+from gcops.core.operator import Operator
 from gcops.core.shapes import Shape, as_axis, as_int, broadcast
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.arithmetic import sqrt
-from gcops.ops.elementwise.cast import astype
+from gcops.ops.elementwise.converting import apply_converting
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.nn.norm_kernel import Normalization
 from gcops.ops.reduction.reduce import as_64_bit, mean
@@ -147,28 +147,20 @@ class GroupNorm(Composite):
         return y
 
     def compose(self, x: Array, weight: Array | None = None, bias: Array | None = None) -> Array:
-        dtype = compute_dtype(x.dtype)
-
-        def per_channel(parameter: Array) -> Array:
-            return reshape(astype(parameter, dtype), (parameter.size, *(1,) * (x.ndim - 2)))
-
-        group_size = math.prod(x.shape[1:]) // self.num_groups
-        groups = reshape(astype(x, dtype), (x.shape[0], self.num_groups, group_size))
-        y = reshape(layer_norm(groups, epsilon=self.epsilon), x.shape)
-        if weight is not None:
-            y = y * per_channel(weight)
-        if bias is not None:
-            y = y + per_channel(bias)
-        return astype(y, x.dtype)
+        channels = self.num_groups, x.shape[1] // self.num_groups
+        groups = reshape(x, (x.shape[0], *channels, math.prod(x.shape[2:])))
+        given = (p for p in (weight, bias) if p is not None)
+        parameters = (reshape(p, (*channels, 1)) if p.ndim else p for p in given)
+        return reshape(apply_converting(LayerNorm(2, self.epsilon), groups, *parameters), x.shape)
 
 
-def _affine_operands(
-    name: str, x: ArrayLike, weight: ArrayLike | None, bias: ArrayLike | None
-) -> list[Array]:
+def _apply_affine(
+    op: Operator, x: ArrayLike, weight: ArrayLike | None, bias: ArrayLike | None
+) -> Array:
     """An operator takes a bias only after a weight, so a missing weight becomes 1."""
     if bias is not None:
-        return operands(name, x, 1 if weight is None else weight, bias)
-    return operands(name, x) if weight is None else operands(name, x, weight)
+        return apply_converting(op, x, 1 if weight is None else weight, bias)
+    return apply_converting(op, x) if weight is None else apply_converting(op, x, weight)
 
 
 def layer_norm(
@@ -179,14 +171,14 @@ def layer_norm(
     epsilon: float = EPSILON,
 ) -> Array:
     """Mean 0 and variance 1 over the axes from `axis` on, then times `weight` plus `bias`."""
-    return apply(LayerNorm(axis, epsilon), *_affine_operands("layer_norm", x, weight, bias))
+    return _apply_affine(LayerNorm(axis, epsilon), x, weight, bias)
 
 
 def rms_norm(
     x: ArrayLike, weight: ArrayLike | None = None, axis: int = -1, epsilon: float = EPSILON
 ) -> Array:
     """`x` over the root of its mean square on the axes from `axis` on, times `weight`."""
-    return apply(RmsNorm(axis, epsilon), *_affine_operands("rms_norm", x, weight, None))
+    return _apply_affine(RmsNorm(axis, epsilon), x, weight, None)
 
 
 def instance_norm(
@@ -196,7 +188,7 @@ def instance_norm(
     epsilon: float = EPSILON,
 ) -> Array:
     """Mean 0 and variance 1 in each plane of (N, C, ...), then each channel's weight and bias."""
-    return apply(InstanceNorm(epsilon=epsilon), *_affine_operands("instance_norm", x, weight, bias))
+    return _apply_affine(InstanceNorm(epsilon=epsilon), x, weight, bias)
 
 
 def group_norm(
@@ -208,4 +200,4 @@ def group_norm(
 ) -> Array:
     """Like `instance_norm`, but over each of `num_groups` groups of neighbouring channels."""
     op = GroupNorm(as_int("group_norm", "num_groups", num_groups), epsilon)
-    return apply(op, *_affine_operands(op.name, x, weight, bias))
+    return _apply_affine(op, x, weight, bias)

@@ -14,11 +14,9 @@ from gcops.core.dims import maximum, same
 from gcops.core.dtypes import (
     INT64,
     NumpyArray,
-    bit_words,
     check_kind,
     compute_dtype,
     is_float,
-    value_type,
 )
 from gcops.core.errors import LimitError, ShapeError
 from gcops.core.operator import Layout, Operator, in_memory_order_of
@@ -28,14 +26,13 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import Part, split
 from gcops.ops.elementwise.compare import where
-from gcops.ops.nn.window import Pads, Window, frozen, xyz
-from gcops.ops.reduction.launch import rows_of
+from gcops.ops.elementwise.converting import apply_converting
+from gcops.ops.nn.pool_kernel import dispatch_pool
+from gcops.ops.nn.window import Pads, Window, frozen
 from gcops.ops.reduction.reduce import as_64_bit
 from gcops.ops.reduction.reduce_kernel import (
     Combination,
     Reducer,
-    combination_code,
-    identity_of,
     reduce,
 )
 
@@ -104,9 +101,8 @@ class Pool(Operator):
         if may_reduce and (windows := _windows(x, window, output.shape[2:])) is not None:
             divisor = window.taps if "DIVIDES" in constants else None
             result = output.reshaped(*output.shape, *(1,) * len(window.kernel))
-            reduce(
-                plan, Reducer(self.how, compute_dtype(x.dtype), divisor=divisor), windows, result
-            )
+            reducer = Reducer(self.how, compute_dtype(output.dtype), divisor=divisor)
+            reduce(plan, reducer, windows, result)
         elif window.taps > MAX_TAPS:
             raise LimitError(
                 f"{self.name}: with padding or indices, a window has at most {MAX_TAPS:,} "
@@ -132,7 +128,7 @@ class Pool(Operator):
             source, target = read.of(x), part.of(output)
             source = source if plan.fits(source) else plan.contiguous(source)
             result = target if plan.fits(target) else plan.allocate(target.info.dense())
-            _dispatch(plan, self.how, part_window, self.shader_constants(), source, result)
+            dispatch_pool(plan, self.how, part_window, self.shader_constants(), source, result)
             result = self.finish_part(plan, result, read, x.shape)
             if result is not target:
                 plan.copy(result, target)
@@ -160,47 +156,6 @@ def _windows(x: View, window: Window, counts: Shape) -> View | None:
     between_taps = (a * b for a, b in zip(x.strides[2:], window.dilations, strict=True))
     strides = *x.strides[:2], *between_windows, *between_taps
     return x.seen_as(x.info.strided((*x.shape[:2], *counts, *window.kernel), strides))
-
-
-def _dispatch(
-    plan: Plan, how: Combination, window: Window, constants: dict[str, bool], x: View, result: View
-) -> None:
-    channels, result_channels = (rows_of([view], (1,))[0] for view in (x, result))
-    channels_last = channels.reduced.size > 1 and not channels.is_strided
-    width = 4 if channels.vectorizable and "RETURNS_INDICES" not in constants else 1
-    iterations = ceil_div(window.taps, plan.tuning.pool_loads)
-
-    def strides(view: View) -> Shape:
-        return *xyz(view.strides[2:]), view.strides[1]
-
-    plan.dispatch(
-        "nn/pool",
-        {"x": x, "result": result},
-        threads=result.size // width,
-        loads=result.size // width * window.taps,
-        variant={"VALUE": value_type(x.dtype)},
-        constants={
-            **window.constants(),
-            **constants,
-            "HOW": combination_code(how),
-            "CHANNELS_LAST": channels_last,
-            "WIDTH": width,
-            "VEC4_RESULT": width == 4 and result_channels.vectorizable,
-            "LOADS": ceil_div(window.taps, iterations),
-        },
-        push={
-            "x_strides": strides(x),
-            "result_strides": strides(result),
-            "x_image_stride": x.strides[0],
-            "result_image_stride": result.strides[0],
-            "size": xyz(window.extents),
-            "padded_size": xyz(window.padded),
-            "result_size": xyz(result.shape[2:]),
-            "channel_vectors": x.shape[1] // width,
-            "identity_bits": bit_words(identity_of(how, x.dtype).astype(compute_dtype(x.dtype))),
-            "threads": result.size // width,
-        },
-    )
 
 
 class MaxPool(Pool):
@@ -302,4 +257,4 @@ def average_pool(
     """
     strides = kernel if strides is None else strides
     op = AveragePool(kernel, strides, pads, dilations, ceil_mode, count_include_pad)
-    return apply(op, operand(x))
+    return apply_converting(op, x)

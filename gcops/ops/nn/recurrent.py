@@ -8,7 +8,7 @@ from gcops.core.arguments import as_bool, check_choice
 from gcops.core.array import Array, ArrayLike, HostArray, operand
 from gcops.core.backend import apply_all
 from gcops.core.dims import has_dims
-from gcops.core.dtypes import DType, NumpyArray
+from gcops.core.dtypes import DType, NumpyArray, compute_dtype
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.ir import View
@@ -16,6 +16,7 @@ from gcops.lowering.plan import Plan
 from gcops.ops.creation import zeros
 from gcops.ops.nn.gate_activations import Activation
 from gcops.ops.nn.recurrent_base import Recurrent
+from gcops.ops.nn.recurrent_kernel import Cell, Pass
 
 __all__ = ["Gru", "Lstm", "Rnn", "gru", "lstm", "rnn"]
 
@@ -71,15 +72,9 @@ class Lstm(Recurrent):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         lengths, peepholes = _optional(inputs, 6), _optional(inputs, 7)
-        self.lower_layer(
-            plan,
-            inputs,
-            outputs,
-            lengths,
-            tensors={"peepholes": peepholes, "last_cell": outputs[2]},
-            passes=[{"HAS_PEEPHOLES": peepholes is not None, "INPUT_FORGET": self.input_forget}],
-            own_planes=1,
-        )
+        constants = {"HAS_PEEPHOLES": peepholes is not None, "INPUT_FORGET": self.input_forget}
+        cell = Cell([Pass(range(self.gates))], constants, {"peepholes": peepholes})
+        self.lower_layer(plan, inputs, outputs, lengths, cell)
 
 
 class Gru(Recurrent):
@@ -127,16 +122,15 @@ class Gru(Recurrent):
         return self.reference_layer(update, x, weights, bias, [hidden], lengths)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        two_passes = [{"WITH_CANDIDATE": False}, {"WITH_GATES": False}]
-        self.lower_layer(
-            plan,
-            inputs,
-            outputs,
-            _optional(inputs, 6),
-            tensors={"recurrent_bias": inputs[5]},
-            passes=[{}] if self.linear_before_reset else two_passes,
-            own_planes=0 if self.linear_before_reset else 2,
-        )
+        passes, tensors = [Pass(range(self.gates))], {"recurrent_bias": inputs[5]}
+        if not self.linear_before_reset:
+            passes = [
+                Pass(range(2), {"WITH_CANDIDATE": False}),
+                Pass(range(2, 3), {"WITH_GATES": False}),
+            ]
+            tensors["update_gates"] = plan.empty(inputs[4].shape, compute_dtype(inputs[4].dtype))
+        cell = Cell(passes, {"LINEAR_BEFORE_RESET": self.linear_before_reset}, tensors)
+        self.lower_layer(plan, inputs, outputs, _optional(inputs, 6), cell)
 
 
 class Rnn(Recurrent):
@@ -171,7 +165,9 @@ class Rnn(Recurrent):
         return self.reference_layer(update, x, weights, bias, [hidden], lengths)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        self.lower_layer(plan, inputs, outputs, _optional(inputs, 5))
+        self.lower_layer(
+            plan, inputs, outputs, _optional(inputs, 5), Cell([Pass(range(self.gates))])
+        )
 
 
 def _optional(inputs: Sequence[View], index: int) -> View | None:
@@ -233,7 +229,7 @@ def gru(
     The shapes are those of `lstm`, with 3H for 4H. The gates are in ONNX's order: update, reset,
     candidate. `recurrent_bias`, of (D, 3H), is added to the product with `recurrence`. The reset
     gate scales the hidden state before that product, or with `linear_before_reset`, the result,
-    as in PyTorch and cuDNN. The latter takes one dispatch for a timestep, and the former two.
+    as in PyTorch and cuDNN. The latter takes one pass for a timestep, and the former two.
     """
     op = Gru(linear_before_reset=as_bool("gru", "linear_before_reset", linear_before_reset))
     inputs = _operands(Gru, x, weights, recurrence, bias, hidden)

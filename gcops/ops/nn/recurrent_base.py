@@ -1,25 +1,21 @@
 """What LSTM, GRU and RNN share: one GEMM projects all the inputs, then a loop runs the cell."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from gcops.core.arguments import check_choice
-from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype, value_type
+from gcops.core.dtypes import NumpyArray, check_kind, common_dtype, compute_dtype
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.core.operator import Operator
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
-from gcops.ops.elementwise.cast import Astype
 from gcops.ops.linalg.matmul import Linear
 from gcops.ops.nn.gate_activations import ACTIVATIONS, Activation
-from gcops.spirv.shader import ITERATION
-
-HIDDEN_PLANES = 2  # of the state in shaders/include/recurrent.glsl; the cell's own come after
+from gcops.ops.nn.recurrent_kernel import Cell, convert, dispatch_timesteps
 
 
 class Recurrent(Operator):
@@ -127,86 +123,53 @@ class Recurrent(Operator):
         inputs: Sequence[View],
         outputs: Sequence[View],
         lengths: View | None,
-        *,
-        tensors: Mapping[str, View | None] = {},
-        passes: Sequence[Mapping[str, bool]] = ({},),
-        own_planes: int = 0,
+        cell: Cell,
     ) -> None:
-        """A timestep dispatches the cell's shader once for each of `passes`, with those constants.
-
-        `tensors` are the shader's own bindings, and `own_planes` its own planes of the state.
-        """
         x, weights, recurrence, bias = inputs[:4]
         sequence, *final = outputs
         initial = inputs[4 : 4 + len(final)]
-        timesteps, directions, batch, units = sequence.shape
-        if timesteps == 0:
+        if sequence.size == 0:
             for source, target in zip(initial, final, strict=True):
                 plan.copy(source, target)
             return
         (projected,) = plan.call(
             Linear(), x, weights.reshaped(bias.size, x.shape[2]), bias.reshaped(bias.size)
         )
-        state = _initial_state(plan, initial, HIDDEN_PLANES + own_planes)
+        # The states are updated in place, and float16 ones stay in float32 until the end.
+        dtype = compute_dtype(x.dtype)
+        states = [y if y.dtype == dtype else plan.empty(y.shape, dtype) for y in final]
+        for source, state in zip(initial, states, strict=True):
+            convert(plan, source, state)
 
-        first, second = self.activations_of(0), self.activations_of(directions - 1)
+        first, second = self.activations_of(0), self.activations_of(weights.shape[0] - 1)
         interleaved = [function for pair in zip(first, second, strict=True) for function in pair]
-        lanes = plan.tuning.recurrent_lanes
         constants = {
-            "LANES": lanes,
-            "VECTORIZED": units % 4 == 0,
             "HAS_LENGTHS": lengths is not None,
             "CLIPPED": self.clip is not None,
             "FIRST_ACTIVATIONS": _packed(first),
             "SECOND_ACTIVATIONS": _packed(second),
         }
-        dispatch = partial(
-            plan.dispatch,
+        dispatch_timesteps(
+            plan,
             f"nn/{self.name}",
+            cell._replace(constants={**constants, **cell.constants}),
             {
                 "projected": projected,
-                "recurrence": recurrence,
                 "lengths": lengths,
-                "state": state,
-                "last_hidden": final[0],
-                "sequence": sequence,
-                **tensors,
+                **dict(zip(("hidden_state", "cell_state"), states, strict=False)),
             },
-            threads=final[0].size * lanes,
-            variant={"VALUE": value_type(x.dtype)},
+            recurrence=recurrence,
+            hidden=initial[0],
+            sequence=sequence,
             push={
-                "timestep": ITERATION,
-                "timesteps": timesteps,
-                "directions": directions,
-                "batch": batch,
-                "units": units,
                 "first_backward": 0 if self.reverse else 1,
                 "clip": self.clip or 0.0,
                 "alphas": [function.alpha for function in interleaved],
                 "betas": [function.beta for function in interleaved],
             },
-            flops=batch * (2 * recurrence.size // len(passes)),
         )
-
-        def add_timestep() -> None:
-            for own_constants in passes:
-                dispatch(constants={**constants, **own_constants})
-
-        plan.repeat(timesteps, add_timestep)
-
-
-def _initial_state(plan: Plan, initial: Sequence[View], planes: int) -> View:
-    """The state, in the compute dtype. The hidden state starts in plane 0, and a cell after it."""
-    hidden = initial[0]
-    state = plan.empty((planes, *hidden.shape), compute_dtype(hidden.dtype))
-    plane = dense_info(hidden.shape, state.dtype)
-    for source, number in zip(initial, (0, HIDDEN_PLANES), strict=False):
-        target = state.seen_as(plane.moved(number * plane.size))
-        if source.dtype == state.dtype:
-            plan.copy(source, target)
-        else:
-            plan.call(Astype(state.dtype), source, outputs=[target])
-    return state
+        for state, target in zip(states, final, strict=True):
+            convert(plan, state, target)
 
 
 def _packed(activations: Sequence[Activation]) -> int:

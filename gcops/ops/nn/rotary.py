@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gcops.core.arguments import as_bool
-from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
 from gcops.core.dtypes import FLOAT64, DType, NumpyArray, check_kind, common_dtype, compute_dtype
 from gcops.core.errors import ShapeError
@@ -15,6 +15,7 @@ from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import astype
+from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.elementwise.expression import Expression, call
 from gcops.ops.indexing.gather import take
 from gcops.ops.movement.concat import concat, stack
@@ -103,4 +104,5 @@ def rotary_embedding(
     """
     if positions is not None:
         cos, sin = take(cos, positions, 0), take(sin, positions, 0)
-    return apply(RotaryEmbedding(interleaved), operand(x), operand(cos), operand(sin))
+    op = RotaryEmbedding(interleaved)
+    return apply(op, *as_floats(op.name, x), *as_floats(op.name, cos, sin))

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, operand
-from gcops.core.backend import apply
+from gcops.core.array import Array, ArrayLike
 from gcops.core.dtypes import NumpyArray, check_kind
 from gcops.core.shapes import Shape, as_axis
 from gcops.core.tensor_info import TensorInfo
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.compare import where
+from gcops.ops.elementwise.converting import apply_converting
 from gcops.ops.elementwise.transcendental import exp, log1p
 from gcops.ops.nn.norm_kernel import Normalization
 from gcops.ops.reduction.reduce import as_64_bit, max, sum
@@ -69,9 +69,9 @@ class LogSoftmax(_SoftmaxBase):
 
 def softmax(x: ArrayLike, axis: int = -1) -> Array:
     """The exponentials of `x`, scaled so that they sum to 1 along `axis`."""
-    return apply(Softmax(axis), operand(x))
+    return apply_converting(Softmax(axis), x)
 
 
 def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
     """The logarithm of `softmax`, finite even where that underflows."""
-    return apply(LogSoftmax(axis), operand(x))
+    return apply_converting(LogSoftmax(axis), x)

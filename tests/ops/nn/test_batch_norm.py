@@ -35,7 +35,5 @@ def test_errors():
         gc.batch_norm(x, three, np.ones(2))
     with pytest.raises(gc.ShapeError, match="axis 4"):
         gc.batch_norm(x, three, three, axis=4)
-    with pytest.raises(gc.DTypeError, match="float64 and float32"):
-        gc.batch_norm(x, three, three.astype(np.float32))
     with pytest.raises(gc.ShapeError, match="channels, height, width"):
         gc.normalize_planar_yuv(np.ones((3, 2)), three, three)

@@ -100,8 +100,9 @@ def test_any_options(data, on_gpu, pretend):
     options = {name: x for name, x in optional.items() if one_of(True, False)}
     if one_of(True, False):
         options |= {"causal": True} | {name: x for name, x in causal.items() if one_of(True, False)}
-    shape = 2, heads, queries, one_of(8, 20, 6)
-    check(rng, shape, kv_heads, keys, value_size=one_of(None, 36), **options)
+    shape = 2, heads, queries, one_of(8, 20, 7)
+    dtype = one_of(np.float32, np.float16)
+    check(rng, shape, kv_heads, keys, dtype, one_of(None, 36, 3), **options)
 
 
 def test_one_query_splits_its_keys_across_workgroups(pretend, steps):

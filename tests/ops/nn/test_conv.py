@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gcops as gc
+from gcops.core.tuning import GPU
+from gcops.ops.linalg import operands
 from gcops.testing.cases.linalg import SUMS, weights
 from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
@@ -47,6 +49,72 @@ def test_any_convolution(data):
     shape = (groups * outputs, inputs) if function == "conv" else (groups * inputs, outputs)
     w = weights(rng, (*shape, *kernel), FLOAT32, inputs * np.prod(kernel))
     check(function, x, w, None, draw(1, 3, axes), draw(0, 2, 2 * axes), draw(1, 2, axes), groups)
+
+
+def channels_last(x):
+    stored = gc.asarray(np.ascontiguousarray(np.moveaxis(x, 1, -1)))
+    return gc.permute_dims(stored, (0, x.ndim - 1, *range(1, x.ndim - 1)))
+
+
+@pytest.fixture
+def on_a_gpu(pretend):
+    """With one compute unit, so that small images take the direct kernel's large blocks."""
+    pretend(tuning=GPU, compute_units=1)
+
+
+@pytest.mark.parametrize(
+    ("image", "filters", "layout", "options"),
+    [
+        ((1, 1, 70, 64), (1, 1, 3, 3), np.asarray, {"pads": 1}),
+        ((2, 8, 15, 17), (8, 1, 3, 3), channels_last, {"groups": 8, "strides": (2, 1)}),
+        ((2, 2, 2100), (2, 1, 11), np.asarray, {"groups": 2, "pads": 5}),
+        ((1, 4, 5, 6), (4, 1, 7, 7), channels_last, {"groups": 4, "pads": (3, 2)}),
+    ],
+    ids=["vectors of pixels", "vectors of channels", "chunks across", "chunks down"],
+)
+def test_the_direct_kernel(image, filters, layout, options, on_a_gpu, rng):
+    x, w = values(rng, image, FLOAT32), weights(rng, filters, FLOAT32, np.prod(filters[1:]))
+    check("conv", layout(x), w, values(rng, len(w), FLOAT32), **options)
+
+
+@pytest.mark.extended
+@settings(max_examples=20)
+@given(st.data())
+def test_any_convolution_of_few_channels_on_a_gpu(on_a_gpu, data):
+    def draw(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    rng = np.random.default_rng(0)
+    extents = draw((700,), (23, 32), (21, 19), (7, 9, 8))
+    groups, inputs, outputs = draw((8, 1, 1), (3, 1, 1), (4, 1, 2), (2, 4, 4), (1, 3, 5), (1, 8, 3))
+    kernel = [draw(1, 2, 3, 4) for _ in extents]
+    function = draw("conv", "conv_transpose")
+    shape = (groups * outputs, inputs) if function == "conv" else (groups * inputs, outputs)
+    x = draw(np.asarray, channels_last)(values(rng, (2, groups * inputs, *extents), FLOAT32))
+    w = weights(rng, (*shape, *kernel), FLOAT32, inputs * np.prod(kernel))
+    bias = values(rng, groups * outputs, FLOAT32)
+    check(function, x, w, bias, draw(1, 2), draw(0, 1, 2), draw(1, 1, 2), groups)
+
+
+def test_a_pointwise_convolution_of_planes_takes_no_copy(on_a_gpu, steps, rng):
+    x, w = values(rng, (2, 16, 8, 16), FLOAT32), weights(rng, (12, 16, 1, 1), FLOAT32, 16)
+    x, w, bias = map(gc.asarray, (x, w, values(rng, 12, FLOAT32)))
+    assert steps(gc.conv, x, w, bias) == ["conv", "submit"]
+    check("conv", x, w, bias)
+
+
+def test_odd_channels_are_padded(on_a_gpu, monkeypatch, rng):
+    monkeypatch.setattr(operands, "MIN_USES_TO_PAD", 0)
+    monkeypatch.setattr(operands, "MIN_WORK_TO_PAD", 0)
+    x, w = values(rng, (1, 18, 5, 5), FLOAT32), weights(rng, (22, 9, 2, 2), FLOAT32, 36)
+    check("conv", x, w, groups=2)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(4, 2), (3, 2), (3, 1)])
+def test_an_infinity_spreads_no_further_than_the_transposed_kernel(kernel, stride):
+    x, w = np.ones((1, 1, 9), FLOAT32), np.ones((1, 2, kernel), FLOAT32)
+    x[0, 0, 4] = np.inf
+    check("conv_transpose", x, w, strides=stride)
 
 
 @pytest.mark.parametrize(

@@ -44,8 +44,6 @@ def test_float16_is_computed_in_float32():
         ("group_norm", (X, 0), gc.ArgumentError, "num_groups must be at least 1"),
         ("group_norm", (X, 2.0), gc.ArgumentError, "num_groups must be an integer"),
         ("group_norm", (X, 2, WEIGHT[:2]), gc.ShapeError, "the weight"),
-        ("group_norm", (X, 2, None, BIAS.astype("f2")), gc.DTypeError, "one dtype"),
-        ("group_norm", (X.astype(int), 2), gc.DTypeError, "needs float"),
         ("group_norm", (X, 2, None, None, -1), gc.ArgumentError, "epsilon"),
         ("instance_norm", (X[0],), gc.ShapeError, "3 axes or more"),
         ("instance_norm", (X, WEIGHT[:2]), gc.ShapeError, "don't broadcast"),

@@ -48,7 +48,7 @@ def test_layer_norm_far_from_zero(rng, length):
 
 
 @pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
-@pytest.mark.parametrize("length", [768, 40000], ids=["kernel", "composed"])
+@pytest.mark.parametrize("length", [768, 40000], ids=["whole", "split"])
 @pytest.mark.parametrize("function", ["layer_norm", "rms_norm"])
 def test_float16_norms_compute_in_float32_by_a_stable_formula(rng, function, length, compiled):
     x = np.empty((4, length), np.float16)
@@ -66,12 +66,13 @@ def test_float16_norms_compute_in_float32_by_a_stable_formula(rng, function, len
 @pytest.mark.parametrize(
     ("op", "shapes", "dtype", "expected"),
     [
-        (gc.ops.Softmax(0), [(32768, 8)], np.float16, True),
-        (gc.ops.Softmax(0), [(32769, 8)], np.float16, False),
-        (gc.ops.Softmax(), [(2, 8)], np.float64, False),
+        (gc.ops.Softmax(0), [(100_000, 8)], np.float16, True),
+        (gc.ops.Softmax(), [(1 << 29,)], np.float32, False),
+        (gc.ops.Softmax(), [(2, 8)], np.float64, True),
         (gc.ops.Softmax(), [(2, 0)], np.float64, True),
         (gc.ops.LayerNorm(1), [(2, 3, 4), (3, 4), (2, 1, 1)], np.float32, True),
-        (gc.ops.LayerNorm(1), [(2, 3, 4), (3, 1)], np.float32, False),
+        (gc.ops.LayerNorm(1), [(2, 3, 4), (3, 1)], np.float32, True),
+        (gc.ops.LayerNorm(0), [(2, 3, 4), (3, 1)], np.float32, False),
         (gc.ops.LayerNorm(), [(2,) * 6, (2, 1, 2, 1, 2, 2)], np.float32, False),
         (InstanceNorm(), [(2, 3, 4, 5), 3, 3], np.float32, True),
     ],
@@ -91,7 +92,6 @@ def test_operands_that_the_kernel_cannot_take_are_copied(pretend, rng):
         return [name for name in check(function, *inputs, **options) if name != "copy"]
 
     pretend(tuning=GPU)
-    assert kernels("softmax", array(4100, 8), axis=0) == ["softmax"]  # too long for strided rows
     assert kernels("softmax", array(*(3,) * 7)[(slice(2),) * 7]) == ["softmax"]
     assert kernels("rms_norm", array(*(3,) * 8)[(slice(2),) * 8], axis=0) == ["rms_norm"]
     assert kernels("layer_norm", array(2, 4, 6)[..., :5], array(4, 5), axis=1) == ["layer_norm"]
@@ -120,8 +120,6 @@ def test_a_program_keeps_the_fused_kernel(rng):
     ("call", "error", "message"),
     [
         (lambda x: gc.softmax(x, 2), gc.ShapeError, "softmax: axis 2 is out of range"),
-        (lambda x: gc.log_softmax(x.astype(int)), gc.DTypeError, "needs float"),
-        (lambda x: gc.layer_norm(x, x[0].astype("f2")), gc.DTypeError, "one dtype"),
         (lambda x: gc.layer_norm(x, x[0, :2]), gc.ShapeError, "don't broadcast"),
         (lambda x: gc.layer_norm(x[0], 1, x), gc.ShapeError, "the bias must fit x"),
         (lambda x: gc.rms_norm(x, epsilon=-1), gc.ArgumentError, "rms_norm: epsilon"),
@@ -149,6 +147,8 @@ def test_any_axis_of_any_layout(data, shape):
         ("log_softmax", [(2, 21, 45)], 1, ""),
         ("log_softmax", [(9, 128)], 1, "subgroups"),
         ("layer_norm", [(197, 768), 768, 768], -1, ""),
+        ("layer_norm", [(7, 301), 301, 301], -1, ""),
+        ("layer_norm", [(3, 5, 8), (5, 1), (5, 1)], 1, ""),
         ("rms_norm", [(5, 300), (5, 1)], -1, "subgroups"),
     ],
 )
@@ -156,6 +156,41 @@ def test_one_dispatch_as_planned_for_a_gpu(pretend, rng, function, shapes, axis,
     pretend(tuning=GPU, without=without)
     inputs = [values(rng, shape, np.float32) for shape in shapes]
     assert check(function, *inputs, axis=axis) == [function]
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes", "axis", "dtype"),
+    [
+        ("log_softmax", [(4100, 9)], 0, np.float16),
+        # In some of these rows the last part is empty.
+        ("layer_norm", [(4, 36869), 36869, 36869], -1, np.float32),
+        pytest.param("rms_norm", [(2, 20001), 20001], -1, np.float64, marks=pytest.mark.extended),
+        pytest.param("softmax", [(2, 20000)], -1, np.float64, marks=pytest.mark.extended),
+    ],
+)
+def test_a_long_row_is_measured_merged_and_applied(pretend, rng, function, shapes, axis, dtype):
+    pretend(tuning=GPU)
+    inputs = [values(rng, shape, dtype) for shape in shapes]
+    assert check(function, *inputs, axis=axis) == [function] * 3
+
+
+@pytest.mark.parametrize("function", ["softmax", "log_softmax"])
+def test_special_values_in_parts_of_a_long_row(rng, function):
+    x = values(rng, (6, 40001), np.float32)
+    x[0, :30000] = -np.inf
+    x[1] = -np.inf
+    x[2, 39000] = np.inf
+    x[3, -1] = np.nan
+    x[4, [5, 25000]] = 80  # two parts share the maximum
+    x[5, 0] = 80
+    check(function, x)
+
+
+@settings(max_examples=10)
+@given(st.integers(129, 140), st.integers(0, 3))
+def test_rows_of_any_alignment(length, start):
+    flat = gc.asarray(values(np.random.default_rng(0), start + 5 * length, np.float32))
+    check("softmax", gc.reshape(flat[start:], (5, length)))
 
 
 def test_instance_norm_of_channels_last(pretend, rng):
@@ -174,3 +209,5 @@ def test_past_one_binding(pretend, rng):
     assert check("layer_norm", x, weight) == ["layer_norm"] * 3
     check("softmax", x, axis=0)
     check("layer_norm", x, axis=0)  # one row is larger than a binding
+    check("softmax", gc.reshape(x, -1))
+    check("log_softmax", gc.reshape(x, -1))

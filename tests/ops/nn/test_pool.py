@@ -47,7 +47,7 @@ def test_values_by_hand(side):
         (lambda x: gc.max_pool(x[..., :0], 1, pads=1), gc.ShapeError, "planes that have elements"),
         (lambda x: gc.max_pool(x, 0), gc.ArgumentError, "at least 1"),
         (lambda x: gc.max_pool(x, 200, pads=100), gc.LimitError, "at most 16,384"),
-        (lambda x: gc.average_pool(x.astype(int), 2), gc.DTypeError, "needs float"),
+        (lambda x: gc.average_pool(x.astype("c8"), 2), gc.DTypeError, "needs real"),
         (lambda x: gc.local_response_norm(x, 0), gc.ArgumentError, "size must be at least 1"),
         (lambda x: gc.local_response_norm(x[0, 0, 0], 1), gc.ShapeError, r"needs \(N, C"),
     ],
@@ -96,6 +96,24 @@ def test_channels_last_needs_no_copy_on_a_gpu(pretend, rng, function, shape, dty
         op.configure(x, outputs=[output]).run()
     assert [event.name for event in events if event.kind == "dispatch"] == [function]
     assert_same(output, getattr(gc.reference, function)(x.numpy(), *window))
+
+
+@pytest.mark.parametrize(
+    ("function", "layout", "window", "options"),
+    [
+        ("max_pool", gc.asarray, ((4, 3), 2, 1), {"ceil_mode": True}),
+        ("average_pool", gc.asarray, ((2, 3), 1, "same_lower"), {}),
+        (
+            "average_pool",
+            channels_last,
+            ((4, 2), 2, 1),
+            {"ceil_mode": True, "count_include_pad": True},
+        ),
+    ],
+)
+def test_overlapping_windows_share_a_thread(pretend, rng, function, layout, window, options):
+    pretend(tuning=GPU, compute_units=1)
+    check(function, layout(values(rng, (2, 8, 52, 46), np.float32)), *window, **options)
 
 
 def test_a_window_of_a_whole_large_plane(rng):

@@ -2,18 +2,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import gcops as gc
 from gcops.core.backend import apply_all
-from gcops.core.dims import Symbols
+from gcops.core.capabilities import Capabilities
+from gcops.core.dims import Symbols, is_dim
 from gcops.core.guards import Guards
 from gcops.core.tensor_info import dense_info
 from gcops.core.tuning import CPU, GPU
 from gcops.lowering.ir import Repeat
 from gcops.lowering.plan import lower
 from gcops.ops import Gru, Lstm, Rnn
+from gcops.ops.nn import recurrent_kernel
 from gcops.ops.nn.gate_activations import ACTIVATIONS, Activation
+from gcops.ops.nn.recurrent_kernel import Launch, Method, Sizes, choose_launch
 from gcops.testing.compare import Tolerance, assert_same
 
 GATES = {"lstm": 4, "gru": 3, "rnn": 1}
@@ -77,6 +82,83 @@ def test_reverse_clip_and_lengths(rng, op, optional):
     assert (results[1][:, 1] == hidden[:, 1]).all()
 
 
+OPERATORS = [Lstm(), Gru(), Gru(linear_before_reset=True), Rnn()]
+LAUNCHES = [  # for up to 16 units
+    Launch(Method.STEPWISE, 32, lanes=4, items=2, loads=2),
+    Launch(Method.PERSISTENT, 32, lanes=2),
+    Launch(Method.AFTER_GEMM),
+]
+
+
+def check_launch(device, op, launch, timesteps, batch, units, dtype=np.float32):
+    """With initial states, and sequences of different lengths."""
+    rng = np.random.default_rng(0)
+    x, *parameters = layer(rng, timesteps, batch, 3, units, op.name)
+    hidden, cell = rng.standard_normal((2, 2, batch, units))
+    own = {"lstm": [cell], "gru": [rng.standard_normal((2, 3 * units))], "rnn": []}[op.name]
+    inputs = [y.astype(dtype) for y in (x, *parameters, hidden, *own)]
+    inputs.append(np.int32([timesteps, *rng.integers(0, timesteps + 1, batch - 1)]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recurrent_kernel, "choose_launch", lambda *_: launch)
+        device._executables.clear()
+        results = [y.numpy() for y in apply_all(op, *(gc.asarray(y, device) for y in inputs))]
+        device._executables.clear()
+    for got, want in zip(results, op.reference(*inputs), strict=True):
+        assert_allclose(got, want, atol=5e-3 if dtype == np.float16 else 1e-5)
+
+
+@pytest.mark.extended
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(
+    op=st.sampled_from(OPERATORS),
+    launch=st.sampled_from(LAUNCHES),
+    sizes=st.tuples(st.integers(1, 5), st.integers(1, 9), st.integers(1, 16)),
+)
+def test_each_method_takes_any_sizes(device, op, launch, sizes):
+    check_launch(device, op, launch, *sizes)
+
+
+def test_a_gemm_takes_each_pass_of_a_gru(device):
+    check_launch(device, Gru(), LAUNCHES[2], 3, 5, 8)
+
+
+def test_a_persistent_workgroup_hands_its_states_to_the_next_dispatch(device):
+    check_launch(device, Lstm(), LAUNCHES[1], recurrent_kernel.PERSISTENT_TIMESTEPS + 3, 2, 7)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("launch", LAUNCHES, ids=lambda x: x.method.name)
+@pytest.mark.parametrize(
+    ("op", "units", "dtype", "without"),
+    [
+        (Lstm(), 12, np.float16, set()),
+        (Gru(), 11, np.float16, {"subgroups", "narrow_storage"}),
+        (Gru(linear_before_reset=True), 9, np.float32, set()),
+    ],
+)
+def test_the_sanitizer_finds_nothing(launch, op, units, dtype, without):
+    device = gc.Device(sanitize=True)
+    features = device.capabilities.features - without
+    device.capabilities = replace(device.capabilities, features=features)
+    check_launch(device, op, launch, 3, 5, units, dtype)
+
+
+@pytest.mark.parametrize(
+    ("batch", "units", "method"),
+    [
+        (1, 128, Method.PERSISTENT),
+        (64, 100, Method.PERSISTENT),
+        (1, 129, Method.STEPWISE),
+        (8, 2048, Method.STEPWISE),
+        (64, 512, Method.AFTER_GEMM),
+        (4096, 128, Method.AFTER_GEMM),
+    ],
+)
+def test_the_method_on_a_large_gpu(batch, units, method):
+    sizes = Sizes(directions=2, batch=batch, units=units, gates=4)
+    assert choose_launch(sizes, np.dtype(np.float32), Capabilities()).method is method
+
+
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_activation_functions(name):
     x = np.float32([np.nan, -100, -3, -0.4, 0, 0.2, 0.4, 3, 100]).reshape(1, -1, 1)
@@ -95,7 +177,9 @@ def test_clip_keeps_nan():
     assert_allclose(got.numpy().ravel(), [np.nan, -1, 0.5, 1])
 
 
-def test_a_timestep_is_one_dispatch(rng):
+def test_a_timestep_is_one_dispatch(rng, pretend):
+    pretend(tuning=CPU)
+
     def dispatches(timesteps):
         with gc.trace() as events:
             gc.lstm(*layer(rng, timesteps, 1, 4, 4))
@@ -116,7 +200,7 @@ def test_one_plan_serves_many_lengths_and_batches(device, op):
         infos = [dense_info(shape, np.dtype(np.float32)) for shape in shapes]
         steps = lower(op, infos, None, device.capabilities).steps
     (loop,) = (step for step in steps if isinstance(step, Repeat))
-    assert loop.count is timesteps
+    assert is_dim(loop.count)
     assert not [str(guard) for guard in guards.recorded.values() if guard.low == guard.high]
 
 

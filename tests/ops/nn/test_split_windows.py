@@ -34,6 +34,7 @@ def channels_last(x):
 layouts = st.sampled_from([gc.asarray, channels_last, lambda x: gc.asarray(x, padding=1)])
 
 
+@pytest.mark.extended
 @both_tunings
 @pytest.mark.parametrize("function", ["conv", "conv_transpose"])
 @settings(max_examples=6)
@@ -62,9 +63,10 @@ def test_any_convolution(function, tuning, pretend, data):
         ("conv", (1, 160, 3, 4), (160, 1, 3, 3), {"groups": 160}),
         ("conv", (1, 4, 20), (4, 4, 1), {"pads": 300}),
         ("conv_transpose", (1, 32, 2, 2), (32, 12, 3, 3), {"groups": 2}),
-        ("conv_transpose", (1, 4, 8, 8), (4, 4, 3, 3), {"strides": 2, "output_padding": 1}),
+        ("conv_transpose", (1, 24, 6, 6), (24, 4, 3, 3), {"strides": 2, "output_padding": 1}),
+        ("conv_transpose", (1, 4, 12, 12), (4, 4, 3, 3), {"strides": 2, "output_padding": 1}),
     ],
-    ids=["weights", "grouped weights", "depthwise", "only padding", "transposed", "col2im"],
+    ids=["weights", "grouped", "depthwise", "only padding", "transposed", "patches", "few inputs"],
 )
 def test_a_convolution_with_a_fused_epilogue(function, x, w, options, tuning, pretend, steps, rng):
     x, w = values(rng, x, FLOAT32), weights(rng, w, FLOAT32, np.prod(w[1:]))
@@ -78,7 +80,7 @@ def test_a_convolution_with_a_fused_epilogue(function, x, w, options, tuning, pr
     program = gc.compile(lambda *inputs: block(gc, *inputs), x, residual)
     assert_same(program(x, residual), block(gc.reference, x, residual), SUMS[FLOAT32])
     names = steps(program, x, residual)
-    assert names.count(function) > 1
+    assert max(names.count(function), names.count(f"{function}.col2im")) > 1
     assert {name.split(".")[0] for name in names} <= {function, "copy", "barrier", "submit"}
 
 
