@@ -34,6 +34,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
 from gcops.runtime.device import Device
+from gcops.runtime.tensor import Tensor
 
 __all__ = [
     "Arange",
@@ -44,9 +45,13 @@ __all__ = [
     "asarray",
     "copy",
     "empty",
+    "empty_like",
     "full",
+    "full_like",
     "ones",
+    "ones_like",
     "zeros",
+    "zeros_like",
 ]
 
 
@@ -236,3 +241,34 @@ def zeros(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = 
         extents = as_ints("zeros", "each extent", shape, minimum=0)
         return asarray(np.broadcast_to(np.zeros((), dtype), extents), device)
     return full(shape, 0, dtype, device)
+
+
+def _like(
+    x: ArrayLike, dtype: DTypeLike | None, device: Device | None
+) -> tuple[Shape, DTypeLike, Device | None]:
+    x = operand(x)
+    own_device = x.device if isinstance(x, Tensor) else None
+    return x.shape, x.dtype if dtype is None else dtype, device or own_device
+
+
+def empty_like(x: ArrayLike, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """`empty` with the shape of `x`, and by default its dtype and device."""
+    return empty(*_like(x, dtype, device))
+
+
+def full_like(
+    x: ArrayLike, fill_value: float, dtype: DTypeLike | None = None, device: Device | None = None
+) -> Array:
+    """`full` with the shape of `x`, and by default its dtype and device."""
+    shape, dtype, device = _like(x, dtype, device)
+    return full(shape, fill_value, dtype, device)
+
+
+def ones_like(x: ArrayLike, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """`ones` with the shape of `x`, and by default its dtype and device."""
+    return ones(*_like(x, dtype, device))
+
+
+def zeros_like(x: ArrayLike, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """`zeros` with the shape of `x`, and by default its dtype and device."""
+    return zeros(*_like(x, dtype, device))

@@ -19,6 +19,7 @@ __all__ = ["Rank", "Shape", "Size", "rank", "shape", "size"]
 class MetadataOperator(Operator):
     layout = Layout.ANY
     takes_storage_dtypes = True
+    takes_complex = True
     reads_values = False
 
     def items(self, x: TensorInfo) -> Sequence[int]:

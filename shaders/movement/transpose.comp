@@ -7,7 +7,9 @@
 
 WORKGROUP_UP_TO(256)
 layout(constant_id = 0) const uint RANK = 2;
-layout(constant_id = 1) const uint TILE = 32;
+// A tile's extents along axes 0 and 1. They are powers of two.
+layout(constant_id = 1) const uint TILE_0 = 32;
+layout(constant_id = 2) const uint TILE_1 = 32;
 
 INPUT(0, source)
 OUTPUT(1, target)
@@ -19,41 +21,40 @@ layout(push_constant) uniform Arguments {
 };
 
 const uint WORDS = size_of(source_DTYPE) == 8 ? 2 : 1;
-const uint PITCH = TILE + 1;  // avoids bank conflicts when a column is read
-shared uint tile[WORDS * TILE * PITCH];
+const uint PITCH = TILE_1 + (TILE_0 < 32 ? 32 / TILE_0 : 1);  // avoids bank conflicts in a column
+shared uint tile[WORDS * TILE_0 * PITCH];
 
 void main() {
     uint rest = group_index();
-    uvec2 corner, base = uvec2(source_offset, target_offset);
+    uvec2 corner = uvec2(0), base = uvec2(source_offset, target_offset);
     [[unroll]] for (uint axis = 0; axis < RANK; ++axis) {
-        uint size = axis < 2 ? TILE : 1, tiles = ceil_div(shape[axis], size);
-        uint coordinate = rest % tiles * size;
+        uint size = axis == 0 ? TILE_0 : axis == 1 ? TILE_1 : 1;
+        uint tiles = ceil_div(shape[axis], size), coordinate = rest % tiles * size;
         rest /= tiles;
         if (axis < 2) corner[axis] = coordinate;
         base += coordinate * uvec2(source_strides[axis], target_strides[axis]);
     }
     if (rest > 0) return;
 
-    const uint rows_at_once = gl_WorkGroupSize.x / TILE;
+    const uint threads = gl_WorkGroupSize.x;
     uvec2 remaining = uvec2(shape[0], shape[1]) - corner;
-    uint lane = gl_LocalInvocationID.x % TILE, first = gl_LocalInvocationID.x / TILE;
-    [[unroll]] for (uint n = 0; n < TILE / rows_at_once; ++n) {
-        uint row = first + n * rows_at_once;
-        uint at = min(row, remaining.x - 1) * source_strides[0] + min(lane, remaining.y - 1);
-        uvec2 bits = load_bits_source(base.x + at);
+    [[unroll]] for (uint first = 0; first < TILE_0 * TILE_1; first += threads) {
+        uint n = first + gl_LocalInvocationID.x;
+        uvec2 at = uvec2(n / TILE_1, n % TILE_1), inside = min(at, remaining - 1);
+        uvec2 bits = load_bits_source(base.x + inside.x * source_strides[0] + inside.y);
         [[unroll]] for (uint word = 0; word < WORDS; ++word) {
-            tile[(word * TILE + row) * PITCH + lane] = bits[word];
+            tile[(word * TILE_0 + at.x) * PITCH + at.y] = bits[word];
         }
     }
     barrier();
-    [[unroll]] for (uint n = 0; n < TILE / rows_at_once; ++n) {
-        uint row = first + n * rows_at_once;
-        uvec2 bits = uvec2(0);
+    [[unroll]] for (uint first = 0; first < TILE_0 * TILE_1; first += threads) {
+        uint n = first + gl_LocalInvocationID.x;
+        uvec2 at = uvec2(n % TILE_0, n / TILE_0), bits = uvec2(0);
         [[unroll]] for (uint word = 0; word < WORDS; ++word) {
-            bits[word] = tile[(word * TILE + lane) * PITCH + row];
+            bits[word] = tile[(word * TILE_0 + at.x) * PITCH + at.y];
         }
-        if (lane < remaining.x && row < remaining.y) {
-            store_bits_target(base.y + row * target_strides[1] + lane, bits);
+        if (at.x < remaining.x && at.y < remaining.y) {
+            store_bits_target(base.y + at.y * target_strides[1] + at.x, bits);
         }
     }
 }

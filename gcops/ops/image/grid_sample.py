@@ -21,6 +21,7 @@ from gcops.core.operator import Operator, SplitAxes
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.image.resize_taps import cubic
 
 __all__ = ["GridSample", "grid_sample"]
@@ -136,4 +137,7 @@ def grid_sample(
     """
     if mode in ("bilinear", "bicubic"):
         mode = mode.removeprefix("bi")
-    return apply(GridSample(mode, padding_mode, bool(align_corners)), operand(x), operand(grid))
+    op, x = GridSample(mode, padding_mode, bool(align_corners)), operand(x)
+    if x.itemsize > 2:  # narrower integers keep their dtype
+        (x,) = as_floats(op.name, x)
+    return apply(op, x, *as_floats(op.name, grid))

@@ -20,6 +20,8 @@ from gcops.core.shapes import MAX_RANK, Shape, ShapeLike, as_axes, as_ints, is_s
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.ops.elementwise.cast import Astype
+from gcops.ops.elementwise.converting import apply_converting
 from gcops.ops.image.resize_kernel import (
     MAX_DIVISOR,
     MODES,
@@ -198,14 +200,17 @@ class Resize(Operator):
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs
         scales = {n: self._pinned_if_needed(s) for n, s in self._axis_scales(x.shape).items()}
-        if self.mode == "nearest" or not scales:
+        if not scales and x.dtype != output.dtype:
+            plan.call(Astype(output.dtype), x, outputs=outputs)
+        elif self.mode == "nearest" or not scales:
             self._lower_nearest(plan, x, scales, output)
         else:
-            tables = {n: self._filter(plan, s, compute_dtype(x.dtype)) for n, s in scales.items()}
+            dtype = compute_dtype(output.dtype)
+            tables = {n: self._filter(plan, s, dtype) for n, s in scales.items()}
             resize_filtered(plan, x, tables, output)
         if self.coordinates == "tf_crop_and_resize":
             for axis, scale in scales.items():
-                inside, fill = self._inside(scale), scalar_of(self.name, self.fill, x.dtype)
+                inside, fill = self._inside(scale), scalar_of(self.name, self.fill, output.dtype)
                 fill_outside(plan, output, axis, int(inside.argmax()), int(inside.sum()), fill)
 
     def _pinned_if_needed(self, scale: AxisScale) -> AxisScale:
@@ -275,12 +280,13 @@ def resize(
 ) -> Array:
     """Resamples the last axes, or `axes`, to `sizes` or by `scales`.
 
-    `mode` is "nearest", or for floats, "linear" or "cubic". `coordinates` is "half_pixel",
-    "align_corners", "asymmetric" or another of ONNX's. `gcops.ops.Resize` has the rarer options.
+    `mode` is "nearest", "linear" or "cubic", and the last two make integers float32. `coordinates`
+    is "half_pixel", "align_corners", "asymmetric" or another of ONNX's. `gcops.ops.Resize` has the
+    rarer options.
     """
     antialias = as_bool("resize", "antialias", antialias)
     op = Resize(_tuple(sizes), _tuple(scales), _tuple(axes), mode, coordinates, antialias)
-    return apply(op, operand(x))
+    return apply(op, operand(x)) if mode == "nearest" else apply_converting(op, x)
 
 
 def _tuple(values: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gcops.core.dims import is_dim
+from gcops.core.dims import hint, is_dim
 from gcops.core.dtypes import (
     FLOAT32,
     INT32,
@@ -15,7 +15,7 @@ from gcops.core.dtypes import (
     compute_dtype,
     value_type,
 )
-from gcops.core.shapes import replaced
+from gcops.core.shapes import ceil_div, replaced
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
@@ -75,7 +75,9 @@ def repeat_elements(plan: Plan, x: View, factors: Mapping[int, int], output: Vie
 
 def resize_filtered(plan: Plan, x: View, tables: Mapping[int, Taps], output: View) -> None:
     """One pass for each axis. Two axes share a pass if they are adjacent and have short filters."""
-    order = output.info.memory_order
+    # If their layouts differ, the smaller of the two is the one that is transposed.
+    shrinks = hint(output.size) < hint(x.size) and x.permuted(x.info.memory_order).info.is_dense
+    order = (x if shrinks else output).info.memory_order
     x, output = plan.contiguous(x.permuted(order)), output.permuted(order)
     pending = {order.index(axis): taps for axis, taps in tables.items()}
     result = output if output.info.is_dense else plan.allocate(output.info.dense())
@@ -85,7 +87,7 @@ def resize_filtered(plan: Plan, x: View, tables: Mapping[int, Taps], output: Vie
         if axis - 1 in pending and _is_short(columns) and _is_short(pending[axis - 1]):
             rows, first = pending.pop(axis - 1), axis - 1
         shape = x.shape[:first] + output.shape[first:]
-        target = plan.empty(shape, compute_dtype(x.dtype)) if pending else result
+        target = plan.empty(shape, compute_dtype(output.dtype)) if pending else result
         _resample(plan, _planes(x, first, axis), rows, columns, _planes(target, first, axis))
         x = target
     if result is not output:
@@ -117,26 +119,33 @@ def _joined(plan: Plan, first: NumpyArray | View, second: NumpyArray | View, dty
 def _resample(plan: Plan, source: View, rows: Taps, columns: Taps, target: View) -> None:
     tables = {
         "starts": _joined(plan, columns.starts, rows.starts, INT32),
-        "weights": _joined(plan, columns.weights, rows.weights, compute_dtype(source.dtype)),
+        "weights": _joined(plan, columns.weights, rows.weights, compute_dtype(target.dtype)),
     }
     column_taps, row_taps = columns.weights.shape[1], rows.weights.shape[1]
     for part in split_views(plan, target.shape[:1], source, target):
-        written = part.of(target)
+        read, written = part.of(source), part.of(target)
+        planes, height, columns_out, inner = written.shape
+        width = 4 if read.vectorizable(4) and written.vectorizable(4) else 1
+        thread_rows = plan.items_to_fill(written.size // width, plan.tuning.resize_rows)
+        if not _is_short(columns) or hint(planes * height) < thread_rows:
+            thread_rows = 1
         plan.dispatch(
             "image/resample",
-            {"source": part.of(source), **tables, "target": written},
-            threads=written.size,
+            {"source": read, **tables, "target": written},
+            threads=ceil_div(planes * height, thread_rows) * columns_out * (inner // width),
             loads=written.size * column_taps * row_taps,
-            variant={"VALUE": value_type(source.dtype)},
+            variant={"VALUE": value_type(target.dtype)},
             constants={
                 "COLUMN_TAPS": column_taps if _is_short(columns) else 0,
                 "ROW_TAPS": row_taps if _is_short(rows) else 0,
+                "ROWS": thread_rows,
+                "WIDTH": width,
             },
             push={
                 "source_size": (source.shape[2], source.shape[1]),
-                "target_size": (target.shape[2], target.shape[1]),
+                "target_size": (columns_out, height),
                 "taps": (column_taps, row_taps),
-                "count": written.size,
-                "inner": target.shape[3],
+                "all_rows": planes * height,
+                "inner": inner,
             },
         )

@@ -21,6 +21,7 @@ from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.indexing.kernels import check_indices
 
 __all__ = ["RoiAlign", "roi_align"]
@@ -155,4 +156,4 @@ def roi_align(
         bool(aligned),
         mode,
     )
-    return apply(op, operand(x), operand(boxes), operand(batch_indices))
+    return apply(op, *as_floats(op.name, x, boxes), operand(batch_indices))

@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from gcops.core.array import Argument, Array, ArrayLike, operand
+from gcops.core.array import Argument, Array, ArrayLike, WeakList, operand
 from gcops.core.backend import apply
-from gcops.core.dtypes import NumpyArray, common_dtype
+from gcops.core.dtypes import DType, NumpyArray, common_dtype
 from gcops.core.errors import ArgumentError, GcopsError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import Shape, ShapeLike, as_axis, as_int, as_ints, replaced
+from gcops.core.promotion import array_operands, is_weak, promote_types
+from gcops.core.shapes import MAX_RANK, Shape, ShapeLike, as_axis, as_int, as_ints, replaced
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.ops.elementwise.cast import Astype, astype
+from gcops.ops.movement.concat_kernel import Piece, copy_pieces
 from gcops.ops.movement.reshape import expand_dims, reshape
 from gcops.ops.movement.views import broadcast_to
 
@@ -59,10 +62,47 @@ class Concat(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (output,) = outputs
+        axis, start, pieces = self.axis % output.ndim, 0, []
+        for x in inputs:
+            pieces.append(Piece(x, output.sliced(axis, start, x.shape[axis])))
+            start += x.shape[axis]
+        copy_pieces(plan, pieces, output)
+
+
+class PromotedConcat(Composite):
+    """A concat of mixed dtypes. Each input is converted straight into its part of the output."""
+
+    axis: int
+    dtype: DType
+    name = "concat"
+    takes_complex = True
+
+    def compose(self, *inputs: Array, **_: Any) -> Array:
+        return apply(Concat(self.axis), *(astype(x, self.dtype) for x in inputs))
+
+    def reference(self, *inputs: NumpyArray, **_: Any) -> NumpyArray:
+        return np.concatenate([x.astype(self.dtype) for x in inputs], self.axis)
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (output,) = outputs
         axis, start = self.axis % output.ndim, 0
         for x in inputs:
-            plan.copy(x, output.sliced(axis, start, x.shape[axis]), self.name)
+            plan.call(Astype(self.dtype), x, outputs=[output.sliced(axis, start, x.shape[axis])])
             start += x.shape[axis]
+
+
+class Stack(Composite):
+    """A stack as one operator, which saves an eager call for each input."""
+
+    axis: int
+    takes_storage_dtypes = True
+    takes_complex = True
+
+    def compose(self, *inputs: Array, **_: Any) -> Array:
+        return concat([expand_dims(x, self.axis) for x in inputs], self.axis)
+
+    def reference(self, *inputs: NumpyArray, **_: Any) -> NumpyArray:
+        return np.stack(inputs, self.axis)
 
 
 class Tile(Composite):
@@ -70,6 +110,7 @@ class Tile(Composite):
 
     repetitions: Shape
     takes_storage_dtypes = True
+    takes_complex = True
 
     def compose(self, x: Array) -> Array:
         counts = as_ints(self.name, "each count", self.repetitions, minimum=0)
@@ -86,36 +127,44 @@ class Tile(Composite):
         return np.tile(x, self.repetitions)
 
 
-def operand_list(name: str, arrays: Iterable[ArrayLike]) -> list[Array]:
+def operand_list(name: str, arrays: Iterable[ArrayLike], promoting: bool = False) -> list[Array]:
     # A program gets a list of NumPy arrays of one shape as one array.
     is_array = isinstance(arrays, Array | np.ndarray) and not isinstance(arrays, Argument)
     if not isinstance(arrays, Iterable) or is_array:
         raise ArgumentError(f"{name}: needs a list of tensors, got {type(arrays).__name__}")
-    inputs = []
-    for n, x in enumerate(arrays):
+    inputs: list[Any] = list(arrays)
+    kinds = set(map(type, inputs))
+    if all(issubclass(x, Array) and not issubclass(x, (Argument, WeakList)) for x in kinds):
+        return inputs  # with no Python call for each of what may be hundreds
+    for n, x in enumerate(inputs):
         try:
-            inputs.append(operand(x))
+            inputs[n] = x if promoting and is_weak(x) else operand(x)
         except GcopsError as error:
             raise type(error)(f"{name}: input {n} ({type(x).__name__}): {error}") from None
-    return inputs
+    return array_operands(name, inputs) if promoting else inputs
 
 
 def concat(arrays: Iterable[ArrayLike], axis: int | None = 0) -> Array:
     """Joins tensors along an axis that they have. With no axis, they are flattened first."""
-    inputs = operand_list("concat", arrays)
+    inputs = operand_list("concat", arrays, promoting=True)
     if axis is None:
         inputs, axis = [reshape(x, -1) for x in inputs], 0
-    return apply(Concat(as_int("concat", "axis", axis)), *inputs)
+    axis, dtypes = as_int("concat", "axis", axis), [x.info.dtype for x in inputs]
+    if dtypes and dtypes.count(dtypes[0]) < len(dtypes):
+        return apply(PromotedConcat(axis, promote_types("concat", *dtypes)), *inputs)
+    return apply(Concat(axis), *inputs)
 
 
 def stack(arrays: Iterable[ArrayLike], axis: int = 0) -> Array:
     """Joins tensors of one shape along a new axis."""
-    inputs = operand_list("stack", arrays)
-    if not inputs or any(x.shape != inputs[0].shape for x in inputs):
-        shapes = list(dict.fromkeys(x.shape for x in inputs))
+    inputs = operand_list("stack", arrays, promoting=True)
+    shapes = [x.info.shape for x in inputs]
+    if not shapes or shapes.count(shapes[0]) < len(shapes):
+        shapes = list(dict.fromkeys(shapes))
         raise ShapeError(f"stack: needs one or more tensors of one shape, got shapes {shapes}")
-    axis = as_axis("stack", axis, inputs[0].ndim + 1)
-    return concat([expand_dims(x, axis) for x in inputs], axis)
+    op = Stack(as_axis("stack", axis, inputs[0].ndim + 1))
+    # A short stack may be of extents, which a trace follows only through a concat.
+    return apply(op, *inputs) if len(inputs) > MAX_RANK else op.compose(*inputs)
 
 
 def tile(x: ArrayLike, repetitions: ShapeLike) -> Array:

@@ -22,6 +22,7 @@ class Reshape(Operator):
     shape: ShapeLike
     layout = Layout.ANY
     takes_storage_dtypes = True
+    takes_complex = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", as_ints(self.name, "each extent", self.shape))

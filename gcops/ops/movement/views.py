@@ -10,7 +10,13 @@ import numpy as np
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import NumpyArray
-from gcops.core.errors import ArgumentError, LimitError, ShapeError
+from gcops.core.errors import (
+    ArgumentError,
+    IndexRangeError,
+    IndexShapeError,
+    LimitError,
+    ShapeError,
+)
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import (
     Shape,
@@ -48,6 +54,7 @@ class Viewing(Operator):
     layout = Layout.ANY
     takes_records = True
     takes_storage_dtypes = True
+    takes_complex = True
 
     def view(self, x: TensorInfo) -> TensorInfo:
         raise NotImplementedError
@@ -112,7 +119,7 @@ class Slice(Viewing):
             axis, (extent, stride) = (0, (1, 1)) if part is None else next(axes)
             if not (part is None or isinstance(part, slice)):
                 if not -extent <= part < extent:
-                    raise ArgumentError(
+                    raise IndexRangeError(
                         f"slice: index {part} is out of range for axis {axis} of shape {x.shape}"
                     )
                 offset += _from_front(part, extent) * stride
@@ -168,7 +175,7 @@ def expand_ellipsis(key: Sequence[Any], shape: Shape) -> list[Any]:
         raise ArgumentError(f"slice: takes one Ellipsis at most, got {len(ellipses)}")
     named = sum(part is not None for part in key) - len(ellipses)
     if named > len(shape):
-        raise ShapeError(f"slice: {named} indices are too many for shape {shape}")
+        raise IndexShapeError(f"slice: {named} indices are too many for shape {shape}")
     place = ellipses[0] if ellipses else len(key)
     return [*key[:place], *[FULL_SLICE] * (len(shape) - named), *key[place + 1 :]]
 
@@ -189,13 +196,6 @@ def matrix_transpose(x: ArrayLike) -> Array:
     if x.ndim < 2:
         raise ShapeError(f"matrix_transpose: needs at least 2 dimensions, got shape {x.shape}")
     return permute_dims(x, (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
-
-
-def move_axis(x: Array, source: int, destination: int) -> Array:
-    """A view with one axis in another place. Both are counted from the front."""
-    order = [axis for axis in range(x.ndim) if axis != source]
-    order.insert(destination, source)
-    return x if source == destination else permute_dims(x, order)
 
 
 def broadcast_to(x: ArrayLike, shape: ShapeLike) -> Array:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gcops.core.capabilities import Capabilities
-from gcops.core.dims import CLASS_RATIO, typical, upper_bound
+from gcops.core.dims import CLASS_RATIO, is_dim, same, typical, upper_bound
 from gcops.core.shapes import Shape, ceil_div, next_power_of_two
 from gcops.lowering.copy import merged
 from gcops.lowering.ir import View
@@ -21,6 +21,7 @@ MAX_INTERLEAVED_ROWS = 32
 MIN_INTERLEAVED_ROWS = 8  # fewer would use only a part of each memory transaction
 # A strided row up to this long gets more threads by interleaving fewer rows. Longer ones are split.
 LONGEST_UNSPLIT_ROW = 1024
+SHORTEST_RAGGED_ROW = 128  # in a shorter one, the edges cost more than vector loads save
 
 # Where these are symbolic, one launch serves all rows up to this long, and up to this many of them.
 SHORT_ROW = 256
@@ -28,7 +29,7 @@ FEW_ROWS = 4096
 
 # Workgroups for each compute unit.
 GROUPS_TO_FILL = 2  # with fewer, each row gets more threads
-GROUPS_TO_SATURATE = 16  # with fewer, long rows are split into parts
+GROUPS_TO_SATURATE = 8  # with fewer, long rows are split into parts
 
 # For each thread. This bounds the rounding error, and stays within lavapipe's loop limit.
 MAX_ITERATIONS = 1024
@@ -58,6 +59,15 @@ class Rows(NamedTuple):
     def vectorizable(self) -> bool:
         """Whether each row divides into aligned vec4s."""
         return self.whole.vectorizable(4)
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether each row is long and contiguous, and so has aligned vec4s between its edges."""
+        length = self.reduced.size
+        # The first class of symbolic lengths reaches down to 1.
+        shortest = SHORT_ROW + 1 if is_dim(length) else SHORTEST_RAGGED_ROW
+        is_contiguous = self.reduced.ndim == 1 and same(self.reduced.strides[0], 1)
+        return is_contiguous and upper_bound(length, SHORT_ROW) >= shortest
 
     @property
     def outer_vectorizable(self) -> bool:
@@ -122,7 +132,10 @@ def _workgroup_launch(
     workgroup = min(device.tuning.reduction_threads, device.max_threads)
     enough = device.compute_units * GROUPS_TO_FILL * workgroup
     interleaved = min(next_power_of_two(rows), MAX_INTERLEAVED_ROWS) if is_strided else 1
-    per_row = min(next_power_of_two(ceil_div(vectors, loads)), workgroup // interleaved)
+    per_row = next_power_of_two(ceil_div(vectors, loads))
+    if not is_strided and per_row > device.subgroup_size:
+        per_row //= 2  # a second batch costs less than one more barrier
+    per_row = min(per_row, workgroup // interleaved)
     while per_row < vectors and rows * per_row < enough:
         if per_row * interleaved == workgroup:
             if interleaved <= MIN_INTERLEAVED_ROWS or vectors > LONGEST_UNSPLIT_ROW:

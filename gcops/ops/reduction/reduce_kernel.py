@@ -32,20 +32,22 @@ def identity_of(how: Combination, dtype: DType) -> NumpyArray:
 
 
 class Reducer(NamedTuple):
-    """What a reduction computes. Only its first pass tests for nonzero; only its last divides."""
+    """What a reduction computes. The power is for its first pass; divisor and root for its last."""
 
     how: Combination
     accumulator: DType
-    tests_nonzero: bool = False  # for any and all: each element counts as 1 if nonzero, else 0
+    # Elements count as their magnitudes to it: 0 (1 for all but zero), or for floats 1 or 2.
+    power: int | None = None
     divisor: int | None = None
+    takes_root: bool = False  # the square root, of floats
 
     @property
     def first_pass(self) -> "Reducer":
-        return self._replace(divisor=None)
+        return self._replace(divisor=None, takes_root=False)
 
     @property
     def last_pass(self) -> "Reducer":
-        return self._replace(tests_nonzero=False)
+        return self._replace(power=None)
 
 
 def reduce(plan: Plan, reducer: Reducer, x: View, result: View) -> None:
@@ -95,7 +97,8 @@ def _reduce_in_one_binding(plan: Plan, reducer: Reducer, x: View, result: View) 
 def _reduce_rows(plan: Plan, reducer: Reducer, x: Rows, result: View) -> None:
     """One dispatch. If that splits the rows into parts, their partial results are reduced next."""
     vec4_outer = x.is_strided and x.outer_vectorizable
-    vec4_reduced = not x.is_strided and x.vectorizable
+    ragged = not x.vectorizable and x.is_ragged
+    vec4_reduced = ragged or (not x.is_strided and x.vectorizable)
     rows = x.outer.size // (4 if vec4_outer else 1)
     vectors = x.reduced.size // (4 if vec4_reduced else 1)
     loads = plan.tuning.reduction_loads
@@ -115,18 +118,20 @@ def _reduce_rows(plan: Plan, reducer: Reducer, x: Rows, result: View) -> None:
         constants={
             **launch.constants,
             "HOW": combination_code(this_pass.how),
-            "TESTS_NONZERO": this_pass.tests_nonzero,
+            "POWER": -1 if this_pass.power is None else this_pass.power,
             "DIVIDES": this_pass.divisor is not None,
+            "TAKES_ROOT": this_pass.takes_root,
             "OUTER_RANK": x.outer.ndim,
             "REDUCED_RANK": x.reduced.ndim,
             "LOADS": loads,
             "VEC4_REDUCED": vec4_reduced,
             "VEC4_OUTER": vec4_outer,
             "VEC4_RESULT": vec4_outer and target.rows_aligned(4),
+            "RAGGED": ragged,
         },
         push={
             "outer_shape": _in_vectors(x.outer.shape, vec4_outer),
-            "reduced_shape": _in_vectors(x.reduced.shape, vec4_reduced),
+            "reduced_shape": _in_vectors(x.reduced.shape, vec4_reduced and not ragged),
             "outer_strides": x.outer.strides[::-1],
             "reduced_strides": x.reduced.strides[::-1],
             "result_strides": target.strides[1:][::-1],

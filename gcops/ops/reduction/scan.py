@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from gcops.core.array import Array, ArrayLike, operand
+from gcops.core.array import Array, ArrayLike
 from gcops.core.backend import apply
-from gcops.core.dtypes import DType, NumpyArray, check_kind, compute_dtype, value_type
+from gcops.core.dtypes import DType, NumpyArray, compute_dtype, value_type
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import as_axis, ceil_div
@@ -17,12 +18,11 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
 from gcops.ops.reduction.launch import MAX_MERGED_RANK, choose_launch, rows_of
-from gcops.ops.reduction.reduce import as_64_bit
+from gcops.ops.reduction.reduce import accumulated, accumulation_dtype, as_64_bit
 from gcops.ops.reduction.reduce_kernel import (
     Combination,
     Reducer,
     combination_code,
-    identity_of,
     reduce,
 )
 
@@ -35,6 +35,7 @@ class Cumulative(Operator):
     axis: int | None = None
     exclusive: bool = False
     reverse: bool = False
+    dtype: DType | None = None  # elements are converted to it as they are loaded
 
     layout = Layout.ANY
     how: ClassVar[Combination]
@@ -47,13 +48,14 @@ class Cumulative(Operator):
         return as_axis(self.name, 0 if self.axis is None else self.axis, rank)
 
     def infer(self, x: TensorInfo) -> TensorInfo:
-        check_kind(self.name, x.dtype, "iuf")
+        dtype = accumulation_dtype(self.name, x.dtype, self.dtype)
         self._axis(x.ndim)
-        return x.dense()
+        return x.dense(dtype)
 
     def reference(self, x: NumpyArray) -> NumpyArray:
         axis, direction = self._axis(x.ndim), -1 if self.reverse else 1
         ufunc = np.add if self.how == "sum" else np.multiply
+        x = x if self.dtype is None else x.astype(self.dtype)
         rows = np.moveaxis(as_64_bit(x), axis, 0)[::direction]
         if self.exclusive:
             rows = np.roll(rows, 1, 0)
@@ -75,7 +77,7 @@ class Cumulative(Operator):
             last, length = rows.ndim - 1, x.shape[axis]
             rows, result = (view.sliced(last, length - 1, length, -1) for view in (rows, result))
         # Signed integers wrap around to the same bits as unsigned ones.
-        accumulator = np.dtype(compute_dtype(x.dtype).str.replace("i", "u"))
+        accumulator = np.dtype(compute_dtype(output.dtype).str.replace("i", "u"))
         _Scan(plan, self.how, accumulator, self.exclusive).run(rows, result)
         if target is not output:
             plan.move(target, output)
@@ -89,8 +91,13 @@ class CumulativeProd(Cumulative):
     how = "prod"
 
 
+def prefix_sums(plan: Plan, counts: View, sums: View) -> None:
+    """The inclusive sums along the last axis of unsigned counts."""
+    _Scan(plan, "sum", counts.dtype, exclusive=False).run(counts, sums)
+
+
 class _Scan(NamedTuple):
-    """Reduce-then-scan: a long row is split into parts, which start from the scan of their sums."""
+    """Reduce-then-scan: a long row is split into parts, which start from their sums."""
 
     plan: Plan
     how: Combination
@@ -100,30 +107,29 @@ class _Scan(NamedTuple):
     def run(self, x: View, result: View) -> None:
         """Scans along the last axis. A part of a row starts from the total of those before it."""
         last = x.ndim - 1
-        totals = self.plan.empty((*x.shape[:-1], 1), self.accumulator)
-        for part in split_views(self.plan, x.shape, x, result, totals):
+        carries = self.plan.empty((*x.shape[:-1], 1), self.accumulator)
+        for part in split_views(self.plan, x.shape, x, result, carries):
             start, length = part.starts[last], part.shape[last]
-            carry = part.of(totals) if start else None
+            carry = part.of(carries) if start else None
             self._dispatch(part.of(x), part.of(result), carry)
             if start + length < x.shape[last]:
-                carries = self._carries(part.of(x), 2, length, carry)
-                self.plan.copy(carries.sliced(last, 1, 1), part.of(totals), self.plan.name)
+                totals = self._totals(part.of(x), 1, length, carry)
+                reduce(self.plan, Reducer(self.how, self.accumulator), totals, part.of(carries))
 
-    def _carries(self, x: View, parts: int, length: int, carry: View | None) -> View:
-        """The value that each part of each row starts from, for `parts` parts of `length`."""
+    def _totals(self, x: View, parts: int, length: int, carry: View | None) -> View:
+        """For each row: any `carry`, then the totals of its first `parts` parts of `length`."""
         plan, outer, last = self.plan, x.shape[:-1], x.ndim - 1
-        totals, carries = (plan.empty((*outer, parts), self.accumulator) for _ in range(2))
-        if carry is None:
-            carry = plan.constant(identity_of(self.how, self.accumulator))
-        plan.copy(carry.broadcast_to((*outer, 1)), totals.sliced(last, 0, 1), plan.name)
+        carried = int(carry is not None)
+        totals = plan.empty((*outer, carried + parts), self.accumulator)
+        if carry is not None:
+            plan.copy(carry, totals.sliced(last, 0, 1), plan.name)
         reduce(
             plan,
             Reducer(self.how, self.accumulator),
-            x.sliced(last, 0, (parts - 1) * length).reshaped(*outer, parts - 1, length),
-            totals.sliced(last, 1, parts - 1).reshaped(*outer, parts - 1, 1),
+            x.sliced(last, 0, parts * length).reshaped(*outer, parts, length),
+            totals.sliced(last, carried, parts).reshaped(*outer, parts, 1),
         )
-        self._replace(exclusive=False).run(totals, carries)
-        return carries
+        return totals
 
     def _dispatch(self, x: View, result: View, carry: View | None) -> None:
         *outer, length = x.shape
@@ -133,10 +139,9 @@ class _Scan(NamedTuple):
             self.plan.capabilities, rows, vectors, source.is_strided, 1
         )
         parts = ceil_div(vectors, part_vectors)
-        if parts > 1:
-            carry = self._carries(x, parts, part_vectors * 4, carry)
+        totals = self._totals(x, parts - 1, part_vectors * 4, carry) if parts > 1 else carry
 
-        tensors = {"x": x, "carry": carry, "result": result}
+        tensors = {"x": x, "totals": totals, "result": result}
         strides = {name: (0,) if view is None else view.strides for name, view in tensors.items()}
         self.plan.dispatch(
             "reduction/scan",
@@ -147,7 +152,7 @@ class _Scan(NamedTuple):
                 **launch.constants,
                 "HOW": combination_code(self.how),
                 "EXCLUSIVE": self.exclusive,
-                "HAS_CARRY": carry is not None,
+                "HAS_TOTALS": totals is not None,
                 "OUTER_RANK": len(outer),
                 "VECTORIZED": source.whole.rows_aligned(4) and target.whole.rows_aligned(4),
             },
@@ -158,20 +163,37 @@ class _Scan(NamedTuple):
                 "rows": rows,
                 "row_length": length,
                 "parts": parts,
+                "carried": int(carry is not None),
                 "iterations": part_vectors // launch.threads_per_row,
             },
         )
 
 
 def cumulative_sum(
-    x: ArrayLike, axis: int | None = None, exclusive: bool = False, reverse: bool = False
+    x: ArrayLike,
+    axis: int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    dtype: DTypeLike | None = None,
 ) -> Array:
-    """Running sums along `axis`, in the dtype of `x`. Only a vector needs no axis."""
-    return apply(CumulativeSum(axis, exclusive, reverse), operand(x))
+    """Running sums along `axis`, in `dtype` or that of `x`. Without it, narrow integers wrap.
+
+    Only a vector needs no axis.
+    """
+    terms, attribute = accumulated("cumulative_sum", x, dtype)
+    return apply(CumulativeSum(axis, exclusive, reverse, attribute), terms)
 
 
 def cumulative_prod(
-    x: ArrayLike, axis: int | None = None, exclusive: bool = False, reverse: bool = False
+    x: ArrayLike,
+    axis: int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    dtype: DTypeLike | None = None,
 ) -> Array:
-    """Running products along `axis`, in the dtype of `x`. Only a vector needs no axis."""
-    return apply(CumulativeProd(axis, exclusive, reverse), operand(x))
+    """Running products along `axis`, in `dtype` or that of `x`. Without it, narrow integers wrap.
+
+    Only a vector needs no axis.
+    """
+    terms, attribute = accumulated("cumulative_prod", x, dtype)
+    return apply(CumulativeProd(axis, exclusive, reverse, attribute), terms)

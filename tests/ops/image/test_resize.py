@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 import gcops as gc
 from gcops.core.array import operand
 from gcops.core.backend import Reference, apply
+from gcops.core.tuning import GPU
 from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
 
@@ -70,6 +71,13 @@ def test_doubling_a_feature_map_is_one_dispatch_in_either_layout(rng, mode):
         assert [event.name for event in events if event.kind == "dispatch"] == ["resize"]
 
 
+@pytest.mark.parametrize("sizes", [(15, 7), (23, 27)])
+def test_channels_last_as_on_a_gpu(rng, pretend, sizes):
+    pretend(tuning=GPU, compute_units=1)
+    x = gc.permute_dims(values(rng, (3, 19, 21, 32), np.float32), (0, 3, 1, 2))
+    assert_same(gc.resize(x, sizes), gc.reference.resize(x.numpy(), sizes))
+
+
 def test_a_photograph_past_one_binding(rng, pretend):
     pretend(binding_bytes=2 << 20)
     photograph = values(rng, (3, 480, 640), np.float32)
@@ -89,7 +97,7 @@ def test_a_photograph_past_one_binding(rng, pretend):
         (RAMP, {"sizes": 2, "mode": "area"}, gc.ArgumentError, "mode"),
         (RAMP, {"scales": 1e12}, gc.LimitError, "at most"),
         (RAMP[:0], {"sizes": 2}, gc.ShapeError, "needs elements"),
-        (RAMP.astype(int), {"sizes": 2}, gc.DTypeError, "float"),
+        (RAMP.astype("c8"), {"sizes": 2}, gc.DTypeError, "real"),
         (RAMP.repeat(9000), {"sizes": 1, "antialias": True}, gc.LimitError, "taps"),
     ],
     ids=lambda x: x if isinstance(x, str) else "",

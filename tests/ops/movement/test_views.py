@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import gcops as gc
+from gcops.core.shapes import replaced
+from gcops.core.tuning import GPU
 from gcops.testing.compare import EXACT, assert_same
 from gcops.testing.inputs import values
 
@@ -84,6 +86,42 @@ def test_concat_takes_more_inputs_than_a_shader_has_bindings():
 
 
 @pytest.mark.parametrize(
+    ("bindings", "dispatches"),
+    [pytest.param(128, 1, marks=pytest.mark.extended), (32, 3), (8, 15), (7, 60)],
+)
+def test_concat_copies_as_many_inputs_at_once_as_it_can_bind(pretend, steps, bindings, dispatches):
+    pretend(tuning=GPU, bindings=bindings)
+    parts = [gc.asarray(counting(3, 2 + n % 5) + n)[::-1, 1:] for n in range(60)]
+    assert steps(gc.concat, parts, 1).count("concat") == dispatches
+    assert_same(gc.concat(parts, 1), np.concatenate([x.numpy() for x in parts], 1))
+
+
+def test_a_stack_of_many_inputs():
+    parts = [gc.asarray(counting(2, 3) + n) for n in range(20)]
+    want = np.stack([x.numpy() for x in parts], -1)
+    assert_same(gc.stack(parts, -1), want)
+    assert_same(gc.compile(lambda *x: gc.stack(x, -1))(*parts), want)
+    assert_same(gc.reference.stack([x.numpy() for x in parts], -1), want)
+
+
+@settings(max_examples=12)
+@given(st.lists(st.sampled_from([1, 3, 8]), min_size=2, max_size=5), st.integers(-9, 9), st.data())
+def test_triangles_of_any_view(shape, k, data):
+    x = gc.asarray(counting(*shape) + 1)
+    x = gc.permute_dims(x, data.draw(st.permutations(range(len(shape)))))
+    assert_same(gc.tril(x, k), np.tril(x.numpy(), k))
+    assert_same(gc.triu(x, k), np.triu(x.numpy(), k))
+
+
+@settings(max_examples=10)
+@given(st.lists(st.sampled_from([0, 1, 4, 7, 8, 9000]), min_size=2, max_size=9), st.integers(0, 2))
+def test_concat_of_any_extents(extents, axis):
+    rng = np.random.default_rng(0)
+    parts = [values(rng, replaced((2, 3, 4), axis, n), np.int16) for n in extents]
+    assert_same(gc.concat(parts, axis), np.concatenate(parts, axis))
+
+
+@pytest.mark.parametrize(
     ("mode", "want"),
     [
         ("constant", [9, 9, 9, 9, 9, 1, 2, 3, 9, 9]),
@@ -144,14 +182,12 @@ def test_at_the_size_of_a_feature_map(rng, pretend, binding_bytes):
         (gc.index, (X, (..., ...)), gc.ArgumentError, "one Ellipsis"),
         (gc.index, (X, np.s_[::0]), gc.ArgumentError, "step"),
         (gc.index, (X, 0.5), gc.ArgumentError, "integer"),
-        (gc.index, (X, True), gc.ArgumentError, "integer"),
-        (gc.index, (X, X > 0), gc.DTypeError, "integer indices"),
-        (gc.index, (X, ([0], [0])), gc.ArgumentError, "one array"),
+        (gc.index, (X, [0.5]), gc.DTypeError, "integer indices"),
         (gc.index, (X, (None,) * 6), gc.LimitError, "8 dimensions"),
         (gc.concat, ([],), gc.ArgumentError, "1 or more"),
         (gc.concat, (X,), gc.ArgumentError, "list of tensors"),
         (gc.concat, ([X, X[:, :2]],), gc.ShapeError, "input 1 is"),
-        (gc.concat, ([X, X > 0],), gc.DTypeError, "one dtype"),
+        (gc.concat, ([X, X.astype(gc.int4)],), gc.DTypeError, "one dtype"),
         (gc.stack, ([X, X[:1]],), gc.ShapeError, "one shape"),
         (gc.tile, (X, -1), gc.ArgumentError, "at least 0"),
         (gc.pad, (X, (1, 2, 3)), gc.ShapeError, "two for each axis"),

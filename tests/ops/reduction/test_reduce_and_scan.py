@@ -49,11 +49,11 @@ def test_a_subnormal_is_true_and_a_negative_zero_false(dtype):
         (lambda x: gc.sum(x, 2), gc.ShapeError, "sum: axis 2 is out of range"),
         (lambda x: gc.mean(x, (0, -2)), gc.ShapeError, "twice"),
         (lambda x: gc.prod(x, 0.5), gc.ArgumentError, "must be an integer"),
-        (lambda x: gc.sum(x > 0), gc.DTypeError, "got bool"),
+        (lambda x: gc.sum(x, dtype=bool), gc.DTypeError, "got bool"),
         (lambda x: gc.max(x[:0], 0), gc.ShapeError, "max: needs at least one element"),
         (lambda x: gc.mean(x[:0]), gc.ShapeError, "mean: needs at least one element"),
         (lambda x: gc.cumulative_sum(x), gc.ArgumentError, "needs an axis"),
-        (lambda x: gc.cumulative_prod(x > 0, 0), gc.DTypeError, "got bool"),
+        (lambda x: gc.cumulative_prod(x, 0, dtype=bool), gc.DTypeError, "got bool"),
     ],
 )
 def test_errors(call, error, message):
@@ -70,6 +70,13 @@ def test_any_axes_of_any_view(data, shape):
     view = gc.permute_dims(view, data.draw(st.permutations(axes)))
     check("sum", view, tuple(data.draw(st.sets(st.sampled_from(axes)))))
     check("cumulative_sum", view, data.draw(st.sampled_from(axes)))
+
+
+@settings(max_examples=10)
+@given(st.integers(129, 140), st.integers(0, 3))
+def test_rows_of_any_alignment(length, start):
+    x = gc.asarray(values(np.random.default_rng(0), (5, start + length), np.int32))
+    check("sum", x[:, start:], 1)
 
 
 def test_more_axes_than_the_shaders_take(rng):
@@ -120,3 +127,17 @@ def test_channels_last_global_pooling_is_one_vectorized_dispatch():
     (step,) = plan.steps
     assert set(step.shader.specialize({"VEC4_OUTER": True})) <= set(step.specialization)
     assert step.groups[0] >= 64
+
+
+@pytest.mark.parametrize("function", [gc.sum, gc.prod, gc.mean, gc.cumulative_sum])
+def test_a_wider_dtype_costs_no_pass(function, steps):
+    x = gc.asarray(np.full(9, 200, np.uint8))
+    assert steps(lambda: function(x, dtype=np.int64)) == steps(function, x)
+
+
+def test_a_compiled_sum_keeps_its_dtype():
+    def normalized(x):
+        return x / gc.sqrt(gc.mean(x * x, -1, True, np.float32))
+
+    x = gc.asarray(np.float16([[3, 4, 12, 0]]))
+    np.testing.assert_allclose(gc.compile(normalized)(x), normalized(x), 1e-6, strict=True)
