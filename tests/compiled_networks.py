@@ -69,7 +69,7 @@ def cached_attention(token, prompt, cache):
     for size in (64, 128):
         x, rows, past = (gc.astype(y[..., :size], np.float16) for y in (token, prompt, cache))
         results.append(decoder_step(x, past, position, *[x[:, :1, :, : size // 2]] * 2))
-        for q in (rows[:, :, :3], rows):
+        for q in (rows[:, :, :2], rows):
             results.append(gc.attention(q, past, past, causal=True, offset=position))
     return results
 

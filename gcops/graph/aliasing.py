@@ -9,11 +9,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gcops.core.array import Array, DimArray, HostArray, compacted
+from gcops.core.array import Array, DimArray, HostArray, TensorLike, compacted
 from gcops.core.constant import Constant, interned
 from gcops.core.dim_evaluation import evaluator
 from gcops.core.dims import has_dims, key_of
-from gcops.core.dtypes import NumpyArray, is_float
+from gcops.core.dtypes import NumpyArray, is_complex, is_float
 from gcops.core.errors import host_memory
 from gcops.core.operator import Operator
 from gcops.core.tensor_info import TensorInfo, is_symbolic
@@ -68,10 +68,14 @@ class Reader(Protocol):
     device: Any
     finished: bool
 
+    def host_array(
+        self, function: Callable[..., HostArray], *arguments: Any, info: TensorInfo | None = None
+    ) -> Array: ...
+
     def read_back(self, array: Array) -> NumpyArray: ...
 
 
-class Traced(Array):
+class Traced(TensorLike):
     """Stands for a Tensor in a trace. It always means the latest version of its storage."""
 
     __slots__ = ("storage", "tracer")
@@ -86,8 +90,14 @@ class Traced(Array):
     def device(self) -> Any:
         return self.tracer.device
 
-    def view(self, info: TensorInfo) -> "Traced":
+    def seen_as(self, info: TensorInfo) -> "Traced":
         return Traced(self.tracer, self.storage, info)
+
+    def __repr__(self) -> str:
+        return Array.__repr__(self)
+
+    def __str__(self) -> str:
+        return repr(self) if self.tracer.finished else super().__str__()
 
     def resolved(self) -> "Traced":
         """The same view of the storage that holds its elements at present."""
@@ -96,7 +106,7 @@ class Traced(Array):
 
     def numpy(self, padded: bool = False) -> NumpyArray:
         return self.tracer.read_back(
-            self.view(self.info.bordered(self.padding)) if padded else self
+            self.seen_as(self.info.bordered(self.padding)) if padded else self
         )
 
 
@@ -319,6 +329,8 @@ def overlap(views: Sequence[TensorInfo]) -> bool:
     """Whether two views of one storage have an element in common. The parts of a split don't."""
     if any(map(is_symbolic, views)):
         return True
+    if len({x.dtype.itemsize for x in views}) > 1:  # complex numbers, and parts of them
+        views = [y for x in views for y in (map(x.part, (0, 1)) if is_complex(x.dtype) else [x])]
     seen = np.zeros(max(x.span[1] // x.dtype.itemsize for x in views), bool)
     for view in (x for x in views if x.size):
         marks = compacted(np.ndarray(view.shape, bool, seen.data, view.offset, view.strides))

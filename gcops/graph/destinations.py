@@ -35,6 +35,7 @@ def find_destinations(graph: Graph) -> dict[Value, Value]:
             if (
                 target.storage in inputs
                 and target.info.is_dense
+                and source.shape == target.shape
                 and not source.info.padding
                 and (origin := made.get(source.storage))
                 and source is origin.node.outputs[origin.number]

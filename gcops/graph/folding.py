@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, Final, TypeVar
 
+import numpy as np
+
 from gcops.core.array import ArrayLike, HostArray, operand
 from gcops.core.backend import Reference
 from gcops.core.constant import SMALL_BYTES, Constant, interned
@@ -14,6 +16,7 @@ from gcops.core.operator import Operator
 from gcops.core.tensor_info import TensorInfo, is_symbolic
 from gcops.graph.ir import Value
 from gcops.ops.elementwise.cast import Astype
+from gcops.ops.elementwise.compare import Where
 from gcops.ops.metadata import MetadataOperator
 
 
@@ -49,6 +52,19 @@ def _fold_metadata(op: MetadataOperator, *inputs: Value) -> Any:
     if len(inputs) != 1 or not inputs[0].info.known:
         return NOT_CHANGED
     return op.answer(inputs[0].info)
+
+
+@register_folding(Where)
+def _fold_uniform_choice(op: Where, *inputs: Value) -> Any:
+    """A mask that hides nothing stays one broadcast number, and so folds at any size."""
+    constants = [x.constant for x in inputs if x.constant is not None]
+    if len(constants) != 3 or [x.size for x in constants[1:]] != [1, 1] or not constants[0].size:
+        return NOT_CHANGED
+    (result,) = op.validate(*(x.info for x in constants))
+    low, high = constants[0].extremes
+    if low != high:
+        return NOT_CHANGED
+    return np.broadcast_to(constants[1 if high else 2].values.astype(result.dtype), result.shape)
 
 
 def fold(op: Operator, *inputs: TensorInfo | ArrayLike) -> tuple[Any, ...] | NotChanged:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gcops.core.tensor_info import TensorInfo
 from gcops.graph.destinations import find_destinations
 from gcops.graph.ir import Graph, Node, Storage, Value
+from gcops.graph.passes.operator_kinds import concat_axis
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.repeated_calls import RepeatedCalls
@@ -47,17 +48,6 @@ class SliceOf(NamedTuple):
     start: int
 
 
-def _concat_axis(node: Node) -> int | None:
-    shape = node.outputs[0].shape
-    if isinstance(node.op, Concat):
-        return node.op.axis % len(shape)
-    if isinstance(node.op, DepthConcatenate) and all(
-        x.shape[-2:] == shape[-2:] for x in node.inputs
-    ):
-        return len(shape) - 3
-    return None
-
-
 def _starts(node: Node, axis: int) -> Iterator[tuple[Value, int]]:
     """A concat's inputs, each with where it starts."""
     starts = accumulate((x.shape[axis] for x in node.inputs), initial=0)
@@ -78,7 +68,7 @@ class Placement:
         self._wholes: dict[Value, View] = {}
         for node in reversed(graph.nodes):
             # A write in place to the whole would show in its parts.
-            axis = _concat_axis(node)
+            axis = concat_axis(node)
             if axis is not None and node.outputs[0].storage not in self._written:
                 self._assign(node, axis)
 
@@ -90,7 +80,7 @@ class Placement:
         node = self._producers.get(value)
         if node is None or len(node.outputs) > 1 or value in self._slices:
             return False
-        writes_anywhere = isinstance(node.op, WRITERS) or _concat_axis(node) is not None
+        writes_anywhere = isinstance(node.op, WRITERS) or concat_axis(node) is not None
         return writes_anywhere and value.storage not in self._observable
 
     def _assign(self, node: Node, axis: int) -> None:
@@ -119,7 +109,7 @@ class Placement:
         target = self._view(
             output, node.op.preferred_layout([x.info for x in inputs], output.info.dense())
         )
-        axis = _concat_axis(node)
+        axis = concat_axis(node)
         if axis is None:
             return self._calls.call(node.op, *inputs, outputs=[target])
         for view, (value, start) in zip(inputs, _starts(node, axis), strict=True):

@@ -8,7 +8,7 @@ import numbers
 import operator
 import pickle
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from gcops.core.array import Array, HostArray, WeakScalar, is_number, operand_of
 from gcops.core.dtypes import DType, NumpyArray
 from gcops.core.tensor_info import dense_info
 
-Number: TypeAlias = bool | int | float
+Number: TypeAlias = bool | int | float | complex
 
 
 class Register(NamedTuple):
@@ -51,7 +51,7 @@ class Host(Protocol):
 class Scalar(WeakScalar):
     """Passes for a Python number. Whatever needs its value reads it back, and so picks a branch.
 
-    Where nothing gives it a dtype, it is a bool, an int64 or a float64.
+    Where nothing gives it a dtype, it is a bool, an int64, a float64 or a complex128.
     """
 
     __slots__ = ("_value", "is_read", "register", "tracer")
@@ -62,11 +62,13 @@ class Scalar(WeakScalar):
 
     @staticmethod
     def of(tracer: Host, register: int, value: Any) -> Any:
-        scalar = (IntegerScalar if isinstance(value, int) else Scalar)(tracer, register, value)
-        return scalar.item() if isinstance(value, complex) else scalar  # from (-1) ** 0.5
+        return (IntegerScalar if isinstance(value, int) else Scalar)(tracer, register, value)
 
     def typed(self, name: str, dtype: DType) -> Array:
         return self.tracer.host_array(operand_of, name, self, dtype)  # type: ignore[arg-type]
+
+    def mapped(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self.tracer.host_scalar(function, self, *arguments)
 
     def item(self) -> Any:
         if not self.is_read or self.tracer.finished:
@@ -87,6 +89,17 @@ class Scalar(WeakScalar):
         if name.startswith("_") or not hasattr(self._value, name):
             raise AttributeError(f"a Python number has no attribute {name!r}")
         return getattr(self.item(), name)
+
+    @property
+    def real(self) -> Any:  # type: ignore[override]
+        return self.mapped(getattr, "real")
+
+    @property
+    def imag(self) -> Any:  # type: ignore[override]
+        return self.mapped(getattr, "imag")
+
+    def conjugate(self) -> Any:
+        return self.mapped(_conjugate)
 
     def __hash__(self) -> int:
         return hash(self.item())
@@ -117,6 +130,10 @@ class IntegerScalar(Scalar):
         return int(self.item())
 
 
+def _conjugate(number: Number) -> Number:
+    return number.conjugate()
+
+
 def _as_bytes(name: str, number: Number) -> HostArray:
     """Tells any two numbers apart, though no dtype may hold them."""
     return HostArray(np.frombuffer(pickle.dumps(number), np.uint8))
@@ -131,6 +148,8 @@ def _on_host(method: str, function: Callable[..., Any], reflected: bool = False)
             if function is pow and all(isinstance(x, numbers.Integral) for x in arguments):
                 bool(arguments[1] < 0)  # a branch, since a negative exponent gives a float
             result = self.tracer.host_scalar(function, *arguments)
+            if isinstance(result, complex) and not any(isinstance(x, complex) for x in arguments):
+                return cast(Scalar, result).item()  # (-1) ** 0.5, whose type depends on the values
             if isinstance(result, Scalar) and all(map(_is_known, arguments)):
                 result.is_read = True
             return result

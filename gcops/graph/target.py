@@ -24,7 +24,7 @@ class Target:
     def memory_id(self, tensor: Array) -> int:
         """Equal for tensors that are views of one allocation."""
         if not isinstance(tensor, Tensor):
-            raise ArgumentError(f"compile: {tensor} exists only inside the trace that made it")
+            raise ArgumentError(f"compile: {tensor!r} exists only inside the trace that made it")
         if tensor.device is not self.device:
             device_of("compile", [tensor], self.device)
         return memory_id(tensor)

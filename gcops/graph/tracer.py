@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gcops.core.array import Array, DimArray, HostArray, WeakScalar
+from gcops.core.array import Array, DimArray, HostArray, HostList, WeakScalar
 from gcops.core.backend import Backend
 from gcops.core.constant import Constant, interned
 from gcops.core.dim_substitution import substituted
@@ -34,6 +34,7 @@ from gcops.graph.shape_classes import MIN_SYMBOL
 from gcops.graph.shape_folding import fold_shapes
 from gcops.graph.trace_log import TraceLog
 from gcops.ops.metadata import MetadataOperator
+from gcops.runtime.device import check_device
 
 MAX_EXTENTS = 16  # in one read-back; a longer array is data, and no shape
 
@@ -83,7 +84,8 @@ class Tracer(Backend):
     # Operators
 
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> Sequence[Array]:
-        op = _with_plain_attributes(op)
+        check_device(device)
+        op = _with_plain_attributes(op).form_for(x.info for x in inputs)
         for index in op.writes:
             if isinstance(inputs[index], HostArray | WeakScalar | DimArray):
                 raise unwritable(op, index)
@@ -124,7 +126,7 @@ class Tracer(Backend):
         if not any(x.storage.dims is not None for x in arrays):
             return None
         if (view := op.view(*(x.info for x in arrays))) is not None:
-            return [arrays[0].view(view)]
+            return [arrays[0].seen_as(view)]
         known = [dims for dims in map(dims_of, arrays) if dims is not None]
         folded = fold_shapes(op, known) if len(known) == len(arrays) else None
         return None if folded is None else [self._traced(folded)]
@@ -140,7 +142,7 @@ class Tracer(Backend):
             results, view = self._inference.of(op, infos)
             if view is not None:
                 memory.add_view(op, arrays[0], view)
-                return [_uploaded(arrays[0]).view(view)]
+                return [_uploaded(arrays[0]).seen_as(view)]
             constants = fold_by_reference(op, values)
         if constants is not None:
             return [self._constant(x) for x in constants]
@@ -154,16 +156,19 @@ class Tracer(Backend):
         return self._memory.value_of(traced).constant
 
     def to_device(self, x: Array, device: Any, padding: Border) -> Array:
+        check_device(device)
         return _uploaded(x) if isinstance(x, Traced) else x
 
+    def memory_of(self, array: Array) -> object:
+        return self._traced(array).storage
+
     def subscripts(self, parts: tuple[Any, ...]) -> tuple[Any, ...]:
-        arrays = sum(isinstance(x, Array | np.ndarray | list) for x in parts)
-        if arrays < 2 and not self._run.tree.reads_indices:
+        if not self._run.tree.reads_indices:
             return parts
         return tuple(x.item() if _is_basic_index(x) else x for x in parts)
 
-    def note_take(self, result: Array, x: Array, indices: Any) -> None:
-        if _is_basic_index(indices) and not isinstance(x, HostArray | TracedHostArray):
+    def note_take(self, result: Array, x: Array, arrays: Sequence[Any]) -> None:
+        if all(map(_is_basic_index, arrays)) and not isinstance(x, HostArray | TracedHostArray):
             self._memory.note_copy_for_view(self._traced(result), self._traced(x))
 
     def known_extents(self, array: Array) -> Shape:
@@ -190,13 +195,14 @@ class Tracer(Backend):
         if self.log:
             self.log.add("argument", [array])
         if storage.on_host and self.options.like_eager:
-            return TracedNumpy(array, copy_on_write(storage), isinstance(x, trees.NumpyScalar))
+            is_scalar, is_list = isinstance(x, trees.NumpyScalar), isinstance(x, HostList)
+            return TracedNumpy(array, copy_on_write(storage), is_scalar, is_list)
         return array
 
     def _traced(self, array: Array) -> Traced:
         if isinstance(array, Traced | Scalar):
             if array.tracer is not self or self.finished:
-                raise ArgumentError(f"compile: {array} exists only inside the trace that made it")
+                raise ArgumentError(f"compile: {array!r} exists only inside the trace that made it")
             if isinstance(array, Scalar):
                 return self._traced(array.typed("compile", array.dtype))
             return array
@@ -225,13 +231,16 @@ class Tracer(Backend):
         register = self._memory.new_register()
         return Scalar.of(self, register, self._call_on_host(register, function, arguments))
 
-    def host_array(self, function: Callable[..., HostArray], *arguments: Any) -> Array:
+    def host_array(
+        self, function: Callable[..., HostArray], *arguments: Any, info: TensorInfo | None = None
+    ) -> Array:
+        """What `function` gives in each call. `info` describes it, if its shape may vary."""
         # The first argument is the operator's name, which only errors show.
         key = function, *map(_by_register, arguments[1:])
         if key not in self._host_results:
             register = self._memory.new_register()
-            info = self._call_on_host(register, function, arguments).info
-            self._host_results[key] = TracedStorage(info, register, on_host=True)
+            result = self._call_on_host(register, function, arguments)
+            self._host_results[key] = TracedStorage(info or result.info, register, on_host=True)
         storage = self._host_results[key]
         return TracedHostArray(self, copy_on_write(storage), storage.info)
 
@@ -369,7 +378,8 @@ def _uploaded(x: Traced) -> Traced:
 
 def _is_basic_index(x: Any) -> bool:
     """Whether `x` is an array here, and eagerly a number, which indexes without a copy."""
-    return isinstance(x, Scalar) or (isinstance(x, TracedNumpy) and x.is_scalar)
+    is_number = isinstance(x, Scalar) or (isinstance(x, TracedNumpy) and x.is_scalar)
+    return is_number and x.dtype.kind != "b"
 
 
 def _known_contents(result: Array, inputs: Sequence[Traced]) -> Array | None:

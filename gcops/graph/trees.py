@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcops.core.array import Array, HostArray
+from gcops.core.array import Array, HostArray, host_array_of
 from gcops.core.dims import Dim, hint
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError
 from gcops.graph.aliasing import Traced
@@ -99,9 +99,9 @@ def _result_leaf(x: Any) -> Array | None:
     return None
 
 
-def argument_leaf(x: Any) -> Array | int | float | None:
+def argument_leaf(x: Any) -> Array | complex | None:
     """An array or a Python number. A list that NumPy takes, with no Tensor in it, is one array."""
-    if isinstance(x, Array) or type(x) in (int, float, Dim):
+    if isinstance(x, Array) or type(x) in (int, float, complex, Dim):
         return x  # type: ignore[no-any-return]
     if isinstance(x, np.ndarray):
         return HostArray(x)
@@ -111,7 +111,7 @@ def argument_leaf(x: Any) -> Array | int | float | None:
     if x is None or isinstance(x, int | float | dict | str | type) or _is_structured(x):
         return None
     try:
-        return HostArray(x)
+        return host_array_of(x)
     except (DTypeError, ShapeError):
         if isinstance(x, list | tuple | slice) or _is_dataclass(x) or _is_hashable(x):
             return None

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from gcops.core.array import Array
 from gcops.core.errors import FaultError, GcopsError, ModelError, OutOfMemoryError, UnsupportedError
+from gcops.core.promotion import strict_dtypes
 from gcops.onnx.metadata import NodeArg
 
 # Tells apart the runs of one node: for each loop, branch or function call around it, that node's
@@ -39,7 +40,8 @@ class Node:
         if self.takes_call_path:
             keywords["call_path"] = call_path
         try:
-            results = self.function(*inputs, **keywords)
+            with strict_dtypes():
+                results = self.function(*inputs, **keywords)
         except FaultError:
             raise  # this node only waited, and an earlier one may have caused it
         except GcopsError as error:

@@ -82,7 +82,7 @@ def ints(values: Ints) -> Shape:
     if not isinstance(values, Array):
         return tuple(values)
     if values.dtype.kind not in "iu":
-        raise DTypeError(f"needs integers, got {values}")
+        raise DTypeError(f"needs integers, got {values!r}")
     return read_extents(values)
 
 

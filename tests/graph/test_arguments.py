@@ -232,7 +232,7 @@ def test_other_arguments_choose_the_trace():
     assert len(traces) == 2
 
 
-@pytest.mark.parametrize("arguments", [(), (X, X), ({1, 2},), (np.complex64([1]),)])
+@pytest.mark.parametrize("arguments", [(), (X, X), ({1, 2},), (np.array(["a"]),)])
 def test_bad_arguments_are_typed_errors(arguments):
     with pytest.raises(gc.GcopsError):
         gc.compile(lambda x: x + X)(*arguments)

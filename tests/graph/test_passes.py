@@ -239,8 +239,11 @@ def test_equal_nodes_are_merged(random):
 
 
 def test_a_composite_without_a_kernel_fuses_with_its_neighbours(rng):
-    description = compiled(lambda x: gc.relu(gc.softmax(x) - 0.1), rng.standard_normal((3, 5)))
-    assert description["dispatches"][-1] == "divide+subtract+relu"
+    def function(x, weight):
+        return gc.relu(gc.rms_norm(x, weight, axis=0) - 0.1)
+
+    description = compiled(function, rng.standard_normal((2, 3, 4)), rng.standard_normal((3, 1)))
+    assert description["dispatches"][-1] == "divide+multiply+subtract+relu"
 
 
 def test_batch_norm_is_folded_into_a_convolution(random):

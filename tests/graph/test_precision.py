@@ -27,6 +27,7 @@ def compiled(function, *inputs):
     return program.describe()["segments"][-1]
 
 
+@pytest.mark.extended
 def test_it_keeps_the_interface_and_masks_in_single(random):
     w, bias, head = random(16, 8, 3, 3), random(16), random(16, 5)
 
@@ -137,6 +138,7 @@ def test_a_python_number_may_be_of_any_size(number):
     assert_same(program(EYE, number), EYE, HALF_SUMS)
 
 
+@pytest.mark.extended
 def test_ordinary_layers_stay_float16(random):
     w, mean, gain = random(4, 4), random(4) * 300, np.float32([1e-9, 0.5, 1, 40])
 

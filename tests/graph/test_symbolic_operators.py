@@ -82,6 +82,15 @@ FUNCTIONS = {
         center_point_box=0,
     ),
 }
+# Each of these builds many pipelines.
+COMPOSITIONS = {
+    "std": lambda x: gc.std(x, (2, 3), correction=1) + gc.count_nonzero(x > 0, (2, 3)),
+    "roll and diff": lambda x: gc.diff(gc.roll(x, (1, -2), (2, 3)), prepend=0),
+    "repeat slices": lambda x: gc.repeat(gc.repeat(x, 2, 2), columns(x[0, 0, 0]) + 1, 3),
+    "searchsorted": lambda x: gc.searchsorted(gc.sort(x[0, 0, 0]), x),
+    "unique": lambda x: gc.unique_counts(gc.round(x * 30)).counts,
+    "vector norm": lambda x: gc.vector_norm(x, 3) + gc.vecdot(x, x),
+}
 
 
 def assert_one_symbolic_trace(program):
@@ -93,13 +102,16 @@ def assert_one_symbolic_trace(program):
     assert sum(x["work"] == "plan" for x in events) <= 1, reasons
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize(
+    "name", [*FUNCTIONS, *(pytest.param(x, marks=pytest.mark.extended) for x in COMPOSITIONS)]
+)
 def test_operator(rng, name):
-    program = gc.compile(FUNCTIONS[name])
+    function = (FUNCTIONS | COMPOSITIONS)[name]
+    program = gc.compile(function)
     for shape in SHAPES:
         x = rng.standard_normal(shape, np.float32)
         with Reference().active():
-            expected = FUNCTIONS[name](gc.asarray(x)).numpy()
+            expected = function(gc.asarray(x)).numpy()
         np.testing.assert_allclose(program(x).numpy(), expected, 1e-4, 1e-4, strict=True)
     assert_one_symbolic_trace(program)
 

@@ -105,6 +105,7 @@ def difference_of(case):
     return next((x for x in DIFFERENT if re.fullmatch(x.pattern, case.name)), None)
 
 
+@pytest.mark.extended
 def test_case(node_case):
     case = node_case
     if case.left_out:

@@ -73,6 +73,7 @@ def damaged(random, case):
     return bytes(data), feeds
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("batch", range(ROUNDS // BATCH))
 def test_damaged_models(node_cases, batch):
     by_operator = {}

@@ -109,6 +109,7 @@ def test_it_matches_the_reference(network, precision):
     assert report.compared >= 13
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     "name",
     [

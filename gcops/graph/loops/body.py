@@ -75,6 +75,7 @@ class LoopOperator(Operator):
 
     foldable = False
     takes_storage_dtypes = True
+    takes_complex = True
     holds_weights = True
 
     def infer(self, *inputs: TensorInfo, **_: Any) -> list[TensorInfo]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gcops.core.array import HostArray
 from gcops.core.backend import Reference
-from gcops.core.dtypes import NumpyArray
+from gcops.core.dtypes import NumpyArray, is_complex
 from gcops.core.operator import Layout
 from gcops.graph import passes
 from gcops.graph.ir import Value
@@ -113,6 +113,9 @@ def _copy_row(plan: Plan, source: View, target: View, name: str) -> None:
     if source.shape[0] == 1 and target.shape[0] == 1:
         plan.copy(_first_row(source), _first_row(target), name)
         return
+    if is_complex(source.dtype):  # the shader moves its parts
+        source, target = (x.seen_as(x.info.part(0)) for x in (source, target))
+        size *= 2
     source, target = (
         x.seen_as(x.info.strided((x.shape[0], size), (x.strides[0], 1))) for x in (source, target)
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gcops.core.array import Array, DimArray, HostArray
+from gcops.core.array import Array, DimArray, HostArray, TensorLike
 from gcops.core.backend import Backend, apply_all, current, read_extents
 from gcops.core.constant import SMALL_BYTES, Constant, interned
 from gcops.core.dims import upper_bound
@@ -15,7 +15,7 @@ from gcops.core.dtypes import BOOL, DType, NumpyArray
 from gcops.core.errors import ArgumentError
 from gcops.core.operator import HostOperator, Operator
 from gcops.core.shapes import Shape
-from gcops.core.tensor_info import TensorInfo, dense_info, is_symbolic
+from gcops.core.tensor_info import Border, TensorInfo, dense_info, is_symbolic
 from gcops.graph.folding import fold_by_kernel, fold_by_reference
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.loops.body import Body, Instruction
@@ -30,6 +30,7 @@ from gcops.ops.elementwise.arithmetic import Add
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.metadata import MetadataOperator
 from gcops.ops.movement.concat import concat
+from gcops.runtime.device import check_device
 from gcops.runtime.eager import device_of
 from gcops.runtime.tensor import Tensor
 
@@ -43,7 +44,7 @@ class UntraceableError(ArgumentError):
     """The body does something that one trace can't repeat."""
 
 
-class BodyArray(Array):
+class BodyArray(TensorLike):
     """Stands for a value that differs between iterations."""
 
     __slots__ = ("tracer", "value")
@@ -54,6 +55,8 @@ class BodyArray(Array):
     @property
     def device(self) -> Any:
         return self.tracer.device
+
+    __repr__ = __str__ = Array.__repr__
 
     def numpy(self, padded: bool = False) -> NumpyArray:
         raise UntraceableError(
@@ -105,7 +108,13 @@ class LoopTracer(Backend):
             )
         if numbers := {name: x.item() for name, x in vars(op).items() if isinstance(x, Array)}:
             op = dataclasses.replace(op, **numbers)  # type: ignore[type-var]
+        check_device(device)
+        op = op.form_for(x.info for x in inputs)
         return self._logged(op, inputs, lambda: self._apply(op, inputs, device))
+
+    def to_device(self, x: Array, device: Any, padding: Border) -> Array:
+        check_device(device)
+        return x
 
     def _apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> Sequence[Array]:
         if isinstance(op, MetadataOperator) and len(inputs) == 1 and is_symbolic(inputs[0].info):

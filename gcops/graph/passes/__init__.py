@@ -11,13 +11,17 @@ from gcops.graph.passes.expressions import make_expressions
 from gcops.graph.passes.fusion import fuse_chains, fuse_epilogues
 from gcops.graph.passes.gelu import recognise_gelu
 from gcops.graph.passes.gemv_fusion import fuse_norms_into_gemvs, pair_gemvs
+from gcops.graph.passes.hoisting import hoist_above_views
 from gcops.graph.passes.integer_products import scale_integer_products
 from gcops.graph.passes.nibbles import keep_nibbles_packed
 from gcops.graph.passes.norm_casts import fuse_casts_into_norms
 from gcops.graph.passes.norms import recognise_norms
 from gcops.graph.passes.options import Options
 from gcops.graph.passes.precision import use_half_precision
+from gcops.graph.passes.product_norms import fuse_norms_into_products
+from gcops.graph.passes.projections import merge_projections
 from gcops.graph.passes.quantized_weights import keep_weights_quantized
+from gcops.graph.passes.row_gathers import gather_rearranged_rows
 from gcops.graph.passes.statistics import keep_statistics_in_float32
 from gcops.graph.passes.tied_weights import share_tied_weights
 
@@ -42,7 +46,12 @@ def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
     keep_nibbles_packed(graph)
     if not options.like_eager:
         fuse_casts_into_norms(graph)
+    gather_rearranged_rows(graph)
+    hoist_above_views(graph)
     fuse_chains(graph)
     fuse_epilogues(graph, options)
+    merge_projections(graph, options)
     pair_gemvs(graph, device, options)
     fuse_norms_into_gemvs(graph, device, options)
+    if not options.repeatable:
+        fuse_norms_into_products(graph, device)

@@ -62,7 +62,7 @@ class _Decomposer(Backend):
         self.nodes[start:] = parts
 
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> Sequence[Array]:
-        values = [_value_of(x) for x in inputs]
+        op, values = op.form_for(x.info for x in inputs), [_value_of(x) for x in inputs]
         if folded := fold_by_kernel(op, values) or fold_by_reference(op, values):
             return folded
         node = Node.of(op, values, self._inference)

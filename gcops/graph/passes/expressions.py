@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from gcops.core.dtypes import BOOL, FLOAT32, HALVES, DType, compute_dtype, is_float
+from gcops.core.dtypes import BOOL, FLOAT32, HALVES, DType, compute_dtype, kind_of
 from gcops.core.shapes import broadcast
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.graph.ir import Graph
@@ -16,16 +16,17 @@ from gcops.ops.elementwise.expression import IDENTITY, Expression, call, literal
 
 
 class Fused(Elementwise):
-    """Any expression on floats. Its inputs may be of any dtypes that convert as they load."""
+    """Any expression on real or complex floats. Its inputs convert as they load."""
 
     label: str
     body: Expression
-    works_in: DType  # float32 or float64
+    works_in: DType  # float32, float64 or complex
     dtype: DType
     rounds: bool  # its 16-bit result is rounded even if it is fused away and never stored
 
     foldable = False
     takes_storage_dtypes = True  # its body decodes them
+    takes_complex = True
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -59,7 +60,7 @@ def make_expressions(graph: Graph, options: Options) -> None:
             continue
         dtype, (output,) = op.operand_dtype([x.dtype for x in node.inputs]), node.outputs
         tensors = list(dict.fromkeys([x for x in node.inputs if number(x) is None]))
-        if not is_float(dtype) or not tensors:
+        if kind_of(dtype) not in "fc" or not tensors:
             continue
         has_literals = len(tensors) < len(node.inputs)
         if has_literals and broadcast(op.name, *(x.shape for x in tensors)) != output.shape:

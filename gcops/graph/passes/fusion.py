@@ -3,7 +3,8 @@
 from functools import lru_cache
 from typing import TypeAlias
 
-from gcops.core.dtypes import BOOL, FLOAT32, HALVES, compute_dtype, is_float
+from gcops.core.dims import same
+from gcops.core.dtypes import BOOL, FLOAT32, HALVES, compute_dtype, is_float, value_type
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.expressions import Fused
 from gcops.graph.passes.options import Options
@@ -17,6 +18,7 @@ from gcops.ops.elementwise.expression import (
 )
 from gcops.ops.linalg.epilogue import MAX_EPILOGUE_INPUTS, EpilogueOperator, WithEpilogue
 from gcops.ops.linalg.integer_products import IntegerProduct
+from gcops.ops.linalg.matmul import MatMul
 
 LONGEST_LABEL = 80  # casts add no instruction, so a chain of them has no other bound
 MAX_REMEMBERED = 1024  # of fused expressions, which a model's layers repeat
@@ -100,6 +102,9 @@ def fuse_epilogues(graph: Graph, options: Options) -> None:
 def _fuse_epilogue(rewriter: Rewriter, gemm: Node, node: Node, op: Fused, options: Options) -> bool:
     (result,) = gemm.outputs
     others = [x for x in node.inputs if x is not result]
+    others.sort(key=lambda x: _is_column_constant(x, result))
+    if value_type(op.works_in, [x.dtype for x in others]) != value_type(op.works_in):
+        return False  # only the element-wise kernel has that variant
     places = tuple([None if x is result else 1 + others.index(x) for x in node.inputs])
     # The precision pass wraps the GEMMs that it narrows.
     narrowed = isinstance(gemm.op, WithEpilogue)
@@ -108,12 +113,19 @@ def _fuse_epilogue(rewriter: Rewriter, gemm: Node, node: Node, op: Fused, option
     base = gemm.op.base if isinstance(gemm.op, WithEpilogue) else gemm.op
     assert isinstance(base, EpilogueOperator)
     biases = base.biases(len(gemm.inputs))  # a bias takes an input and an instruction
-    if (
-        biases + len(others) > MAX_EPILOGUE_INPUTS
-        or biases + len(epilogue.instructions) > MAX_INSTRUCTIONS
-    ):
+    count = biases + len(others)
+    if count > MAX_EPILOGUE_INPUTS and type(base) is MatMul and len(gemm.inputs[1].shape) > 1:
+        count -= _is_column_constant(gemm.inputs[-1] if biases else others[-1], result)
+    if count > MAX_EPILOGUE_INPUTS or biases + len(epilogue.instructions) > MAX_INSTRUCTIONS:
         return False
     rewriter.replace(
         node, WithEpilogue(base, len(gemm.inputs), epilogue, op.dtype), [*gemm.inputs, *others]
     )
     return True
+
+
+def _is_column_constant(value: Value, result: Value) -> bool:
+    """Whether it is a constant float for each column of `result`, as a bias or a layer scale is."""
+    if value.constant is None or not value.shape or not is_float(value.dtype):
+        return False
+    return 1 < value.info.size == value.shape[-1] and same(value.shape[-1], result.shape[-1])

@@ -144,6 +144,8 @@ class _Matcher:
         if node is None or not isinstance(node.op, Mean | Sum) or not node.op.keepdims:
             return None
         (terms,) = node.inputs
+        if node.op.dtype is not None:
+            return None
         if divisor != (node.op.count(terms.shape) if isinstance(node.op, Sum) else 1):
             return None
         axes = tuple(sorted(node.op.axes(len(terms.shape))))

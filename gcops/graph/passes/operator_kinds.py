@@ -1,6 +1,7 @@
-"""Operators, grouped by what they do to the size of a value. The passes that choose dtypes ask."""
+"""Operators, grouped by what they do to values."""
 
 from gcops.core.operator import Operator
+from gcops.graph.ir import Node
 from gcops.lowering.copy import Copy
 from gcops.ops.elementwise.cast import Bitcast
 from gcops.ops.linalg.epilogue import EpilogueOperator
@@ -21,5 +22,18 @@ _SELECTIONS = *MOVES, *CONCATS, AveragePool, MaxPool, Max, Mean, Min
 
 def selects(op: Operator) -> bool:
     """Whether its result has its inputs' dtype, and lies within their range or is zero."""
-    is_exception = bool(op.writes) or isinstance(op, Bitcast | MaxPoolIndices)
+    converts = isinstance(op, Mean) and op.dtype is not None
+    is_exception = converts or bool(op.writes) or isinstance(op, Bitcast | MaxPoolIndices)
     return isinstance(op, _SELECTIONS) and not is_exception
+
+
+def concat_axis(node: Node) -> int | None:
+    """The axis along which a node joins its inputs, if that is all that it does."""
+    shape = node.outputs[0].shape
+    if isinstance(node.op, Concat):
+        return node.op.axis % len(shape)
+    if isinstance(node.op, DepthConcatenate) and all(
+        x.shape[-2:] == shape[-2:] for x in node.inputs
+    ):
+        return len(shape) - 3
+    return None

@@ -10,9 +10,10 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from gcops.core.dtypes import FLOAT16, FLOAT32, DType, is_float
+from gcops.core.dtypes import FLOAT16, FLOAT32, DType, is_complex, is_float
 from gcops.core.operator import Layout, Operator
 from gcops.core.tensor_info import TensorInfo
+from gcops.core.wrapper import Wrapper
 from gcops.graph.folding import fold_by_reference
 from gcops.graph.ir import Graph, Inference, Node, Value
 from gcops.graph.passes import ranges
@@ -32,6 +33,7 @@ from gcops.ops.linalg.integer_products import IntegerProduct
 from gcops.ops.movement.pad import Pad
 from gcops.ops.nn.attention import Attention
 from gcops.ops.nn.norm_kernel import Normalization
+from gcops.ops.nn.recurrent_base import Recurrent
 from gcops.ops.nn.softmax import LogSoftmax, Softmax
 from gcops.ops.reduction.scan import Cumulative
 from gcops.ops.sorting.top_k import ArgMaxMin
@@ -39,7 +41,7 @@ from gcops.ops.sorting.top_k import ArgMaxMin
 COUNTERS = Arange, Cumulative, ArgMaxMin, Bitcast  # their floats may be positions
 
 
-class MixedNormalization(Operator):
+class MixedNormalization(Wrapper):
     """A norm or softmax whose input, parameters and result may each be float16 or float32."""
 
     base: Normalization
@@ -47,13 +49,6 @@ class MixedNormalization(Operator):
 
     layout = Layout.ANY
     foldable = False
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.base.name
-
-    def attributes(self) -> dict[str, Any]:
-        return self.base.attributes()
 
     def infer(self, x: TensorInfo, *parameters: TensorInfo) -> TensorInfo:
         return x.dense(self.dtype)
@@ -63,6 +58,20 @@ class MixedNormalization(Operator):
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         self.base.lower_kernel(plan, inputs, outputs)
+
+
+class MixedRecurrent(Wrapper):
+    """A recurrent layer whose x, weights and bias are float16. Its states and results are not."""
+
+    base: Recurrent
+
+    foldable = False
+
+    def infer(self, *inputs: TensorInfo, **_: Any) -> Sequence[TensorInfo]:
+        return self.base.validate(*(x.dense(FLOAT32) if is_float(x.dtype) else x for x in inputs))
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        self.base.lower(plan, inputs, outputs)
 
 
 def use_half_precision(graph: Graph, options: Options) -> None:
@@ -103,7 +112,9 @@ class _Narrower:
             self._add_gemm(node)
         elif in_float32 and isinstance(op, Normalization):
             self._add_normalization(node, op)
-        elif in_float32 and selects(op) and not node.outputs[0].info.padding:
+        elif in_float32 and isinstance(op, Recurrent):
+            self._add_recurrent(node, op)
+        elif in_float32 and (selects(op) or type(op) is Pad) and not node.outputs[0].info.padding:
             self._add_selection(node)
         else:
             self._add_in_float32(node)
@@ -114,7 +125,7 @@ class _Narrower:
         sources = [
             self._range(x) for x in node.inputs if is_float(x.dtype) or isinstance(op, Elementwise)
         ]
-        if isinstance(op, Full | Pad):
+        if isinstance(op, Full | Pad) and not is_complex(node.outputs[0].dtype):
             sources.append(ranges.of_number(float(op.value)))
         if isinstance(op, Fused):
             sources = [ranges.of_expression(op.body, sources)]
@@ -143,6 +154,15 @@ class _Narrower:
             dtype = FLOAT16 if fits and self._may_round(output) else FLOAT32
             op = WithEpilogue(op, len(inputs), IDENTITY, dtype)
         self._emit(node, op, inputs, result)
+
+    def _add_recurrent(self, node: Node, op: Recurrent) -> None:
+        floats = [x for x in node.inputs if is_float(x.dtype)]
+        if self._sensitive.angles.isdisjoint(node.outputs) and all(map(self._can_narrow, floats)):
+            operands, rest = node.inputs[:4], node.inputs[4:]
+            inputs = [*(self._as(x, FLOAT16) for x in operands), *map(self._present, rest)]
+            self._emit(node, MixedRecurrent(op), inputs, UNKNOWN)
+        else:
+            self._add_in_float32(node)
 
     def _add_normalization(self, node: Node, op: Normalization) -> None:
         (x, *parameters), (output,) = node.inputs, node.outputs
@@ -175,7 +195,8 @@ class _Narrower:
 
     def _add_selection(self, node: Node) -> None:
         parts = [self._range(x) for x in node.inputs]
-        result = ranges.union(*parts, ranges.ZERO)
+        border = ranges.of_number(float(node.op.value)) if isinstance(node.op, Pad) else ranges.ZERO
+        result = ranges.union(*parts, border)
         follows = any(x in self._halves for x in node.inputs)
         fits = not result.needs_float32 and result.magnitude <= LARGEST_HALF
         dtype = FLOAT16 if follows and fits and self._may_round(*node.outputs) else FLOAT32
@@ -201,6 +222,8 @@ class _Narrower:
             self._ranges[output] = ranges.stored_in_half(result)
 
     def _range(self, value: Value) -> Range:
+        if is_complex(value.dtype):
+            return UNKNOWN
         if not is_float(value.dtype):
             return ranges.of_integers(value.dtype)
         if value.constant is not None:

@@ -66,10 +66,10 @@ class Rewriter:
     def _is_overwritten(self, value: Value) -> bool:
         return self._versions.get(value.storage, 0) > value.version
 
-    def private_producer(self, value: Value, reader: Node) -> Node | None:
-        """The producer of `value`, if nothing but `reader` needs it."""
+    def private_producer(self, value: Value, *readers: Node) -> Node | None:
+        """The producer of `value`, if nothing but `readers` needs it."""
         for other in self._readers[value]:
-            if other is not reader:
+            if other not in readers:
                 return None
         return None if value.storage in self._pinned else self.producer(value)
 
@@ -133,7 +133,7 @@ class Rewriter:
 
 
 def number(value: Value) -> float | None:
-    """The one element of a constant."""
-    if value.constant is None or value.info.size != 1:
+    """The one element of a real constant."""
+    if value.constant is None or value.info.size != 1 or value.dtype.kind == "c":
         return None
     return float(value.constant.values.item())

@@ -19,7 +19,7 @@ from gcops.core.shapes import Shape, as_axis
 from gcops.graph.loops.tracing import BodyArray, LoopTracer, UntraceableError
 from gcops.onnx.interpreter import Subgraph
 from gcops.onnx.registry import converter, number
-from gcops.ops.movement.views import move_axis
+from gcops.ops.movement.axes import moveaxis
 
 MAX_UNROLLED = 4  # so short a loop gains more by folding and fusing across its iterations
 TRUE = Constant(True)
@@ -106,11 +106,11 @@ def scan(
         return _scan_batches(body, inputs[0], state, scanned, directions)
 
     for n, axis in enumerate(scan_input_axes):
-        scanned[n] = move_axis(scanned[n], as_axis("scan", axis, scanned[n].ndim), 0)
+        scanned[n] = moveaxis(scanned[n], as_axis("scan", axis, scanned[n].ndim), 0)
     state, stacks = _scan(body, state, _flipped(scanned, scan_input_directions))
     stacks = _flipped(stacks, scan_output_directions)
     for n, axis in enumerate(scan_output_axes):
-        stacks[n] = move_axis(stacks[n], 0, as_axis("scan", axis, stacks[n].ndim))
+        stacks[n] = moveaxis(stacks[n], 0, as_axis("scan", axis, stacks[n].ndim))
     return [*state, *stacks]
 
 

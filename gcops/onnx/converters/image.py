@@ -88,7 +88,7 @@ def _resized(op: Resize, x: Array) -> Array:
     if op.mode == "nearest" or is_float(x.dtype):
         return apply(op, x)
     if x.dtype.kind == "b" or x.dtype.itemsize == 8:
-        raise UnsupportedError(f"mode {op.mode} takes floats and up to 32-bit integers, got {x}")
+        raise UnsupportedError(f"mode {op.mode} takes floats and up to 32-bit integers, got {x!r}")
     limits = np.iinfo(x.dtype)
     filtered = apply(op, gc.astype(x, FLOAT32 if x.dtype.itemsize < 4 else FLOAT64))
     return gc.astype(gc.clip(gc.round(filtered), limits.min, limits.max), x.dtype)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import gcops as gc
 from gcops.core.array import Array
-from gcops.core.dims import maximum
+from gcops.core.dims import maximum, same
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.shapes import as_axes, as_axis, as_int, broadcast, ceil_div
 from gcops.onnx.registry import Ints, Number, converter, ints, number
@@ -133,6 +133,8 @@ def pad(
     widths = [(0, 0)] * x.ndim
     for n, axis in enumerate(padded):
         widths[axis] = amounts[n], amounts[len(padded) + n]
+    if all(same(amount, 0) for amount in amounts):  # exporters keep a pad that this size skips
+        return x
     if mode != "constant" or value is None:
         return gc.pad(x, widths, mode)
     return gc.pad(x, widths, mode, number(value))

@@ -124,6 +124,7 @@ def traces(session, feeds):
     return sum(x["work"] == "trace" for x in program.describe()["compilations"])
 
 
+@pytest.mark.extended
 def test_fifty_times_the_steps_cost_python_under_ten_times_the_calls(parse):
     model = parse(RUNNING_SUM)
 

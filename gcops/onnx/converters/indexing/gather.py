@@ -46,7 +46,7 @@ def one_hot(indices: Array, depth: Array, values: Array, *, axis: int) -> Array:
     axis, classes = as_axis("one_hot", axis, indices.ndim + 1), number(depth)
     classes = classes if is_dim(classes) else int(classes)
     if values.shape != (2,) or classes < 1:
-        raise ShapeError(f"needs two values and a positive depth, got {values} and {classes}")
+        raise ShapeError(f"needs two values and a positive depth, got {values!r} and {classes}")
     labels = gc.expand_dims(gc.astype(indices, np.int64), axis)
     if indices.dtype.kind != "u":
         labels = gc.where(labels < 0, labels + classes, labels)
@@ -58,7 +58,9 @@ def one_hot(indices: Array, depth: Array, values: Array, *, axis: int) -> Array:
 def reverse_sequence(x: Array, lengths: Array, *, batch_axis: int, time_axis: int) -> Array:
     batch, time = as_axes("reverse_sequence", (batch_axis, time_axis), x.ndim)
     if lengths.shape != (x.shape[batch],):
-        raise ShapeError(f"needs a length for each index along axis {batch} of {x}, got {lengths}")
+        raise ShapeError(
+            f"needs a length for each index along axis {batch} of {x!r}, got {lengths!r}"
+        )
     ones = (1,) * x.ndim
     times = positions_along(time, x.ndim, x.shape[time], lengths.dtype)
     mirrored = gc.reshape(lengths, replaced(ones, batch, x.shape[batch])) - (times + 1)
@@ -73,5 +75,5 @@ def non_zero(x: Array) -> Array:
 @converter("Compress")
 def compress(x: Array, condition: Array, *, axis: int | None = None) -> Array:
     if condition.ndim != 1:
-        raise ShapeError(f"needs a vector as the condition, got {condition}")
+        raise ShapeError(f"needs a vector as the condition, got {condition!r}")
     return gc.take(x, coordinates(condition)[0], axis)

@@ -76,7 +76,7 @@ def tensor_scatter(
     ):
         raise ShapeError(
             "needs an update that is shorter only along an axis after the first, and a start for "
-            f"each sample; got cache {cache}, update {update}, starts {starts} and axis {axis}"
+            f"each sample; got cache {cache!r}, update {update!r}, starts {starts!r}, axis {axis}"
         )
     if starts is None or mode == "linear":
         return apply(UpdatedCache(axis), cache, update, operand(0) if starts is None else starts)

@@ -178,7 +178,7 @@ def gather_block_quantized(
         )
     wanted = replaced(blocks, last, ceil_div(blocks[last] * bits, 8)) if is_packed else blocks
     if (zero_points.shape, zero_points.dtype) != (wanted, table.dtype):
-        raise ShapeError(f"needs {table.dtype} zero points of shape {wanted}, got {zero_points}")
+        raise ShapeError(f"needs {table.dtype} zero points of shape {wanted}, got {zero_points!r}")
 
     op = TakeBlocks(axis, replaced(ones, along, block_size))
     known_table, known_zero_points = constant_of(table), constant_of(zero_points)

@@ -57,7 +57,7 @@ def group_normalization(
 
 def _for_each_channel(parameter: Array, groups: int, x: Array) -> Array:
     if parameter.shape != (groups,):
-        raise ShapeError(f"needs a scale and a bias for each of {groups} groups, got {parameter}")
+        raise ShapeError(f"needs a scale and a bias for each of {groups} groups, got {parameter!r}")
     return gc.flatten(gc.broadcast_to(parameter[:, None], (groups, x.shape[1] // groups)))
 
 

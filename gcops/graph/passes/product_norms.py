@@ -1,0 +1,109 @@
+"""Joins a matmul with the norm of its rows, which under split-K then needs no dispatch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gcops.core.capabilities import Capabilities
+from gcops.core.dims import is_dim
+from gcops.core.dtypes import FLOAT32, compute_dtype
+from gcops.core.operator import Layout, Operator
+from gcops.core.tensor_info import TensorInfo
+from gcops.graph.ir import Graph, Node, Value
+from gcops.graph.passes.precision import MixedNormalization
+from gcops.lowering.ir import View, dispatches
+from gcops.lowering.plan import Plan
+from gcops.ops.linalg.epilogue import MAX_NORM_COLUMNS, Epilogue, RowNorm, WithEpilogue
+from gcops.ops.linalg.matmul import MatMul
+from gcops.ops.nn.norm import LayerNorm, RmsNorm
+
+MIN_COLUMNS = 64  # fewer would leave most of a workgroup idle
+BINDINGS = 9
+
+
+class ProductAndNorm(Operator):
+    """Gives the product, then its norm. The norm's parameters follow the product's inputs."""
+
+    product: WithEpilogue
+    product_inputs: int
+    norm: LayerNorm | RmsNorm | MixedNormalization
+
+    layout = Layout.ANY
+    foldable = False
+    takes_storage_dtypes = True
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.product.name
+
+    def attributes(self) -> dict[str, Any]:
+        return {**self.product.attributes(), "norm": self.norm.name}
+
+    def infer(self, *inputs: TensorInfo, **_: Any) -> list[TensorInfo]:
+        (rows,) = self.product.validate(*inputs[: self.product_inputs])
+        return [rows, *self.norm.validate(rows, *inputs[self.product_inputs :])]
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        own, parameters = inputs[: self.product_inputs], inputs[self.product_inputs :]
+        (rows, result), product, first_step = outputs, self.product, len(plan.steps)
+        if all(map(plan.fits, (*own, rows))) and plan.is_contiguous(result) and plan.fits(result):
+            norm = _standardization(self.norm)
+            assert norm is not None
+            vectors = tuple(map(plan.contiguous, parameters))
+            offer = RowNorm(result, vectors, norm.centred, norm.epsilon)
+            epilogue = Epilogue(product.expression, tuple(own[product.base_inputs :]), offer)
+            product.base.lower_with_epilogue(plan, own[: product.base_inputs], rows, epilogue)
+        else:
+            plan.call(product, *own, outputs=[rows])
+        # Only a product that is split has taken the offer.
+        if not any(x.shader.name == "split_k_norm" for x in dispatches(plan.steps[first_step:])):
+            plan.call(self.norm, rows, *parameters, outputs=[result])
+
+
+def fuse_norms_into_products(graph: Graph, device: Capabilities) -> None:
+    if not device.tuning.tiled_gemm or device.bindings < BINDINGS:
+        return
+    products: dict[Value, Node] = {}
+    written, kept = graph.written(), []
+    for node in graph.nodes:
+        if _is_float32_product(node):
+            products[node.outputs[0]] = node
+        product = products.get(node.inputs[0]) if _is_row_norm(node) else None
+        if product is None or node.inputs[0].storage in written:
+            kept.append(node)
+            continue
+        del products[node.inputs[0]]
+        product.op = ProductAndNorm(product.op, len(product.inputs), node.op)  # type: ignore[arg-type]
+        product.inputs = [*product.inputs, *node.inputs[1:]]
+        product.outputs = [*product.outputs, *node.outputs]
+    graph.nodes = kept
+
+
+def _is_float32_product(node: Node) -> bool:
+    """With a matrix, so that its last axis is the GEMM's columns."""
+    if not (isinstance(node.op, WithEpilogue) and type(node.op.base) is MatMul):
+        return False
+    matrix, result = node.inputs[1], node.outputs[0]
+    return len(matrix.shape) > 1 and all(
+        compute_dtype(x.dtype) == FLOAT32 for x in (matrix, result)
+    )
+
+
+def _standardization(op: Operator) -> LayerNorm | RmsNorm | None:
+    base = op.base if isinstance(op, MixedNormalization) else op
+    return base if isinstance(base, LayerNorm | RmsNorm) else None
+
+
+def _is_row_norm(node: Node) -> bool:
+    """Along the last axis, with constant vectors as parameters, which can be read at any time."""
+    if (norm := _standardization(node.op)) is None:
+        return False
+    x, *parameters = node.inputs
+    rank, columns = len(x.shape), x.shape[-1]
+    return (
+        rank > 1
+        and norm.axes(rank) == (rank - 1,)
+        and not is_dim(columns)
+        and MIN_COLUMNS <= columns <= MAX_NORM_COLUMNS
+        and columns % 4 == 0
+        and all(p.constant is not None and p.shape == (columns,) for p in parameters)
+    )
