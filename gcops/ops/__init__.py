@@ -1,6 +1,8 @@
 """The operator classes, and the functions that apply them."""
 
 from gcops.core.operator import Operator
+from gcops.ops.complex.forms import register_complex_forms as _register_complex_forms
+from gcops.ops.complex.parts import *
 from gcops.ops.creation import *
 from gcops.ops.elementwise.activation import *
 from gcops.ops.elementwise.arithmetic import *
@@ -10,7 +12,8 @@ from gcops.ops.elementwise.compare import *
 from gcops.ops.elementwise.quantize import *
 from gcops.ops.elementwise.rounding import *
 from gcops.ops.elementwise.transcendental import *
-from gcops.ops.fourier import *
+from gcops.ops.fourier.dft import *
+from gcops.ops.grids import *
 from gcops.ops.image.grid_sample import *
 from gcops.ops.image.resize import *
 from gcops.ops.image.roi_align import *
@@ -20,12 +23,17 @@ from gcops.ops.indexing.nonzero import *
 from gcops.ops.indexing.scatter import *
 from gcops.ops.linalg.einsum import *
 from gcops.ops.linalg.matmul import *
+from gcops.ops.linalg.norms import *
+from gcops.ops.linalg.products import *
 from gcops.ops.linalg.quantized_matmul import *
 from gcops.ops.metadata import *
+from gcops.ops.methods.protocols import install_methods as _install_methods
+from gcops.ops.movement.axes import *
 from gcops.ops.movement.concat import *
 from gcops.ops.movement.depth_concat import *
 from gcops.ops.movement.fill_border import *
 from gcops.ops.movement.pad import *
+from gcops.ops.movement.repeat import *
 from gcops.ops.movement.reshape import *
 from gcops.ops.movement.triangular import *
 from gcops.ops.movement.views import *
@@ -39,17 +47,23 @@ from gcops.ops.nn.pool import *
 from gcops.ops.nn.recurrent import *
 from gcops.ops.nn.rotary import *
 from gcops.ops.nn.softmax import *
-from gcops.ops.python_operators import install_python_operators as _install_python_operators
 from gcops.ops.random import *
+from gcops.ops.reduction.diff import *
 from gcops.ops.reduction.reduce import *
 from gcops.ops.reduction.scan import *
+from gcops.ops.reduction.variance import *
+from gcops.ops.sorting.search import *
 from gcops.ops.sorting.top_k import *
+from gcops.ops.sorting.unique import *
 
 __all__ = [
     "Operator",
+    # complex
+    "Conj", "Imag", "Real", "conj", "imag", "real",
     # creation
-    "Arange", "Copy", "Empty", "Full",
-    "arange", "asarray", "copy", "empty", "full", "ones", "zeros",
+    "Arange", "Copy", "Empty", "Eye", "Full", "Linspace", "Meshgrid",
+    "arange", "asarray", "copy", "empty", "empty_like", "eye", "full", "full_like", "linspace",
+    "meshgrid", "ones", "ones_like", "zeros", "zeros_like",
     # elementwise
     "Abs", "AbsoluteDifference", "Acos", "Acosh", "Add", "Asin", "Asinh", "Astype", "Atan",
     "Atan2", "Atanh", "Bitcast", "BitwiseAnd", "BitwiseInvert", "BitwiseOr",
@@ -82,17 +96,19 @@ __all__ = [
     "GatherNd", "Nonzero", "PutAlongAxis", "ScatterNd", "Take", "TakeAlongAxis",
     "gather_nd", "index", "nonzero", "put_along_axis", "scatter_nd", "take", "take_along_axis",
     # linalg
-    "Einsum", "Gemm", "Linear", "MatMul", "QuantizedMatMul",
-    "einsum", "gemm", "linear", "matmul", "quantized_matmul",
+    "Cross", "Einsum", "Gemm", "Linear", "MatMul", "MatrixNorm", "MatrixPower", "Outer",
+    "QuantizedMatMul", "Tensordot", "Vecdot", "VectorNorm",
+    "cross", "einsum", "gemm", "linear", "matmul", "matrix_norm", "matrix_power", "matrix_trace",
+    "outer", "quantized_matmul", "tensordot", "vecdot", "vector_norm",
     # metadata
     "Rank", "Shape", "Size",
     "rank", "shape", "size",
     # movement
-    "BroadcastTo", "Concat", "DepthConcatenate", "FillBorder", "Pad", "PermuteDims", "Reshape",
-    "Slice", "Tile", "Tril", "Triu",
-    "broadcast_to", "concat", "depth_concat", "expand_dims", "fill_border", "flatten", "flip",
-    "matrix_transpose", "pad", "permute_dims", "reshape", "split", "squeeze", "stack", "tile",
-    "tril", "triu",
+    "BroadcastTo", "Concat", "DepthConcatenate", "Diagonal", "FillBorder", "Pad", "PermuteDims",
+    "Repeat", "Reshape", "Roll", "Slice", "Tile", "Tril", "Triu",
+    "broadcast_arrays", "broadcast_to", "concat", "depth_concat", "diagonal", "expand_dims",
+    "fill_border", "flatten", "flip", "matrix_transpose", "moveaxis", "pad", "permute_dims",
+    "repeat", "reshape", "roll", "split", "squeeze", "stack", "tile", "tril", "triu", "unstack",
     # nn
     "Attention", "AveragePool", "BatchNorm", "Conv", "ConvTranspose", "GroupNorm", "Gru",
     "InstanceNorm", "LayerNorm", "LocalResponseNorm", "LogSoftmax", "Lstm", "MaxPool",
@@ -104,11 +120,15 @@ __all__ = [
     "Dropout", "RandomNormal", "RandomUniform",
     "dropout", "random_normal", "random_uniform",
     # reduction
-    "All", "Any", "CumulativeProd", "CumulativeSum", "Max", "Mean", "Min", "Prod", "Sum",
-    "all", "any", "cumulative_prod", "cumulative_sum", "max", "mean", "min", "prod", "sum",
+    "All", "Any", "CountNonzero", "CumulativeProd", "CumulativeSum", "Diff", "Max", "Mean",
+    "Min", "Prod", "Std", "Sum", "Var",
+    "all", "any", "count_nonzero", "cumulative_prod", "cumulative_sum", "diff", "max", "mean",
+    "min", "prod", "std", "sum", "var",
     # sorting
-    "ArgMaxMin", "Argmax", "Argmin", "Argsort", "Sort", "TopK",
-    "arg_max_min", "argmax", "argmin", "argsort", "sort", "top_k",
+    "ArgMaxMin", "Argmax", "Argmin", "Argsort", "Isin", "Searchsorted", "Sort", "TopK", "Unique",
+    "arg_max_min", "argmax", "argmin", "argsort", "isin", "searchsorted", "sort", "top_k",
+    "unique_all", "unique_counts", "unique_inverse", "unique_values",
 ]  # fmt: skip
 
-_install_python_operators()
+_install_methods()
+_register_complex_forms()

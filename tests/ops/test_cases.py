@@ -25,4 +25,4 @@ def test_case_under_a_gpus_plans(case, device, pretend):
 
 def test_every_function_has_a_case():
     # Every case uses asarray, and empty has no values to compare.
-    assert set(FUNCTIONS) - {case.function for case in CASES} == {"asarray", "empty"}
+    assert set(FUNCTIONS) - {case.function for case in CASES} == {"asarray", "empty", "empty_like"}

@@ -41,6 +41,8 @@ TAKE_THEM = """
     fill_border flatten flip gather_nd index matrix_transpose pad permute_dims put_along_axis
     quantize_linear rank reshape scatter_nd shape size split squeeze stack take take_along_axis
     tile tril triu where write_cache
+    broadcast_arrays diagonal full_like meshgrid moveaxis ones_like repeat roll unstack zeros_like
+    fft.fftshift fft.ifftshift imag real
 """
 
 
