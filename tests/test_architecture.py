@@ -18,6 +18,8 @@ LAYERS = [
     "lowering",
     "runtime",
     "ops",
+    "fft",
+    "array_api",
     "autotune",
     "graph",
     "reference",
@@ -29,6 +31,9 @@ LAYERS = [
 PUBLIC_PACKAGES = [
     "gcops",
     "gcops.ops",
+    "gcops.fft",
+    "gcops.array_api",
+    "gcops.array_api.linalg",
     "gcops.graph",
     "gcops.onnx",
     "gcops.onnxruntime",
@@ -36,12 +41,13 @@ PUBLIC_PACKAGES = [
 ]
 # What gcops exports besides the functions of gcops.ops.
 OWN_NAMES = """
-    graph ops reference
+    array_api fft graph ops reference
     Array Border Device Image Kernel Layer Program Sampler Tensor TensorInfo
     compile default_device devices trace scan while_loop
     ArgumentError DTypeError DeviceError GcopsError LimitError ModelError OutOfMemoryError
     ShaderError ShapeError UnsupportedError ValidationError
     bool float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64
+    complex64 complex128
     bfloat16 int4 uint4 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu
 """
 
@@ -82,7 +88,7 @@ def test_a_public_package_lists_what_it_exposes(tree, name):
 def test_gcops_and_its_reference_export_the_functions_of_ops():
     own = set(OWN_NAMES.split())
     assert function_mismatches(gc, gc.ops, own) == []
-    assert set(gc.reference.__all__) == set(gc.__all__) - own | {"scan", "while_loop"}
+    assert set(gc.reference.__all__) == set(gc.__all__) - own | {"fft", "scan", "while_loop"}
     assert export_mismatches(gc.reference) == []
 
 
@@ -108,6 +114,14 @@ def test_every_command_goes_through_kompute():
     assert files_with(r"algorithm\.recordDispatch\(") == {"operations.hpp"}
     assert files_with(r"sequence_->record\(std::shared_ptr<kp::OpBase>") == {"batch.hpp"}
     assert files_with(r"sequence_->evalAsync\(") == {"batch.cpp"}
+
+
+def test_some_shader_includes_each_header():
+    shaders = Path(__file__).parents[1] / "shaders"
+    headers = [*shaders.rglob("*.glsl")]
+    sources = "".join(path.read_text() for path in (*headers, *shaders.rglob("*.comp")))
+    included = {Path(name).name for name in re.findall(r'#include "(.+)"', sources)}
+    assert {path.name for path in headers} == included
 
 
 # Each check, shown to fail on a made-up tree.

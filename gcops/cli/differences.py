@@ -6,7 +6,7 @@ import numpy as np
 import typer
 
 from gcops.cli.terminal import show_table
-from gcops.core.dtypes import NumpyArray, is_float
+from gcops.core.dtypes import NumpyArray, is_float, kind_of, real_dtype
 from gcops.testing.compare import TOLERANCES, Tolerance, mismatch
 
 
@@ -16,7 +16,7 @@ def largest_difference(got: NumpyArray, want: NumpyArray) -> float:
         return np.inf
     unlike = (got != want) & ((got == got) | (want == want))
     # Python's integers keep the last bit of 64, which a float would round away.
-    exact = float if is_float(want.dtype) else object
+    exact = {"f": float, "c": complex}.get(kind_of(want.dtype), object)
     ours, theirs = (np.asarray(x)[unlike].astype(exact) for x in (got, want))
     with np.errstate(all="ignore"):
         gaps = (abs(ours - theirs) / np.maximum(abs(theirs), 1)).astype(float)
@@ -34,8 +34,8 @@ def check_outputs(
     rows = []
     for (name, got), want in zip(results.items(), references, strict=True):
         allowed = None
-        if is_float(want.dtype):
-            fraction = TOLERANCES[want.dtype.name].relative if tolerance is None else tolerance
+        if is_float(dtype := real_dtype(want.dtype)):
+            fraction = TOLERANCES[dtype.name].relative if tolerance is None else tolerance
             allowed = Tolerance(0, fraction * float(abs(want[np.isfinite(want)]).max(initial=0)))
         verdict = "DIFFERS" if mismatch(got, want, allowed) else "ok"
         rows.append((name, got.dtype, got.shape, f"{largest_difference(got, want):.2g}", verdict))

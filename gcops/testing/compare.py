@@ -6,7 +6,15 @@ import numpy as np
 from gcops_native import vulkan
 from numpy.typing import ArrayLike, DTypeLike
 
-from gcops.core.dtypes import FLOAT8S, NIBBLES, STORAGE_ONLY, NumpyArray, as_dtype, is_float
+from gcops.core.dtypes import (
+    FLOAT8S,
+    NIBBLES,
+    STORAGE_ONLY,
+    NumpyArray,
+    as_dtype,
+    is_complex,
+    is_float,
+)
 from gcops.core.errors import ArgumentError
 from gcops.core.shapes import Shape
 
@@ -49,6 +57,8 @@ def mismatch(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None
         return next((f"field '{name}': {report}" for name, report in fields if report), None)
     if want.dtype.type is np.void:  # padding between fields
         return None
+    if is_complex(want.dtype):
+        return _complex_mismatch(got, want, tolerance)
     if want.dtype in STORAGE_ONLY:
         wrong, rule = ~np.isclose(got.astype(float), want.astype(float), *EXACT, True), ""
     elif is_float(want.dtype):
@@ -61,6 +71,22 @@ def mismatch(got: ArrayLike, want: ArrayLike, tolerance: Tolerance | None = None
     else:
         wrong, rule = got != want, ""
     return _report(got, want, np.asarray(wrong), rule) if wrong.any() else None
+
+
+def _complex_mismatch(got: NumpyArray, want: NumpyArray, tolerance: Tolerance | None) -> str | None:
+    """A part's error is relative to the larger part, since a small one comes from cancellation."""
+    relative, absolute = _bounds(tolerance or TOLERANCES[as_dtype(want.real.dtype).name])
+    sizes = np.abs([want.real, want.imag], dtype=float)
+    allowed = relative * sizes.max(0, initial=0, where=np.isfinite(sizes)) + absolute
+    rule = f" by more than {relative} of the larger part + {absolute} absolute"
+    for name, part in (("real", np.real), ("imaginary", np.imag)):
+        ours, theirs = np.asarray(part(got)), np.asarray(part(want))
+        with np.errstate(all="ignore"):
+            wrong = ~np.isclose(ours.astype(float), theirs.astype(float), 0, allowed, True)
+        wrong = np.asarray(wrong | (_is_poison(ours) & ~_is_poison(theirs)))
+        if wrong.any():
+            return f"{name} parts: {_report(ours, theirs, wrong, rule)}"
+    return None
 
 
 def _bounds(tolerance: Tolerance) -> Tolerance:

@@ -4,7 +4,17 @@ import numpy as np
 from ml_dtypes import finfo, iinfo
 from numpy.typing import DTypeLike
 
-from gcops.core.dtypes import FLOAT8S, NIBBLES, STORAGE_ONLY, NumpyArray, as_dtype, is_float
+from gcops.core.dtypes import (
+    FLOAT8S,
+    NIBBLES,
+    STORAGE_ONLY,
+    NumpyArray,
+    as_dtype,
+    complex_dtype,
+    is_complex,
+    is_float,
+    real_dtype,
+)
 from gcops.core.errors import ArgumentError, host_memory
 from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints, replaced
 
@@ -40,6 +50,8 @@ def values(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> Nump
     if not hasattr(rng, "standard_normal"):
         raise ArgumentError(f"values: needs a generator, such as seeded(0), got {rng!r}")
     size, dtype = as_ints("values", "each extent", shape, minimum=0), as_dtype(dtype)
+    if is_complex(dtype):
+        return _joined(*(values(rng, size, real_dtype(dtype)) for _ in range(2)))
     if is_float(dtype):
         return rng.standard_normal(size).astype(dtype)
     if dtype.kind == "b":
@@ -60,6 +72,8 @@ def extremes(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> Nu
     dtype = as_dtype(dtype)
     if dtype.kind == "b":
         return values(rng, shape, dtype)
+    if is_complex(dtype):
+        return _joined(*(extremes(rng, shape, real_dtype(dtype)) for _ in range(2)))
     pool: list[float]
     if is_float(dtype) or dtype in FLOAT8S:
         floats = finfo(dtype)
@@ -69,6 +83,11 @@ def extremes(rng: np.random.Generator, shape: ShapeLike, dtype: DTypeLike) -> Nu
         ints = iinfo(dtype)
         pool = [ints.min, ints.min + 1, max(ints.min, -1), 0, 1, ints.max - 1, ints.max]
     return _drawn_from(rng, np.array(pool, dtype), shape)
+
+
+def _joined(real: NumpyArray, imaginary: NumpyArray) -> NumpyArray:
+    """With no arithmetic, which would spread a NaN or an infinity to the other part."""
+    return np.stack([real, imaginary], -1).view(complex_dtype(real.dtype))[..., 0]
 
 
 def _drawn_from(rng: np.random.Generator, pool: NumpyArray, shape: ShapeLike) -> NumpyArray:

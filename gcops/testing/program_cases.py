@@ -85,6 +85,11 @@ def transformer_block(x: Any, projection: Any, up: Any, down: Any, bias: Any) ->
     return gc.tanh((gc.gelu(gc.layer_norm(x) @ up + bias) @ down + x) * 0.5)
 
 
+def deep_product_and_norm(x: Any, down: Any, weight: Any, bias: Any) -> Array:
+    rows = x @ down + x[:, : down.shape[1]]
+    return gc.add(gc.layer_norm(rows, weight, bias), rows)
+
+
 def quantized_block(x: Any, filters: Any, matrix: Any, zero_points: Any, scales: Any) -> Array:
     levels, scale, zero = gc.dynamic_quantize_linear(x)
     sums = integer_conv(levels, operand(filters), zero, operand(zero_points), pads=1)
@@ -134,6 +139,10 @@ def program_cases(seed: int = SEED) -> Iterator[Case]:
     for precision in LAYERS:
         yield ProgramCase(residual_block, image, *filters, statistics, precision=precision)
         yield ProgramCase(transformer_block, tokens, *matrices, bias, precision=precision)
+
+    deep = values(rng, (3, 8192), FLOAT32), weights(rng, (8192, 72), FLOAT32, 8192)
+    for precision in LAYERS:
+        yield ProgramCase(deep_product_and_norm, *deep, bias[:72], bias[-72:], precision=precision)
 
     integers = (rng.integers(-128, 128, x, np.int8) for x in ((12, 32, 3, 3), (28, 9), 12))
     scales = rng.uniform(1e-3, 3e-3, (12, 1, 1)).astype(FLOAT32)

@@ -15,6 +15,7 @@ SHADERS = Path(__file__).parents[1] / "shaders"
 SPIRV = min(OWN_SHADERS.rglob("*.spv")).read_bytes()
 
 
+@pytest.mark.extended
 def test_every_variant_of_our_own_shaders_passes(gcops):
     count = len(list(OWN_SHADERS.rglob("*.spv")))
     assert gcops("check", "--strict") == (0, f"{count} of {count} shader(s) pass\n", "")

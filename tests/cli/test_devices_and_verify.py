@@ -39,6 +39,7 @@ def test_verify_exits_1_on_a_difference(gcops, monkeypatch):
     assert "rank(float32[2,3,4]): differs by 0.25" in out
 
 
+@pytest.mark.extended
 def test_verify_says_what_the_device_could_not_run(gcops, monkeypatch):
     monkeypatch.setenv("GCOPS_DISABLE", "float64")
     status, out, _ = gcops("verify", "linear")
@@ -72,6 +73,7 @@ def test_text_in_a_table_is_never_markup(capsys):
     assert r"[bold]x[/nothing] :smile: \x1b[2J" in capsys.readouterr().out
 
 
+@pytest.mark.extended
 def test_a_terminal_gets_progress():
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "gcops", "verify", "rank"]

@@ -60,7 +60,7 @@ def test_check_exits_1_on_a_difference(gcops, monkeypatch):
         ("reshape x.npy --size 24 -o out.npy", "has no --size; it takes --x, --shape"),
         ("shift_left x.npy -o out.npy", "needs a file for counts"),
         ("copy x.npy x.npy -o out.npy", "takes 1 array(s), got 2"),
-        ("zeros --shape 1 --dtype complex64 -o out.npy", "--dtype can't be 'complex64'"),
+        ("zeros --shape 1 --dtype object -o out.npy", "--dtype can't be 'object'"),
         ("copy lost.npy -o out.npy", "lost.npy: No such file"),
         ("copy . -o out.npy", "Is a directory"),
         ("copy x.npy -o out.txt", "must end in .npy or .npz"),
@@ -118,7 +118,7 @@ BAD_FILES = {
     "pickled objects": as_bytes(np.save, np.array([Trap()])),
     "holds pickled": as_bytes(np.savez, np.array([Trap()])),
     "not one of .npy": as_bytes(other_archive),
-    "got complex64": as_bytes(np.save, X.astype(np.complex64)),
+    "got <U1": as_bytes(np.save, X.astype("<U1")),
 }
 
 

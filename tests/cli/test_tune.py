@@ -93,4 +93,4 @@ def test_tuning_under_a_gpus_plans(gcops, stored, pretend, device, monkeypatch):
     model = model_of(device.info)
     assert model.wrong == (broken,)
     assert model.reduction.per_byte > 0
-    assert {"tiled 32x32x8/64", "direct 1x32x64/128"} <= dict(model.tiles).keys()
+    assert {"tiled 32x32x8/64", "direct 1x32x128/128"} <= dict(model.tiles).keys()

@@ -23,6 +23,7 @@ def faults(monkeypatch):
     return use
 
 
+@pytest.mark.extended
 def test_the_rest_go_on_and_the_report_says_how_to_repeat(gcops, faults, device, monkeypatch):
     monkeypatch.setenv("GCOPS_DISABLE", "float64 int64")
     faults("well", "crash", "lost", "limit", "bug", "well")
@@ -55,6 +56,7 @@ def test_the_rest_go_on_and_the_report_says_how_to_repeat(gcops, faults, device,
     assert (suite.get("errors"), len(list(suite.iter("error")))) == ("2", 2)
 
 
+@pytest.mark.extended
 def test_one_case_can_be_repeated(gcops, faults):
     faults("crash", "well")
     status, out, _ = gcops("verify", "negative", "--case", 2)
@@ -62,6 +64,7 @@ def test_one_case_can_be_repeated(gcops, faults):
     assert "has 2 case(s)" in gcops("verify", "negative", "--case", 3).refusal()
 
 
+@pytest.mark.extended
 def test_the_sanitizer_runs_under_both_plans_on_a_cpu(gcops, monkeypatch):
     monkeypatch.setenv("GCOPS_DEVICE", "lavapipe")
     monkeypatch.setattr(verify, "all_cases", lambda seed: [RacyOnGpus("negative", np.float32([1]))])
@@ -86,6 +89,7 @@ def test_a_hang_is_a_crash(gcops, faults):
     assert "1 of 2 cases match" in out
 
 
+@pytest.mark.extended
 def test_a_device_that_stays_lost_still_gets_its_report(gcops, faults, monkeypatch):
     opened = Worker._open
 

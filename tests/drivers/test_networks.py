@@ -38,7 +38,8 @@ def test_no_limit_is_passed_and_nothing_spills(target, kernels_on):
         on_matrix_units = TARGETS[target] and precision == "fp16"
         expected = "gemm_coopmat" if on_matrix_units else "gemm_tiled"
         assert shaders & {"gemm_coopmat", "gemm_tiled"} == {expected}
-        assert ("flash_attention" in shaders) == (network == "transformer")
+        attention = "flash_attention_coopmat" if on_matrix_units else "flash_attention"
+        assert (attention in shaders) == (network == "transformer")
 
 
 def test_a_decoders_kernels_do_not_spill(kernels_on):
@@ -57,7 +58,7 @@ def test_the_kernels_on_8_bit_integers_do_not_spill(target, kernels_on):
 
 def test_the_second_generation_of_arc_takes_its_matrix_units(kernels_on):
     (kernels,) = kernels_on("arc-b580", [("transformer", "fp16")])
-    assert "gemm_coopmat" in {name for name, _, _ in kernels}
+    assert {"gemm_coopmat", "flash_attention_coopmat"} <= {name for name, _, _ in kernels}
     assert spilling(kernels) == []
 
 

@@ -12,6 +12,7 @@ ROW_CASES = """[
     for case in cases_of(family)
     if case.function in ("sum", "softmax", "layer_norm", "cumulative_sum", "argmax", "top_k")
     and case.arguments[0].dtype == np.float32
+    and "float64" not in str(case)
 ]"""
 
 
@@ -32,7 +33,7 @@ def on_lavapipe(python, pytestconfig):
 
 
 def only_64_bit_kernels(refused):
-    pattern = r"float64 needs|(matmul|max_pool): .* 'int64'"
+    pattern = r"(float64|complex128) needs|(matmul|max_pool): .* 'int64'"
     return all(re.search(pattern, message) for message in refused)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.parser
+import pytest
 from numpy.testing import assert_array_equal
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -37,6 +38,7 @@ with local_cluster(cpus=3):
 """
 
 
+@pytest.mark.extended
 def test_no_row_is_lost_when_one_of_two_workers_is_killed(tmp_path):
     rows = np.arange(4000, dtype=np.float32).reshape(-1, 4)
     np.save(tmp_path / "rows", rows)

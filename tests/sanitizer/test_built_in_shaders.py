@@ -14,8 +14,8 @@ from gcops.testing.program_cases import program_cases
 
 pytestmark = pytest.mark.extended
 
-# Only NVIDIA's GPUs run the others.
-SHADERS = sorted(name for name in built_in_shaders() if not name.endswith("coopmat2"))
+# Only GPUs run the others.
+SHADERS = sorted(name for name in built_in_shaders() if not name.endswith(("coopmat2", "bfloat16")))
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def case_for(as_a_gpu):
 
 @pytest.mark.parametrize("shader", SHADERS)
 def test_it_has_no_finding(shader, as_a_gpu, case_for, caplog):
-    if shader == "gemm_coopmat" and "cooperative_matrix" not in as_a_gpu.capabilities.features:
+    if shader.endswith("coopmat") and "cooperative_matrix" not in as_a_gpu.capabilities.features:
         pytest.skip("this driver has no cooperative matrices")
     case = case_for[shader]
     for got, want in zip(case.run(as_a_gpu), case.expected(), strict=True):

@@ -20,6 +20,7 @@ LARGE_GPU = {
     "shared_bytes": 48 << 10,
     "subgroup_size": 32,
     "matrix_shapes": frozenset({(16, 16, 16)}),
+    "bfloat16_matrix_shapes": frozenset({(16, 16, 16)}),
 }
 
 
@@ -35,6 +36,13 @@ def test_a_large_gpus_cases_reach_every_shader(device, planned, monkeypatch):
     cases = [*all_cases(), *program_cases(), *large_cases(device.capabilities)]
     planned.clear()  # of the cases that were only considered
     for case in cases:
+        case.run(device)
+    # Attention takes VK_KHR_cooperative_matrix only where NVIDIA's extension is missing.
+    device.capabilities = Capabilities(
+        **LARGE_GPU | {"features": FEATURES - {"cooperative_matrix2"}}
+    )
+    device._executables.clear()
+    for case in large_cases(device.capabilities, functions={"attention"}):
         case.run(device)
 
     assert {step.shader.name for step in planned} == built_in_shaders()
@@ -52,7 +60,7 @@ def test_a_large_gpus_cases_reach_every_shader(device, planned, monkeypatch):
 )
 def test_the_cases_reach_each_tile_that_a_gpu_chooses(gpu, rng):
     def chosen(rows, k, columns, dtype):
-        problem = tiles.Problem(1, rows, columns, k, dtype, aligned_float16=dtype == FLOAT16)
+        problem = tiles.Problem(1, rows, columns, k, dtype)
         return dtype, tiles.choose(problem, gpu)[0].name
 
     matrices = [case.arguments for case in large_cases(gpu, functions={"matmul"})]

@@ -7,12 +7,14 @@ import importlib
 import pkgutil
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import gcops
 from gcops.core.dtypes import NumpyArray
+from gcops.ops.registry import FUNCTIONS
 from gcops.runtime.device import Device
 from gcops.testing.compare import Tolerance
 from gcops.testing.inputs import SEED
@@ -20,7 +22,10 @@ from gcops.testing.matching import listed, sent
 
 
 class Case:
-    """One call of a public function. Its NumPy arguments go to the device, with `padding`."""
+    """One call of a public function. Its NumPy arguments go to the device, with `padding`.
+
+    With `binding_bytes`, the call is planned for bindings that small, so that its work is split.
+    """
 
     def __init__(
         self,
@@ -28,13 +33,15 @@ class Case:
         *arguments: Any,
         tolerance: Tolerance | None = None,
         padding: int | gcops.Border | None = None,
+        binding_bytes: int | None = None,
         **options: Any,
     ) -> None:
         self.function, self.arguments, self.options = function, arguments, options
-        self.tolerance, self.padding = tolerance, padding
+        self.tolerance, self.padding, self.binding_bytes = tolerance, padding, binding_bytes
 
     def __str__(self) -> str:
-        options = {**self.options, **({"padding": self.padding} if self.padding else {})}
+        settings = {"padding": self.padding, "binding_bytes": self.binding_bytes}
+        options = {**self.options, **{name: x for name, x in settings.items() if x}}
         words = [*map(_brief, self.arguments), *(f"{k}={_brief(v)}" for k, v in options.items())]
         return f"{self.function}({', '.join(words)})"
 
@@ -44,9 +51,14 @@ class Case:
     def run(self, device: Device) -> list[NumpyArray]:
         arguments = sent(list(self.arguments), device, self.padding)
         options = sent(self.options, device, self.padding)
-        if "device" in getattr(gcops, self.function).__annotations__:
+        if "device" in FUNCTIONS[self.function].__annotations__:
             options["device"] = device
-        results = getattr(gcops, self.function)(*arguments, **options)
+        real = device.capabilities
+        device.capabilities = replace(real, binding_bytes=self.binding_bytes or real.binding_bytes)
+        try:
+            results = FUNCTIONS[self.function](*arguments, **options)
+        finally:
+            device.capabilities = real
         # What fill_border computes is the padding.
         return [x.numpy(padded=self.function == "fill_border") for x in listed(results)]
 

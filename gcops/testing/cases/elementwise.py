@@ -55,6 +55,7 @@ OF_TWO_INTEGERS = {
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from _functions(rng)
+    yield from _promotion(rng)
     yield from _shifts(rng)
     yield from _quantization(rng)
     yield from _dtypes_of_ml_dtypes(rng)
@@ -99,6 +100,14 @@ def _functions(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("astype", _mixed(rng, source.name), target, tolerance=EXACT)
     for source, target in ((FLOAT32, INT32), (FLOAT64, INT64), (FLOAT16, np.dtype("u2"))):
         yield Case("bitcast", extremes(rng, (5, 7), source), target, padding=1, tolerance=EXACT)
+
+
+def _promotion(rng: np.random.Generator) -> Iterator[Case]:
+    signed, unsigned = extremes(rng, COUNT, INT64), extremes(rng, COUNT, np.dtype(np.uint64))
+    yield Case("maximum", signed, unsigned, tolerance=EXACT)  # in float32
+    yield Case("less", signed, unsigned)
+    yield Case("greater", signed, -0.5)
+    yield Case("divide", extremes(rng, COUNT, np.dtype(np.uint8)), 255)
 
 
 def _shifts(rng: np.random.Generator) -> Iterator[Case]:

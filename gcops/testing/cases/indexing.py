@@ -29,6 +29,8 @@ def _gathers(rng: np.random.Generator) -> Iterator[Case]:
         yield exact("gather_nd", x, rng.integers(-3, 3, (4, 6, 2)), padding=padding)
         yield exact("gather_nd", x, rng.integers(-5, 5, (3, 6, 2)), 1, padding=padding)
         yield exact("index", x, np.s_[1, ::-1, [4, 0, -1]], padding=padding)
+    yield exact("index", x, np.s_[[[2], [-1]], :, [4, 0, -1]])
+    yield exact("index", x, np.s_[::-1, [7, -9], [4, 0]], padding=1)
     yield exact("gather_nd", x, np.empty((2, 0), int))
     for dtype in (BOOL, FLOAT16, FLOAT32, INT64):
         yield exact("nonzero", extremes(rng, (3, 1, 700), dtype), padding=1)
@@ -50,3 +52,9 @@ def _scatters(rng: np.random.Generator) -> Iterator[Case]:
     for reduction in (None, "multiply", "min"):
         yield Case("scatter_nd", x, positions, ties(rng, (2, 9, 8), FLOAT32), reduction, padding=1)
     yield exact("scatter_nd", x, np.empty((2, 0), int), values(rng, (2, *x.shape), FLOAT32))
+    # A long axis, with most updates for a few places; then few updates; then whole rows.
+    x, skewed = abs(values(rng, (20_000,), FLOAT32)), rng.zipf(1.3, 20_000) % 20_000
+    yield Case("put_along_axis", x, skewed, x[::-1].copy(), reduction="add")
+    yield exact("put_along_axis", x, skewed[:99], x[-99:])
+    rows = abs(values(rng, (700, 24), FLOAT32))
+    yield Case("scatter_nd", rows, skewed[:600, None] % 700, rows[100:], "add")

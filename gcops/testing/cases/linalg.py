@@ -95,6 +95,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     square, row = values(rng, (3, 6, 6), FLOAT32), weights(rng, (6,), FLOAT32, 6)
     yield Case("einsum", "...ii,i", square, row, padding=1, tolerance=SUMS[FLOAT32])
     yield Case("einsum", "bij->jbi", square, tolerance=EXACT)
+    yield from _products_and_norms(rng)
 
     def quantized(shape: tuple[int, ...], dtype: DType, bits: int, *form: Any) -> Case:
         x, packed = (
@@ -107,3 +108,24 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield quantized((3, 70), FLOAT32, 8, 16, "packed")
     yield quantized((2, 20, 136), FLOAT16, 4, 64, "packed")
     yield quantized((33, 50), FLOAT32, 2, 16, "float")
+
+
+def _products_and_norms(rng: np.random.Generator) -> Iterator[Case]:
+    for dtype in (FLOAT16, INT32):
+        a, b = values(rng, (4, 3, 6), dtype), weights(rng, (3, 6), dtype, 18)
+        yield Case("vecdot", a, b, tolerance=SUMS.get(dtype))
+    yield Case("cross", a, b, -2)
+    yield Case("outer", a[0, 0], b[:, 0])
+    yield Case("matrix_trace", a, 1, np.int64)
+
+    a, b = values(rng, (4, 3, 6), FLOAT32), weights(rng, (6, 5, 4), FLOAT32, 24)
+    yield Case("tensordot", a, b, 1, tolerance=SUMS[FLOAT32])
+    yield Case("tensordot", a, b, ((0, -1), (2, 0)), padding=1, tolerance=SUMS[FLOAT32])
+    for n in (0, 1, 5):
+        yield Case("matrix_power", b[:, 1:], n, tolerance=SUMS[FLOAT32])
+    for order in (0, 1, 2, -1.5, np.inf):
+        yield Case("vector_norm", a, (0, 2), ord=order)
+    yield Case("vector_norm", 300 * a.astype(FLOAT16))  # its squares are past float16
+    yield Case("vector_norm", a[:0], 0, True, np.inf)
+    for kind in ("fro", 1, -np.inf):
+        yield Case("matrix_norm", a, ord=kind)

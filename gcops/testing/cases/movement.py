@@ -33,9 +33,21 @@ def _views_and_copies(rng: np.random.Generator) -> Iterator[Case]:
         yield exact("flatten", x, 1, padding=padding)
         yield exact("stack", [x, -x], axis=-1, padding=padding)
         yield exact("tile", x, (2, 1, 3, 1, 2), padding=padding)
+        yield exact("moveaxis", x, (0, -1), (2, 0), padding=padding)
+        yield exact("unstack", x, 2, padding=padding)
+        yield exact("broadcast_arrays", x, x[0, 0, :3, None, :1], padding=padding)
+        yield exact("diagonal", x, 3, padding=padding)
+        yield exact("roll", x, (3, -9), (2, 3), padding=padding)
+        yield exact("repeat", x, 3, 2, padding=padding)
+        yield exact("repeat", x, np.array([2, 0, 0, 5, 1], np.uint8), 2, padding=padding)
+    yield exact("diagonal", x, -6)
+    yield exact("roll", x, 11)
+    yield exact("repeat", x, np.array([2]))
+    yield exact("repeat", x, np.zeros(7, int), -1)
     yield exact("tile", x, (0, 2))
     yield exact("tile", values(rng, (2,) * 8, FLOAT32), (2, 1) * 4)
     yield exact("concat", [x, x[0]], axis=None)
+    yield exact("concat", [values(rng, (3, 1 + n % 4), FLOAT32) for n in range(31)], axis=1)
 
     for dtype in ALL:
         parts = [extremes(rng, (3, depth, 5), dtype) for depth in (4, 0, 1)]

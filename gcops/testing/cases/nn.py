@@ -63,6 +63,8 @@ def _attention(rng: np.random.Generator) -> Iterator[Case]:
         mask = np.where(values(rng, (2, 1, 1, 41), bool), 0, -np.inf).astype(dtype)
         yield Case("attention", q, k, v, mask, tolerance=SUMS[dtype])
         yield Case("attention", k, k[0], v[0, 0], scale=0.1, causal=True, tolerance=SUMS[dtype])
+        if dtype == FLOAT16:  # odd heads
+            yield Case("attention", q[..., :21], k[..., :21], v[..., :5], tolerance=SUMS[dtype])
 
 
 def _caches(rng: np.random.Generator) -> Iterator[Case]:
@@ -150,6 +152,10 @@ def _lstm(rng: np.random.Generator) -> Iterator[Case]:
             shapes = [(7, 3, 6), (*gates, 6), (*gates, units), gates, state, state]
             inputs = [values(rng, shape, dtype) / 4 for shape in shapes]
             yield Case("lstm", *inputs, tolerance=tolerance)
+    # Too many units for one workgroup: in vector loads and not, and with a batch that takes a GEMM.
+    for batch, units in ((5, 132), (1, 131), (500, 132)):
+        shapes = [(3, batch, 2), (2, 4 * units, 2), (2, 4 * units, units)]
+        yield Case("lstm", *(values(rng, shape, FLOAT32) / 16 for shape in shapes))
     for length, padding in ((0, None), (1, None), (4, 1)):
         shapes = [(length, 2, 3), (2, 16, 3), (2, 16, 4)]
         yield Case("lstm", *(values(rng, shape, FLOAT32) for shape in shapes), padding=padding)

@@ -14,6 +14,7 @@ from gcops.core.dtypes import (
     INT32,
     INT64,
     NUMBERS,
+    UINT8,
     NumpyArray,
 )
 from gcops.core.shapes import Shape
@@ -57,3 +58,36 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("cumulative_sum", terms(rng, (70001,), INT32))
     yield Case("cumulative_sum", terms(rng, (3, 50), FLOAT32), -1, True, True, padding=1)
     yield Case("cumulative_sum", terms(rng, (3, 0), FLOAT32), 1)
+
+    yield from _in_other_dtypes(rng)
+    yield from _statistics(rng)
+
+
+def _in_other_dtypes(rng: np.random.Generator) -> Iterator[Case]:
+    # The last two pairs are cast first. The others convert as they load.
+    pairs = "b1 i8", "i1 i8", "u1 f4", "f2 f4", "f4 f8", "f4 f2", "i8 i1"
+    for source, dtype in (map(np.dtype, pair.split()) for pair in pairs):
+        x = values(rng, (5, 132), BOOL) if source == BOOL else terms(rng, (5, 132), source)
+        yield Case("sum", x, 1, dtype=dtype)
+    pixels = values(rng, (37, 12), UINT8)
+    yield Case("mean", pixels, 0, dtype=FLOAT32)
+    yield Case("mean", pixels[:0], 0, dtype=FLOAT32)
+    yield Case("prod", pixels[:7], 0, dtype=np.uint64)
+    yield Case("cumulative_sum", pixels > 99, 0, dtype=INT64)
+    yield Case("cumulative_sum", values(rng, 70001, np.int8), dtype=INT32)
+    yield Case("cumulative_prod", pixels[:3], 0, dtype=FLOAT32)
+
+
+def _statistics(rng: np.random.Generator) -> Iterator[Case]:
+    yield Case("var", values(rng, (5, 132), UINT8), 1)
+    x = values(rng, (3, 4, 5), FLOAT32)
+    yield Case("std", x + 100, (0, 2), True, 1, padding=1)
+    yield Case("std", 300 * x.astype(FLOAT16))  # its squares are past float16
+    yield Case("var", x, (0, 2), correction=15)
+    yield Case("var", x[:0], 0)
+    for dtype in (BOOL, INT64, FLOAT32):
+        yield Case("count_nonzero", extremes(rng, (3, 41), dtype), 1)
+        yield Case("diff", extremes(rng, (3, 41), dtype), tolerance=EXACT)
+    yield Case("count_nonzero", values(rng, 70001, BOOL))
+    yield Case("diff", x, 2, 1, 0.5, x[:, :2], padding=1, tolerance=EXACT)
+    yield Case("diff", x, 7)
