@@ -1,43 +1,54 @@
-"""`python export.py MODEL BATCH STEM [ncnn]` writes a torchvision model in each runner's format."""
+"""`python export.py MODEL BATCH STEM [ncnn]` writes a model in each runner's format."""
 
 import sys
 
 import numpy as np
 import torch
-import torchvision
+from architectures import architecture, build
 
 name, batch, stem, *formats = sys.argv[1:]
 torch.manual_seed(0)
 torch.set_grad_enabled(False)
 torch.set_num_threads(2)  # several exports run at once
 torch.backends.mha.set_fastpath_enabled(False)  # that path can't be exported
-plain = {"aux_logits": False, "init_weights": False} if name == "googlenet" else {}
-model = torchvision.models.get_model(name, **plain)
+device = "cuda" if torch.cuda.is_available() else "cpu"
+kind, model = architecture(name), build(name, device)
+
+
+def random_input(scale: int) -> torch.Tensor:
+    shape = scale * kind.shape[0], *kind.shape[1:]
+    x = torch.randint(1000, 20_000, shape) if kind.takes_tokens else torch.randn(shape)
+    return x.to(device)
+
 
 # Random weights serve for timing, once no layer is all zeros, which would hide any error, and
 # batch norm has seen data, which keeps activations in a trained model's range.
 for module in model.modules():
     if isinstance(module, torch.nn.Linear) and not module.weight.any():
         module.weight.normal_(std=0.02)
-norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+norms = [x for x in model.modules() if isinstance(x, torch.nn.BatchNorm2d | torch.nn.BatchNorm3d)]
 for norm in norms:
-    norm.momentum = 1.0
+    norm.train().momentum = 1.0
 if norms:
-    model.train()(torch.randn(8, 3, 224, 224))
+    model(random_input(8))
 model.eval()
 
-x = torch.randn(int(batch), 3, 224, 224)
-torch.save(model, f"{stem}.pth")
-sizes = {"x": {0: "batch"}} if len(x) > 1 else None
+x, is_batched = random_input(int(batch)), int(batch) > 1
+torch.save(model.state_dict(), f"{stem}.pth")
 torch.onnx.export(
-    model, (x[:2],), f"{stem}.onnx", input_names=["x"], dynamic_axes=sizes, dynamo=False
+    model,
+    (x[:2] if is_batched else x,),
+    f"{stem}.onnx",
+    input_names=["x"],
+    dynamic_axes={"x": {0: "batch"}} if is_batched else None,
+    opset_version=None if kind.is_classifier else 17,
+    dynamo=False,
 )
 if "ncnn" in formats:
     import pnnx
 
-    pnnx.export(model, f"{stem}.pt", x, fp16=False)
-if len(x) > 1 and torch.cuda.is_available():  # a CPU would take minutes
-    y = model.double().cuda()(x.double().cuda()).float().cpu()
-else:
-    y = model(x)
-np.savez(f"{stem}.npz", x=x.numpy(), y=y.numpy())
+    pnnx.export(model.model.cpu(), f"{stem}.pt", x.cpu(), fp16=False)
+# A GPU has the time for float64, and so takes no shortcut through TF32.
+exact = torch.float64 if device == "cuda" else torch.float32
+y = model.to(device, exact)(x if kind.takes_tokens else x.to(exact))
+np.savez(f"{stem}.npz", x=x.cpu().numpy(), y=y.float().cpu().numpy())

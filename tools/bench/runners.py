@@ -1,10 +1,9 @@
 """Each runtime's way to run an exported model, NumPy in to NumPy out.
 
-`python runners.py RUNNER STEM` measures one, in a process of its own, and prints JSON. STEM is the
-path of the model's files without their endings.
+`python runners.py LIBRARY MODEL STEM PRECISION...` measures one, as a job of `processes.in_turns`.
+STEM is the path of the model's files without their endings.
 """
 
-import json
 import os
 import statistics
 import sys
@@ -13,14 +12,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from architectures import architecture, build
+from processes import answer, wait_for_turn
 
-MAX_RUNS, MIN_RUNS, SECONDS = 200, 5, 1.0
-WARM_UP_SECONDS = 0.5
+MAX_RUNS, MIN_RUNS, SECONDS = 200, 5, 0.25
+WARM_UP_SECONDS = 0.15
 
 Runner = Callable[[Any], Any]
 
 
-def gcops(stem: str, precision: str) -> Runner:
+def gcops(name: str, stem: str, precision: str) -> Runner:
     from gcops.onnx import InferenceSession
     from gcops.onnx.session import runner_of
 
@@ -38,7 +39,7 @@ def gcops(stem: str, precision: str) -> Runner:
     return run
 
 
-def ncnn(stem: str, precision: str) -> Runner:
+def ncnn(name: str, stem: str, precision: str) -> Runner:
     import ncnn
 
     net = ncnn.Net()
@@ -70,26 +71,30 @@ def webgpu_session(path: str) -> Any:
     return onnxruntime.InferenceSession(path, options)
 
 
-def webgpu(stem: str, precision: str) -> Runner:
+def webgpu(name: str, stem: str, precision: str) -> Runner:
     session = webgpu_session(f"{stem}.onnx")
     return lambda x: session.run(None, {"x": x})[0]
 
 
-def torch(stem: str, precision: str) -> Runner:
+def torch(name: str, stem: str, precision: str) -> Runner:
     """A CUDA graph, the fastest way short of a compiler. float32 stays off the tensor cores."""
     import torch
 
     torch.set_grad_enabled(False)
-    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
-    form: dict[str, Any] = {"device": "cuda"}
-    if precision == "fp16":
-        form |= {"dtype": torch.float16, "memory_format": torch.channels_last}
-    model = torch.load(f"{stem}.pth", weights_only=False).to(**form)
-    feed = torch.from_numpy(np.load(f"{stem}.npz")["x"]).to(**form)
+    is_classifier, dtype = architecture(name).is_classifier, getattr(torch, f"float{precision[2:]}")
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = is_classifier, False
+    form: dict[str, Any] = {"device": "cuda", "dtype": dtype}
+    if is_classifier and precision == "fp16":
+        form["memory_format"] = torch.channels_last
+    model = build(name, "cuda")
+    model.load_state_dict(torch.load(f"{stem}.pth"))
+    model.to(**form)
+    feed = torch.from_numpy(np.load(f"{stem}.npz")["x"])
+    feed = feed.to(**form) if feed.is_floating_point() else feed.cuda()
     for _ in range(3):
         model(feed)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        result = model(feed)
+        result = model(feed).float()
 
     def run(x: Any, keep_alive: object = model) -> Any:
         feed.copy_(torch.from_numpy(x).cuda())
@@ -99,30 +104,37 @@ def torch(stem: str, precision: str) -> Runner:
     return run
 
 
-def measure(runner: str, stem: str) -> dict[str, float]:
-    library, precision = runner.split("-")
-    with np.load(f"{stem}.npz") as data:
-        x, want = data["x"], data["y"].ravel()
-    start = time.perf_counter()
-    run = globals()[library](stem, precision)
-    got = run(x).astype(np.float32).ravel()
-    opening = time.perf_counter() - start
-
+def median_ms(run: Runner, x: Any) -> float:
     # A GPU that sat idle while shaders compiled takes a while to raise its clocks.
-    while time.perf_counter() < start + opening + WARM_UP_SECONDS:
+    warm = time.perf_counter() + WARM_UP_SECONDS
+    while time.perf_counter() < warm:
         run(x)
     times: list[float] = []
     while len(times) < MIN_RUNS or (len(times) < MAX_RUNS and sum(times) < SECONDS):
         start = time.perf_counter()
         run(x)
         times.append(time.perf_counter() - start)
-    return {
-        "ms": statistics.median(times) * 1e3,
-        "error": float(np.linalg.norm(got - want) / np.linalg.norm(want)),
-        "opening": opening,
-        **(run.facts(x) if hasattr(run, "facts") else {}),
-    }
+    return statistics.median(times) * 1e3
+
+
+def measure(library: str, name: str, stem: str, *precisions: str) -> None:
+    with np.load(f"{stem}.npz") as data:
+        x, want = data["x"], data["y"].ravel()
+    runs, figures = {}, {}
+    for precision in precisions:
+        start = time.perf_counter()
+        run = runs[precision] = globals()[library](name, stem, precision)
+        got = run(x).astype(np.float32).ravel()
+        figures[precision] = {
+            "opening": time.perf_counter() - start,
+            "error": float(np.linalg.norm(got - want) / np.linalg.norm(want)),
+            **(run.facts(x) if hasattr(run, "facts") else {}),
+        }
+    wait_for_turn()
+    for precision, run in runs.items():
+        figures[precision]["ms"] = median_ms(run, x)
+    answer(figures)
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(*sys.argv[1:])), flush=True)
+    measure(*sys.argv[1:])

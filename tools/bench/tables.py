@@ -1,13 +1,30 @@
 """Markdown tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_printed: list[str] = []
+
+
+def _print(text: str) -> None:
+    print(text, flush=True)
+    _printed.append(f"{text}\n")
 
 
 def print_row(cells: Iterable[object]) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    _print(f"| {' | '.join(map(str, cells))} |")
 
 
 def print_head(title: str, *headings: str) -> None:
-    print(f"\n{title}\n")
+    _print(f"\n{title}\n")
     print_row(headings)
     print_row(["---"] * len(headings))
+
+
+@contextmanager
+def saved_as(path: Path, preface: str) -> Iterator[None]:
+    """Also writes the tables that are printed meanwhile, once they are whole."""
+    first = len(_printed)
+    yield
+    path.write_text("".join([preface, *_printed[first:]]))
