@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from gcops.core.tensor_info import Border, TensorInfo, dense_info
 
 Unary: TypeAlias = "Callable[[Array], Array]"
 Binary: TypeAlias = "Callable[[Array, Any], Array]"
+NumberKey: TypeAlias = tuple[float, type, object]  # the number comes first
 
 
 class Array(NumpyInterface["Array"]):
@@ -197,7 +199,10 @@ class HostArray(Array):
 
 
 class SharedScalar(HostArray):
-    """A number that many calls get as one object, which never changes."""
+    """A number that many calls get as one object, which never changes.
+
+    A repeated call knows it by its address, and so uploads nothing.
+    """
 
     __slots__ = ()
 
@@ -315,11 +320,26 @@ def is_number(x: object) -> bool:
 
 def operand_of(name: str, x: ArrayLike, dtype: DType) -> Array:
     """Like `operand`, but a Python number takes `dtype`."""
+    if (key := number_key(x)) is not None:
+        return _shared_scalar(name, key, dtype)
     if isinstance(x, WeakScalar):
         return x.typed(name, dtype)
     if is_live(x) and (is_float(dtype) or (dtype.kind in "iu" and _holds(dtype, x))):
         return DimArray(dense_info((), dtype), [x])  # type: ignore[list-item]
     return HostArray(scalar_of(name, x, dtype)) if is_number(x) else operand(x)
+
+
+def number_key(x: Any) -> NumberKey | None:
+    """For a real Python number, a key that tells 1 from 1.0 and True, and 0.0 from -0.0."""
+    kind = type(x)
+    return (x, kind, not x and str(x)) if kind in (float, int, bool) else None
+
+
+@lru_cache(maxsize=256)
+def _shared_scalar(name: str, key: NumberKey, dtype: DType) -> SharedScalar:
+    scalar = SharedScalar(scalar_of(name, key[0], dtype))
+    scalar.values.flags.writeable = False
+    return scalar
 
 
 def _holds(dtype: DType, number: Any) -> bool:

@@ -1,7 +1,6 @@
 """Every error that gcops raises."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 
 
 class GcopsError(Exception):
@@ -60,16 +59,23 @@ class UnsupportedError(GcopsError):
     """Something valid that this device or gcops can't run."""
 
 
-@contextmanager
-def host_memory(action: str) -> Iterator[None]:
-    """Turns a failed host allocation into an OutOfMemoryError, in `with` or as a decorator."""
-    try:
-        yield
-    except OutOfMemoryError:
-        raise
-    except (MemoryError, RuntimeError) as error:
+class host_memory(ContextDecorator):  # noqa: N801
+    """Turns a failed host allocation into an OutOfMemoryError, in `with` or as a decorator.
+
+    It is a class since a generator would cost a small read-back a fifth of its Python.
+    """
+
+    def __init__(self, action: str) -> None:
+        self._action = action
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None or isinstance(error, OutOfMemoryError):
+            return
         # Python reports a thread whose stack can't be mapped as a plain RuntimeError.
-        if isinstance(error, RuntimeError) and "can't start new thread" not in str(error):
-            raise
-        detail = f" ({error})" if str(error) else ""
-        raise OutOfMemoryError(f"{action}: the host is out of memory{detail}") from None
+        lacks_stack = isinstance(error, RuntimeError) and "can't start new thread" in str(error)
+        if lacks_stack or isinstance(error, MemoryError):
+            detail = f" ({error})" if str(error) else ""
+            raise OutOfMemoryError(f"{self._action}: the host is out of memory{detail}") from None

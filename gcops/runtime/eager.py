@@ -8,7 +8,7 @@ from gcops_native import vulkan
 from gcops.core.array import Array, HostArray, SharedScalar
 from gcops.core.backend import Backend, current
 from gcops.core.capabilities import Capabilities
-from gcops.core.errors import ArgumentError
+from gcops.core.errors import ArgumentError, DeviceError
 from gcops.core.operator import Operator, identity_of, unwritable
 from gcops.core.tensor_info import Border, TensorInfo
 from gcops.lowering.plan import lower
@@ -60,7 +60,7 @@ class Eager(Backend):
         if outputs is not None and (listed is not outputs or len(targets) < len(listed)):
             raise ArgumentError(f"{op.name}: outputs must be a list of Tensors")
         infos = tuple(x.info for x in inputs)
-        device = device_of(op.name, [*inputs, *targets], None) or _validated_default(op, infos)
+        device = device_of(op.name, [*inputs, *targets], None) or _default_for(op, infos)
         op.validate(*infos)
         tensors = [x if isinstance(x, Tensor) else to_device(_host(op, x), device) for x in inputs]
         if outputs is None:
@@ -73,20 +73,22 @@ class Eager(Backend):
 def _first_call(op: Operator, inputs: Sequence[Array], device: Any) -> list[Tensor]:
     """Runs `op`, and leaves the call in the native cache if nothing in it comes from the host."""
     infos = tuple([x.info for x in inputs])
-    device = device_of(op.name, inputs, device) or _validated_default(op, infos)
+    device = device_of(op.name, inputs, device) or _default_for(op, infos)
     executable = _executable(device, op, infos, None)
     _check_writable(op, inputs)
+    viewed = executable.result_buffers
     externals = [
-        x._buffer if isinstance(x, Tensor) else _host_input(device, op, executable, x)
-        for x in inputs
+        x._buffer if isinstance(x, Tensor) else _host_input(device, op, x, n in viewed)
+        for n, x in enumerate(inputs)
     ]
     buffers = executable.allocate(device, externals)
     if executable.schedule.steps:
         device.scheduler._run(executable.commands, buffers, True)
     kinds = [*map(type, inputs)]
-    # A view of a scalar may be written, so each call needs its own.
-    fixed = {Tensor} if executable.returns_a_view else {Tensor, SharedScalar}
-    if Tensor in kinds and fixed.issuperset(kinds) and not op.holds_weights:
+    is_fixed = all(
+        kind is Tensor or (kind is SharedScalar and n not in viewed) for n, kind in enumerate(kinds)
+    )
+    if Tensor in kinds and is_fixed and not op.holds_weights:
         scalars = [x for x, kind in zip(externals, kinds, strict=True) if kind is not Tensor]
         planned, tensor = executable.as_call(scalars), inputs[kinds.index(Tensor)]
         device._executables.calls.put(identity_of(op), inputs, tensor, planned)
@@ -113,10 +115,12 @@ def _check_writable(op: Operator, inputs: Sequence[Array]) -> None:
             raise unwritable(op, index)
 
 
-def _validated_default(op: Operator, infos: tuple[TensorInfo, ...]) -> Device:
-    # Bad input is reported as such even where no device could be opened.
-    op.validate(*infos)
-    return as_device(None)
+def _default_for(op: Operator, infos: tuple[TensorInfo, ...]) -> Device:
+    try:
+        return as_device(None)
+    except DeviceError:
+        op.validate(*infos)  # bad input is reported as such even where no device could be opened
+        raise
 
 
 def _executable(
@@ -145,11 +149,11 @@ def _host(op: Operator, array: Array) -> HostArray:
     return array
 
 
-def _host_input(device: Device, op: Operator, executable: Executable, x: Array) -> vulkan.Buffer:
+def _host_input(device: Device, op: Operator, x: Array, is_viewed: bool) -> vulkan.Buffer:
     values = _host(op, x).values
     if not op.reads_values:
         return device._dummy_buffers.read
-    if values.size != 1 or executable.returns_a_view:
+    if values.size != 1 or is_viewed:  # a view may be written, so each call needs its own
         return upload(device, values)
     # `x * 2` in a loop uploads its 2 once.
     bits = values.tobytes()

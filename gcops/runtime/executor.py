@@ -35,8 +35,9 @@ class Executable:
         self._allocations = allocations
 
     @cached_property
-    def returns_a_view(self) -> bool:
-        return any(buffer.external for buffer, _ in self.schedule.results)
+    def result_buffers(self) -> frozenset[int]:
+        """Their numbers. The inputs come first, and a result may be a view of one."""
+        return frozenset(output.buffer for output in self.outputs)
 
     def allocate(self, device: Device, externals: list[vulkan.Buffer]) -> list[vulkan.Buffer]:
         """All the buffers of one run."""

@@ -45,7 +45,7 @@ def stage(device: Device, array: NumpyArray) -> vulkan.Buffer:
 def unstage(staging: vulkan.Buffer, info: TensorInfo) -> NumpyArray:
     """A copy of the contiguous array in a host buffer."""
     staged = np.ndarray(info.shape, info.dtype, staging.host_bytes())
-    if staged.nbytes <= UNFLUSHED_BYTES:  # host_memory() would cost more than so small a copy
+    if staged.nbytes <= UNFLUSHED_BYTES:  # the calls below would cost more than so small a copy
         return staged.copy()
     with host_memory("read-back"):
         return contiguous_copy(staged)

@@ -27,6 +27,44 @@ def test_a_repeat_works_on_its_own_inputs(first_calls):
     assert first_calls == ["add", "slice", "subtract"]
 
 
+def masked_fill(xp, x):
+    x[x > 1] = 7
+    return x
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda xp, x: xp.clip(x, 0, 2),
+        lambda xp, x: xp.where(x > 1, x, -1),
+        lambda xp, x: getattr(xp, "shift_left", np.left_shift)(x, 2),
+        masked_fill,
+    ],
+)
+def test_a_repeat_may_have_numbers_among_its_inputs(first_calls, call):
+    call(gc, gc.asarray(np.int32([0, 0, 0])))
+    first_calls.clear()
+    values = np.int32([-3, 1, 5])
+    assert call(gc, gc.asarray(values)).tolist() == call(np, values).tolist()
+    assert first_calls == []
+
+
+def test_numbers_that_are_equal_stay_apart():
+    never, x = gc.asarray([False]), gc.asarray(np.float32([1]))
+    signs = [np.signbit(gc.where(never, x, zero).item()) for zero in (0.0, -0.0, 0, 0.0)]
+    assert signs == [False, True, False, False]
+    dtypes = [gc.where(never, never, two).dtype for two in (2, 2.0, 2)]
+    assert dtypes == [gc.int64, gc.float32, gc.int64]
+
+
+def test_a_write_to_a_view_of_a_number_does_not_reach_later_calls():
+    x = gc.asarray(np.int64([1]))
+    for _ in range(2):
+        two = gc.reshape(2, 1)
+        assert (x + 2).item() == (x + two).item() == 3
+        two[0] = 5
+
+
 def test_an_array_on_the_host_is_read_in_each_call():
     x, array = gc.asarray(np.int32([1])), np.int32([0])
     for array[0] in range(3):

@@ -19,12 +19,7 @@ from gcops.ops.elementwise.integer_comparisons import (
     MixedSignComparison,
     compare_with_number,
 )
-from gcops.ops.elementwise.promoted import (
-    Promoted,
-    needs_no_promotion,
-    operator_in,
-    promoted_operands,
-)
+from gcops.ops.elementwise.promoted import Promoted, needs_no_promotion, promotion
 from gcops.ops.elementwise.ufunc import Binary, Predicate, Ufunc, fn
 
 __all__ = [
@@ -246,9 +241,9 @@ _WHERE = Where()
 
 def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1` where `condition` holds, and `x2` elsewhere."""
-    mask, (dtype, values) = operand(condition), promoted_operands(_WHERE, (x1, x2))
+    mask, (op, dtype, values) = operand(condition), promotion(_WHERE, (x1, x2))
     if mask.dtype != BOOL and promotes():
         if promote_types("where", mask.dtype, dtype) == dtype:  # no nonzero value loads as zero
             return apply(Promoted(_WHERE, dtype), mask, *values)
         mask = astype(mask, BOOL)
-    return apply(operator_in(_WHERE, dtype, values), mask, *values)
+    return apply(op, mask, *values)

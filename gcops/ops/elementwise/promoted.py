@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from gcops.core.array import Argument, Array, ArrayLike, SharedScalar, WeakList, operand
+from gcops.core.array import Argument, Array, ArrayLike, NumberKey, WeakList, number_key, operand
 from gcops.core.backend import Meta, apply
 from gcops.core.dtypes import DType, NumpyArray, check_has_arithmetic, kind_of
 from gcops.core.promotion import is_weak, promotable, promotes, result_type, typed_operands
@@ -39,43 +39,47 @@ def apply_promoted(op: Elementwise, *inputs: ArrayLike) -> Array:
     """Applies `op` to arrays of any dtypes, and to numbers."""
     if needs_no_promotion(inputs, op.kinds):
         return apply(op, *inputs)  # type: ignore[arg-type]
-    if len(inputs) == 2:
-        first, second = inputs
-        if beside := _beside_number(op, first, second):
-            return apply(beside[0], first, beside[1])  # type: ignore[arg-type]
-        if beside := _beside_number(op, second, first):
-            return apply(*beside, second)  # type: ignore[arg-type]
-    if all(map(_is_plain_array, inputs)):
-        mixed: tuple[Any, ...] = inputs
-        return apply(_operator_for(op, tuple([x.dtype for x in mixed]), promotes()), *mixed)
-    dtype, arrays = promoted_operands(op, inputs)
-    return apply(operator_in(op, dtype, arrays), *arrays)
+    op, _, operands = promotion(op, inputs)
+    return apply(op, *operands)
 
 
-def _is_plain_array(x: object) -> bool:
-    return isinstance(x, Array) and not isinstance(x, (Argument, WeakList))
+def promotion(op: Elementwise, inputs: Sequence[Any]) -> tuple[Elementwise, DType, list[Array]]:
+    """The operator that takes these inputs, the dtype that it works in, and its operands."""
+    keys: list[DType | NumberKey] = []
+    for x in inputs:
+        if isinstance(x, Array) and not isinstance(x, (Argument, WeakList)):
+            keys.append(x.info.dtype)
+        elif key := number_key(x):
+            keys.append(key)
+        else:
+            return _promotion(op, inputs)
+    op, dtype, numbers = _known_promotion(op, promotes(), *keys)
+    operands = [*inputs]
+    for place, number in numbers:
+        operands[place] = number
+    return op, dtype, operands
 
 
 @lru_cache(maxsize=256)
-def _operator_for(op: Elementwise, dtypes: tuple[DType, ...], _promotes: bool) -> Elementwise:
-    stand_ins = [Meta.stand_in(dense_info((), dtype)) for dtype in dtypes]
-    return operator_in(op, *promoted_operands(op, stand_ins))
+def _known_promotion(
+    op: Elementwise, _promotes: bool, *keys: DType | NumberKey
+) -> tuple[Elementwise, DType, list[tuple[int, Array]]]:
+    """Loops repeat calls like `x * 2`, and the rules take longer than the rest of such a call."""
+    inputs = [x[0] if isinstance(x, tuple) else Meta.stand_in(dense_info((), x)) for x in keys]
+    op, dtype, operands = _promotion(op, inputs)
+    return op, dtype, [(n, x) for n, x in enumerate(operands) if isinstance(keys[n], tuple)]
 
 
-def _beside_number(op: Elementwise, x: Any, number: Any) -> tuple[Elementwise, Array] | None:
-    """For calls like `x * 2`, which loops repeat: the operator, and the number as an operand."""
-    if type(number) not in (int, float) or not _is_plain_array(x):
-        return None
-    # 0.0 equals -0.0, and the rules depend on the context.
-    return _resolved(op, x.info.dtype, number, (not number and str(number), promotes()))
-
-
-@lru_cache(maxsize=256, typed=True)
-def _resolved(
-    op: Elementwise, dtype: DType, number: float, _key: object
-) -> tuple[Elementwise, Array]:
-    working, arrays = promoted_operands(op, [Meta.stand_in(dense_info((), dtype)), number])
-    return operator_in(op, working, arrays), SharedScalar(arrays[1].numpy())
+def _promotion(op: Elementwise, inputs: Sequence[Any]) -> tuple[Elementwise, DType, list[Array]]:
+    values = promotable(op.name, inputs)
+    dtypes = [*dict.fromkeys(operand(x).dtype for x in values if not is_weak(x))]
+    for dtype in () if op.takes_storage_dtypes else dtypes:
+        check_has_arithmetic(op.name, dtype)
+    dtype = result_type(op.name, *values, absorbing=op.kinds)
+    if kind_of(dtype) not in f"{op.kinds}V" and promotes():
+        dtype = op.promoted_dtype(dtypes if len(dtypes) > 1 else [dtype])
+    operands = typed_operands(op.name, values, dtype)
+    return operator_in(op, dtype, operands), dtype, operands
 
 
 def needs_no_promotion(inputs: Sequence[Any], kinds: str) -> bool:
@@ -86,20 +90,6 @@ def needs_no_promotion(inputs: Sequence[Any], kinds: str) -> bool:
         if x.info.dtype is not inputs[0].info.dtype:
             return False
     return kind_of(inputs[0].info.dtype) in kinds
-
-
-def promoted_operands(op: Elementwise, inputs: Sequence[ArrayLike]) -> tuple[DType, list[Array]]:
-    """The dtype that `op` works in, and the inputs as operands."""
-    if needs_no_promotion(inputs, op.kinds):
-        return inputs[0].dtype, [*inputs]  # type: ignore[union-attr,list-item]
-    values = promotable(op.name, inputs)
-    dtypes = [*dict.fromkeys(operand(x).dtype for x in values if not is_weak(x))]
-    for dtype in () if op.takes_storage_dtypes else dtypes:
-        check_has_arithmetic(op.name, dtype)
-    dtype = result_type(op.name, *values, absorbing=op.kinds)
-    if kind_of(dtype) not in f"{op.kinds}V" and promotes():
-        dtype = op.promoted_dtype(dtypes if len(dtypes) > 1 else [dtype])
-    return dtype, typed_operands(op.name, values, dtype)
 
 
 def operator_in(op: Elementwise, dtype: DType, inputs: Sequence[Array]) -> Elementwise:

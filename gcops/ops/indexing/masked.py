@@ -1,11 +1,11 @@
 """`x[mask]` in two calls. The device idles while the host works, since the length is read back."""
 
 from gcops.core.array import Array, HostArray
-from gcops.core.backend import apply, apply_all, read_extents
+from gcops.core.backend import apply
 from gcops.core.dtypes import BOOL, NumpyArray
 from gcops.lowering.composite import Composite
 from gcops.ops.indexing.gather import Take
-from gcops.ops.indexing.nonzero import NonzeroCounts, NonzeroFromCounts
+from gcops.ops.indexing.nonzero import NonzeroFromCounts, counted
 from gcops.ops.indexing.rows import TakeRows
 from gcops.ops.movement.reshape import reshape
 
@@ -34,5 +34,5 @@ def is_leading_mask(key: object, x: Array) -> bool:
 
 
 def masked(x: Array, mask: Array) -> Array:
-    counts, total = apply_all(NonzeroCounts(), mask)
-    return apply(Masked(*read_extents(total)), x, mask, counts)
+    count, counts = counted(mask)
+    return apply(Masked(count), x, mask, counts)

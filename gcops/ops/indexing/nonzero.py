@@ -10,12 +10,13 @@ from gcops.core.dims import maximum
 from gcops.core.dtypes import BOOL, INT64, NumpyArray, is_complex
 from gcops.core.errors import ArgumentError, LimitError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.shapes import Shape, as_int, ceil_div
+from gcops.core.shapes import MAX_RANK, Shape, as_int, ceil_div
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import Part, split, split_views
 from gcops.ops.elementwise.cast import astype
+from gcops.ops.movement.views import Slice
 from gcops.ops.reduction.reduce_kernel import Reducer, reduce
 
 __all__ = ["Nonzero", "nonzero"]
@@ -155,11 +156,22 @@ def _compact(plan: Plan, flat: View, shape: Shape, counts: View, output: View) -
             )
 
 
+# The device idles while the host works between the two passes, so no call makes these anew.
+_NONZERO_COUNTS = NonzeroCounts()
+_AXES = [Slice((axis,)) for axis in range(MAX_RANK)]
+
+
+def counted(x: Array) -> tuple[int, Array]:
+    """The number of nonzero elements, which this waits for, and the counts for the second pass."""
+    counts, total = apply_all(_NONZERO_COUNTS, x)
+    return read_extents(total)[0], counts
+
+
 def coordinates(x: Array) -> Array:
     """`nonzero` as one tensor."""
     x = astype(x, BOOL) if is_complex(x.dtype) else x
-    counts, total = apply_all(NonzeroCounts(), x)
-    return apply(NonzeroFromCounts(*read_extents(total)), x, counts)
+    count, counts = counted(x)
+    return apply(NonzeroFromCounts(count), x, counts)
 
 
 def nonzero(x: ArrayLike) -> tuple[Array, ...]:
@@ -167,4 +179,5 @@ def nonzero(x: ArrayLike) -> tuple[Array, ...]:
 
     Their number decides the shape, so this waits for the device.
     """
-    return tuple(coordinates(operand(x)))
+    found = coordinates(operand(x))
+    return tuple([apply(axis, found) for axis in _AXES[: found.shape[0]]])

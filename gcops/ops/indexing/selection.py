@@ -55,18 +55,7 @@ class Selection:
 
     def __init__(self, x: Array, parts: Sequence[Any]) -> None:
         key = [_as_array(part) if is_array_index(part) else part for part in parts]
-        slots = [slot for part in key for slot in _slots(part)]
-        basic = expand_ellipsis([slot.part for slot in slots], x.shape)
-        view = apply(Slice(tuple(basic)), x)
-        indexed = _indexed_axes(slots, skipped=len(basic) - len(slots) + 1)
-        others = [axis for axis in range(view.ndim) if axis not in indexed]
-
-        # Integers count as advanced indices here. If those stand apart, their axes go first.
-        advanced = [n for n, part in enumerate(key) if not _keeps_axis(part)]
-        first = indexed[0] if advanced[-1] - advanced[0] < len(advanced) else 0
-        order = [*others[:first], *indexed, *others[first:]]
-        self.view = view if order == sorted(order) else permute_dims(view, order)
-
+        self.view, first = _arranged(x, key)
         self.terms: list[Term] = []
         start = first
         for array in (part for part in key if isinstance(part, Array)):
@@ -80,6 +69,8 @@ class Selection:
     def indices(self) -> Array:
         """The key's arrays, broadcast together, as indices into the merged axis."""
         arrays = [term.flat_indices() for term in self.terms]
+        if len(arrays) == 1 and not isinstance(arrays[0], HostArray):
+            return arrays[0]
         extents = [math.prod(term.extents) for term in self.terms]
         try:
             shape = broadcast("index", *(x.shape for x in arrays))
@@ -93,6 +84,23 @@ class Selection:
             length = operand_of("index", extent, INT64)
             result = apply(RavelIndex(), result, array, length, device=device)
         return result
+
+
+def _arranged(x: Array, key: Sequence[Any]) -> tuple[Array, int]:
+    """The view of a `Selection`, and the first of its axes that an array indexes."""
+    slots = [slot for part in key for slot in _slots(part)]
+    if len(slots) <= x.ndim and all(slot is _INDEXED for slot in slots):
+        return x, 0  # x[rows], x[mask] and x[i, j] slice nothing
+    basic = expand_ellipsis([slot.part for slot in slots], x.shape)
+    view = apply(Slice(tuple(basic)), x)
+    indexed = _indexed_axes(slots, skipped=len(basic) - len(slots) + 1)
+    others = [axis for axis in range(view.ndim) if axis not in indexed]
+
+    # Integers count as advanced indices here. If those stand apart, their axes go first.
+    advanced = [n for n, part in enumerate(key) if not _keeps_axis(part)]
+    first = indexed[0] if advanced[-1] - advanced[0] < len(advanced) else 0
+    order = [*others[:first], *indexed, *others[first:]]
+    return view if order == sorted(order) else permute_dims(view, order), first
 
 
 class RavelIndex(Elementwise):
@@ -136,11 +144,14 @@ class _Slot(NamedTuple):
     is_indexed: bool
 
 
+_INDEXED = _Slot(FULL_SLICE, True)
+
+
 def _slots(part: Any) -> list[_Slot]:
     if not isinstance(part, Array):
         return [_Slot(part, False)]
     count = part.ndim if part.dtype == BOOL else 1
-    return [_Slot(FULL_SLICE, True)] * count if count else [_Slot(None, True)]
+    return [_INDEXED] * count if count else [_Slot(None, True)]
 
 
 def _indexed_axes(slots: Sequence[_Slot], skipped: int) -> list[int]:

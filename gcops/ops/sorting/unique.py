@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gcops.core.array import Array, ArrayLike, HostArray, operand
-from gcops.core.backend import apply, apply_all, read_extents
+from gcops.core.backend import apply, apply_all
 from gcops.core.dtypes import BOOL, FLOAT32, HALVES, INT32, INT64, NumpyArray, is_complex
 from gcops.lowering.composite import Composite
 from gcops.ops.complex.parts import imag, real
 from gcops.ops.creation import full, zeros
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.indexing.gather import take
-from gcops.ops.indexing.nonzero import NonzeroCounts, NonzeroFromCounts
+from gcops.ops.indexing.nonzero import NonzeroFromCounts, counted
 from gcops.ops.indexing.scatter import put_along_axis
 from gcops.ops.movement.concat import concat
 from gcops.ops.movement.reshape import reshape
@@ -105,8 +105,8 @@ class _Runs(Composite):
 
 def _runs(mask: Array, *vectors: Array, lengths: bool) -> Sequence[Array]:
     """Waits for the number of runs. One call does the rest, since the device is then idle."""
-    counts, total = apply_all(NonzeroCounts(), mask)
-    return apply_all(_Runs(read_extents(total)[0], lengths), mask, counts, *vectors)
+    count, counts = counted(mask)
+    return apply_all(_Runs(count, lengths), mask, counts, *vectors)
 
 
 def unique_values(x: ArrayLike) -> Array:
