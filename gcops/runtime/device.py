@@ -23,6 +23,7 @@ from gcops.runtime.submit_budget import submit_budget
 from gcops.runtime.validation.layer import layer_settings
 
 MAX_EXECUTABLES = 2048
+MAX_TABLE_BYTES = 256 << 20  # of the constants in those plans, such as a long FFT's
 MAX_SCALARS = 256
 
 _FIRST_PROCESS = os.getpid()
@@ -49,10 +50,18 @@ class _Executables(LruCache[object, Any]):
     def __init__(self) -> None:
         super().__init__(MAX_EXECUTABLES)
         self.calls = vulkan.CallCache(MAX_EXECUTABLES)
+        self._table_bytes = 0
+
+    def make_room(self, table_bytes: int) -> None:
+        """For a plan with so many bytes of new constants. Where they don't fit, it starts anew."""
+        if self._table_bytes + table_bytes > MAX_TABLE_BYTES:
+            self.clear()
+        self._table_bytes += table_bytes
 
     def clear(self) -> None:
         super().clear()
         self.calls.clear()
+        self._table_bytes = 0
 
 
 class Device:

@@ -135,10 +135,10 @@ def _executable(
         op.validate(*inputs)
         for info in inputs if op.reads_values else ():
             device.capabilities.check_dtype(op.name, info.dtype)
-        executable = ExecutableTemplate(
-            device, lower(op, inputs, outputs, device.capabilities)
-        ).instantiate()
+        template = ExecutableTemplate(device, lower(op, inputs, outputs, device.capabilities))
+        executable = template.instantiate()
         if not op.holds_weights:
+            device._executables.make_room(template.uploaded_bytes)
             device._executables.put(key, executable)
     return executable
 

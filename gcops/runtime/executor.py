@@ -82,6 +82,7 @@ class ExecutableTemplate:
             device, schedule.steps, [*schedule.externals, *schedule.allocated]
         )
         self._commands, number_of = translation.template, translation.number_of
+        self.uploaded_bytes = translation.uploaded_bytes
         self._allocations = [(number_of(x.nbytes), x.on_host) for x in schedule.allocated]
         self._outputs = [
             Output(translation.arguments[buffer], info, buffer.on_host)

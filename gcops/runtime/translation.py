@@ -49,11 +49,11 @@ class Translation:
         self._patches: list[vulkan.Patch] = []
         self._loops: list[Any] = []
         self._iteration_patches: dict[int, int] = {}
-        self._uploaded_bytes = 0
+        self.uploaded_bytes = 0  # of the constants that were not yet on the device
         with _building_pipelines(device, steps):
             self._upload_constants(steps)
         self._add(steps)
-        release_staging(device, self._uploaded_bytes)
+        release_staging(device, self.uploaded_bytes)
         self.template = vulkan.CommandTemplate(
             self._commands, self._patches, self._loops, self._iteration_patches
         )
@@ -152,7 +152,7 @@ class Translation:
         upload_each(lambda x: x.uploaded(self._device, self._upload), large, nbytes)
 
     def _upload(self, values: NumpyArray) -> vulkan.Buffer:
-        self._uploaded_bytes += values.nbytes
+        self.uploaded_bytes += values.nbytes
         return upload(self._device, values)
 
     def _unbound_operand(self, binding: Binding) -> vulkan.Operand:

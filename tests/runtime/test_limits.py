@@ -11,10 +11,11 @@ from numpy.testing import assert_array_equal
 import gcops as gc
 from gcops.core.capabilities import MAX_BINDING_BYTES, Capabilities
 from gcops.core.dims import is_dim
+from gcops.core.array import _shared_scalar
 from gcops.core.tensor_info import _interned_info
 from gcops.lowering.ir import Dispatch
 from gcops.lowering.plan import lower
-from gcops.ops.elementwise.promoted import _resolved
+from gcops.ops.elementwise.promoted import _known_promotion
 
 
 def test_past_a_limit_the_refusal_is_quick_and_needs_no_memory(python):
@@ -159,8 +160,8 @@ def test_memory_stays_flat_under_ever_new_shapes(calls, monkeypatch):
             x = source[: 4 * size]
             program(x) if size % 4 == 0 else x + size
         device.scheduler.sync()
-        for cache in (_interned_info, _resolved):  # bounded, but too large to fill here
-            cache.cache_clear()
+        for cache in (_interned_info, _known_promotion, _shared_scalar):
+            cache.cache_clear()  # they are bounded, but too large to fill here
         garbage.collect()
         return device.memory().buffers, tracemalloc.get_traced_memory()[0]
 
@@ -172,6 +173,18 @@ def test_memory_stays_flat_under_ever_new_shapes(calls, monkeypatch):
         tracemalloc.stop()
     assert late[0] <= early[0]
     assert late[1] < early[1] + 50_000 + calls
+
+
+def test_the_tables_of_ever_new_transforms_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr("gcops.runtime.device.MAX_TABLE_BYTES", 100_000)
+    device = gc.Device()
+    signal = gc.ones(1100, gc.complex64, device)
+    primes = [n for n in range(900, 1100) if all(n % k for k in range(2, 34))]
+    for length in primes:
+        assert gc.fft.fft(signal[:length])[0].item() == pytest.approx(length, rel=1e-5)
+    # Each length has some 40 kB of tables, and the last four are kept in any case.
+    assert len(primes) > 25
+    assert device.memory().used_bytes < 400_000
 
 
 def test_a_symbol_table_stays_small_when_every_shape_is_pinned(monkeypatch):
