@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gcops as gc
+from gcops.core.array import _shared_scalar
 from gcops.core.capabilities import MAX_BINDING_BYTES, Capabilities
 from gcops.core.dims import is_dim
-from gcops.core.array import _shared_scalar
 from gcops.core.tensor_info import _interned_info
 from gcops.lowering.ir import Dispatch
 from gcops.lowering.plan import lower

@@ -1,7 +1,8 @@
-"""Launches shaders/elementwise/elementwise.comp."""
+"""Launches elementwise.comp and complex.comp."""
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from gcops.core.dims import divisible, hint, same
 from gcops.core.dtypes import DType, is_complex, value_type
@@ -48,18 +49,14 @@ def evaluate(
     items = min(ceil_div(elements, width), MAX_ITEMS)
     has_tail = not divisible(count, width)
     tile_rows, tile_pitch = _tile(plan, views, width)
-    encoded = encode(expression, dtype)
-    tensors = dict(zip([*"abcd"[: len(inputs)], "result"], views, strict=True))
-    literals = None if encoded.literals is None else plan.constant(encoded.literals)
+    tensors, constants, push = _arguments(plan, expression, dtype, views)
     plan.dispatch(
         "elementwise/elementwise",
-        {**tensors, "literals": literals},
+        tensors,
         groups=ceil_div(count // width, THREADS * items) + has_tail,
         variant={"VALUE": value_type(dtype, [x.dtype for x in inputs])},
         constants={
-            **encoded.constants,
-            "INPUTS": len(inputs),
-            "RANK": len(shape),
+            **constants,
             "WIDTH": width,
             "ITEMS": items,
             "CROSSES_ROWS": len(shape) > 1 and not divisible(shape[-1], width),
@@ -69,14 +66,25 @@ def evaluate(
             "VECTORIZED": _mask(_is_vectorized(view, width) for view in views),
             "BROADCAST": _mask(_is_broadcast(view, width) for view in views),
         },
-        push={
-            **{f"{name}_strides": () for name in "abcd"},
-            **{f"{name}_strides": view.strides[::-1] for name, view in tensors.items()},
-            "shape": shape[::-1],
-            "count": count,
-            "tile_pitch": tile_pitch,
-        },
+        push={**push, "count": count, "tile_pitch": tile_pitch},
     )
+
+
+def _arguments(
+    plan: Plan, expression: Expression, dtype: DType, views: Sequence[View]
+) -> tuple[dict[str, View | None], dict[str, Any], dict[str, Any]]:
+    """The tensors, specialization constants and push constants that both shaders take."""
+    *inputs, result = views
+    encoded = encode(expression, dtype)
+    tensors = dict(zip([*"abcd"[: len(inputs)], "result"], views, strict=True))
+    literals = None if encoded.literals is None else plan.constant(encoded.literals)
+    constants = {**encoded.constants, "INPUTS": len(inputs), "RANK": result.ndim}
+    push = {
+        **{f"{name}_strides": () for name in "abcd"},
+        **{f"{name}_strides": view.strides[::-1] for name, view in tensors.items()},
+        "shape": result.shape[::-1],
+    }
+    return {**tensors, "literals": literals}, constants, push
 
 
 def _with_dense_rows(plan: Plan, view: View) -> View:
@@ -90,24 +98,17 @@ def _with_dense_rows(plan: Plan, view: View) -> View:
 def _evaluate_complex(plan: Plan, expression: Expression, dtype: DType, views: list[View]) -> None:
     *inputs, result = views
     items = ceil_div(plan.tuning.elementwise_bytes, dtype.itemsize)
-    encoded = encode(expression, dtype)
-    tensors = dict(zip([*"abcd"[: len(inputs)], "result"], views, strict=True))
-    literals = None if encoded.literals is None else plan.constant(encoded.literals)
+    tensors, constants, push = _arguments(plan, expression, dtype, views)
     plan.dispatch(
         "elementwise/complex",
-        {**tensors, "literals": literals},
+        tensors,
         threads=ceil_div(result.size, items),
         variant={
             "VALUE": value_type(dtype, [x.dtype for x in inputs]),
             "ALL_FUNCTIONS": int(not COMPLEX_ARITHMETIC.issuperset(expression.functions)),
         },
-        constants={**encoded.constants, "INPUTS": len(inputs), "RANK": result.ndim, "ITEMS": items},
-        push={
-            **{f"{name}_strides": () for name in "abcd"},
-            **{f"{name}_strides": view.strides[::-1] for name, view in tensors.items()},
-            "shape": result.shape[::-1],
-            "elements": result.size,
-        },
+        constants={**constants, "ITEMS": items},
+        push={**push, "elements": result.size},
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from gcops.core.dtypes import FLOAT16, FLOAT32, DType
 from gcops.core.operator import Layout, Operator, SplitAxes
 from gcops.core.tensor_info import TensorInfo
+from gcops.core.wrapper import Wrapper
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.expression import IDENTITY, Expression, call, nth_input
@@ -57,7 +58,7 @@ class EpilogueOperator(Operator):
         self.lower_with_epilogue(plan, inputs, outputs[0], Epilogue())
 
 
-class WithEpilogue(Operator):
+class WithEpilogue(Wrapper):
     """A matmul or convolution, fused by the graph passes with the element-wise work after it."""
 
     base: EpilogueOperator
@@ -68,10 +69,6 @@ class WithEpilogue(Operator):
     layout = Layout.STRIDED
     foldable = False
     takes_storage_dtypes = True  # the expression decodes them
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.base.name
 
     def attributes(self) -> dict[str, Any]:
         return {**self.base.attributes(), "epilogue": self.expression.functions}
