@@ -5,6 +5,7 @@ onnxruntime-ep-webgpu, and llama.cpp (with gguf and psutil).
 """
 
 import argparse
+import sys
 import tempfile
 from contextlib import nullcontext
 from importlib import import_module
@@ -23,7 +24,9 @@ PARTS = "operators", "host", "everyday", "sweep", "opening", "models", "batches"
 parser = argparse.ArgumentParser(prog="python tools/bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
 parser.add_argument("--models", nargs="+", help="of architectures.py, or torchvision's names")
-parser.add_argument("--jobs", type=int, default=models.JOBS, help="models that load at once")
+parser.add_argument(
+    "--jobs", type=int, default=models.JOBS, help="models or trials that are prepared at once"
+)
 parser.add_argument("--runners", nargs="+", default=list(models.RUNNERS), choices=models.RUNNERS)
 parser.add_argument("--folder", type=Path, help="keeps the exported models between runs")
 parser.add_argument(
@@ -52,7 +55,8 @@ def run(part: str, folder: Path) -> None:
         case "host":
             import_module("operators").report_host()
         case "everyday":
-            ratios = {str(x.trial): x.ratio for x in cliffs.report_everyday() if x.rival_seconds}
+            measured = cliffs.report_everyday(options.jobs)
+            ratios = {str(x.trial): x.ratio for x in measured if x.rival_seconds}
             draw_ratios(part, {"": ratios}, "PyTorch's")
         case "sweep":
             cliffs.report_sweep(options)
@@ -86,9 +90,14 @@ if options.docs:
     options.docs.mkdir(parents=True, exist_ok=True)
 with tempfile.TemporaryDirectory() as scratch:
     for part in (x for x in PARTS if x in (options.parts or PARTS)):
+        if part in ("operators", "host") and not cliffs.rivals():
+            print(f"The part `{part}` needs PyTorch with CUDA, and is left out.", file=sys.stderr)
+            continue
         with (
             tables.saved_as(options.docs / f"{part}.md", preface(part))
             if options.docs
             else nullcontext()
         ):
             run(part, (options.folder or Path(scratch)).resolve())
+if tables.failures:
+    sys.exit(f"Wrong or missing results: {len(tables.failures)}")

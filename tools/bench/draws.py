@@ -17,6 +17,7 @@ from trials import (
     normal,
     positive,
     product,
+    scaled,
     true_above,
 )
 
@@ -223,6 +224,97 @@ class Draw(random.Random):
         x = Operand((batch, max(self.elements * step // length // batch, length)))
         return Trial("stft", x, frame_length=length, frame_step=step)
 
+    def creation(self) -> Trial:
+        dtype, (rows, columns) = self.choice(NUMBERS), self.shape(2)
+        return self.choice(
+            [
+                Trial("full", shape=self.shape(), value=7, dtype=dtype),
+                Trial("arange", stop=self.elements, dtype=self.choice(["int32", "int64"])),
+                Trial("linspace", start=-3, stop=5, num=self.elements),
+                Trial("eye", n_rows=rows, n_cols=columns, dtype=dtype),
+            ]
+        )
+
+    def randomness(self) -> Trial:
+        if self.random() < 0.3:
+            return Trial("dropout", self.tensor(FLOATS), ratio=self.choice([0.1, 0.5]))
+        operator = self.choice(["random_uniform", "random_normal"])
+        return Trial(operator, shape=self.shape(), dtype=self.choice(FLOATS))
+
+    def complex(self) -> Trial:
+        self.elements //= 2
+        z = self.tensor(FLOATS)._replace(dtype="complex64", values=complex_normal)
+        side = math.isqrt(self.elements) // 2
+        m, k, n = (self.extent(max(side // 8, 2), side) for _ in range(3))
+        a, b = (z._replace(shape=shape) for shape in ((m, k), (k, n)))
+        return self.choice(
+            [
+                Trial(self.choice(["abs", "exp", "sqrt"]), z),
+                Trial(self.choice(["add", "multiply"]), z, z._replace(layout="dense")),
+                Trial("sum", z, axis=self.axis(z)),
+                product("matmul", a, b),
+            ]
+        )
+
+    def recurrent(self) -> Trial:
+        operator, gates = self.choice([("lstm", 4), ("gru", 3), ("rnn", 1)])
+        side, dtype = math.isqrt(self.elements), self.choice(FLOATS)
+        units, inputs = (self.extent(max(side // 32, 2), side // 4) for _ in range(2))
+        x = Operand((self.between(8, 256), self.between(1, 64), inputs), dtype)
+        # Larger weights make the states chaotic, and then no two libraries agree.
+        weights = (
+            Operand((1, gates * units, n), dtype, values=scaled(n**-0.5 / 2))
+            for n in (inputs, units)
+        )
+        flops = 2 * math.prod(x.shape[:2]) * gates * units * (inputs + units)
+        as_in_cudnn = {"linear_before_reset": True} if operator == "gru" else {}
+        return Trial(operator, x, *weights, flops=flops, **as_in_cudnn)
+
+    def layers(self) -> Trial:
+        """What models do between their GEMMs, and the families above leave out."""
+        x, image = self.tensor(FLOATS), self.image()._replace(dtype="float32")
+        (batch, channels, side, _), rows = (
+            image.shape,
+            self.extent(2, math.isqrt(self.elements) // 8),
+        )
+        grid = Operand((batch, side, side, 2), values=scaled(0.5))
+        heads = Operand((max(self.elements // rows // max(rows, 32) // 4, 1), rows, 4, 32), x.dtype)
+        return self.choice(
+            [
+                Trial("where", Operand(x.shape, "bool", values=true_above(0)), x, x),
+                Trial("batch_norm", image, *[Operand((channels,), values=positive)] * 4),
+                Trial("grid_sample", image, grid),
+                Trial("einsum", heads, heads, equation="bqhd,bkhd->bhqk"),
+            ]
+        )
+
+    def transformer(self) -> Trial:
+        """Attention as models call it: on strided and grouped heads, or with a mask."""
+        plain, group = self.attention(), self.choice([1, 4, 8])
+        (_, heads, queries, width), keys = plain.operands[0].shape, plain.operands[1].shape[-2]
+        shape = 1, -(-heads // group) * group, queries, width
+        q = plain.operands[0]._replace(shape=shape, layout=self.choice(["dense", "heads inside"]))
+        if self.random() < 0.5:
+            return attention(q, keys, Operand((queries, keys), q.dtype), group=group)
+        return attention(q, keys, group=group, **plain.keywords)
+
+    def dtypes(self) -> Trial:
+        """The dtypes that the other families leave out."""
+        x = self.tensor(("bfloat16", "bfloat16", "float64", "int8", "int16"))
+        if x.dtype.startswith("int"):
+            along_axis = Trial(self.choice(["max", "sort"]), x, axis=self.axis(x))
+            return self.choice([Trial("add", x, x), along_axis])
+        x, side = x._replace(values=normal), math.isqrt(self.elements) // 2
+        m, k, n = (self.extent(max(side // 8, 2), side) for _ in range(3))
+        return self.choice(
+            [
+                Trial("add", x, x),
+                Trial(self.choice(["exp", "tanh"]), x),
+                Trial(self.choice(["sum", "softmax", "max", "sort"]), x, axis=self.axis(x)),
+                product("matmul", Operand((m, k), x.dtype), Operand((k, n), x.dtype)),
+            ]
+        )
+
 
 FAMILIES: tuple[Callable[[Draw], Trial], ...] = (
     Draw.elementwise,
@@ -238,4 +330,11 @@ FAMILIES: tuple[Callable[[Draw], Trial], ...] = (
     Draw.convolution,
     Draw.attention,
     Draw.fourier,
+    Draw.creation,
+    Draw.randomness,
+    Draw.complex,
+    Draw.recurrent,
+    Draw.layers,
+    Draw.transformer,
+    Draw.dtypes,
 )

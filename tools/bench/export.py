@@ -44,11 +44,11 @@ torch.onnx.export(
     opset_version=None if kind.is_classifier else 17,
     dynamo=False,
 )
-if "ncnn" in formats:
-    import pnnx
-
-    pnnx.export(model.model.cpu(), f"{stem}.pt", x.cpu(), fp16=False)
 # A GPU has the time for float64, and so takes no shortcut through TF32.
 exact = torch.float64 if device == "cuda" else torch.float32
 y = model.to(device, exact)(x if kind.takes_tokens else x.to(exact))
 np.savez(f"{stem}.npz", x=x.cpu().numpy(), y=y.float().cpu().numpy())
+if "ncnn" in formats:  # last, so that the other runners have their files if it fails
+    import pnnx
+
+    pnnx.export(model.model.float().cpu(), f"{stem}.pt", x.cpu(), fp16=False)

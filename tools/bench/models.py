@@ -1,5 +1,6 @@
 """Whole models beside the Vulkan peers and PyTorch."""
 
+import itertools
 import math
 import os
 import statistics
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from architectures import CLASSIFIERS, NAMES, architecture
 from processes import Job, in_turns, script
-from tables import print_head, print_row
+from tables import print_failure, print_head, print_row
 
 MODELS = NAMES
 OPENING_MODELS = CLASSIFIERS
@@ -29,6 +30,7 @@ RUNNERS: dict[str, tuple[str, str, dict[str, str]]] = {
     "torch-fp16": ("torch", "fp16", {}),
 }
 BATCH_RUNNERS = ("gcops-fp16", "torch-fp16")
+ERROR_FACTOR = 3  # a right result's error is at most so many times PyTorch's at that precision
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 JOBS = min(CORES + CORES // 4, 20)  # more than the cores, since each also waits for the GPU
@@ -100,14 +102,34 @@ def report(
     precisions = [x for x in ("fp32", "fp16") if {f"gcops-{x}", f"torch-{x}"} <= set(runners)]
     if precisions:
         report_ratios(results, precisions)
+    report_failures(results, runners)
     return results
 
 
 def ratios(results: Results, precision: str) -> dict[str, float]:
-    """The CUDA graph's time over that of gcops, for each model that both ran."""
+    """The CUDA graph's time over that of gcops, for each model that both ran, and gcops rightly."""
     ours, theirs = f"gcops-{precision}", f"torch-{precision}"
-    both = {model: x for model, x in results.items() if ours in x and theirs in x}
-    return {model: x[theirs]["ms"] / x[ours]["ms"] for model, x in both.items()}
+    return {
+        model: x[theirs]["ms"] / x[ours]["ms"]
+        for model, x in results.items()
+        if ours in x and theirs in x and is_right(x, precision)
+    }
+
+
+def is_right(by_runner: dict[str, dict[str, float]], precision: str) -> bool:
+    """Without PyTorch's error to go by, the result need only be nearer than zeros are."""
+    rival = by_runner.get(f"torch-{precision}")
+    most = ERROR_FACTOR * rival["error"] if rival else 1
+    return by_runner[f"gcops-{precision}"]["error"] < most
+
+
+def report_failures(results: Results, runners: Sequence[str]) -> None:
+    for model, precision in itertools.product(results, ("fp32", "fp16")):
+        runner = f"gcops-{precision}"
+        if runner in runners and runner not in results[model]:
+            print_failure(f"{model} **FAILED** in {runner}")
+        elif runner in runners and not is_right(results[model], precision):
+            print_failure(f"{model} is **WRONG** in {runner}")
 
 
 def report_ratios(results: Results, precisions: Sequence[str]) -> None:

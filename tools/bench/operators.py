@@ -29,6 +29,7 @@ def report() -> None:
         arrays = work.make()
         ours, theirs = [*map(gc.asarray, arrays)], [*map(rivals.on_gpu, arrays)]
         rival = rivals.bound(work.operator, theirs, getattr(work.call, "keywords", {}))
+        work.call(*ours)  # a repeated call takes the path that is timed
         if not rivals.agrees(work.operator, rival, listed(work.call(*ours))):
             raise SystemExit(f"{work.name} differs from PyTorch's result")
 

@@ -1,7 +1,7 @@
 """PyTorch's equivalent of each operator, with gcops's arguments."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,18 @@ from gcops.testing.matching import listed
 
 torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
 
+DEVICE = "cuda"
+
 # The largest error against PyTorch's float64 result, as a share of its largest value.
 TOLERANCES = {torch.float32: 2e-5, torch.float16: 2e-3, torch.complex64: 2e-5}
+TOLERANCES |= {torch.bfloat16: 1.6e-2, torch.float64: 1e-12}
 EXACT = {"copy", "depth_concat", "concat", "permute", "transpose", "pad", "tril", "take", "max"}
 EXACT |= {"take_along_axis", "scatter_nd", "sort", "top_k", "max_pool", "maximum", "add", "astype"}
 EXACT |= {"diff", "mask", "repeat", "roll", "unique_counts", "unique_inverse", "unique_values"}
+EXACT |= {"arange", "eye", "full", "where"}
+RANDOM = {"dropout", "random_normal", "random_uniform"}
+# Where PyTorch's gates stand among ONNX's.
+GATES = {torch.nn.LSTM: [0, 2, 3, 1], torch.nn.GRU: [1, 0, 2], torch.nn.RNN: [0]}
 
 
 def centred_cat(*planes: torch.Tensor) -> torch.Tensor:
@@ -40,16 +47,44 @@ def stft(x: torch.Tensor, frame_length: int, frame_step: int) -> torch.Tensor:
     return torch.view_as_real(torch.fft.rfft(x.unfold(1, frame_length, frame_step)))
 
 
+def attention(q: torch.Tensor, k: torch.Tensor, *more: torch.Tensor, causal: bool = False) -> Any:
+    is_grouped = q.shape[-3] != k.shape[-3]
+    return functional.scaled_dot_product_attention(
+        q, k, *more, is_causal=causal, enable_gqa=is_grouped
+    )
+
+
+def recurrent(kind: Any, x: torch.Tensor, *weights: torch.Tensor) -> Any:
+    outputs, states = recurrent_layer(kind, *weights)(x)
+    return outputs[:, None], *listed(states)
+
+
+@lru_cache(maxsize=64)
+def recurrent_layer(kind: Any, weights: torch.Tensor, recurrence: torch.Tensor) -> Any:
+    """cuDNN wants its weights in one block, which a module makes once."""
+    units = recurrence.shape[-1]
+    layer = kind(weights.shape[-1], units, bias=False, device=DEVICE, dtype=weights.dtype)
+    for parameter, x in zip(
+        layer.requires_grad_(False).parameters(), (weights, recurrence), strict=True
+    ):
+        parameter.copy_(x[0].unflatten(0, (-1, units))[GATES[kind]].flatten(0, 1))
+    return layer
+
+
+def new(function: Callable[..., torch.Tensor], *arguments: Any, dtype: str = "float32") -> Any:
+    return function(*arguments, dtype=getattr(torch, dtype), device=DEVICE)
+
+
 RIVALS: dict[str, Callable[..., Any]] = {
+    "arange": lambda stop, dtype: new(torch.arange, stop, dtype=dtype),
     "argmax": lambda x, axis: x.argmax(axis),
     "argsort": lambda x, axis: x.argsort(dim=axis, stable=True),
     "astype": lambda x, dtype: x.to(getattr(torch, dtype)),
-    "attention": lambda *x, causal=False: functional.scaled_dot_product_attention(
-        *x, is_causal=causal
-    ),
+    "attention": attention,
     "average_pool": lambda x, kernel, **how: windowed(
         "avg_pool", x, kernel, count_include_pad=False, **how
     ),
+    "batch_norm": functional.batch_norm,
     "concat": lambda *x, axis: torch.cat(x, axis),
     "conv": lambda *x, **how: windowed("conv", *x, **how),
     "conv_transpose": lambda *x, **how: windowed("conv_transpose", *x, **how),
@@ -58,13 +93,21 @@ RIVALS: dict[str, Callable[..., Any]] = {
     "cumulative_sum": lambda x, axis: x.cumsum(axis),
     "depth_concat": centred_cat,
     "diff": lambda x, axis: x.diff(dim=axis),
+    "dropout": lambda x, ratio: functional.dropout(x, ratio),
+    "einsum": lambda *x, equation: torch.einsum(equation, *x),
+    "eye": lambda n_rows, n_cols, dtype: new(torch.eye, n_rows, n_cols, dtype=dtype),
     "fft": lambda x, axis: torch.fft.fft(x, dim=axis),
+    "full": lambda shape, value, dtype: new(torch.full, shape, value, dtype=dtype),
     "gelu": functional.gelu,
+    "grid_sample": lambda x, grid: functional.grid_sample(x, grid, align_corners=False),
     "group_norm": functional.group_norm,
+    "gru": lambda *x, linear_before_reset: recurrent(torch.nn.GRU, *x),
     "ifft": lambda x, axis: torch.fft.ifft(x, dim=axis),
     "layer_norm": lambda x, weight, bias=None: functional.layer_norm(x, weight.shape, weight, bias),
     "linear": functional.linear,
+    "linspace": lambda start, stop, num: new(torch.linspace, start, stop, num),
     "log_softmax": lambda x, axis: x.log_softmax(axis),
+    "lstm": lambda *x: recurrent(torch.nn.LSTM, *x),
     "mask": lambda x, mask: x[mask],
     "max": lambda x, axis: x.amax(axis),
     "max_pool": lambda x, kernel, **how: windowed("max_pool", x, kernel, **how),
@@ -73,10 +116,13 @@ RIVALS: dict[str, Callable[..., Any]] = {
     "pad": lambda x, widths, mode: functional.pad(x, [*widths[-1], *widths[-2]], mode),
     "permute": lambda x, axes: x.permute(axes).clone(memory_format=torch.contiguous_format),
     "put_along_axis": lambda x, at, values, axis, reduction: x.scatter_add(axis, at, values),
+    "random_normal": lambda shape, dtype: new(torch.randn, shape, dtype=dtype),
+    "random_uniform": lambda shape, dtype: new(torch.rand, shape, dtype=dtype),
     "repeat": lambda x, repeats, axis: x.repeat_interleave(repeats, axis),
     "resize": lambda x, sizes: functional.interpolate(x, sizes[2:], mode="bilinear"),
     "rfft": lambda x, axis: torch.fft.rfft(x, dim=axis),
     "rms_norm": lambda x, weight: functional.rms_norm(x, weight.shape, weight, 1e-5),
+    "rnn": lambda *x: recurrent(torch.nn.RNN, *x),
     "roll": lambda x, shift, axis: x.roll(shift, axis),
     "scatter_nd": lambda x, at, values: x.index_put((at[:, 0],), values),
     "shift_left": torch.bitwise_left_shift,
@@ -101,7 +147,9 @@ permute = torch.permute
 
 
 def on_gpu(array: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(array).cuda()
+    if array.dtype.name == "bfloat16":  # which from_numpy does not take
+        return on_gpu(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array).to(DEVICE)
 
 
 def bound(operator: str, tensors: list[torch.Tensor], keywords: dict[str, Any]) -> partial[Any]:
@@ -121,15 +169,24 @@ def agrees(operator: str, rival: partial[Any], results: list[Any]) -> bool:
         axis = rival.keywords.get("axis", -1)
         order = rival.args[0].sort(dim=axis, descending=True, stable=True).indices
         wanted[1] = order.narrow(axis, 0, rival.keywords["k"])
-    for result, want in zip(results, wanted, strict=True):
+    dtypes = [x.dtype for x in (wanted if is_exact else listed(rival()))]
+    for result, want, dtype in zip(results, wanted, dtypes, strict=True):
         got = on_gpu(result.numpy())
-        if is_exact or got.dtype not in TOLERANCES:
+        if (got.shape, got.dtype) != (want.shape, dtype):
+            return False
+        if operator in RANDOM:
+            same = has_moments_of(in_double(got), in_double(want))
+        elif is_exact or dtype not in TOLERANCES:
             same = torch.equal(got, want)
         else:
-            most = TOLERANCES[got.dtype] * float(want.abs().max())
-            same = got.shape == want.shape and torch.allclose(
-                in_double(got), want, rtol=0, atol=most
-            )
+            most = TOLERANCES[dtype] * float(want.abs().max())
+            same = torch.allclose(in_double(got), in_double(want), rtol=0, atol=most)
         if not same:
             return False
     return True
+
+
+def has_moments_of(got: torch.Tensor, want: torch.Tensor) -> bool:
+    """Whether two samples have one mean and one spread, within what chance explains."""
+    most = 10 * want.std() / want.numel() ** 0.5 + 1e-3
+    return bool(abs(got.mean() - want.mean()) < most and abs(got.std() - want.std()) < most)

@@ -124,15 +124,16 @@ def measure(library: str, name: str, stem: str, *precisions: str) -> None:
     for precision in precisions:
         start = time.perf_counter()
         run = runs[precision] = globals()[library](name, stem, precision)
-        got = run(x).astype(np.float32).ravel()
+        run(x)
         figures[precision] = {
             "opening": time.perf_counter() - start,
-            "error": float(np.linalg.norm(got - want) / np.linalg.norm(want)),
             **(run.facts(x) if hasattr(run, "facts") else {}),
         }
     wait_for_turn()
     for precision, run in runs.items():
         figures[precision]["ms"] = median_ms(run, x)
+        got = run(x).astype(np.float32).ravel()
+        figures[precision]["error"] = float(np.linalg.norm(got - want) / np.linalg.norm(want))
     answer(figures)
 
 

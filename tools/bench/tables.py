@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _printed: list[str] = []
+failures: list[str] = []
 
 
 def _print(text: str) -> None:
@@ -20,6 +21,12 @@ def print_head(title: str, *headings: str) -> None:
     _print(f"\n{title}\n")
     print_row(headings)
     print_row(["---"] * len(headings))
+
+
+def print_failure(text: str) -> None:
+    """A wrong or missing result. It stands among the tables, and fails the whole command."""
+    failures.append(text)
+    _print(f"\n{text}")
 
 
 @contextmanager

@@ -21,6 +21,10 @@ def positive(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     return abs(normal(rng, shape)) + 0.5
 
 
+def scaled(factor: float) -> Values:
+    return lambda rng, shape: normal(rng, shape) * factor
+
+
 def ascending(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     return np.sort(normal(rng, shape))
 
@@ -44,7 +48,7 @@ def true_above(threshold: float) -> Values:
 class Operand(NamedTuple):
     shape: Shape
     dtype: str = "float32"
-    layout: str = "dense"  # or "transposed", "channels last" or "sliced"
+    layout: str = "dense"  # or "transposed", "channels last", "heads inside" or "sliced"
     values: Values = normal
 
     def __str__(self) -> str:
@@ -67,13 +71,17 @@ class Operand(NamedTuple):
         axes = tuple(range(len(self.shape)))
         if self.layout == "transposed":
             return *axes[:-2], *axes[:-3:-1]
+        if self.layout == "heads inside":  # as a transformer's projections store them
+            return 0, 2, 1, 3
         return (0, *axes[2:], 1) if self.layout == "channels last" else axes
 
 
 # Calls that are no single function of the operands.
 _CALLS: dict[str, Callable[..., Any]] = {
+    "arange": lambda stop, dtype: gc.arange(stop, dtype=dtype),
     "astype": lambda x, dtype: gc.astype(x, dtype),
     "concat": lambda *x, axis: gc.concat(x, axis),
+    "einsum": lambda *x, equation: gc.einsum(equation, *x),
     "fft": gc.fft.fft,
     "ifft": gc.fft.ifft,
     "mask": lambda x, mask: x[mask],
@@ -119,6 +127,8 @@ def convolution(operator: str, x: Operand, weights: Shape, **keywords: Any) -> T
     return Trial(operator, x, Operand(weights, x.dtype), flops=flops, **keywords)
 
 
-def attention(q: Operand, keys: int, **keywords: Any) -> Trial:
-    k = q._replace(shape=(*q.shape[:-2], keys, q.shape[-1]))
-    return Trial("attention", q, k, k, flops=4 * math.prod(q.shape) * keys, **keywords)
+def attention(q: Operand, keys: int, *mask: Operand, group: int = 1, **keywords: Any) -> Trial:
+    """`group` heads of the queries share each head of the keys."""
+    k = q._replace(shape=(*q.shape[:-3], q.shape[-3] // group, keys, q.shape[-1]))
+    flops = (2 if keywords.get("causal") else 4) * math.prod(q.shape) * keys
+    return Trial("attention", q, k, k, *mask, flops=flops, **keywords)
