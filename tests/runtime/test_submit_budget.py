@@ -279,7 +279,7 @@ def test_replays_from_two_threads_do_not_interleave(eager_switching):
     assert (total.numpy() == 400).all()
 
 
-# The most work in docs/benchmarks.md: ViT-B/16 at batch 32 has four times ResNet-50's flops.
+# The most work in the benchmarks: ViT-B/16 at batch 32 has four times ResNet-50's flops.
 VIT = """
     def vit(image, patches, mix, up, down):
         x = gc.reshape(gc.conv(image, patches, strides=16), (32, 768, 196))
