@@ -18,7 +18,7 @@ layout(constant_id = 2) const uint COLUMNS = 64;
 layout(constant_id = 3) const uint TILE_K = 32;
 layout(constant_id = 4) const uint SUBGROUP_ROWS = 32;
 layout(constant_id = 5) const uint SUBGROUP_COLUMNS = 32;
-// One of the device's matrix shapes. N and K are multiples of 8, the halves in a vector.
+// One of the device's matrix shapes. All three are multiples of 8, the halves in a vector.
 layout(constant_id = 6) const uint FRAGMENT_M = 16;
 layout(constant_id = 7) const uint FRAGMENT_N = 16;
 layout(constant_id = 8) const uint FRAGMENT_K = 16;

@@ -184,3 +184,18 @@ def test_verify_takes_a_model_of_these_dtypes(precision, parse, rng):
     report = verify_model(session, {"x": values(rng, (4, 16), BFLOAT16)})
     assert report.first_difference is None
     assert report.compared >= 3
+
+
+def test_projections_in_bfloat16_may_add_float32_biases(parse, rng):
+    text = """m (bfloat16[5, 8] x) => (y) {
+        q = MatMul(x, wq) wide_q = Cast<to = 1>(q) biased_q = Add(wide_q, bias)
+        k = MatMul(x, wk) wide_k = Cast<to = 1>(k) biased_k = Add(wide_k, bias)
+        columns = Transpose(biased_k)
+        y = MatMul(biased_q, columns)
+    }"""
+    x, wq, wk, bias = (
+        rng.integers(-3, 4, n).astype(np.float32) for n in [(5, 8), (8, 8), (8, 8), 8]
+    )
+    model = parse(text, wq=wq.astype(BFLOAT16), wk=wk.astype(BFLOAT16), bias=bias)
+    (y,) = InferenceSession(model).run(None, {"x": x.astype(BFLOAT16)})
+    assert y.tolist() == ((x @ wq + bias) @ (x @ wk + bias).T).tolist()

@@ -65,7 +65,7 @@ def fuse_norms_into_products(graph: Graph, device: Capabilities) -> None:
     products: dict[Value, Node] = {}
     written, kept = graph.written(), []
     for node in graph.nodes:
-        if _is_float32_product(node):
+        if _sums_in_float32(node):
             products[node.outputs[0]] = node
         product = products.get(node.inputs[0]) if _is_row_norm(node) else None
         if product is None or node.inputs[0].storage in written:
@@ -78,8 +78,8 @@ def fuse_norms_into_products(graph: Graph, device: Capabilities) -> None:
     graph.nodes = kept
 
 
-def _is_float32_product(node: Node) -> bool:
-    """With a matrix, so that its last axis is the GEMM's columns."""
+def _sums_in_float32(node: Node) -> bool:
+    """A matmul with an epilogue, and with a matrix, so that its last axis is the GEMM's columns."""
     if not (isinstance(node.op, WithEpilogue) and type(node.op.base) is MatMul):
         return False
     matrix, result = node.inputs[1], node.outputs[0]

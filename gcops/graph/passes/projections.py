@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gcops.core.constant import Constant, interned
-from gcops.core.dtypes import DType, NumpyArray, is_float
+from gcops.core.dtypes import FLOAT16, FLOAT32, DType, NumpyArray, is_float
 from gcops.core.operator import Layout
 from gcops.core.tensor_info import dense_info
 from gcops.graph.ir import Graph, Node, Value
@@ -85,7 +85,8 @@ def _as_projection(node: Node) -> _Projection | None:
         if not (_is_sum(op.expression) if takes_bias else op.expression == IDENTITY):
             return None
     bias = terms[0].constant if terms else None
-    if terms and (bias is None or bias.shape != weights.shape[1:] or not is_float(bias.dtype)):
+    bias_dtypes = (FLOAT16, FLOAT32) if weights.dtype == FLOAT16 else (weights.dtype,)
+    if terms and (bias is None or bias.shape != weights.shape[1:] or bias.dtype not in bias_dtypes):
         return None
     is_dense = weights.stored_bytes == weights.nbytes > 0
     return _Projection(node, weights, bias) if is_dense and is_float(weights.dtype) else None

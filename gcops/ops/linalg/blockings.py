@@ -189,6 +189,7 @@ def _suits(blocking: Blocking, fragment: Shape, lanes: int) -> bool:
         (sub_rows, fragment_m),
         (sub_columns, fragment_n),
         (k, fragment_k),
+        (fragment_m, VECTOR_HALVES),
         (fragment_n, VECTOR_HALVES),
         (fragment_k, VECTOR_HALVES),
         # All threads stage equally many vectors of a K slice.

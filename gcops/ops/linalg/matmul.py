@@ -16,6 +16,7 @@ from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import split, stand_in
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
 from gcops.ops.linalg.gemm_kernel import GemmOperands, as_epilogue_input, dispatch_gemm
 from gcops.ops.linalg.operands import repacked
@@ -81,6 +82,9 @@ class MatMul(EpilogueOperator):
             # One matrix for all batches, so their rows form a single tall matrix.
             batch, rows = (), math.prod(a.shape[:-1])
             a, b = plan.reshape(a, (rows, a.shape[-1])), b.reshaped(*b.shape[-2:])
+        elif len(batch) > 2 and not all(plan.fits(x) for x in _expanded(batch, a, b)):
+            self._lower_in_parts(plan, batch, a, b, output, epilogue)
+            return
         a, b = repacked(plan, a, columns, is_right=False), repacked(plan, b, rows, is_right=True)
 
         # The kernels store contiguous rows, over two batch axes. Other outputs take a copy.
@@ -108,8 +112,24 @@ class MatMul(EpilogueOperator):
         if c.buffer is not output.buffer:
             plan.copy(c.reshaped(*output.shape), output)
 
+    def _lower_in_parts(
+        self, plan: Plan, batch: Shape, a: View, b: View, output: View, epilogue: Epilogue
+    ) -> None:
+        """Past two batch axes a broadcast operand may be copied out, which must fit a binding."""
+        operands = [x.broadcast_to((*batch, *x.shape[-2:])) for x in (a, b)]
+        terms = [x.broadcast_to(output.shape) for x in epilogue.inputs]
+        for part in split(plan, batch, lambda part: _expanded(part.shape, a, b)):
+            sliced = Epilogue(epilogue.expression, tuple(map(part.of, terms)))
+            MatMul.lower_with_epilogue(
+                self, plan, [*map(part.of, operands)], part.of(output), sliced
+            )
+
     def dispatch(self, plan: Plan, gemm: GemmOperands) -> None:
         dispatch_gemm(plan, gemm)
+
+
+def _expanded(batch: Shape, *operands: View) -> list[View]:
+    return [stand_in((*batch, *x.shape[-2:]), x.dtype) for x in operands]
 
 
 def batch_axes(views: Sequence[View]) -> Shape:

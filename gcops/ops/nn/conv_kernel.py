@@ -171,11 +171,12 @@ def _multiplies_planes(plan: Plan, operands: ConvOperands) -> bool:
         return False
     planes = x.reshaped(*x.shape[:2], math.prod(x.shape[2:]))
     is_large = typical(planes.shape[-1], SMALL_EXTENT) >= MIN_PIXELS_TO_BATCH
-    return is_large and planes.vectorizable(VECTOR_HALVES)
+    weights = operands.weights.broadcast_to((x.shape[0], *operands.weights.shape))
+    return is_large and planes.vectorizable(VECTOR_HALVES) and plan.fits(weights)
 
 
 def _dispatch_on_planes(plan: Plan, operands: ConvOperands) -> None:
-    """A pointwise convolution as the weights times each image's planes, which takes no copy."""
+    """A pointwise convolution as the weights times each image's planes, which stay in place."""
     x, _, output, epilogue, _, groups = operands
     a, c, *inputs = (
         _by_group(plan, _pixels(view), x.shape[0], groups) for view in (x, output, *epilogue.inputs)

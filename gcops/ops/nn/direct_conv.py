@@ -77,7 +77,7 @@ def _blocks(gemm: GemmOperands, depthwise: bool) -> Iterator[tuple[int, int, int
         # Stores of single elements coalesce only if neighbouring threads take neighbouring pixels.
         if outer:
             yield from ((1, y, channels) for y in (8, 4) if y * channels <= 16)
-        elif gemm.shape[-1] > 4:
+        elif gemm.shape[-1] > 4 and not depthwise:  # a depthwise thread loads four channels
             yield 1, 1, 8
         yield 1, 1, channels
         return

@@ -154,7 +154,13 @@ def test_a_nan_stays_in_its_row_and_column(on_a_gpu):
 
 
 @pytest.mark.parametrize(
-    ("a", "b"), [((3, 40), (40, 300)), ((300, 40), (40, 3)), ((9, 20, 20),) * 2]
+    ("a", "b"),
+    [
+        ((3, 40), (40, 300)),
+        ((300, 40), (40, 3)),
+        ((9, 20, 20),) * 2,
+        ((2, 1, 2, 4, 70), (1, 3, 1, 70, 4)),  # each fits, until it is broadcast
+    ],
 )
 def test_operands_past_one_binding(a, b, pretend, rng):
     pretend(binding_bytes=8192)

@@ -66,6 +66,11 @@ def test_a_matrix_shape_that_is_not_square(shape, emulate, rng):
     emulate(shape, values(rng, (77, 72), FLOAT16), weights(rng, (72, 88), FLOAT16, 72), count=4)
 
 
+def test_a_shape_whose_rows_are_less_than_a_vector_is_not_used(pretend, device):
+    pretend(tuning=GPU, matrix_shapes=frozenset({(4, 8, 8)}))
+    assert not [*blockings.coopmat(device.capabilities, FLOAT16)]
+
+
 def test_column_major_operands(emulate, rng):
     a, b = values(rng, (72, 80), FLOAT16), weights(rng, (88, 72), FLOAT16, 72)
     emulate((16, 8, 8), gc.asarray(a).mT, gc.asarray(b).mT, count=1)

@@ -96,6 +96,25 @@ def test_any_convolution_of_few_channels_on_a_gpu(on_a_gpu, data):
     check(function, x, w, bias, draw(1, 2), draw(0, 1, 2), draw(1, 1, 2), groups)
 
 
+def test_a_depthwise_convolution_into_unaligned_planes(on_a_gpu, rng):
+    x, w = values(rng, (2, 64, 16), FLOAT32), weights(rng, (16, 1, 3), FLOAT32, 3)
+    state = values(rng, (2, 16, 3), FLOAT32)
+
+    def stream(module, x, state):
+        return module.concat([state, module.conv(x.mT, w, pads=1, groups=16)], -1)
+
+    got = gc.compile(lambda *inputs: stream(gc, *inputs))(x, state)
+    assert_same(got, stream(gc.reference, x, state), SUMS.get(FLOAT32))
+
+
+def test_a_pointwise_convolution_of_many_images_with_large_weights_can_be_planned():
+    x, w = (
+        gc.TensorInfo((2048, 2048, 16, 8), "float16"),
+        gc.TensorInfo((1024, 2048, 1, 1), "float16"),
+    )
+    assert gc.ops.Conv().workspace(x, w) <= x.nbytes + w.nbytes
+
+
 def test_a_pointwise_convolution_of_planes_takes_no_copy(on_a_gpu, steps, rng):
     x, w = values(rng, (2, 16, 8, 16), FLOAT32), weights(rng, (12, 16, 1, 1), FLOAT32, 16)
     x, w, bias = map(gc.asarray, (x, w, values(rng, 12, FLOAT32)))
