@@ -10,8 +10,8 @@ from ml_dtypes import (
     int4,
     uint4,
 )
+from numpy import bool as bool  # not in __all__, or a star import would hide Python's
 from numpy import (
-    bool,
     complex64,
     complex128,
     float16,
@@ -261,7 +261,7 @@ __all__ = [
     "ArgumentError", "DTypeError", "DeviceError", "GcopsError", "LimitError", "ModelError",
     "OutOfMemoryError", "ShaderError", "ShapeError", "UnsupportedError", "ValidationError",
     # dtypes
-    "bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8",
+    "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8",
     "uint16", "uint32", "uint64", "bfloat16", "int4", "uint4", "float8_e4m3fn", "float8_e4m3fnuz",
     "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu", "complex64", "complex128",
     # complex

@@ -46,10 +46,11 @@ OWN_NAMES = """
     compile default_device devices trace scan while_loop
     ArgumentError DTypeError DeviceError GcopsError LimitError ModelError OutOfMemoryError
     ShaderError ShapeError UnsupportedError ValidationError
-    bool float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64
+    float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64
     complex64 complex128
     bfloat16 int4 uint4 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu
 """
+UNLISTED = {"gcops": ["bool is exposed but not listed"]}  # a star import would hide Python's
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +83,7 @@ def test_no_module_is_hidden_by_a_function_of_its_package(tree):
 def test_a_public_package_lists_what_it_exposes(tree, name):
     package = importlib.import_module(name)
     assert tree.literal_all(name) == package.__all__
-    assert export_mismatches(package) == []
+    assert export_mismatches(package) == UNLISTED.get(name, [])
 
 
 def test_gcops_and_its_reference_export_the_functions_of_ops():

@@ -8,11 +8,12 @@ from numpy.typing import DTypeLike
 from gcops import ops
 from gcops.array_api.dtypes import float32, result_type
 from gcops.array_api.numbers import DEFAULT_WIDTHS, default_dtype, in_default_width
-from gcops.core.array import Array, HostArray, is_number, operand_of
+from gcops.core.array import Array, HostArray, is_number
 from gcops.core.dtypes import DType, as_dtype, is_complex, kind_of
 from gcops.core.errors import ArgumentError, DTypeError
 from gcops.core.promotion import is_weak
 from gcops.core.shapes import ShapeLike
+from gcops.ops.conversion import converted
 from gcops.runtime.device import Device
 from gcops.runtime.tensor import Tensor
 
@@ -71,7 +72,7 @@ def _stacked(items: Any, dtype: DType | None, device: Device | None) -> Array:
 def _on_host(obj: Any, dtype: DType | None) -> Array:
     """What is uploaded. It is converted first, since the device may lack its dtype."""
     if is_number(obj) and type(obj) not in _PYTHON_NUMBERS:  # a trace's stand-in for one
-        return operand_of("asarray", obj, default_dtype([obj]) if dtype is None else dtype)
+        return converted("asarray", obj, default_dtype([obj]) if dtype is None else dtype)
     is_python = _item_types(obj) <= _PYTHON_NUMBERS
     source = obj if is_python and dtype is not None else HostArray(obj).values
     if dtype is None:

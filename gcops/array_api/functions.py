@@ -7,7 +7,6 @@ from gcops.array_api.numbers import in_default_width
 from gcops.core import promotion
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.dtypes import kind_of
-from gcops.core.errors import ArgumentError
 from gcops.core.shapes import Shape, ShapeLike, as_ints, broadcast
 from gcops.ops.reduction.reduce import float_result_dtype, numpy_sum_dtype
 
@@ -97,12 +96,7 @@ def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 def reshape(x: ArrayLike, /, shape: ShapeLike, *, copy: bool | None = None) -> Array:
     """The same elements in another shape. `copy` demands a copy, or forbids one."""
-    x = operand(x)
-    is_view = ops.Reshape(shape).view(x.info) is not None
-    if copy is False and not is_view:
-        raise ArgumentError(f"reshape: {x.info} takes shape {shape} only as a copy, got copy=False")
-    reshaped = ops.reshape(x, shape)
-    return ops.copy(reshaped) if copy and is_view else reshaped
+    return operand(x).reshape(shape, copy=copy)
 
 
 def broadcast_shapes(*shapes: ShapeLike) -> Shape:

@@ -267,6 +267,10 @@ class Argument(Array):
     def as_operand(self) -> Array:
         raise NotImplementedError
 
+    def as_number(self) -> Argument:
+        """For a weak one: the stand-in for a Python number, if the host has its value."""
+        return self
+
     def typed(self, name: str, dtype: DType) -> Array:
         """A weak one as a 0-d array of `dtype`, for the operator `name`."""
         raise NotImplementedError

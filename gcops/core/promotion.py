@@ -84,6 +84,13 @@ def is_weak(x: object) -> bool:
     return x.is_weak if isinstance(x, Argument) else is_number(x) or type(x) in _WEAK_SCALARS
 
 
+def as_number(x: Any) -> Any:
+    """A weak NumPy scalar as the Python number that it counts as. Anything else stays as it is."""
+    if isinstance(x, Argument):
+        return x.as_number() if x.is_weak else x
+    return x.item() if type(x) in _WEAK_SCALARS else x
+
+
 def promotable(name: str, inputs: Sequence[ArrayLike]) -> list[Any]:
     """The inputs as `result_type` takes them: operands, and weak numbers as they are."""
     return _with_narrowed_lists(name, [x if is_weak(x) else operand(x) for x in inputs])
@@ -180,4 +187,4 @@ def float_operands(name: str, inputs: Sequence[ArrayLike]) -> tuple[DType, list[
 def _typed(name: str, number: Any, dtype: DType) -> Array:
     if isinstance(number, Argument):
         return number.typed(name, dtype)
-    return operand_of(name, number.item() if type(number) in _WEAK_SCALARS else number, dtype)
+    return operand_of(name, as_number(number), dtype)

@@ -68,6 +68,8 @@ class Reader(Protocol):
     device: Any
     finished: bool
 
+    def host_scalar(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
     def host_array(
         self, function: Callable[..., HostArray], *arguments: Any, info: TensorInfo | None = None
     ) -> Array: ...

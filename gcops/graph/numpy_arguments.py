@@ -63,6 +63,12 @@ class TracedNumpy(TracedHostArray, Argument):
         kind = TracedList if self.is_list and self.ndim else TracedHostArray
         return kind(self.tracer, self.storage, self.info)
 
+    def as_number(self) -> Argument:
+        source = self.storage.source
+        if source and source.on_host and source.info == self.info:
+            return cast(Argument, self.tracer.host_scalar(Array.item, Register(source.register)))
+        return self
+
     def typed(self, name: str, dtype: DType) -> Array:
         if self.is_list and (is_complex(dtype) or (is_float(dtype) and self.dtype == FLOAT64)):
             return TracedList(self.tracer, self.storage, self.info).narrowed(dtype)

@@ -33,6 +33,7 @@ from gcops.lowering.copy import Copy
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
+from gcops.ops.conversion import converted
 from gcops.runtime.device import Device
 from gcops.runtime.tensor import Tensor
 
@@ -195,13 +196,17 @@ def range_count(start: float, stop: float, step: float) -> int:
 
 
 def asarray(
-    array: ArrayLike, device: Device | None = None, padding: int | Border | None = None
+    array: ArrayLike,
+    device: Device | None = None,
+    padding: int | Border | None = None,
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """A Tensor of the array's values, with `padding` around each plane.
 
-    A Tensor that is already on that device, with that padding, is returned as it is.
+    A Tensor that is already on that device, with that padding and dtype, is returned as it is.
     """
-    x = operand(array)
+    x = operand(array) if dtype is None else converted("asarray", array, as_dtype(dtype))
     border = x.padding if padding is None else Border.of(padding)
     if border and x.ndim < 2:
         raise ShapeError(f"asarray: padding needs planes, so 2 or more dimensions, got {x.shape}")

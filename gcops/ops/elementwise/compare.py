@@ -10,7 +10,7 @@ from gcops.core.array import Array, ArrayLike, WeakScalar, is_number, operand
 from gcops.core.backend import apply
 from gcops.core.dtypes import BOOL, INT64, DType, kind_of
 from gcops.core.errors import DTypeError
-from gcops.core.promotion import holds, is_weak, map_number, promote_types, promotes
+from gcops.core.promotion import as_number, holds, is_weak, map_number, promote_types, promotes
 from gcops.ops.elementwise.arithmetic import Positive
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.expression import Expression
@@ -61,7 +61,7 @@ class Comparison(Predicate):
         is_of_floats = needs_no_promotion(inputs[:1], "f")
         if is_of_floats or needs_no_promotion(inputs, cls.kinds) or not promotes():
             return super().of(*inputs)
-        x1, x2 = (x if is_weak(x) else operand(x) for x in inputs)
+        x1, x2 = (as_number(x) if is_weak(x) else operand(x) for x in inputs)
         if isinstance(x1, complex) or isinstance(x2, complex):
             return super().of(x1, x2)
         for x, other, name in ((x1, x2, cls.name), (x2, x1, MIRRORED[cls.name])):

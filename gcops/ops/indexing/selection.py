@@ -13,6 +13,7 @@ from gcops.core.errors import DTypeError, IndexRangeError, IndexShapeError, Shap
 from gcops.core.promotion import integer_operand
 from gcops.core.shapes import Shape, broadcast
 from gcops.ops.elementwise.base import Elementwise
+from gcops.ops.elementwise.compare import minimum
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import fn
 from gcops.ops.indexing.nonzero import coordinates
@@ -79,6 +80,7 @@ class Selection:
         if all((*self.outer, *shape, *self.inner)):
             for array, extent in zip(arrays, extents, strict=True):
                 _check_range(array, extent)
+        arrays = [*map(_within_int64, arrays)]
         result, device = arrays[0], getattr(self.view, "device", None)
         for array, extent in zip(arrays[1:], extents[1:], strict=True):
             length = operand_of("index", extent, INT64)
@@ -131,6 +133,12 @@ def _as_array(part: Any) -> Array:
     if array.dtype.kind not in "biu":
         raise DTypeError(f"index: needs integer indices or a bool mask, got {array.dtype}")
     return array
+
+
+def _within_int64(indices: Array) -> Array:
+    """A uint64 from 2**63 on would load as negative, and so count from the end."""
+    may_wrap = indices.dtype == np.uint64 and not isinstance(indices, HostArray)
+    return minimum(indices, _OUTSIDE) if may_wrap else indices
 
 
 def _keeps_axis(part: Any) -> bool:

@@ -1,24 +1,22 @@
 """`x[key] = value`, in place. As in NumPy, all of `value` is read before any of `x` is written."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from gcops.core.array import Array, ArrayLike, HostArray, is_number, operand, operand_of
-from gcops.core.backend import Reference, apply, current
-from gcops.core.dtypes import BOOL, NIBBLES, DType, NumpyArray
+from gcops.core.array import Array, ArrayLike, HostArray
+from gcops.core.backend import apply, current
+from gcops.core.dtypes import NumpyArray
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.operator import Layout, Operator
-from gcops.core.promotion import is_weak, map_number, typed_operands
 from gcops.core.shapes import Shape, replaced
 from gcops.core.tensor_info import TensorInfo, is_broadcast
 from gcops.lowering.copy import Assign
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.ops.conversion import converted
 from gcops.ops.creation import copy
-from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.compare import Where
 from gcops.ops.indexing.rows import PutRows
 from gcops.ops.indexing.selection import Selection, is_array_index
@@ -61,7 +59,7 @@ def assign(x: Array, key: Any, value: ArrayLike) -> None:
             f"{NAME}: the elements of a broadcast share memory, so it is read-only; got {x.info}. "
             "Write to a copy"
         )
-    values = converted(value, x.dtype)
+    values = converted(NAME, value, x.dtype)
     parts = current().subscripts(key if isinstance(key, tuple) else (key,))
     if not any(map(is_array_index, parts)):
         target = apply(Slice(parts), x)
@@ -95,33 +93,6 @@ def _scatter(selection: Selection, values: Array) -> None:
     indices = selection.indices()
     values = _fitted(values, (*selection.outer, *indices.shape, *selection.inner))
     _write(PutRows(*selection.axes), selection.view, indices, values)
-
-
-def converted(value: ArrayLike, dtype: DType) -> Array:
-    """`value` in `dtype`. The host converts its own values, since the device may lack float64."""
-    if isinstance(value, np.float64):
-        value = float(value)
-    if is_number(value) and (dtype.kind in "biu" or dtype in NIBBLES):
-        return operand_of(NAME, map_number(bool if dtype == BOOL else _truncated, value), dtype)
-    if is_weak(value):
-        return typed_operands(NAME, [value], dtype)[0]
-    array = operand(value)
-    if isinstance(value, list | tuple | range) and dtype.kind in "iu" and array.size:
-        for number in (
-            array.numpy().min().item(),
-            array.numpy().max().item(),
-        ):  # which must not wrap around, as an array's do
-            operand_of(NAME, _truncated(number), dtype)
-    if array.dtype == dtype:
-        return array
-    if not isinstance(array, HostArray):
-        return astype(array, dtype)
-    with Reference().active():
-        return astype(array, dtype)
-
-
-def _truncated(number: float) -> float:
-    return int(number) if isinstance(number, float) and math.isfinite(number) else number
 
 
 def _fitted(values: Array, shape: Shape) -> Array:

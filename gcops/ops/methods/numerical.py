@@ -7,11 +7,12 @@ from gcops.core.dtypes import INT64, check_kind
 from gcops.core.errors import IndexRangeError
 from gcops.core.shapes import ShapeLike, as_axis, as_int, as_ints
 from gcops.ops.complex import parts
-from gcops.ops.creation import zeros_like
+from gcops.ops.creation import zeros, zeros_like
 from gcops.ops.elementwise import compare, rounding
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.linalg.products import tensordot
 from gcops.ops.methods.results import delivered
+from gcops.ops.movement.views import broadcast_to
 from gcops.ops.sorting import search, top_k
 
 
@@ -27,8 +28,10 @@ class NumericalMethods(Array):
 
     @property
     def imag(self) -> Array:
-        """A view of the imaginary parts, or zeros for real numbers."""
-        return parts.imag(self)
+        """A view of the imaginary parts, or for real numbers, a read-only broadcast of zero."""
+        if self.dtype.kind == "c":
+            return parts.imag(self)
+        return broadcast_to(zeros((), self.dtype, getattr(self, "device", None)), self.shape)
 
     @imag.setter
     def imag(self, value: ArrayLike) -> None:

@@ -9,7 +9,8 @@ from gcops.core.array import Array, ArrayLike
 from gcops.core.dtypes import DType, as_dtype, compute_dtype, real_dtype
 from gcops.core.errors import ArgumentError
 from gcops.core.shapes import ShapeLike, as_axes
-from gcops.ops.creation import asarray, full_like
+from gcops.ops.conversion import converted
+from gcops.ops.creation import asarray
 from gcops.ops.elementwise import arithmetic, compare
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.methods.results import delivered
@@ -160,7 +161,7 @@ def _is_all(where: Mask) -> bool:
     return where is None or where is True
 
 
-def _masked(x: Array, where: Any, neutral: float) -> Array:
+def _masked(x: Array, where: Any, neutral: ArrayLike) -> Array:
     return x if _is_all(where) else compare.where(_mask_for(x, where), x, neutral)
 
 
@@ -186,7 +187,9 @@ def _spread(name: str, x: Array, axis: Axes, keepdims: bool, ddof: float, where:
 
 
 def _from(initial: float | None, combine: Callable[[Any, Any], Array], result: Array) -> Array:
-    return result if initial is None else astype(combine(result, initial), result.dtype)
+    return (
+        result if initial is None else combine(result, converted("initial", initial, result.dtype))
+    )
 
 
 def _extreme(
@@ -197,10 +200,12 @@ def _extreme(
         if not _is_all(where):
             raise ArgumentError(f"{name}: with where, it needs an initial value")
         return function(x, axis, keepdims)
+    start = converted("initial", initial, x.dtype)
     if any(x.shape[n] == 0 for n in as_axes(name, axis, x.ndim)):
-        return full_like(reduce.any(x, axis, keepdims), initial, x.dtype)
-    found = astype(function(_masked(x, where, initial), axis, keepdims), x.dtype)
-    return _from(initial, compare.maximum if name == "max" else compare.minimum, found)
+        everywhere = reduce.all(x, axis, keepdims)  # has the result's shape and device
+        return compare.where(everywhere, start, start)
+    found = function(_masked(x, where, start), axis, keepdims)
+    return (compare.maximum if name == "max" else compare.minimum)(found, start)
 
 
 def _running(function: Callable[..., Array], x: Array, axis: int | None, dtype: Dtype) -> Array:

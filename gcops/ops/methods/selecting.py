@@ -10,11 +10,11 @@ from gcops.core.dtypes import BOOL, INT64, NumpyArray, check_kind
 from gcops.core.errors import IndexShapeError, ShapeError
 from gcops.core.promotion import integer_operand
 from gcops.core.shapes import Shape, as_axis
+from gcops.ops.conversion import converted
 from gcops.ops.creation import arange, asarray
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.elementwise.compare import clip
 from gcops.ops.indexing import gather, nonzero
-from gcops.ops.indexing.setitem import converted
 from gcops.ops.methods.results import delivered
 from gcops.ops.movement import repeat
 from gcops.ops.movement.reshape import Reshape
@@ -41,7 +41,7 @@ class Flat:
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         """Values repeat if they are too few."""
-        x, values = self.base, converted(value, self.base.dtype)
+        x, values = self.base, converted("assign", value, self.base.dtype)
         vector = x.reshape(-1)
         if values.size:
             vector[key] = values if values.size == 1 else _cycled(values, vector[key].shape, x)
@@ -96,7 +96,7 @@ class SelectingMethods(Array):
                 f"compress: needs a vector of up to {x.shape[axis]} conditions, got {mask.shape}"
             )
         x = x[*before, : mask.shape[0]]
-        return delivered("compress", x[*before, converted(mask, BOOL)], out)
+        return delivered("compress", x[*before, converted("compress", mask, BOOL)], out)
 
     def repeat(self, repeats: ArrayLike, axis: int | None = None) -> Array:
         """Each slice along an axis, or with none each element, a number of times."""

@@ -21,7 +21,7 @@ from gcops.core.dtypes import (
     kind_of,
 )
 from gcops.core.errors import ShapeError
-from gcops.core.promotion import array_operands, promote_types
+from gcops.core.promotion import array_operands, as_number, is_weak, promote_types
 from gcops.core.shapes import round_up
 from gcops.core.tensor_info import TensorInfo
 from gcops.lowering.composite import Composite
@@ -32,11 +32,12 @@ from gcops.ops.creation import fill, full
 from gcops.ops.elementwise.arithmetic import Add
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import astype, bitcast
-from gcops.ops.elementwise.compare import not_equal, where
+from gcops.ops.elementwise.compare import equal, greater, greater_equal, not_equal, where
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import fn
 from gcops.ops.indexing.gather import Take, take
 from gcops.ops.movement.reshape import reshape
+from gcops.ops.reduction.reduce import count_nonzero
 from gcops.ops.sorting.top_k import sort
 
 __all__ = ["Isin", "Searchsorted", "isin", "searchsorted"]
@@ -200,9 +201,24 @@ def searchsorted(
                 f"searchsorted: needs a sorter of shape {table.shape}, got {order.shape}"
             )
         table = apply(Take(), table, order, device=getattr(needles, "device", None))
+    if _is_float_beside_integers(x2, table):
+        Searchsorted(side).validate(table.info, needles.info)
+        is_after = (greater_equal if side == "left" else greater)(table, x2)
+        return table.size - count_nonzero(is_after)
     return apply(Searchsorted(side), table, needles)
+
+
+def _is_float_beside_integers(number: ArrayLike, array: ArrayLike) -> bool:
+    """Promotion would round such integers to float32, where the comparisons are exact."""
+    is_float_number = isinstance(as_number(number), float)
+    return is_float_number and not is_weak(array) and _are_integers(operand(array).dtype)
 
 
 def isin(x1: ArrayLike, x2: ArrayLike, /, invert: bool = False) -> Array:
     """Whether each element of `x1` equals some element of `x2`, or with `invert`, none."""
-    return apply(Isin(as_bool("isin", "invert", invert)), *array_operands("isin", (x1, x2)))
+    invert = as_bool("isin", "invert", invert)
+    if _is_float_beside_integers(x2, x1):
+        return (not_equal if invert else equal)(x1, x2)
+    if _is_float_beside_integers(x1, x2):
+        return (equal if invert else not_equal)(count_nonzero(equal(x1, x2)), 0)
+    return apply(Isin(invert), *array_operands("isin", (x1, x2)))

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import pickletools
 from unittest import mock
 
 import numpy as np
@@ -71,6 +72,13 @@ def test_a_copy_keeps_the_device_and_a_pickle_does_not():
     assert x.to_device(x.device) is x
 
 
+def test_a_pickle_names_what_those_of_earlier_releases_do():
+    """Whatever moves one of these must leave it importable from here."""
+    opcodes = pickletools.genops(pickle.dumps(gc.asarray(X, padding=1), protocol=2))
+    names = {name for opcode, name, _ in opcodes if opcode.name == "GLOBAL" and "gcops" in name}
+    assert names == {"gcops.ops.creation asarray", "gcops.core.tensor_info Border"}
+
+
 def test_other_objects_decide_equality_themselves():
     x = gc.asarray(X)
     assert x == mock.ANY
@@ -111,6 +119,7 @@ def test_a_programs_number_is_still_a_number():
         (lambda x: x.compress([1, 1, 1], 0), IndexError, "up to 2 conditions"),
         (lambda x: x.partition(3), IndexError, "kth 3"),
         (lambda x: setattr(x, "imag", 1), gc.DTypeError, "complex"),
+        (lambda x: x.imag.__setitem__(0, 1), gc.ArgumentError, "read-only"),
         (
             lambda x: gc.broadcast_to(x, (2, 2, 3)).put(0, 1),
             gc.ArgumentError,
