@@ -10,6 +10,7 @@ from gcops.core.shapes import ceil_div
 from gcops.lowering.copy import MAX_VECTOR_BYTES, merged
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import split, stand_in
 from gcops.ops.elementwise.expression import Expression, encode
 
 MAX_MERGED_RANK = 4
@@ -32,11 +33,7 @@ def evaluate(
     """Computes `expression` in `dtype`'s VALUE variant. Every view must fit a binding."""
     views = merged([*(x.broadcast_to(result.shape) for x in inputs), result])
     if views[0].ndim > MAX_MERGED_RANK:
-        # Rare enough to pay for copies.
-        *sources, target = views
-        dense = plan.allocate(target.info.dense())
-        evaluate(plan, expression, dtype, [_with_dense_rows(plan, x) for x in sources], dense)
-        plan.move(dense, target)
+        _evaluate_by_copies(plan, expression, dtype, views)
         return
     if is_complex(dtype):
         _evaluate_complex(plan, expression, dtype, views)
@@ -85,6 +82,18 @@ def _arguments(
         "shape": result.shape[::-1],
     }
     return {**tensors, "literals": literals}, constants, push
+
+
+def _evaluate_by_copies(
+    plan: Plan, expression: Expression, dtype: DType, views: Sequence[View]
+) -> None:
+    """For a high rank, which is rare enough to pay for them. A copy may expand a broadcast."""
+    widest = max((view.dtype for view in views), key=lambda x: x.itemsize)
+    for part in split(plan, views[0].shape, lambda part: [stand_in(part.shape, widest)]):
+        *sources, target = map(part.of, views)
+        dense = plan.allocate(target.info.dense())
+        evaluate(plan, expression, dtype, [_with_dense_rows(plan, x) for x in sources], dense)
+        plan.move(dense, target)
 
 
 def _with_dense_rows(plan: Plan, view: View) -> View:

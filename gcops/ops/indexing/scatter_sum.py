@@ -44,7 +44,8 @@ def sum_in_shared_memory(plan: Plan, x: View, indices: View, values: View, targe
         return True
     if indices.size < values.size or is_sparse(values.size, x.size):
         return False
-    if x.size > MOST_BUCKETS * _most_places(plan):
+    dense_indices = stand_in(indices.shape, indices.dtype)  # they may be a broadcast
+    if x.size > MOST_BUCKETS * _most_places(plan) or not plan.fits(dense_indices):
         return False
     _sum_in_buckets(plan, x, indices, values, target)
     return True

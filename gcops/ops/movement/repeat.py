@@ -128,4 +128,6 @@ def roll(x: ArrayLike, shift: ShapeLike, axis: ShapeLike | None = None) -> Array
     if axis is None:
         return reshape(roll(reshape(x, -1), sum(shifts), 0), x.shape)
     axes = as_ints("roll", "axis", axis)
+    if len(axes) == 1:
+        shifts = (sum(shifts),)
     return apply(Roll(shifts * len(axes) if len(shifts) == 1 else shifts, axes), x)

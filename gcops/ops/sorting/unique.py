@@ -12,6 +12,7 @@ from gcops.lowering.composite import Composite
 from gcops.ops.complex.parts import imag, real
 from gcops.ops.creation import full, zeros
 from gcops.ops.elementwise.cast import astype
+from gcops.ops.elementwise.compare import isnan
 from gcops.ops.indexing.gather import take
 from gcops.ops.indexing.nonzero import NonzeroFromCounts, counted
 from gcops.ops.indexing.scatter import put_along_axis
@@ -56,9 +57,11 @@ class Unique(Composite):
         flat = reshape(x, -1)
         if x.size == 0:
             ordered, order = flat, zeros(0, INT64)
-        elif is_complex(x.dtype):  # by real part, then by imaginary part
+        elif is_complex(x.dtype):  # by which parts are NaN, then by real and by imaginary part
+            nans = 2 * astype(isnan(real(flat)), INT32) + isnan(imag(flat))
             order = argsort(imag(flat))
-            order = take(order, argsort(take(real(flat), order)))
+            for key in (real(flat), nans):
+                order = take(order, argsort(take(key, order)))
             ordered = take(flat, order)
         elif self.inverse:
             ordered, order = top_k(flat, x.size, largest=False)

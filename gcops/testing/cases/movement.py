@@ -42,6 +42,7 @@ def _views_and_copies(rng: np.random.Generator) -> Iterator[Case]:
         yield exact("repeat", x, np.array([2, 0, 0, 5, 1], np.uint8), 2, padding=padding)
     yield exact("diagonal", x, -6)
     yield exact("roll", x, 11)
+    yield exact("roll", x, (1, 2), -1)
     yield exact("repeat", x, np.array([2]))
     yield exact("repeat", x, np.zeros(7, int), -1)
     yield exact("tile", x, (0, 2))

@@ -200,3 +200,9 @@ def test_a_repeated_number_keeps_its_sign_and_its_kind():
     for _ in range(2):
         assert [(x / zero).item() for zero in (0.0, -0.0, 0)] == [np.inf, -np.inf, np.inf]
         assert [(7 - counts).item(), (counts - 7).item(), (counts * 0.5).item()] == [4, -4, 1.5]
+
+
+def test_a_high_rank_whose_expanded_inputs_would_pass_a_binding(pretend, rng):
+    pretend(binding_bytes=4096)
+    a, b = rng.random((3, 1, 3, 1, 9), np.float32), rng.random((1, 3, 1, 16, 1), np.float32)
+    assert gc.less(a, b).tolist() == (a < b).tolist()

@@ -264,3 +264,11 @@ def test_nonzero_checks_its_count():
 def test_errors(function, arguments, error, words):
     with pytest.raises(error, match=words):
         function(*arguments)
+
+
+def test_a_float_sum_by_broadcast_indices_whose_copy_would_pass_a_binding(pretend):
+    pretend(binding_bytes=1 << 17)
+    count = 30_000
+    places = gc.broadcast_to(gc.asarray([5]), count)
+    sums = gc.put_along_axis(gc.zeros(count), places, gc.ones(count), 0, "add")
+    assert sums[4:7].tolist() == [0, count, 0]

@@ -97,3 +97,8 @@ def test_repeat_refuses_a_count_out_of_range(counts):
     for repeats in (counts, gc.asarray(counts)):
         with pytest.raises(gc.ArgumentError, match=r"^repeat: needs counts that are not negative"):
             gc.repeat([1, 2, 3], repeats)
+
+
+def test_complex_numbers_with_a_nan_in_either_part_come_last():
+    z = np.complex64([complex(1, np.nan), 2, complex(np.nan, 0), 1])
+    assert gc.unique_values(z).numpy().tobytes() == z[[3, 1, 0, 2]].tobytes()
