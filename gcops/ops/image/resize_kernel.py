@@ -75,8 +75,10 @@ def repeat_elements(plan: Plan, x: View, factors: Mapping[int, int], output: Vie
 
 def resize_filtered(plan: Plan, x: View, tables: Mapping[int, Taps], output: View) -> None:
     """One pass for each axis. Two axes share a pass if they are adjacent and have short filters."""
-    # If their layouts differ, the smaller of the two is the one that is transposed.
-    shrinks = hint(output.size) < hint(x.size) and x.permuted(x.info.memory_order).info.is_dense
+    # If their layouts differ, the smaller of the two is the one that is transposed. But an image
+    # past one binding needs planes, by which the work is split.
+    is_dense = x.permuted(x.info.memory_order).info.is_dense
+    shrinks = hint(output.size) < hint(x.size) and is_dense and plan.fits(x)
     order = (x if shrinks else output).info.memory_order
     x, output = plan.contiguous(x.permuted(order)), output.permuted(order)
     pending = {order.index(axis): taps for axis, taps in tables.items()}

@@ -82,6 +82,8 @@ def test_a_photograph_past_one_binding(rng, pretend):
     pretend(binding_bytes=2 << 20)
     photograph = values(rng, (3, 480, 640), np.float32)
     check(gc.ops.Resize((224, 224), mode="cubic", antialias=True), photograph)
+    pixels = gc.permute_dims(np.moveaxis(photograph, 0, -1), (2, 0, 1))  # as image files have them
+    assert_same(gc.resize(pixels, (224, 224)), gc.resize(photograph, (224, 224)).numpy())
 
 
 @pytest.mark.parametrize(
