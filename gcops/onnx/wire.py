@@ -47,7 +47,7 @@ def _without_data(file: BinaryIO, end: int, message: Message, depth: int) -> byt
     if depth > MAX_DEPTH:
         raise DecodeError("it nests too deeply")
     parts: list[bytes] = []
-    copied = file.tell()
+    copied, reference = file.tell(), b""
     while (start := file.tell()) < end:
         tag = _read_varint(file)
         number, wire_type = divmod(tag, 8)
@@ -58,14 +58,17 @@ def _without_data(file: BinaryIO, end: int, message: Message, depth: int) -> byt
         is_data = message is TensorProto and number == TensorProto.RAW_DATA_FIELD_NUMBER
         if length > SMALL_BYTES and (is_data or number in CHILDREN[message]):
             if is_data:
-                field = _reference(file.tell(), length)
+                field, reference = b"", _reference(file.tell(), length)
             else:
                 child = _without_data(file, stop, CHILDREN[message][number], depth + 1)
                 field = _varint(tag) + _varint(len(child)) + child
             parts += _read_range(file, copied, start), field
             copied = stop
         file.seek(stop)
-    return b"".join([*parts, _read_range(file, copied, end)])
+    fields = b"".join([*parts, _read_range(file, copied, end)])
+    if reference and TensorProto.FromString(fields).data_location != TensorProto.EXTERNAL:
+        return fields + reference  # last, so as to override a data_location that says DEFAULT
+    return fields
 
 
 def _payload_bytes(file: BinaryIO, wire_type: int) -> int:

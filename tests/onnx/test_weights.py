@@ -181,6 +181,14 @@ def test_4_bit_weights_are_packed_from_the_start(parse, device):
     assert_array_equal(copy.run(None, {"x": X})[0], X @ np.tile(W, 2))
 
 
+@pytest.mark.parametrize("build", [in_initializer, in_constant_node, in_subgraph])
+def test_a_model_whose_data_were_once_external(parse, tmp_path, build):
+    """onnx.load leaves a data_location of DEFAULT in each tensor, after its data."""
+    onnx.save(build(parse), tmp_path / "m.onnx", save_as_external_data=True, convert_attribute=True)
+    (y,) = InferenceSession(onnx.load(tmp_path / "m.onnx")).run(None, {"x": X})
+    assert_array_equal(y, X @ W)
+
+
 def test_folding_needs_no_disk(parse, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     session = InferenceSession(
