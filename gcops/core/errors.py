@@ -62,7 +62,7 @@ class UnsupportedError(GcopsError):
 class host_memory(ContextDecorator):  # noqa: N801
     """Turns a failed host allocation into an OutOfMemoryError, in `with` or as a decorator.
 
-    It is a class since a generator would cost a small read-back a fifth of its Python.
+    It is a class since every read-back enters it, and a generator takes several times as long.
     """
 
     def __init__(self, action: str) -> None:

@@ -187,9 +187,9 @@ def _spread(name: str, x: Array, axis: Axes, keepdims: bool, ddof: float, where:
 
 
 def _from(initial: float | None, combine: Callable[[Any, Any], Array], result: Array) -> Array:
-    return (
-        result if initial is None else combine(result, converted("initial", initial, result.dtype))
-    )
+    if initial is None:
+        return result
+    return combine(result, converted("initial", initial, result.dtype))
 
 
 def _extreme(
