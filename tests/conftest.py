@@ -24,6 +24,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("gcops")
 
+MAX_PIPELINES = 800  # each takes lavapipe some 4 MB, and a worker would keep 2,048
 TIERS = ("slow", "extended")  # a test with neither marker is in the quick tier
 MARKERS = {
     "needs_tools": "needs the validation layer or glslang; --no-tools leaves it out",
@@ -79,6 +80,9 @@ def device():
     device = gc.default_device()
     yield device
     sync_all_threads(device.scheduler)
+    if device._pipelines.get.cache_info().currsize > MAX_PIPELINES:
+        device._executables.clear()
+        device._pipelines.get.cache_clear()
 
 
 @pytest.fixture
