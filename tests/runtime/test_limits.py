@@ -149,8 +149,9 @@ def test_a_chain_of_20000_nodes():
 
 @pytest.mark.parametrize("calls", [300, pytest.param(100_000, marks=pytest.mark.slow)])
 def test_memory_stays_flat_under_ever_new_shapes(calls, monkeypatch):
-    monkeypatch.setattr("gcops.runtime.device.MAX_EXECUTABLES", calls // 20)
-    monkeypatch.setattr("gcops.runtime.device.MAX_SCALARS", calls // 20)
+    capacity = min(calls // 20, 500)  # a full cache's dict swings by 40 bytes an entry
+    monkeypatch.setattr("gcops.runtime.device.MAX_EXECUTABLES", capacity)
+    monkeypatch.setattr("gcops.runtime.device.MAX_SCALARS", capacity)
     device = gc.Device()
     source = gc.zeros(4 * calls, np.int32, device)
     program = gc.compile(lambda x: x + 1, source)

@@ -47,7 +47,9 @@ class LayoutMethods(Array):
         if order == "F" or _axes_in("reshape", self, order) != tuple(range(self.ndim)):
             return self.T.reshape(extents[::-1], copy=copy).T
         if copy is not None and not copy and reshape.Reshape(extents).view(self.info) is None:
-            raise ArgumentError(f"reshape: only a copy of {self.info} has shape {extents}")
+            raise ArgumentError(
+                f"reshape: only a copy of {self.info} has shape {extents}, got copy=False"
+            )
         return reshape.reshape(creation.copy(self) if copy else self, extents)
 
     def ravel(self, order: str = "C") -> Array:

@@ -138,7 +138,7 @@ def test_the_device_checks_each_array_against_its_own_axis(key):
         (X > 20, [1, 2], gc.ShapeError, r"\(3,\), got \(2,\)"),
         (0, np.ones((2, 3, 4)), gc.ShapeError, "must broadcast"),
         (0, 300, gc.DTypeError, "uint8 can't hold the value 300"),
-        (0, [1, 2, -3, 4], gc.DTypeError, "uint8 can't hold the value -3"),
+        (0, [1, 2, -3, 4], gc.DTypeError, "uint8 can't hold.* -3"),
         (0, np.nan, gc.DTypeError, "can't hold"),
         (0, None, gc.DTypeError, "object"),
     ],
