@@ -84,12 +84,14 @@ def _promotion(op: Elementwise, inputs: Sequence[Any]) -> tuple[Elementwise, DTy
 
 def needs_no_promotion(inputs: Sequence[Any], kinds: str) -> bool:
     """Whether all are arrays of the same dtype, of one of `kinds`. Most eager calls end here."""
+    last = inputs[-1]  # where a number usually stands
+    if not isinstance(last, Array):
+        return False
+    dtype = last.info.dtype
     for x in inputs:
-        if not isinstance(x, Array) or isinstance(x, Argument):
+        if not isinstance(x, Array) or isinstance(x, Argument) or x.info.dtype is not dtype:
             return False
-        if x.info.dtype is not inputs[0].info.dtype:
-            return False
-    return kind_of(inputs[0].info.dtype) in kinds
+    return kind_of(dtype) in kinds
 
 
 def operator_in(op: Elementwise, dtype: DType, inputs: Sequence[Array]) -> Elementwise:
