@@ -7,11 +7,11 @@ from numpy.typing import DTypeLike
 
 from gcops import ops
 from gcops.array_api.dtypes import float32, result_type
-from gcops.array_api.numbers import DEFAULT_WIDTHS, default_dtype, in_default_width
+from gcops.array_api.numbers import default_dtype, in_default_width
 from gcops.core.array import Array, HostArray, is_number
 from gcops.core.dtypes import DType, as_dtype, is_complex, kind_of
 from gcops.core.errors import ArgumentError, DTypeError
-from gcops.core.promotion import is_weak
+from gcops.core.promotion import DEFAULT_WIDTHS, is_weak
 from gcops.core.shapes import ShapeLike
 from gcops.ops.conversion import converted
 from gcops.runtime.device import Device

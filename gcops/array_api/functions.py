@@ -8,11 +8,7 @@ from gcops.core import promotion
 from gcops.core.array import Array, ArrayLike, operand
 from gcops.core.dtypes import kind_of
 from gcops.core.shapes import Shape, ShapeLike, as_ints, broadcast
-from gcops.ops.reduction.reduce import float_result_dtype, numpy_sum_dtype
-
-
-def _sum_dtype(x: ArrayLike, dtype: DTypeLike | None) -> DTypeLike:
-    return numpy_sum_dtype(operand(x).dtype) if dtype is None else dtype
+from gcops.ops.reduction.reduce import float_result_dtype, sum_dtype
 
 
 def sum(
@@ -24,7 +20,7 @@ def sum(
     keepdims: bool = False,
 ) -> Array:
     """The sum over `axis`. By default, bools and integers widen to 64 bits."""
-    return ops.sum(x, axis, keepdims, _sum_dtype(x, dtype))
+    return ops.sum(x, axis, keepdims, sum_dtype(x, dtype))
 
 
 def prod(
@@ -36,7 +32,7 @@ def prod(
     keepdims: bool = False,
 ) -> Array:
     """The product over `axis`. By default, bools and integers widen to 64 bits."""
-    return ops.prod(x, axis, keepdims, _sum_dtype(x, dtype))
+    return ops.prod(x, axis, keepdims, sum_dtype(x, dtype))
 
 
 def mean(x: ArrayLike, /, *, axis: ShapeLike | None = None, keepdims: bool = False) -> Array:
@@ -53,7 +49,7 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Array:
     """Running sums in the dtype of `sum`. With `include_initial`, a zero comes first."""
-    sums = ops.cumulative_sum(x, axis, dtype=_sum_dtype(x, dtype))
+    sums = ops.cumulative_sum(x, axis, dtype=sum_dtype(x, dtype))
     return _starting_with(0, sums, axis or 0) if include_initial else sums
 
 
@@ -66,7 +62,7 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Array:
     """Running products in the dtype of `prod`. With `include_initial`, a one comes first."""
-    products = ops.cumulative_prod(x, axis, dtype=_sum_dtype(x, dtype))
+    products = ops.cumulative_prod(x, axis, dtype=sum_dtype(x, dtype))
     return _starting_with(1, products, axis or 0) if include_initial else products
 
 
@@ -107,4 +103,4 @@ def broadcast_shapes(*shapes: ShapeLike) -> Shape:
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
     """The sum of each matrix's diagonal. By default, integers widen to 64 bits."""
-    return ops.matrix_trace(x, offset, _sum_dtype(x, dtype))
+    return ops.matrix_trace(x, offset, sum_dtype(x, dtype))

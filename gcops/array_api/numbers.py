@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from gcops.core.array import Array, WeakList, operand
-from gcops.core.dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, DType
-from gcops.core.promotion import is_weak, promotable, typed_operands
+from gcops.core.dtypes import DType
+from gcops.core.promotion import DEFAULT_WIDTHS, is_weak, promotable, typed_operands
 from gcops.runtime.tensor import Tensor
-
-DEFAULT_WIDTHS: dict[DType, DType] = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
 
 
 def default_dtype(numbers: Sequence[Any]) -> DType:

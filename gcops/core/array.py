@@ -10,7 +10,15 @@ import numpy as np
 import numpy.typing as npt
 
 from gcops.core.dims import Dim, is_live
-from gcops.core.dtypes import INT64, DType, NumpyArray, as_element_dtype, is_float, scalar_of
+from gcops.core.dtypes import (
+    INT64,
+    DType,
+    NumpyArray,
+    as_element_dtype,
+    is_float,
+    is_held,
+    scalar_of,
+)
 from gcops.core.errors import ArgumentError, DTypeError, ShapeError, host_memory
 from gcops.core.numpy_interface import NumpyInterface
 from gcops.core.shapes import Shape
@@ -328,7 +336,7 @@ def operand_of(name: str, x: ArrayLike, dtype: DType) -> Array:
         return _shared_scalar(name, key, dtype)
     if isinstance(x, WeakScalar):
         return x.typed(name, dtype)
-    if is_live(x) and (is_float(dtype) or (dtype.kind in "iu" and _holds(dtype, x))):
+    if is_live(x) and (is_float(dtype) or (dtype.kind in "iu" and is_held(x, dtype))):
         return DimArray(dense_info((), dtype), [x])  # type: ignore[list-item]
     return HostArray(scalar_of(name, x, dtype)) if is_number(x) else operand(x)
 
@@ -344,11 +352,6 @@ def _shared_scalar(name: str, key: NumberKey, dtype: DType) -> SharedScalar:
     scalar = SharedScalar(scalar_of(name, key[0], dtype))
     scalar.values.flags.writeable = False
     return scalar
-
-
-def _holds(dtype: DType, number: Any) -> bool:
-    limits = np.iinfo(dtype)
-    return bool(limits.min <= number <= limits.max)
 
 
 def operands(name: str, *inputs: ArrayLike) -> list[Array]:

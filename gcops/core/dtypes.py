@@ -169,6 +169,14 @@ def compute_dtype(dtype: DType) -> DType:
     return np.dtype(f"{kind if kind in 'ifc' else 'u'}{max(dtype.itemsize, 4)}")
 
 
+def is_held(number: Any, dtype: DType) -> bool:
+    """Whether a bool or integer dtype holds a Python number, or a Dim, exactly."""
+    if isinstance(number, complex):
+        return False
+    low, high = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return bool(low <= number <= high) and (not isinstance(number, float) or number.is_integer())
+
+
 def scalar_of(name: str, value: Any, dtype: DType) -> NumpyArray:
     """`value` as a 0-d array. Floats round; an integer dtype must hold the value exactly."""
     try:

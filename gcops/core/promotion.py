@@ -35,12 +35,14 @@ from gcops.core.dtypes import (
     DType,
     common_dtype,
     complex_dtype,
+    is_held,
     kind_of,
 )
 
 # A number gives the result its own kind only where that ranks above the arrays'.
 _KIND_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3, "V": 9}
 _DEFAULT_DTYPES = {"b": BOOL, "i": INT64, "f": FLOAT32}
+DEFAULT_WIDTHS: dict[DType, DType] = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
 _WEAK_SCALARS = np.float64, np.complex128
 
 _is_strict = ContextVar("strict dtypes", default=False)
@@ -75,7 +77,7 @@ def _promoted(dtypes: frozenset[DType]) -> DType:
     if result == FLOAT16 and BFLOAT16 in dtypes:
         return FLOAT32 if FLOAT16 in dtypes else BFLOAT16
     if dtypes.isdisjoint((FLOAT64, COMPLEX128)):
-        return {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}.get(result, result)
+        return DEFAULT_WIDTHS.get(result, result)
     return result
 
 
@@ -144,14 +146,7 @@ def _kind(number: object) -> str:
 
 def holds(dtype: DType, number: Any) -> bool:
     """Whether `number` is a Python number that a bool or integer dtype holds exactly."""
-    return is_number(number) and bool(map_number(_holds, number, dtype))
-
-
-def _holds(number: complex, dtype: DType) -> bool:
-    low, high = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if isinstance(number, complex):
-        return False
-    return bool(low <= number <= high) and (not isinstance(number, float) or number.is_integer())
+    return is_number(number) and bool(map_number(is_held, number, dtype))
 
 
 def map_number(function: Any, number: Any, *arguments: Any) -> Any:

@@ -63,19 +63,24 @@ class TracedNumpy(TracedHostArray, Argument):
         kind = TracedList if self.is_list and self.ndim else TracedHostArray
         return kind(self.tracer, self.storage, self.info)
 
-    def as_number(self) -> Argument:
+    def _register(self) -> Register | None:
+        """Where the host has it, if it is a whole argument."""
         source = self.storage.source
         if source and source.on_host and source.info == self.info:
-            return cast(Argument, self.tracer.host_scalar(Array.item, Register(source.register)))
+            return Register(source.register)
+        return None
+
+    def as_number(self) -> Argument:
+        if register := self._register():
+            return cast(Argument, self.tracer.host_scalar(Array.item, register))
         return self
 
     def typed(self, name: str, dtype: DType) -> Array:
         if self.is_list and (is_complex(dtype) or (is_float(dtype) and self.dtype == FLOAT64)):
             return TracedList(self.tracer, self.storage, self.info).narrowed(dtype)
-        source = self.storage.source
-        if dtype != self.dtype and source and source.on_host and source.info == self.info:
+        if dtype != self.dtype and (register := self._register()):
             # The host converts it, since the device may lack float64.
-            return self.tracer.host_array(_converted, name, Register(source.register), dtype)
+            return self.tracer.host_array(_converted, name, register, dtype)
         return astype(self.as_operand(), dtype)
 
     def __setitem__(self, key: Any, value: Any) -> None:

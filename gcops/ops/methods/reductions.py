@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from numpy.typing import DTypeLike
 
 from gcops.core.array import Array, ArrayLike
-from gcops.core.dtypes import DType, as_dtype, compute_dtype, real_dtype
+from gcops.core.dtypes import compute_dtype, real_dtype
 from gcops.core.errors import ArgumentError
 from gcops.core.shapes import ShapeLike, as_axes
 from gcops.ops.conversion import converted
@@ -35,7 +35,7 @@ class ReductionMethods(Array):
         where: Mask = None,
     ) -> Array:
         """The sum over `axis`. Unlike in `gcops.sum`, integers widen to 64 bits."""
-        total = reduce.sum(_masked(self, where, 0), axis, keepdims, _sum_dtype(self, dtype))
+        total = reduce.sum(_masked(self, where, 0), axis, keepdims, reduce.sum_dtype(self, dtype))
         return delivered("sum", _from(initial, arithmetic.add, total), out)
 
     def prod(
@@ -48,7 +48,7 @@ class ReductionMethods(Array):
         where: Mask = None,
     ) -> Array:
         """The product over `axis`. Unlike in `gcops.prod`, integers widen to 64 bits."""
-        total = reduce.prod(_masked(self, where, 1), axis, keepdims, _sum_dtype(self, dtype))
+        total = reduce.prod(_masked(self, where, 1), axis, keepdims, reduce.sum_dtype(self, dtype))
         return delivered("prod", _from(initial, arithmetic.multiply, total), out)
 
     def mean(
@@ -149,10 +149,6 @@ class ReductionMethods(Array):
         return self.diagonal(offset, axis1, axis2).sum(-1, dtype, out)
 
 
-def _sum_dtype(x: Array, dtype: Dtype) -> DType:
-    return reduce.numpy_sum_dtype(x.dtype) if dtype is None else as_dtype(dtype)
-
-
 def _in(x: Array, dtype: Dtype) -> Array:
     return x if dtype is None else astype(x, dtype)
 
@@ -209,4 +205,4 @@ def _extreme(
 
 
 def _running(function: Callable[..., Array], x: Array, axis: int | None, dtype: Dtype) -> Array:
-    return function(x.reshape(-1) if axis is None else x, axis, dtype=_sum_dtype(x, dtype))
+    return function(x.reshape(-1) if axis is None else x, axis, dtype=reduce.sum_dtype(x, dtype))

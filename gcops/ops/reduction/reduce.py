@@ -67,6 +67,11 @@ def numpy_sum_dtype(dtype: DType) -> DType:
     return INT64 if kind in "bi" else np.dtype(np.uint64) if kind == "u" else dtype
 
 
+def sum_dtype(x: ArrayLike, dtype: DTypeLike | None) -> DType:
+    """`dtype`, or by default that of NumPy's sum of `x`."""
+    return numpy_sum_dtype(operand(x).dtype) if dtype is None else as_dtype(dtype)
+
+
 def float_result_dtype(dtype: DType) -> DType:
     """The dtype of NumPy's mean, but float32 for bools and integers."""
     return FLOAT32 if kind_of(dtype) in "biu" else dtype
