@@ -53,7 +53,6 @@ layout(push_constant) uniform Arguments {
     MORE_ARGUMENTS
 };
 
-const float LOWEST = -3.4028235e38;
 #define UNSEEN uintBitsToFloat(0xFF800000u)  // minus infinity
 
 // Four columns of q, k or v wait in registers as they lie in memory, in two words or four.
@@ -122,7 +121,7 @@ vec2 softmax_start(Head head, uint query) {
     if ((OFFSETS != ABSENT || LENGTHS != ABSENT) && keys_end(query) == 0) return vec2(0, 1);
     if (SINKS == 0) return vec2(LOWEST, 0);
     float sink = load_sinks(head.number % max(SINKS, 1)), maximum = max(sink, LOWEST);
-    return vec2(maximum, exp(sink - maximum));
+    return vec2(maximum, weight_of(sink, maximum));
 }
 
 // Stores four columns of a query's weighted sum, given its maximum and its sum of weights. With

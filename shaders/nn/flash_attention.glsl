@@ -82,12 +82,6 @@ bool sees_all(uint row, uint rows, uint key, uint count) {
     return key >= keys_begin(query_of(row + rows - 1)) && key + count <= keys_end(query_of(row));
 }
 
-// A compiler that scaled both terms for exp2 before it subtracted them would overflow at LOWEST.
-float weight_of(float score, float maximum) {
-    precise float difference = score - maximum;
-    return exp(difference);
-}
-
 // A row's maximum and sum of weights before the keys of this tile.
 vec2 tile_softmax_start(uint row) {
     return tile.part == 0 ? softmax_start(head_of(row), query_of(row)) : vec2(LOWEST, 0);

@@ -197,9 +197,9 @@ FragmentC largest_scores() {
 }
 
 bool passes_headroom(FragmentC maxima) {
-    float excess = 0;
-    FOR_ELEMENTS(e) excess = max(excess, maxima[e] - row_max[e]);
-    return subgroupAny(excess > HEADROOM);
+    bool passes = false;
+    FOR_ELEMENTS(e) passes = any(bvec2(passes, maxima[e] - row_max[e] > HEADROOM));
+    return subgroupAny(passes);
 }
 
 // The sums are multiplied even by 1: a branch around them would make the compiler keep two copies.

@@ -28,7 +28,7 @@ void main() {
     uint row = index / VALUE_VECTORS, vector = index % VALUE_VECTORS;
     vec4 sums[THREAD_PARTS];
     vec2 softmax[THREAD_PARTS];
-    float maximum = -3.4028235e38;
+    float maximum = LOWEST;
     [[unroll]] for (uint n = 0; n < THREAD_PARTS; ++n) {
         uint first = row * (VALUE_VECTORS + 1) * PARTS + n * THREADS_PER_ROW + thread_in_row();
         sums[n] = load4_parts((first + vector * PARTS) * 4);
@@ -40,7 +40,7 @@ void main() {
     vec4 sum = vec4(0);
     float total = 0;
     [[unroll]] for (uint n = 0; n < THREAD_PARTS; ++n) {
-        float rescale = exp(softmax[n].x - maximum);
+        float rescale = weight_of(softmax[n].x, maximum);
         sum += rescale * sums[n];
         total += rescale * softmax[n].y;
     }

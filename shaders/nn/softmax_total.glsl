@@ -1,7 +1,15 @@
-// The last step of an online softmax, for the attention kernels and for the merge of their parts.
+// What the attention kernels and the merge of their parts share of an online softmax.
 
 // Whether a query whose softmax is NaN gives zeros.
 layout(constant_id = 19) const bool SAFE_SOFTMAX = false;
+
+const float LOWEST = -3.4028235e38;
+
+// A compiler that scaled both terms for exp2 before it subtracted them would overflow at LOWEST.
+float weight_of(float score, float maximum) {
+    precise float difference = score - maximum;
+    return exp(difference);
+}
 
 float normalized(float sum, float total) {
     // By its bits, since a compiler may assume that no float is NaN.

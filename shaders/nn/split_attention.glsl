@@ -124,14 +124,14 @@ void add_keys(uint first, uint stored, uint end) {
             scores[n] = key < end ? score_of(qk[i][n], row.head, row.query, key) : UNSEEN;
             new_max = max(new_max, scores[n]);
         }
-        float rescale = exp(row_max[i] - new_max);
+        float rescale = weight_of(row_max[i], new_max);
         row_max[i] = new_max;
         row_sum[i] *= rescale;
         [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
             sums[i * THREAD_VECTORS + j] *= rescale;
         }
         [[unroll]] for (uint n = 0; n < KEYS; ++n) {
-            float weight = exp(scores[n] - new_max);
+            float weight = weight_of(scores[n], new_max);
             row_sum[i] += weight;
             [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
                 vec4 columns = unpacked(value_rows[n * THREAD_VECTORS + j]);
@@ -157,7 +157,7 @@ void share_sums() {
     }
     barrier();
     [[unroll]] for (uint i = 0; i < QUERIES; ++i) {
-        float rescale = exp(row_max[i] - workgroup_max(i));
+        float rescale = weight_of(row_max[i], workgroup_max(i));
         if (thread_in_row() == 0) team_sum[i * TEAMS + team()] = rescale * row_sum[i];
         [[unroll]] for (uint j = 0; j < THREAD_VECTORS; ++j) {
             uint at = (i * TEAMS + team()) * VALUE_VECTORS + vector_at(j, VALUE_VECTORS);
