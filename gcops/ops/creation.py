@@ -35,6 +35,7 @@ from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
 from gcops.ops.conversion import converted
 from gcops.runtime.device import Device
+from gcops.runtime.memoization import memoized
 from gcops.runtime.tensor import Tensor
 
 __all__ = [
@@ -163,6 +164,7 @@ class Arange(Operator):
             )
 
 
+@memoized
 def arange(
     start: float,
     /,
@@ -221,6 +223,7 @@ def copy(x: ArrayLike) -> Array:
     return apply(Copy(), operand(x))
 
 
+@memoized
 def empty(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = None) -> Array:
     """A tensor whose elements are not set."""
     return apply(
@@ -228,6 +231,7 @@ def empty(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = 
     )
 
 
+@memoized
 def full(
     shape: ShapeLike, value: float, dtype: DTypeLike = FLOAT32, device: Device | None = None
 ) -> Array:
@@ -235,11 +239,13 @@ def full(
     return apply(Full(as_ints("full", "each extent", shape), as_dtype(dtype), value), device=device)
 
 
+@memoized
 def ones(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = None) -> Array:
     """A tensor of ones."""
     return full(shape, 1, dtype, device)
 
 
+@memoized
 def zeros(shape: ShapeLike, dtype: DTypeLike = FLOAT32, device: Device | None = None) -> Array:
     """A tensor of zeros."""
     if as_element_dtype(dtype).names:
@@ -256,11 +262,13 @@ def _like(
     return x.shape, x.dtype if dtype is None else dtype, device or own_device
 
 
+@memoized
 def empty_like(x: ArrayLike, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
     """`empty` with the shape of `x`, and by default its dtype and device."""
     return empty(*_like(x, dtype, device))
 
 
+@memoized
 def full_like(
     x: ArrayLike, fill_value: float, dtype: DTypeLike | None = None, device: Device | None = None
 ) -> Array:
@@ -269,11 +277,13 @@ def full_like(
     return full(shape, fill_value, dtype, device)
 
 
+@memoized
 def ones_like(x: ArrayLike, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
     """`ones` with the shape of `x`, and by default its dtype and device."""
     return ones(*_like(x, dtype, device))
 
 
+@memoized
 def zeros_like(x: ArrayLike, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
     """`zeros` with the shape of `x`, and by default its dtype and device."""
     return zeros(*_like(x, dtype, device))

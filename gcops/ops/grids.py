@@ -33,6 +33,7 @@ from gcops.ops.movement.concat import concat
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import broadcast_to, flip
 from gcops.runtime.device import Device
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Eye", "Linspace", "Meshgrid", "eye", "linspace", "meshgrid"]
 
@@ -110,6 +111,7 @@ class Meshgrid(Composite):
         return np.meshgrid(*inputs, indexing="xy" if self.indexing == "xy" else "ij")
 
 
+@memoized
 def eye(
     n_rows: int,
     n_cols: int | None = None,
@@ -125,6 +127,7 @@ def eye(
     return apply(Eye(shape, dtype, as_int("eye", "k", k)), device=device)
 
 
+@memoized
 def linspace(
     start: complex,
     stop: complex,
@@ -144,6 +147,7 @@ def linspace(
     return apply(Linspace(start, stop, count, closed, as_dtype(dtype)), device=device)
 
 
+@memoized
 def meshgrid(*arrays: ArrayLike, indexing: str = "xy") -> tuple[Array, ...]:
     """Coordinate grids from vectors. "ij" gives vector n axis n, and "xy" swaps the first two."""
     return tuple(apply_all(Meshgrid(indexing), *map(operand, arrays))) if arrays else ()

@@ -167,6 +167,10 @@ def default_device() -> Device:
     return _default
 
 
+def opened_default() -> Device | None:
+    return _default
+
+
 @contextmanager
 def as_default(device: Device) -> Iterator[None]:
     """Makes `device` the default one, for all threads."""

@@ -12,25 +12,28 @@ from gcops.core.errors import ArgumentError, DeviceError
 from gcops.core.operator import Operator, identity_of, unwritable
 from gcops.core.tensor_info import Border, TensorInfo
 from gcops.lowering.plan import lower
-from gcops.runtime.device import Device, as_device
+from gcops.runtime.device import Device, as_device, opened_default
 from gcops.runtime.executor import Executable, ExecutableTemplate
 from gcops.runtime.layer import Layer, check_outputs
 from gcops.runtime.tensor import Tensor, to_device
-from gcops.runtime.transfers import upload
+from gcops.runtime.transfers import UNFLUSHED_BYTES, upload
 
 
 class Eager(Backend):
     def apply(self, op: Operator, inputs: Sequence[Array], device: Any) -> list[Tensor]:
         # A small call's time is mostly the host's, so a repeated one runs no more Python than this.
+        target = device
         for x in inputs if device is None else ():
             if type(x) is Tensor:
-                calls, queue = x.device._executables.calls, x.device._queue
-                if prepared := calls.prepare(queue, identity_of(op), inputs, x):
-                    commands, buffers, results = prepared
-                    if commands:
-                        x.device.scheduler._run(commands, buffers, True)
-                    return results
+                target = x.device
                 break
+        if type(target := opened_default() if target is None else target) is Device:
+            calls, queue = target._executables.calls, target._queue
+            if prepared := calls.prepare(queue, identity_of(op), inputs, target):
+                commands, buffers, results = prepared
+                if commands:
+                    target.scheduler._run(commands, buffers, True)
+                return results
         return _first_call(op, inputs, device)
 
     def to_device(self, x: Array, device: Any, padding: Border) -> Array:
@@ -71,7 +74,7 @@ class Eager(Backend):
 
 
 def _first_call(op: Operator, inputs: Sequence[Array], device: Any) -> list[Tensor]:
-    """Runs `op`, and leaves the call in the native cache if nothing in it comes from the host."""
+    """Runs `op`, and leaves the call in the native cache unless much of it comes from the host."""
     infos = tuple([x.info for x in inputs])
     device = device_of(op.name, inputs, device) or _default_for(op, infos)
     executable = _executable(device, op, infos, None)
@@ -84,15 +87,17 @@ def _first_call(op: Operator, inputs: Sequence[Array], device: Any) -> list[Tens
     buffers = executable.allocate(device, externals)
     if executable.schedule.steps:
         device.scheduler._run(executable.commands, buffers, True)
-    kinds = [*map(type, inputs)]
-    is_fixed = all(
-        kind is Tensor or (kind is SharedScalar and n not in viewed) for n, kind in enumerate(kinds)
-    )
-    if Tensor in kinds and is_fixed and not op.holds_weights:
-        scalars = [x for x, kind in zip(externals, kinds, strict=True) if kind is not Tensor]
-        planned, tensor = executable.as_call(scalars), inputs[kinds.index(Tensor)]
-        device._executables.calls.put(identity_of(op), inputs, tensor, planned)
+    if all(_suits_cache(x, n in viewed) for n, x in enumerate(inputs)) and not op.holds_weights:
+        shared = zip(externals, inputs, strict=True)
+        scalars = [buffer for buffer, x in shared if type(x) is SharedScalar]
+        device._executables.calls.put(identity_of(op), inputs, executable.as_call(scalars))
     return executable.results(device, buffers)
+
+
+def _suits_cache(x: Array, is_viewed: bool) -> bool:
+    if type(x) is HostArray:
+        return 0 < x.nbytes <= UNFLUSHED_BYTES
+    return type(x) is Tensor or (type(x) is SharedScalar and not is_viewed)
 
 
 def device_of(name: str, inputs: Sequence[Array], device: Any) -> Device | None:

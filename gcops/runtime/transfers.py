@@ -116,18 +116,19 @@ def _download(
     device: Device, buffer: vulkan.Buffer, begin: int, end: int, wait: Callable[[], None]
 ) -> NumpyArray:
     """The device sends each chunk while the host copies the one before."""
-    data = np.empty(end - begin, np.uint8)
-    size = min(max(ceil_div(data.size, 2), THREADED_BYTES), CHUNK_BYTES)
+    nbytes = end - begin
+    size = min(max(ceil_div(nbytes, 2), THREADED_BYTES), CHUNK_BYTES)
 
     def request(start: int) -> vulkan.Buffer:
-        count = min(size, data.size - start)
+        count = min(size, nbytes - start)
         staging = device._allocate(count, on_host=True)
         if device._queue.run(_transfer(begin + start, 0, count), [buffer, staging], True):
             device._queue.submit_deferred()
         return staging
 
-    requests = map(request, range(0, data.size, size))
+    requests = map(request, range(0, nbytes, size))
     coming, start = next(requests, None), 0
+    data = np.empty(nbytes, np.uint8)  # while the device works
     while coming:
         wait()
         arrived, coming = coming, next(requests, None)

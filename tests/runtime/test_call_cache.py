@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import gcops as gc
+from gcops.core.array import HostArray
+from gcops.core.backend import apply
+from gcops.lowering.copy import Assign
 from gcops.runtime import eager
 
 
@@ -65,10 +68,25 @@ def test_a_write_to_a_view_of_a_number_does_not_reach_later_calls():
         two[0] = 5
 
 
-def test_an_array_on_the_host_is_read_in_each_call():
-    x, array = gc.asarray(np.int32([1])), np.int32([0])
+def test_an_array_on_the_host_is_read_in_each_call(first_calls):
+    x, array = gc.asarray(np.int32([1, 1])), np.int32([0, 5, 7])
+    sums = []
     for array[0] in range(3):
-        assert (x + array).item() == 1 + array[0]
+        sums.append(x + array[::-2])
+    assert [y.tolist() for y in sums] == [[8, 1], [8, 2], [8, 3]]
+    assert first_calls == ["add"]
+
+
+def test_an_array_on_the_host_is_never_written_as_a_tensor_was():
+    apply(Assign(), gc.zeros(2), gc.ones(2))
+    with pytest.raises(gc.ArgumentError, match="needs a Tensor"):
+        apply(Assign(), HostArray(np.zeros(2, np.float32)), gc.ones(2))
+
+
+def test_a_repeat_with_no_inputs_goes_to_its_own_device(first_calls):
+    for device in [gc.Device(), None] * 2:
+        assert gc.ones(2, device=device).device is (device or gc.default_device())
+    assert first_calls == ["full"] * 2
 
 
 def test_a_repeat_refuses_a_second_device():

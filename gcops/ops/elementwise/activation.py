@@ -12,6 +12,7 @@ from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.promoted import apply_promoted
 from gcops.ops.elementwise.ufunc import FloatUfunc, Ufunc, fn, in_float64
+from gcops.runtime.memoization import memoized
 
 __all__ = [
     "Elu",
@@ -82,6 +83,7 @@ class LeakyRelu(Elementwise):
         return np.where(x < 0, in_float64(x) * self.slope, x)
 
 
+@memoized
 def leaky_relu(x: ArrayLike, /, slope: float = 0.01) -> Array:
     """`x`, times `slope` where it is negative."""
     return apply_promoted(LeakyRelu(as_float("leaky_relu", "slope", slope)), x)
@@ -98,6 +100,7 @@ class Elu(Elementwise):
         return np.where(x < 0, np.expm1(in_float64(x)) * self.alpha, x)
 
 
+@memoized
 def elu(x: ArrayLike, /, alpha: float = 1.0) -> Array:
     """`x`, or `alpha * (exp(x) - 1)` where it is negative."""
     return apply_promoted(Elu(as_float("elu", "alpha", alpha)), x)
@@ -125,6 +128,7 @@ class Gelu(Elementwise):
         return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + GELU_CUBIC * x**3)))
 
 
+@memoized
 def gelu(x: ArrayLike, /, approximate: str = "none") -> Array:
     """`x` times the normal distribution function at `x`, or with "tanh", the usual estimate."""
     return apply_promoted(Gelu(approximate), x)

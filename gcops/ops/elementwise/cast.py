@@ -37,6 +37,7 @@ from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.storage_dtypes import RoundMode, decoded, encoded, to_e8m0
 from gcops.ops.movement.views import Viewing
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Astype", "Bitcast", "astype", "bitcast"]
 
@@ -156,6 +157,7 @@ class Bitcast(Viewing):
         return x.view(self.dtype)
 
 
+@memoized
 def astype(x: ArrayLike, dtype: DTypeLike, /) -> Array:
     """`x` in another dtype, converted as by NumPy and ml_dtypes.
 

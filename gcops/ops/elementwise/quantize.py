@@ -36,6 +36,7 @@ from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.storage_dtypes import decoded, encoded
 from gcops.ops.elementwise.ufunc import Binary, fn, in_float64
 from gcops.ops.reduction import reduce
+from gcops.runtime.memoization import memoized
 
 __all__ = [
     "DequantizeLinear",
@@ -95,6 +96,7 @@ def _holds_levels(dtype: DType) -> bool:
     return dtype.kind in "iu" or (dtype in STORAGE_ONLY and dtype != FLOAT8_E8M0)
 
 
+@memoized
 def quantize_linear(
     x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0, dtype: DTypeLike | None = None
 ) -> Array:
@@ -133,6 +135,7 @@ class DequantizeLinear(Elementwise):
         return (in_float64(x) - in_float64(zero_point)) * in_float64(scale)
 
 
+@memoized
 def dequantize_linear(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0) -> Array:
     """`(x - zero_point) * scale`, in the dtype of `scale`, or float32 for a Python number."""
     x, zero_point = operands("dequantize_linear", operand(x), zero_point)
@@ -185,6 +188,7 @@ class DynamicQuantizeLinear(Composite):
         return (np.rint(x / scale) + zero_point).clip(0, UINT8_MAX), scale, zero_point
 
 
+@memoized
 def dynamic_quantize_linear(x: ArrayLike) -> tuple[Array, ...]:
     """float32 as uint8 over its own range, zero included: the values, scale and zero point."""
     return tuple(apply_all(DynamicQuantizeLinear(), operand(x)))

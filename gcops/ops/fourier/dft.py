@@ -18,6 +18,7 @@ from gcops.ops.elementwise.cast import Astype
 from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.fourier.transform import Transform
 from gcops.ops.reduction.reduce import as_64_bit
+from gcops.runtime.memoization import memoized
 
 __all__ = ["stft"]
 
@@ -116,6 +117,7 @@ class Stft(Operator):
         transform.lower(plan, x.seen_as(self._frames(x.info)), output, window)
 
 
+@memoized
 def stft(
     x: ArrayLike,
     frame_length: int,

@@ -14,6 +14,7 @@ from gcops.ops.fourier.operators import Fft, Fourier, Hfft, Ifft, Ihfft, Irfft, 
 from gcops.ops.movement.concat import concat
 from gcops.ops.movement.repeat import roll
 from gcops.runtime.device import Device
+from gcops.runtime.memoization import memoized
 
 __all__ = [
     "fft",
@@ -91,6 +92,7 @@ def _real_lengths(
     raise ShapeError(f"{name}: needs at least one axis, got axes {axes} of shape {x.shape}")
 
 
+@memoized
 def fft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: str | None = "backward"
 ) -> Array:
@@ -101,6 +103,7 @@ def fft(
     return _along(Fft, x, n, axis, norm)
 
 
+@memoized
 def ifft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: str | None = "backward"
 ) -> Array:
@@ -108,6 +111,7 @@ def ifft(
     return _along(Ifft, x, n, axis, norm)
 
 
+@memoized
 def rfft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: str | None = "backward"
 ) -> Array:
@@ -115,6 +119,7 @@ def rfft(
     return _along(Rfft, x, n, axis, norm)
 
 
+@memoized
 def irfft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: str | None = "backward"
 ) -> Array:
@@ -122,6 +127,7 @@ def irfft(
     return _along(Irfft, x, n, axis, norm)
 
 
+@memoized
 def hfft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: str | None = "backward"
 ) -> Array:
@@ -129,6 +135,7 @@ def hfft(
     return _along(Hfft, x, n, axis, norm)
 
 
+@memoized
 def ihfft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: str | None = "backward"
 ) -> Array:
@@ -136,6 +143,7 @@ def ihfft(
     return _along(Ihfft, x, n, axis, norm)
 
 
+@memoized
 def fftn(
     x: ArrayLike,
     /,
@@ -147,6 +155,7 @@ def fftn(
     return _complex_along_each(Fft, x, s, axes, norm)
 
 
+@memoized
 def ifftn(
     x: ArrayLike,
     /,
@@ -158,6 +167,7 @@ def ifftn(
     return _complex_along_each(Ifft, x, s, axes, norm)
 
 
+@memoized
 def rfftn(
     x: ArrayLike,
     /,
@@ -171,6 +181,7 @@ def rfftn(
     return _along_each(Fft, _along(Rfft, x, *last, norm), others, norm)
 
 
+@memoized
 def irfftn(
     x: ArrayLike,
     /,
@@ -197,6 +208,7 @@ def _frequencies(
     return astype(bins / n / spacing, dtype)
 
 
+@memoized
 def fftfreq(
     n: int, /, d: float = 1.0, dtype: DTypeLike | None = None, device: Device | None = None
 ) -> Array:
@@ -204,6 +216,7 @@ def fftfreq(
     return _frequencies("fftfreq", n, d, dtype, device, onesided=False)
 
 
+@memoized
 def rfftfreq(
     n: int, /, d: float = 1.0, dtype: DTypeLike | None = None, device: Device | None = None
 ) -> Array:
@@ -211,6 +224,7 @@ def rfftfreq(
     return _frequencies("rfftfreq", n, d, dtype, device, onesided=True)
 
 
+@memoized
 def fftshift(x: ArrayLike, /, axes: ShapeLike | None = None) -> Array:
     """Moves frequency zero to the middle of `axes`, or of all."""
     x = operand(x)
@@ -218,6 +232,7 @@ def fftshift(x: ArrayLike, /, axes: ShapeLike | None = None) -> Array:
     return roll(x, [x.shape[axis] // 2 for axis in along], along)
 
 
+@memoized
 def ifftshift(x: ArrayLike, /, axes: ShapeLike | None = None) -> Array:
     """The inverse of `fftshift`."""
     x = operand(x)

@@ -23,6 +23,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.image.resize_taps import cubic
+from gcops.runtime.memoization import memoized
 
 __all__ = ["GridSample", "grid_sample"]
 
@@ -121,6 +122,7 @@ class GridSample(Operator):
         )
 
 
+@memoized
 def grid_sample(
     x: ArrayLike,
     grid: ArrayLike,

@@ -31,6 +31,7 @@ from gcops.ops.image.resize_kernel import (
 )
 from gcops.ops.image.resize_taps import COORDINATES, ROUNDINGS, AxisScale, Taps, cubic
 from gcops.ops.movement.pad import check_tables, fill_outside, gather_axes
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Resize", "resize"]
 
@@ -268,6 +269,7 @@ def _compare_ratios(a: tuple[int, int], b: tuple[int, int]) -> int:
     return a[0] * b[1] - b[0] * a[1]
 
 
+@memoized
 def resize(
     x: ArrayLike,
     sizes: ShapeLike | None = None,

@@ -23,6 +23,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.indexing.kernels import check_indices
+from gcops.runtime.memoization import memoized
 
 __all__ = ["RoiAlign", "roi_align"]
 
@@ -129,6 +130,7 @@ class RoiAlign(Operator):
         )
 
 
+@memoized
 def roi_align(
     x: ArrayLike,
     boxes: ArrayLike,

@@ -32,6 +32,7 @@ from gcops.ops.indexing import kernels
 from gcops.ops.indexing.gather import indexed_axes
 from gcops.ops.indexing.scatter_kernels import Updates, scatter
 from gcops.ops.movement.views import broadcast_to
+from gcops.runtime.memoization import memoized
 
 __all__ = ["PutAlongAxis", "ScatterNd", "put_along_axis", "scatter_nd"]
 
@@ -136,6 +137,7 @@ class ScatterNd(Scatter):
         plan.copy(target, output)
 
 
+@memoized
 def put_along_axis(
     x: ArrayLike,
     indices: ArrayLike,
@@ -166,6 +168,7 @@ def _broadcast(x: Array, shape: tuple[int, ...]) -> Array:
     return x if x.shape == shape else broadcast_to(x, shape)
 
 
+@memoized
 def scatter_nd(
     x: ArrayLike, indices: ArrayLike, values: ArrayLike, reduction: str | None = None
 ) -> Array:

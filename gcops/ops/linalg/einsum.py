@@ -18,6 +18,7 @@ from gcops.ops.linalg.matmul import matmul
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import permute_dims
 from gcops.ops.reduction.reduce import Sum, as_64_bit
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Einsum", "einsum"]
 
@@ -78,6 +79,7 @@ class Einsum(Composite):
         return np.sum(kept, tuple(range(np.ndim(kept) - len(output))))
 
 
+@memoized
 def einsum(equation: str, *arrays: ArrayLike) -> Array:
     """Sums of products, by an equation in NumPy's syntax, such as "bij,bjk->bik".
 

@@ -21,6 +21,7 @@ from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
 from gcops.ops.linalg.gemm_kernel import GemmOperands, as_epilogue_input, dispatch_gemm
 from gcops.ops.linalg.operands import repacked
 from gcops.ops.movement.views import matrix_transpose
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Gemm", "Linear", "MatMul", "gemm", "linear", "matmul"]
 
@@ -202,6 +203,7 @@ def matmul(a: ArrayLike, b: ArrayLike) -> Array:
     return apply(_MATMUL, operand(a), operand(b))
 
 
+@memoized
 def gemm(
     a: ArrayLike,
     b: ArrayLike,
@@ -215,6 +217,7 @@ def gemm(
     return apply(Gemm(alpha, beta, transpose_a, transpose_b), *present_operands(a, b, c))
 
 
+@memoized
 def linear(x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None) -> Array:
     """A fully connected layer: `x @ weights.T + bias`."""
     return apply(Linear(), *present_operands(x, weights, bias))

@@ -31,6 +31,7 @@ from gcops.ops.movement.axes import diagonal
 from gcops.ops.reduction import reduce
 from gcops.ops.reduction.reduce import magnitude_dtype
 from gcops.ops.reduction.reduce_kernel import Combination, Reducer
+from gcops.runtime.memoization import memoized
 
 __all__ = ["MatrixNorm", "VectorNorm", "matrix_norm", "matrix_trace", "vector_norm"]
 
@@ -145,6 +146,7 @@ class MatrixNorm(Composite):
         return np.asarray(np.linalg.matrix_norm(sizes, keepdims=self.keepdims, ord=self.ord))  # type: ignore[arg-type]
 
 
+@memoized
 def vector_norm(
     x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False, ord: float = 2
 ) -> Array:
@@ -155,6 +157,7 @@ def vector_norm(
     return apply(VectorNorm(axis, keepdims, ord), operand(x))
 
 
+@memoized
 def matrix_norm(x: ArrayLike, keepdims: bool = False, ord: float | str = "fro") -> Array:
     """Each matrix's Frobenius norm, or its largest column sum (`ord` 1) or row sum (inf) of sizes.
 
@@ -164,6 +167,7 @@ def matrix_norm(x: ArrayLike, keepdims: bool = False, ord: float | str = "fro") 
     return apply(MatrixNorm(bool(keepdims), order), operand(x))
 
 
+@memoized
 def matrix_trace(x: ArrayLike, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
     """The sum of each matrix's `diagonal`, in `dtype` or that of `x`."""
     return reduce.sum(diagonal(x, offset), -1, dtype=dtype)

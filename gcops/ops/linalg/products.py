@@ -31,6 +31,7 @@ from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import broadcast_to, permute_dims
 from gcops.ops.reduction import reduce
 from gcops.ops.reduction.reduce import as_64_bit
+from gcops.runtime.memoization import memoized
 
 __all__ = [
     "Cross",
@@ -165,6 +166,7 @@ class MatrixPower(Product):
         return np.linalg.matrix_power(as_64_bit(x), self.n)
 
 
+@memoized
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[ShapeLike] = 2) -> Array:
     """Sums products over the last `axes` axes of `x1` and the first of `x2`, as one matmul.
 
@@ -182,21 +184,25 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[ShapeLike] =
     return apply(Tensordot(*pair), a, b)
 
 
+@memoized
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, axis: int = -1) -> Array:
     """The dot products along `axis`, with `x1` conjugated. The other axes broadcast."""
     return apply(Vecdot(as_int("vecdot", "axis", axis)), *array_operands("vecdot", (x1, x2)))
 
 
+@memoized
 def cross(x1: ArrayLike, x2: ArrayLike, /, axis: int = -1) -> Array:
     """The cross products of the 3-vectors along `axis`. The other axes broadcast."""
     return apply(Cross(as_int("cross", "axis", axis)), *array_operands("cross", (x1, x2)))
 
 
+@memoized
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The matrix of each element of `x1` times each of `x2`. Both are flattened first."""
     return apply(Outer(), *array_operands("outer", (x1, x2)))
 
 
+@memoized
 def matrix_power(x: ArrayLike, n: int) -> Array:
     """Each square matrix times itself, with `n` factors in all. `n` is not negative."""
     return apply(MatrixPower(as_int("matrix_power", "n", n)), operand(x))

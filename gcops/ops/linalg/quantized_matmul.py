@@ -20,6 +20,7 @@ from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
 from gcops.ops.linalg.gemm_kernel import GemmOperands, as_epilogue_input
 from gcops.ops.linalg.matmul import present_operands, reference_matmul
 from gcops.ops.linalg.quantized_kernel import Encoding, Weights, dispatch_quantized
+from gcops.runtime.memoization import memoized
 
 __all__ = ["QuantizedMatMul", "quantized_matmul"]
 
@@ -171,6 +172,7 @@ def lower_rows(
         plan.copy(c.reshaped(*output.shape), output)
 
 
+@memoized
 def quantized_matmul(
     x: ArrayLike,
     weights: ArrayLike,

@@ -9,6 +9,7 @@ from gcops.core.errors import ArgumentError, LimitError, ShapeError
 from gcops.core.shapes import ShapeLike, as_axes, as_axis, as_int, as_ints, broadcast
 from gcops.core.tensor_info import TensorInfo
 from gcops.ops.movement.views import MAX_PARTS, Viewing, broadcast_to, permute_dims, slice_axis
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Diagonal", "broadcast_arrays", "diagonal", "moveaxis", "unstack"]
 
@@ -33,11 +34,13 @@ class Diagonal(Viewing):
         return np.diagonal(x, min(max(self.offset, -limit), limit), -2, -1)
 
 
+@memoized
 def diagonal(x: ArrayLike, offset: int = 0) -> Array:
     """A view of each matrix's diagonal. A positive `offset` picks one above the main diagonal."""
     return apply(Diagonal(as_int("diagonal", "offset", offset)), operand(x))
 
 
+@memoized
 def moveaxis(x: ArrayLike, source: ShapeLike, destination: ShapeLike) -> Array:
     """A view with some axes in new places. The others keep their order."""
     x = operand(x)
@@ -54,6 +57,7 @@ def moveaxis(x: ArrayLike, source: ShapeLike, destination: ShapeLike) -> Array:
     return permute_dims(x, [moved[n] if n in moved else next(others) for n in range(x.ndim)])
 
 
+@memoized
 def unstack(x: ArrayLike, axis: int = 0) -> tuple[Array, ...]:
     """Views of the slices along `axis`: the inverse of stack."""
     x = operand(x)

@@ -21,6 +21,7 @@ from gcops.ops.elementwise.cast import Astype, astype
 from gcops.ops.movement.concat_kernel import Piece, copy_pieces
 from gcops.ops.movement.reshape import expand_dims, reshape
 from gcops.ops.movement.views import broadcast_to
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Concat", "Tile", "concat", "stack", "tile"]
 
@@ -167,6 +168,7 @@ def stack(arrays: Iterable[ArrayLike], axis: int = 0) -> Array:
     return apply(op, *inputs) if len(inputs) > MAX_RANK else op.compose(*inputs)
 
 
+@memoized
 def tile(x: ArrayLike, repetitions: ShapeLike) -> Array:
     """`x` repeated as a whole, a number of times along each axis."""
     return apply(Tile(as_ints("tile", "each count", repetitions)), operand(x))

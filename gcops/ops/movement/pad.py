@@ -18,6 +18,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.creation import fill
 from gcops.ops.indexing.kernels import gather, vector_on_axis
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Pad", "pad"]
 
@@ -154,6 +155,7 @@ def gather_axes(plan: Plan, x: View, tables: Mapping[int, View], output: View) -
         x = target
 
 
+@memoized
 def pad(x: ArrayLike, widths: Any, mode: str = "constant", value: float = 0) -> Array:
     """`x` with a margin that is constant, or repeats it by "edge", "reflect" or "wrap".
 

@@ -12,6 +12,7 @@ from gcops.core.shapes import ShapeLike, as_axes, as_axis, as_ints
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Reshape", "expand_dims", "flatten", "reshape", "squeeze"]
 
@@ -51,11 +52,13 @@ class Reshape(Operator):
             plan.copy(plan.contiguous(x).reshaped(*output.shape), output, self.name)
 
 
+@memoized
 def reshape(x: ArrayLike, shape: ShapeLike) -> Array:
     """The same elements in another shape: a view where strides allow, else a copy."""
     return apply(Reshape(shape), operand(x))
 
 
+@memoized
 def expand_dims(x: ArrayLike, axis: ShapeLike = 0) -> Array:
     """`x` with new axes of extent 1, at these places of the result."""
     x = operand(x)
@@ -64,6 +67,7 @@ def expand_dims(x: ArrayLike, axis: ShapeLike = 0) -> Array:
     return reshape(x, [1 if n in added else next(extents) for n in range(rank)])
 
 
+@memoized
 def squeeze(x: ArrayLike, axis: ShapeLike | None = None) -> Array:
     """`x` without some of its axes of extent 1, or without all."""
     x = operand(x)
@@ -73,6 +77,7 @@ def squeeze(x: ArrayLike, axis: ShapeLike | None = None) -> Array:
     return reshape(x, [extent for n, extent in enumerate(x.shape) if extent != 1 or n not in axes])
 
 
+@memoized
 def flatten(x: ArrayLike, start_axis: int = 0) -> Array:
     """`x` with the axes from `start_axis` on merged into one."""
     x = operand(x)

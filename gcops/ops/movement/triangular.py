@@ -16,6 +16,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.creation import arange
 from gcops.ops.elementwise.compare import greater_equal, less_equal, where
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Tril", "Triu", "tril", "triu"]
 
@@ -101,11 +102,13 @@ class Triu(Triangle):
         return np.where(self.diagonals(x) >= self.k, x, np.zeros_like(x))
 
 
+@memoized
 def tril(x: ArrayLike, k: int = 0) -> Array:
     """Each matrix with zeros above its diagonal `k`."""
     return apply(Tril(as_int("tril", "k", k)), operand(x))
 
 
+@memoized
 def triu(x: ArrayLike, k: int = 0) -> Array:
     """Each matrix with zeros below its diagonal `k`."""
     return apply(Triu(as_int("triu", "k", k)), operand(x))

@@ -31,6 +31,7 @@ from gcops.core.shapes import (
 from gcops.core.tensor_info import TensorInfo, check_addressable
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.runtime.memoization import memoized
 
 __all__ = [
     "BroadcastTo",
@@ -185,6 +186,7 @@ def slice_axis(x: Array, axis: int, part: int | slice) -> Array:
     return apply(Slice((*[FULL_SLICE] * axis, part)), x)
 
 
+@memoized
 def permute_dims(x: ArrayLike, axes: Sequence[int]) -> Array:
     """A view with the axes in the order `axes`."""
     return apply(PermuteDims(as_ints("permute_dims", "each axis", axes)), operand(x))
@@ -198,11 +200,13 @@ def matrix_transpose(x: ArrayLike) -> Array:
     return permute_dims(x, (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
 
+@memoized
 def broadcast_to(x: ArrayLike, shape: ShapeLike) -> Array:
     """A view that repeats `x` to fill `shape`."""
     return apply(BroadcastTo(as_ints("broadcast_to", "each extent", shape)), operand(x))
 
 
+@memoized
 def flip(x: ArrayLike, axis: ShapeLike | None = None) -> Array:
     """A view that runs backwards along some axes, or all."""
     x = operand(x)
@@ -210,6 +214,7 @@ def flip(x: ArrayLike, axis: ShapeLike | None = None) -> Array:
     return apply(Slice(tuple(slice(None, None, -1 if n in axes else 1) for n in range(x.ndim))), x)
 
 
+@memoized
 def split(x: ArrayLike, sections: int | Sequence[int], axis: int = 0) -> tuple[Array, ...]:
     """Views of a number of equal parts, or of the parts between a list of positions."""
     x = operand(x)

@@ -21,6 +21,7 @@ from gcops.ops.linalg.matmul import reference_matmul
 from gcops.ops.nn import attention_kernels
 from gcops.ops.nn.attention_composed import ComposedAttention
 from gcops.ops.nn.attention_operands import Operands, Scoring, group_size, with_query_heads
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Attention", "attention"]
 
@@ -160,6 +161,7 @@ class Attention(Composite):
         attention_kernels.attend(plan, self._operands(inputs), outputs[0], self.scoring)
 
 
+@memoized
 def attention(
     q: ArrayLike,
     k: ArrayLike,

@@ -20,6 +20,7 @@ from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.promoted import operator_in
 from gcops.ops.elementwise.ufunc import FloatUfunc, fn, in_float64
 from gcops.ops.movement.reshape import reshape
+from gcops.runtime.memoization import memoized
 
 __all__ = ["BatchNorm", "NormalizePlanarYuv", "batch_norm", "normalize_planar_yuv"]
 
@@ -99,6 +100,7 @@ class BatchNorm(_ByStatistics):
         return np.moveaxis(y, -1, self.axis)
 
 
+@memoized
 def batch_norm(
     x: ArrayLike,
     mean: ArrayLike,

@@ -21,6 +21,7 @@ from gcops.ops.linalg.tiles import fewest_splits
 from gcops.ops.nn.conv_kernel import ConvOperands, channels_last, dispatch_conv
 from gcops.ops.nn.conv_transpose_kernel import dispatch_conv_transpose, stages
 from gcops.ops.nn.window import Pads, Window, frozen, per_axis
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Conv", "ConvTranspose", "conv", "conv_transpose"]
 
@@ -208,6 +209,7 @@ class ConvTranspose(Convolution):
         dispatch_conv_transpose(plan, operands)
 
 
+@memoized
 def conv(
     x: ArrayLike,
     weights: ArrayLike,
@@ -225,6 +227,7 @@ def conv(
     return apply(Conv(strides, pads, dilations, groups), *present_operands(x, weights, bias))
 
 
+@memoized
 def conv_transpose(
     x: ArrayLike,
     weights: ArrayLike,

@@ -18,6 +18,7 @@ from gcops.ops.movement.reshape import reshape
 from gcops.ops.movement.views import matrix_transpose
 from gcops.ops.nn.pool import SumPool
 from gcops.ops.reduction.reduce import as_64_bit
+from gcops.runtime.memoization import memoized
 
 __all__ = ["LocalResponseNorm", "local_response_norm"]
 
@@ -57,6 +58,7 @@ class LocalResponseNorm(Composite):
         return astype(promoted / base ** float(self.beta), x.dtype)
 
 
+@memoized
 def local_response_norm(
     x: ArrayLike, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Array:

@@ -18,6 +18,7 @@ from gcops.ops.elementwise.converting import apply_converting
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.nn.norm_kernel import Normalization
 from gcops.ops.reduction.reduce import as_64_bit, mean
+from gcops.runtime.memoization import memoized
 
 __all__ = [
     "GroupNorm",
@@ -163,6 +164,7 @@ def _apply_affine(
     return apply_converting(op, x) if weight is None else apply_converting(op, x, weight)
 
 
+@memoized
 def layer_norm(
     x: ArrayLike,
     weight: ArrayLike | None = None,
@@ -174,6 +176,7 @@ def layer_norm(
     return _apply_affine(LayerNorm(axis, epsilon), x, weight, bias)
 
 
+@memoized
 def rms_norm(
     x: ArrayLike, weight: ArrayLike | None = None, axis: int = -1, epsilon: float = EPSILON
 ) -> Array:
@@ -181,6 +184,7 @@ def rms_norm(
     return _apply_affine(RmsNorm(axis, epsilon), x, weight, None)
 
 
+@memoized
 def instance_norm(
     x: ArrayLike,
     weight: ArrayLike | None = None,
@@ -191,6 +195,7 @@ def instance_norm(
     return _apply_affine(InstanceNorm(epsilon=epsilon), x, weight, bias)
 
 
+@memoized
 def group_norm(
     x: ArrayLike,
     num_groups: int,

@@ -35,6 +35,7 @@ from gcops.ops.reduction.reduce_kernel import (
     Reducer,
     reduce,
 )
+from gcops.runtime.memoization import memoized
 
 __all__ = ["AveragePool", "MaxPool", "average_pool", "max_pool"]
 
@@ -225,6 +226,7 @@ class AveragePool(SumPool):
         return {"DIVIDES": True, "COUNTS_PADS": self.count_include_pad}
 
 
+@memoized
 def max_pool(
     x: ArrayLike,
     kernel: ShapeLike,
@@ -242,6 +244,7 @@ def max_pool(
     return apply(MaxPool(kernel, strides, pads, dilations, ceil_mode), operand(x))
 
 
+@memoized
 def average_pool(
     x: ArrayLike,
     kernel: ShapeLike,

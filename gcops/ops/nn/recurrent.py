@@ -17,6 +17,7 @@ from gcops.ops.creation import zeros
 from gcops.ops.nn.gate_activations import Activation
 from gcops.ops.nn.recurrent_base import Recurrent
 from gcops.ops.nn.recurrent_kernel import Cell, Pass
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Gru", "Lstm", "Rnn", "gru", "lstm", "rnn"]
 
@@ -195,6 +196,7 @@ def _operands(
     return [x, weights, recurrence, _or_zeros(bias, recurrence.shape[:2], x.dtype), *initial]
 
 
+@memoized
 def lstm(
     x: ArrayLike,
     weights: ArrayLike,
@@ -214,6 +216,7 @@ def lstm(
     return sequence, last_hidden, last_cell
 
 
+@memoized
 def gru(
     x: ArrayLike,
     weights: ArrayLike,
@@ -238,6 +241,7 @@ def gru(
     return sequence, last_hidden
 
 
+@memoized
 def rnn(
     x: ArrayLike,
     weights: ArrayLike,

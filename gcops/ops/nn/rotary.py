@@ -20,6 +20,7 @@ from gcops.ops.elementwise.expression import Expression, call
 from gcops.ops.indexing.gather import take
 from gcops.ops.movement.concat import concat, stack
 from gcops.ops.movement.reshape import reshape
+from gcops.runtime.memoization import memoized
 
 __all__ = ["RotaryEmbedding", "rotary_embedding"]
 
@@ -89,6 +90,7 @@ class Rotated(Elementwise):
         return getattr(np, self.function)(own * cos, other * sin)
 
 
+@memoized
 def rotary_embedding(
     x: ArrayLike,
     cos: ArrayLike,

@@ -12,6 +12,7 @@ from gcops.ops.elementwise.converting import apply_converting
 from gcops.ops.elementwise.transcendental import exp, log1p
 from gcops.ops.nn.norm_kernel import Normalization
 from gcops.ops.reduction.reduce import as_64_bit, max, sum
+from gcops.runtime.memoization import memoized
 
 __all__ = ["LogSoftmax", "Softmax", "log_softmax", "softmax"]
 
@@ -67,11 +68,13 @@ class LogSoftmax(_SoftmaxBase):
         return {"SOFTMAX": True, "LOGARITHMIC": True}, 0
 
 
+@memoized
 def softmax(x: ArrayLike, axis: int = -1) -> Array:
     """The exponentials of `x`, scaled so that they sum to 1 along `axis`."""
     return apply_converting(Softmax(axis), x)
 
 
+@memoized
 def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
     """The logarithm of `softmax`, finite even where that underflows."""
     return apply_converting(LogSoftmax(axis), x)

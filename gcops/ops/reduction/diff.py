@@ -14,6 +14,7 @@ from gcops.ops.elementwise.arithmetic import subtract
 from gcops.ops.elementwise.compare import not_equal
 from gcops.ops.movement.concat import concat
 from gcops.ops.movement.views import broadcast_to, slice_axis
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Diff", "diff"]
 
@@ -45,6 +46,7 @@ class Diff(Composite):
         return np.diff(x, min(self.n, x.shape[self.axis]), self.axis)
 
 
+@memoized
 def diff(
     x: ArrayLike,
     n: int = 1,

@@ -35,6 +35,7 @@ from gcops.lowering.plan import Plan
 from gcops.ops.creation import fill
 from gcops.ops.elementwise.cast import Astype, astype
 from gcops.ops.reduction.reduce_kernel import Combination, Reducer, reduce
+from gcops.runtime.memoization import memoized
 
 __all__ = [
     "All",
@@ -281,6 +282,7 @@ class CountNonzero(Reduction):
         return Reducer(self.how, compute_dtype(BOOL) if fits_32_bits else INT64, power=0)
 
 
+@memoized
 def sum(
     x: ArrayLike,
     axis: ShapeLike | None = None,
@@ -291,6 +293,7 @@ def sum(
     return Sum.of(x, axis, keepdims, dtype)
 
 
+@memoized
 def prod(
     x: ArrayLike,
     axis: ShapeLike | None = None,
@@ -301,6 +304,7 @@ def prod(
     return Prod.of(x, axis, keepdims, dtype)
 
 
+@memoized
 def mean(
     x: ArrayLike,
     axis: ShapeLike | None = None,
@@ -311,26 +315,31 @@ def mean(
     return Mean.of(x, axis, keepdims, dtype)
 
 
+@memoized
 def max(x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False) -> Array:
     """The largest element over `axis`, or NaN if there is one."""
     return apply(Max(axis, keepdims), operand(x))
 
 
+@memoized
 def min(x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False) -> Array:
     """The smallest element over `axis`, or NaN if there is one."""
     return apply(Min(axis, keepdims), operand(x))
 
 
+@memoized
 def any(x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False) -> Array:
     """Whether any element over `axis` is nonzero."""
     return apply(Any(axis, keepdims), operand(x))
 
 
+@memoized
 def all(x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False) -> Array:
     """Whether every element over `axis` is nonzero."""
     return apply(All(axis, keepdims), operand(x))
 
 
+@memoized
 def count_nonzero(x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False) -> Array:
     """The number of nonzero elements over `axis`, as int64."""
     return apply(CountNonzero(axis, keepdims), operand(x))

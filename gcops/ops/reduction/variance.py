@@ -20,6 +20,7 @@ from gcops.ops.elementwise.arithmetic import sqrt, square
 from gcops.ops.elementwise.cast import astype
 from gcops.ops.nn.norm_kernel import RowStatistics
 from gcops.ops.reduction.reduce import Reduction, magnitude_dtype, mean
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Std", "Var", "std", "var"]
 
@@ -87,6 +88,7 @@ def _loads_as_float(dtype: DType) -> bool:
     return dtype == FLOAT64 or dtype.itemsize <= 4
 
 
+@memoized
 def var(
     x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False, correction: float = 0
 ) -> Array:
@@ -94,6 +96,7 @@ def var(
     return apply(Var(axis, keepdims, correction), operand(x))
 
 
+@memoized
 def std(
     x: ArrayLike, axis: ShapeLike | None = None, keepdims: bool = False, correction: float = 0
 ) -> Array:

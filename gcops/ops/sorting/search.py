@@ -39,6 +39,7 @@ from gcops.ops.indexing.gather import Take, take
 from gcops.ops.movement.reshape import reshape
 from gcops.ops.reduction.reduce import count_nonzero
 from gcops.ops.sorting.top_k import sort
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Isin", "Searchsorted", "isin", "searchsorted"]
 
@@ -186,6 +187,7 @@ def _comparable(name: str, a: NumpyArray, b: NumpyArray) -> list[NumpyArray]:
     return [x.astype(dtype).astype(compute_dtype(dtype)) for x in (a, b)]
 
 
+@memoized
 def searchsorted(
     x1: ArrayLike, x2: ArrayLike, /, side: str = "left", sorter: ArrayLike | None = None
 ) -> Array:
@@ -214,6 +216,7 @@ def _is_float_beside_integers(number: ArrayLike, array: ArrayLike) -> bool:
     return is_float_number and not is_weak(array) and _are_integers(operand(array).dtype)
 
 
+@memoized
 def isin(x1: ArrayLike, x2: ArrayLike, /, invert: bool = False) -> Array:
     """Whether each element of `x1` equals some element of `x2`, or with `invert`, none."""
     invert = as_bool("isin", "invert", invert)

@@ -27,6 +27,7 @@ from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.sorting.launch import Order, ValuesAndIndices
 from gcops.ops.sorting.layout import lower_top_k
+from gcops.runtime.memoization import memoized
 
 __all__ = [
     "ArgMaxMin",
@@ -231,16 +232,19 @@ def _stable_argsort(x: NumpyArray, axis: int, descending: bool) -> NumpyArray:
     return np.flip(mirrored, axis)
 
 
+@memoized
 def argmax(x: ArrayLike, axis: int | None = None, keepdims: bool = False) -> Array:
     """The int64 index of the first largest element along `axis`, or of the first NaN."""
     return apply(Argmax(axis, keepdims), operand(x))
 
 
+@memoized
 def argmin(x: ArrayLike, axis: int | None = None, keepdims: bool = False) -> Array:
     """The int64 index of the first smallest element along `axis`, or of the first NaN."""
     return apply(Argmin(axis, keepdims), operand(x))
 
 
+@memoized
 def top_k(x: ArrayLike, k: int, axis: int = -1, largest: bool = True) -> tuple[Array, Array]:
     """The `k` largest or smallest elements along `axis`, best first, and their int64 indices.
 
@@ -250,16 +254,19 @@ def top_k(x: ArrayLike, k: int, axis: int = -1, largest: bool = True) -> tuple[A
     return values, indices
 
 
+@memoized
 def sort(x: ArrayLike, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """The elements in order along `axis`, with NaN above infinity. It is always stable."""
     return apply(Sort(axis, descending), operand(x))
 
 
+@memoized
 def argsort(x: ArrayLike, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """The int64 indices that sort `x` along `axis`. It is always stable."""
     return apply(Argsort(axis, descending), operand(x))
 
 
+@memoized
 def arg_max_min(
     x: ArrayLike,
     mode: str = "max",

@@ -14,48 +14,49 @@ namespace nb = nanobind;
 
 struct PlannedCall {
     nb::object commands;
-    std::vector<nb::object> scalars;                   // the buffers of inputs that are no Tensors
+    std::vector<nb::object> scalars;                   // the buffers of the shared scalars
     std::vector<std::pair<size_t, bool>> allocations;  // bytes, and whether on the host
     std::vector<std::pair<size_t, nb::object>> outputs;  // a buffer's number, and a tensor info
 };
 
-// A call is known by its operator's identity and by the addresses of its inputs' tensor infos, most
-// of which are interned. An input that is no Tensor is known by its own address.
+// A call is known by its operator's identity, and by its inputs' types and the addresses of their
+// tensor infos, most of which are interned. A shared scalar is known by its own address.
 class CallCache {
   public:
     explicit CallCache(size_t capacity) : capacity_(capacity) {}
 
-    void put(nb::handle identity, nb::handle inputs, nb::handle tensor, PlannedCall planned) {
+    void put(nb::handle identity, nb::handle inputs, PlannedCall planned) {
         if (calls_.size() >= capacity_) clear();
-        Call call{nb::borrow(identity), {}, std::move(planned)};
-        for (const nb::handle input : inputs) call.inputs.push_back(key_of(input, tensor.type()));
+        Call call{nb::borrow(identity), keys_of(inputs), std::move(planned)};
         const size_t hash = hash_of(identity, call.inputs);
         calls_[hash] = std::make_shared<const Call>(std::move(call));
     }
 
-    // For a known call, allocates and returns its commands, their buffers and its results.
-    // Otherwise None. `tensor` is any Tensor among the inputs.
+    // For a known call, uploads its host arrays, allocates, and returns its commands, their buffers
+    // and its results. Otherwise None.
     nb::object prepare(Scheduler& scheduler, nb::handle identity, nb::handle inputs,
-                       nb::handle tensor) const {
-        const nb::object device = tensor.attr(device_);
-        std::vector<nb::object> keys;
-        keys.reserve(nb::len(inputs));
-        for (const nb::handle input : inputs) keys.push_back(key_of(input, tensor.type()));
-        const auto call = find(identity, keys);
+                       nb::handle device) const {
+        const auto call = find(identity, keys_of(inputs));
         if (!call) return nb::none();
 
         nb::list buffers, results;
         auto scalar = call->planned.scalars.begin();
         for (const nb::handle input : inputs) {
-            const bool is_tensor = input.type().is(tensor.type());
-            if (is_tensor && !device.is(input.attr(device_))) return nb::none();
-            buffers.append(is_tensor ? nb::getattr(input, buffer_) : *scalar++);
+            if (input.type().is(tensor_type_)) {
+                if (!device.is(input.attr(device_))) return nb::none();
+                buffers.append(nb::getattr(input, buffer_));
+            } else if (input.type().is(host_array_type_)) {
+                const nb::bytes bytes(input.attr("values").attr("tobytes")());
+                buffers.append(scheduler.upload({bytes.c_str(), bytes.size()}));
+            } else {
+                buffers.append(*scalar++);
+            }
         }
         for (const auto& [bytes, on_host] : call->planned.allocations) {
             buffers.append(scheduler.allocate(bytes, on_host));
         }
         for (const auto& [buffer, info] : call->planned.outputs) {
-            results.append(new_tensor(tensor.type(), device, buffers[buffer], info));
+            results.append(new_tensor(device, buffers[buffer], info));
         }
         return nb::make_tuple(call->planned.commands, buffers, results);
     }
@@ -88,14 +89,22 @@ class CallCache {
         return matches ? call : nullptr;
     }
 
-    nb::object key_of(nb::handle input, nb::handle tensor_type) const {
-        return input.type().is(tensor_type) ? nb::getattr(input, info_) : nb::borrow(input);
+    std::vector<nb::object> keys_of(nb::handle inputs) const {
+        std::vector<nb::object> keys;
+        keys.reserve(2 * nb::len(inputs));
+        for (const nb::handle input : inputs) {
+            const nb::handle type = input.type();
+            const bool has_own_buffer = type.is(tensor_type_) || type.is(host_array_type_);
+            keys.push_back(nb::borrow(type));
+            keys.push_back(has_own_buffer ? nb::getattr(input, info_) : nb::borrow(input));
+        }
+        return keys;
     }
 
     // As Tensor.__init__ does.
-    nb::object new_tensor(nb::handle type, nb::handle device, nb::handle buffer,
-                          nb::handle info) const {
-        auto tensor = nb::steal(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0));
+    nb::object new_tensor(nb::handle device, nb::handle buffer, nb::handle info) const {
+        auto* type = reinterpret_cast<PyTypeObject*>(tensor_type_.ptr());
+        auto tensor = nb::steal(PyType_GenericAlloc(type, 0));
         if (!tensor.is_valid()) throw nb::python_error();
         nb::setattr(tensor, device_, device);
         nb::setattr(tensor, buffer_, buffer);
@@ -104,6 +113,8 @@ class CallCache {
     }
 
     const size_t capacity_;
+    const nb::object tensor_type_ = nb::module_::import_("gcops.runtime.tensor").attr("Tensor");
+    const nb::object host_array_type_ = nb::module_::import_("gcops.core.array").attr("HostArray");
     const nb::object device_ = nb::steal(PyUnicode_InternFromString("device"));
     const nb::object buffer_ = nb::steal(PyUnicode_InternFromString("_buffer"));
     const nb::object info_ = nb::steal(PyUnicode_InternFromString("info"));

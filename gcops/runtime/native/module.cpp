@@ -383,17 +383,17 @@ void bind_call_cache(nb::module_& module) {
              "commands"_a.none(), "scalars"_a, "allocations"_a, "outputs"_a);
     nb::class_<CallCache>(module, "CallCache")
         .def(nb::init<size_t>(), "capacity"_a)
-        .def("put", &CallCache::put, "identity"_a, "inputs"_a, "tensor"_a, "planned"_a)
+        .def("put", &CallCache::put, "identity"_a, "inputs"_a, "planned"_a)
         .def(
             "prepare",
             [](const CallCache& self, Queue& queue, nb::handle identity, nb::handle inputs,
-               nb::handle tensor) {
+               nb::handle device) {
                 return queue.guarded([&](Scheduler& scheduler) {
-                    return self.prepare(scheduler, identity, inputs, tensor);
+                    return self.prepare(scheduler, identity, inputs, device);
                 });
             },
             nb::sig("def prepare(self, queue: Queue, identity: object, inputs: object, "
-                    "tensor: object, /) -> tuple[Commands | None, list[Buffer], list[typing.Any]]"
+                    "device: object, /) -> tuple[Commands | None, list[Buffer], list[typing.Any]]"
                     " | None"))
         .def("clear", &CallCache::clear);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 
 namespace gcops {
 namespace {
@@ -20,6 +21,8 @@ constexpr size_t kMaxBatchedCommands = 32;  // longer ones cost more to record t
 // is deferred as well, until its estimate says that the device would have much to do.
 constexpr auto kBurst = 150us;
 constexpr double kMaxBurstSeconds = 400e-6;
+// After a wait the device is idle, and the host is likely to wait again, so less is held back.
+constexpr double kMaxBurstSecondsAfterWait = 15e-6;
 
 // A wait spins for this long first, since a sleeping thread wakes some 30 us late.
 constexpr auto kSpin = 3ms;
@@ -142,6 +145,15 @@ Buffer Scheduler::allocate_image(const ImageDescription& description) {
                         [&](bool) { return device_pool->allocate_image(description); });
 }
 
+Buffer Scheduler::upload(std::string_view bytes) {
+    const size_t size = bytes.size();
+    const Buffer staging = allocate(size, true), buffer = allocate(size, false);
+    std::memcpy(words_in(staging), bytes.data(), size);
+    const Transfer copy{{Operand{0u, 0, size, Access::kRead}, Operand{1u, 0, size, Access::kWrite}}};
+    run(Commands({copy}), {staging, buffer}, false);
+    return buffer;
+}
+
 size_t Scheduler::retiring_bytes() const {
     return context->slab_bytes - device_pool->usage.reserved_bytes -
            host_pool->usage.reserved_bytes;
@@ -252,7 +264,8 @@ bool Scheduler::is_busy() {
 }
 
 bool Scheduler::is_in_burst() const {
-    return open_->estimated_seconds < kMaxBurstSeconds && !context->instance.validating &&
+    const double most = has_waited_ ? kMaxBurstSecondsAfterWait : kMaxBurstSeconds;
+    return open_->estimated_seconds < most && !context->instance.validating &&
            std::chrono::steady_clock::now() < last_submit_ + kBurst;
 }
 
@@ -398,6 +411,7 @@ void Scheduler::submit(std::shared_ptr<Batch> batch, size_t events_reported) {
         mark_lost(error);
     }
     last_submit_ = std::chrono::steady_clock::now();
+    has_waited_ = false;
     report(*batch, events_reported);
     in_flight_.push_back(std::move(batch));
     if (in_flight_.size() > kMaxInFlightWithinCall) wait(in_flight_.front());
@@ -410,6 +424,7 @@ void Scheduler::throttle() {
 void Scheduler::sync() {
     flush();
     if (!in_flight_.empty()) wait(in_flight_.back());
+    has_waited_ = true;
 }
 
 void Scheduler::wait(std::shared_ptr<Batch> batch) {

@@ -40,6 +40,9 @@ class Scheduler {
     Buffer allocate(size_t bytes, bool on_host);
     Buffer allocate_image(const ImageDescription& description);
 
+    // For a few bytes, which go in the submit that uses them.
+    Buffer upload(std::string_view bytes);
+
     // Submit batching: while the device is busy, and in a burst of small calls, submits are deferred
     // and share one command buffer. These return true if a submit is still deferred.
     bool run(const Commands& commands, Arguments arguments, bool flush);
@@ -105,6 +108,7 @@ class Scheduler {
     std::deque<std::shared_ptr<Batch>> in_flight_;
     std::vector<std::shared_ptr<Batch>> free_batches_;
     std::chrono::steady_clock::time_point last_submit_;
+    bool has_waited_ = false;  // since then
     // The validation layer crashes if a command buffer is freed before a later one has finished.
     std::shared_ptr<kp::Sequence> last_finished_;
     // A thread holds a word only from its first command that can fault to its next wait. Threads
