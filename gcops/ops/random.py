@@ -29,7 +29,6 @@ from gcops.core.errors import ArgumentError, LimitError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import Shape, ShapeLike, as_int, as_ints, ceil_div
 from gcops.core.tensor_info import TensorInfo
-from gcops.lowering.composite import Composite
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
@@ -38,6 +37,7 @@ from gcops.ops.elementwise.converting import as_floats
 from gcops.ops.elementwise.expression import Expression
 from gcops.ops.elementwise.ufunc import fn, in_float64
 from gcops.runtime.device import Device
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Dropout", "RandomNormal", "RandomUniform", "dropout", "random_normal", "random_uniform"]
 
@@ -99,18 +99,30 @@ class Random(Operator):
         return drawn.reshape(info.shape)
 
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        output, dtype = outputs[0].reshaped(outputs[0].size), outputs[0].dtype
-        parameters = plan.constant(np.array(self.parameters(), compute_dtype(dtype)))
-        for part in split_views(plan, output.shape, output):
-            result = part.of(output)
-            plan.dispatch(
-                "random/philox",
-                {"state": inputs[0], "parameters": parameters, "result": result},
-                threads=ceil_div(result.size, 4),
-                variant={"VALUE": value_type(dtype)},
-                constants={"NORMAL": self.normal},
-                push={"first_vector": part.starts[0] // 4, "count": result.size},
-            )
+        _dispatch_philox(plan, inputs[0], self.parameters(), outputs[0], normal=self.normal)
+
+
+def _dispatch_philox(
+    plan: Plan,
+    state: View,
+    parameters: Sequence[float],
+    output: View,
+    normal: bool = False,
+    dropped: View | None = None,
+) -> None:
+    output, dtype = output.reshaped(output.size), output.dtype
+    table = plan.constant(np.array(parameters, compute_dtype(dtype)))
+    for part in split_views(plan, output.shape, output):
+        result = part.of(output)
+        x = None if dropped is None else part.of(dropped.reshaped(output.size))
+        plan.dispatch(
+            "random/philox",
+            {"state": state, "parameters": table, "x": x, "result": result},
+            threads=ceil_div(result.size, 4),
+            variant={"VALUE": value_type(dtype)},
+            constants={"NORMAL": normal, "DROPS": dropped is not None},
+            push={"first_vector": part.starts[0] // 4, "count": result.size},
+        )
 
 
 class RandomUniform(Random):
@@ -183,21 +195,28 @@ class Drop(Elementwise):
         return np.where(chance < np.float32(self.ratio), 0, in_float64(x) / (1 - self.ratio))
 
 
-class Dropout(Composite):
+class Dropout(Operator):
+    """`Drop` with the chances of `RandomUniform`, which are never stored."""
+
     ratio: float = 0.5
     foldable = False
 
-    def chances(self, x: Array, state: Array) -> Array:
+    def infer(self, x: TensorInfo, state: TensorInfo) -> TensorInfo:
         if not 0 <= as_finite(self.name, "ratio", self.ratio) < 1:
             raise ArgumentError(f"{self.name}: needs 0 <= ratio < 1, got {self.ratio}")
         check_kind(self.name, x.dtype, "f")
-        return apply(RandomUniform(x.shape, FLOAT32), state)
+        return RandomUniform(x.shape, x.dtype).infer(state)
 
-    def compose(self, x: Array, state: Array) -> Array:
-        return apply(Drop(self.ratio), x, self.chances(x, state))
+    def chances(self, x: Array, state: Array) -> Array:
+        self.validate(x.info, state.info)
+        return apply(RandomUniform(x.shape, FLOAT32), state)
 
     def reference(self, x: NumpyArray, state: NumpyArray) -> NumpyArray:
         return Drop(self.ratio).reference(x, RandomUniform(x.shape, FLOAT32).reference(state))
+
+    def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        (x, state), parameters = inputs, (float(np.float32(self.ratio)), 1 / (1 - self.ratio))
+        _dispatch_philox(plan, state, parameters, outputs[0], dropped=x)
 
 
 def state_of(name: str, seed: int | None) -> Array:
@@ -227,6 +246,7 @@ def _state(bits: int) -> HostArray:
     return HostArray(np.frombuffer(bits.to_bytes(STATE.nbytes, "little"), "<u4"))
 
 
+@memoized
 def random_uniform(
     shape: ShapeLike,
     low: float = 0.0,
@@ -246,6 +266,7 @@ def random_uniform(
     return apply(op, state_of(name, seed), device=device)
 
 
+@memoized
 def random_normal(
     shape: ShapeLike,
     mean: float = 0.0,
@@ -261,6 +282,7 @@ def random_normal(
     return apply(op, state_of(name, seed), device=device)
 
 
+@memoized
 def dropout(x: ArrayLike, /, ratio: float = 0.5, seed: int | None = None) -> Array:
     """Zeroes each element with probability `ratio`, and divides the rest by `1 - ratio`."""
     op = Dropout(as_finite("dropout", "ratio", ratio))

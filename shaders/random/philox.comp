@@ -11,10 +11,12 @@ const uint FAMILIES = 0;  // `call` is not used
 
 layout(local_size_x = 128) in;
 layout(constant_id = 0) const bool NORMAL = false;
+layout(constant_id = 1) const bool DROPS = false;  // the samples decide which of x become zero
 
 INPUT(0, state)       // the 64-bit key, then the 64-bit draw counter
-INPUT(1, parameters)  // offset, scale, and the upper limit of a result
-OUTPUT(2, result)
+INPUT(1, parameters)  // offset, scale and the upper limit of a result; or ratio and scale
+INPUT(2, x)
+OUTPUT(3, result)
 
 layout(push_constant) uniform Arguments { uint first_vector, count; };
 
@@ -29,34 +31,57 @@ uvec4 philox(uvec4 counter, uvec2 key) {
     return counter;
 }
 
-// In [0, 1), with as many bits as a `value` holds.
+// In [0, 1), with as many bits as a `value` holds. Dropout takes a float32's in any dtype.
 value4 uniform4(uint index) {
     uvec2 key = state_by8[0], draw = state_by8[1];
     value4 u = value4(philox(uvec4(index, 0, draw), key) >> 8);
 #if VALUE == F64
-    u += value4(philox(uvec4(index, 1, draw), key) >> 3) * power_of_two(-29);
+    if (!DROPS) u += value4(philox(uvec4(index, 1, draw), key) >> 3) * power_of_two(-29);
 #endif
     return u * power_of_two(-24);
 }
 
+// For a positive, normal x. The general logarithm and sine would take most of the kernel's time.
+value short_log(value x) {
+    int exponent = int(top_word(x) - top_word(SQRT_HALF)) >> EXPONENT_SHIFT;
+    value m = with_top_word(x, top_word(x) - (exponent << EXPONENT_SHIFT));
+    value s = (m - 1) / (m + 1);
+    return exponent * (LN_2.x + LN_2.y) + 2 * (s + s * s * s * atanh_polynomial(s * s));
+}
+
+// The cosine and the sine of a share of the full turn.
+value2 on_circle(value turns) {
+    int quadrant;
+    precise value rest = 4 * turns - nearest_integer(turns, 4, quadrant);
+    value r = rest * (PI / 2), square = r * r;
+    value2 point =
+        value2(1 + square * cos_polynomial(square), r + r * square * sin_polynomial(square));
+    if ((quadrant & 1) != 0) point = value2(-point.y, point.x);
+    return (quadrant & 2) != 0 ? -point : point;
+}
+
 // The Box-Muller transform.
-value2 normal_pair(value2 u) {
-    value radius = sqrt(-2 * logarithm_family(FN_LOG, 1 - u.x)), angle = 2 * PI * u.y;
-    return radius * value2(sine_family(FN_COS, angle), sine_family(FN_SIN, angle));
+value2 normal_pair(value2 u) { return sqrt(-2 * short_log(1 - u.x)) * on_circle(u.y); }
+
+value4 results_for(value4 samples, value4 elements) {
+    value scale = load_parameters(1);
+    if (DROPS) return mix(elements * scale, value4(0), lessThan(samples, load_parameters(0).xxxx));
+    if (NORMAL) samples = value4(normal_pair(samples.xy), normal_pair(samples.zw));
+    return min(load_parameters(0) + scale * samples, load_parameters(2));
 }
 
 void main() {
     uint first = 4 * thread_index();
     if (first >= count) return;
-    value4 samples = uniform4(first_vector + thread_index());
-    if (NORMAL) samples = value4(normal_pair(samples.xy), normal_pair(samples.zw));
-    samples = min(load_parameters(0) + load_parameters(1) * samples, load_parameters(2));
-
-    if (first + 4 <= count) {
-        store4_result(first, samples);
-        return;
-    }
+    bool is_whole = first + 4 <= count;
+    value4 elements = DROPS && is_whole ? load4_x(first) : value4(0);
     [[unroll]] for (uint lane = 0; lane < 3; ++lane) {
-        if (first + lane < count) store_result(first + lane, samples[lane]);
+        if (DROPS && !is_whole && first + lane < count) elements[lane] = load_x(first + lane);
+    }
+    value4 results = results_for(uniform4(first_vector + thread_index()), elements);
+
+    if (is_whole) store4_result(first, results);
+    [[unroll]] for (uint lane = 0; lane < 3; ++lane) {
+        if (!is_whole && first + lane < count) store_result(first + lane, results[lane]);
     }
 }

@@ -68,6 +68,14 @@ def test_the_count_of_draws_carries():
     assert layer.outputs[0].numpy().tolist() == [1, 2, 0, 8] == NextDraw().reference(state).tolist()
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_dropout_drops_the_same_elements_in_any_dtype_layout_and_split(pretend, dtype):
+    pretend(binding_bytes=4096)
+    x = np.resize(np.array([1, -2, np.inf, np.nan], dtype), (41, 103))
+    kept = gc.reference.random_uniform(x.T.shape, seed=5) >= 0.5
+    assert_same(gc.dropout(gc.asarray(x).T, seed=5), np.where(kept, 2 * x.T, 0), EXACT)
+
+
 def test_dropout_keeps_the_mean():
     y = gc.dropout(np.full(COUNT, 3, np.float32), 0.25, seed=1).numpy()
     assert np.unique(y).tolist() == [0, 4]
