@@ -131,6 +131,21 @@ void find_first_positions(uint row, uint part) {
     [[unroll]] for (uint n = 0; n < THREAD_BINS; ++n) first_positions[n] += lower;
 }
 
+// The high bytes of small integers are all the same. Ranking them would be at its slowest, since
+// every lane meets in one counter, and would leave the tile as it is.
+bool has_one_digit(uint row, uint part, uint first, uint count) {
+    uint bin = digit_of(load_bits_x(x_offset + row * extent + first), first_place);
+    return sum_of_parts(row, bin, part + 1) - sum_of_parts(row, bin, part) == count;
+}
+
+void keep_tile() {
+    [[unroll]] for (uint n = 0; n < THREAD_BINS; ++n) {
+        uint bin = local_index() * THREAD_BINS + n;
+        if (bin < BINS) bin_shifts[bin] = first_positions[n];
+    }
+    barrier();
+}
+
 void load_tile(uint row, uint first, uint count) {
     [[unroll]] for (uint item = 0; item < ITEMS; ++item) {
         uint at = first + min(slot_of(item), count - 1);
@@ -160,8 +175,13 @@ void main() {
     if (WHOLE_ROWS) {
         for (uint n = 0; n < places; ++n) sort_tile(first_place + n, count);
     } else {
+        bool is_sorted = has_one_digit(row, part, first, count);
         find_first_positions(row, part);
-        sort_tile(first_place, count);
+        if (is_sorted) {
+            keep_tile();
+        } else {
+            sort_tile(first_place, count);
+        }
     }
     store_tile(row, count);
 }

@@ -103,6 +103,12 @@ def test_radix_select_and_sort_in_other_widths(rng, dtype):
         check("top_k", x, 2100, largest=False)
 
 
+def test_tiles_with_one_digit_are_sorted_among_others(rng):
+    x = rng.integers(0, 300, (2, 9001))
+    x[0, 5000], x[1, 2000:] = -(2**40), 7
+    check("argsort", x)
+
+
 @pytest.mark.extended
 def test_radix_kernels_within_the_least_limits(pretend, rng):
     pretend(tuning=GPU, invocations=128, shared_bytes=16384, without="narrow_storage")
