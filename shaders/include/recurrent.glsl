@@ -21,16 +21,17 @@ layout(constant_id = 6) const uint FIRST_ACTIVATIONS = 0;
 layout(constant_id = 7) const uint SECOND_ACTIVATIONS = 0;
 
 INPUT(0, projected)  // (timesteps, batch, directions, GATES, units): x @ weights.T + bias
-// (directions, GATES, units, units), or AFTER_GEMM the products, (directions, batch, GATES, units).
+// (directions, GATES, units, units), or AFTER_GEMM the products, (directions, batch, GATES, pitch).
 INPUT(1, recurrence)
 INPUT(2, lengths)       // (batch), of int32
-INOUT(3, operand)       // (slots, directions, batch, units): STEPWISE reads one and writes another
+INOUT(3, operand)       // (slots, directions, batch, pitch): STEPWISE reads one and writes another
 INOUT(4, hidden_state)  // (directions, batch, units)
 OUTPUT(5, sequence)     // (timesteps, directions, batch, units)
 
 layout(push_constant) uniform Arguments {
     uint iteration, timesteps_per_iteration;
     uint timesteps, directions, batch, units;
+    uint pitch;           // `units`, which AFTER_GEMM may round up to whole vectors
     uint first_backward;  // the directions from this one on run backwards
     float clip;
     float alphas[6], betas[6];  // (activation functions, 2 directions)
@@ -173,10 +174,10 @@ value4 sum_over_lanes(value4 sums[ITEMS], bvec4 gates) {
 // The products of a slot of the operand with these gates' recurrence. All threads must call it.
 value4 recurrent_sums(uint slot, bvec4 gates) {
     if (METHOD == AFTER_GEMM) {
-        uint at = (index - unit) * GATES + unit;
-        return value4(gates.x ? load_recurrence(at) : 0, gates.y ? load_recurrence(at + units) : 0,
-                      gates.z ? load_recurrence(at + 2 * units) : 0,
-                      gates.w ? load_recurrence(at + 3 * units) : 0);
+        uint at = (direction * batch + item) * GATES * pitch + unit;
+        return value4(gates.x ? load_recurrence(at) : 0, gates.y ? load_recurrence(at + pitch) : 0,
+                      gates.z ? load_recurrence(at + 2 * pitch) : 0,
+                      gates.w ? load_recurrence(at + 3 * pitch) : 0);
     }
     value4 sums[ITEMS];
     [[unroll]] for (uint i = 0; i < ITEMS; ++i) sums[i] = value4(0);
@@ -197,7 +198,8 @@ void publish(uint slot, value x) {
         if (lane == 0) held_operand[at] = owns_unit ? x : 0;
         barrier();
     } else if (owns_unit) {
-        store_operand((METHOD == STEPWISE ? slot * directions * batch * units : 0) + index, x);
+        uint plane = (METHOD == STEPWISE ? slot * directions : 0) + direction;
+        store_operand((plane * batch + item) * pitch + unit, x);
     }
 }
 

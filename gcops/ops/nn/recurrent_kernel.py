@@ -5,6 +5,8 @@ from enum import IntEnum
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gcops.core.capabilities import Capabilities
 from gcops.core.dims import hint, typical
 from gcops.core.dtypes import DType, compute_dtype, value_type
@@ -13,8 +15,11 @@ from gcops.core.tuning import Tuning
 from gcops.lowering.builder import WORD_BYTES
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
+from gcops.lowering.split import stand_in
+from gcops.ops.creation import fill
 from gcops.ops.elementwise.cast import Astype
 from gcops.ops.linalg.matmul import MatMul
+from gcops.ops.linalg.operands import can_pad, whole_vectors, zero_padded
 from gcops.spirv.shader import ITERATION
 
 THREADS = 128
@@ -105,6 +110,17 @@ def convert(plan: Plan, source: View, target: View) -> None:
         plan.call(Astype(target.dtype), source, outputs=[target])
 
 
+def _gemm_weights(plan: Plan, recurrence: View, sizes: Sizes) -> View:
+    """As (directions, pitch, gates * pitch). Padding them here saves that in every timestep."""
+    directions, batch, units, gates = sizes
+    by_gate = recurrence.reshaped(directions, gates, units, units).permuted((0, 3, 1, 2))
+    shape = whole_vectors(by_gate, 1, 3)
+    products = stand_in((directions, batch, gates, shape[-1]), recurrence.dtype)
+    if not (plan.tuning.tiled_gemm and can_pad(plan, by_gate, shape) and plan.fits(products)):
+        shape = by_gate.shape
+    return zero_padded(plan, by_gate, shape).reshaped(*shape[:2], gates * shape[-1])
+
+
 def dispatch_timesteps(
     plan: Plan,
     shader: str,
@@ -121,14 +137,16 @@ def dispatch_timesteps(
     launch = choose_launch(sizes, recurrence.dtype, plan.capabilities)
     persistent, after_gemm = launch.method is Method.PERSISTENT, launch.method is Method.AFTER_GEMM
 
-    operand = None
+    operand, pitch = None, units
+    if after_gemm:
+        transposed = _gemm_weights(plan, recurrence, sizes)
+        pitch = transposed.shape[1]
+        products = plan.empty((directions, batch, sizes.gates * pitch), recurrence.dtype)
     if not persistent:
         slots, dtype = (1, recurrence.dtype) if after_gemm else (2, compute_dtype(recurrence.dtype))
-        operand = plan.empty((slots, *hidden.shape), dtype)
-        convert(plan, hidden, operand.sliced(0, 0, 1).reshaped(*hidden.shape))
-    if after_gemm:
-        transposed = plan.contiguous(recurrence.permuted((0, 2, 1)))
-        products = plan.empty((directions, batch, sizes.gates * units), recurrence.dtype)
+        operand = plan.empty((slots, directions, batch, pitch), dtype)
+        fill(plan, operand.sliced(3, units, pitch - units), np.zeros((), dtype))
+        convert(plan, hidden, operand.sliced(0, 0, 1).sliced(3, 0, units).reshaped(*hidden.shape))
 
     per_dispatch = PERSISTENT_TIMESTEPS if persistent else 1
     threads_per_block = launch.threads if persistent else units * launch.lanes
@@ -151,6 +169,7 @@ def dispatch_timesteps(
             "directions": directions,
             "batch": batch,
             "units": units,
+            "pitch": pitch,
             **push,
         },
     )
@@ -168,8 +187,8 @@ def dispatch_timesteps(
     def add_iteration() -> None:
         for gates, own_constants in [Pass(range(sizes.gates))] if persistent else cell.passes:
             if operand is not None and after_gemm:
-                columns = 2, gates.start * units, len(gates) * units
-                factors = operand.reshaped(*hidden.shape), transposed.sliced(*columns)
+                columns = 2, gates.start * pitch, len(gates) * pitch
+                factors = operand.reshaped(*operand.shape[1:]), transposed.sliced(*columns)
                 plan.call(MatMul(), *factors, outputs=[products.sliced(*columns)])
             flops = 0 if after_gemm else len(gates) * gate_flops
             dispatch(constants={**constants, **own_constants}, flops=flops)

@@ -122,6 +122,14 @@ def test_a_gemm_takes_each_pass_of_a_gru(device):
     check_launch(device, Gru(), LAUNCHES[2], 3, 5, 8)
 
 
+@pytest.mark.parametrize(("op", "dtype"), [(Gru(), np.float32), (Lstm(), np.float16)])
+def test_a_gemm_of_odd_units_is_padded_once(device, pretend, op, dtype):
+    pretend(tuning=GPU)
+    with gc.trace() as events:
+        check_launch(device, op, LAUNCHES[2], 3, 5, 11, dtype)
+    assert [event.name for event in events].count("pad") == 1
+
+
 def test_a_persistent_workgroup_hands_its_states_to_the_next_dispatch(device):
     check_launch(device, Lstm(), LAUNCHES[1], recurrent_kernel.PERSISTENT_TIMESTEPS + 3, 2, 7)
 
