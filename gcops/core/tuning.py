@@ -16,6 +16,7 @@ class Tuning:
     copy_loads: int = 4  # in copies and gathers
     depth_concat_loads: int = 2
     reduction_loads: int = 4
+    scalar_reduction_loads: int = 16  # where each brings a single element
     pool_loads: int = 9
     # To save a dispatch, each workgroup may find a tensor's range itself, in so many for a thread.
     repeated_range_loads: int = 16
@@ -106,6 +107,7 @@ CPU = Tuning(
     copy_loads=1,
     depth_concat_loads=1,
     reduction_loads=1,
+    scalar_reduction_loads=1,
     resize_rows=1,
     pool_loads=1,
     pool_rows=1,

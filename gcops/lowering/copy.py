@@ -10,7 +10,14 @@ from gcops.core.dims import hint
 from gcops.core.dtypes import COMPLEX64, INT64, NumpyArray, is_complex
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import MAX_RANK, Shape, ceil_div, merge_axes, next_power_of_two
-from gcops.core.tensor_info import NO_BORDER, Border, TensorInfo, is_symbolic, with_layout
+from gcops.core.tensor_info import (
+    NO_BORDER,
+    Border,
+    TensorInfo,
+    is_broadcast,
+    is_symbolic,
+    with_layout,
+)
 from gcops.lowering.builder import PlanBuilder
 from gcops.lowering.ir import View
 from gcops.lowering.split import split_views
@@ -19,6 +26,7 @@ MAX_VECTOR_BYTES = 16
 TILE_SIDE = 32  # of a transpose's tile, unless an axis is shorter
 NARROW_TILE_ELEMENTS = 2048  # where they have 8 or 16 bits; otherwise a square of that side
 SHORTEST_TILED_AXIS = 8
+MIN_ELEMENTS_TO_REORDER = 1 << 19  # fewer are stored out of order in less time than a copy takes
 
 
 def merged(views: list[View]) -> list[View]:
@@ -98,6 +106,17 @@ def transposed_axis(plan: PlanBuilder, source: View, target: View) -> int | None
         and plan.tuning.tiled_transpose
     )
     return axis if is_tiled else None
+
+
+def in_order_of(plan: PlanBuilder, x: View, result: View) -> View:
+    """`x`, or a copy in the memory order of `result` where a kernel would have to transpose."""
+    if is_symbolic(x.info) or x.size < MIN_ELEMENTS_TO_REORDER or is_broadcast(x.info):
+        return x
+    if transposed_axis(plan, *merged([x, result])) is None:
+        return x
+    copy = plan.allocate(x.info.stored_in_order(result.info.memory_order))
+    strided_copy(plan, x, copy)
+    return copy
 
 
 def _copy_part(plan: PlanBuilder, source: View, target: View, name: str) -> None:

@@ -12,6 +12,7 @@ from gcops.core.operator import in_memory_order_of
 from gcops.core.shapes import Shape, merge_axes
 from gcops.core.tensor_info import TensorInfo, dense_info
 from gcops.lowering.composite import Composite
+from gcops.lowering.copy import in_order_of
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
@@ -53,6 +54,7 @@ class RowStatistics(Composite):
 
     def lower_kernel(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x, *parameters), (output,) = inputs, outputs
+        x = in_order_of(plan, x, output) if output.shape == x.shape else x
         if x.size == 0 or self._lower_in_layout(plan, x, parameters, output):
             return
         # Copy to the layout that `has_kernel` judged: contiguous rows, one after another.

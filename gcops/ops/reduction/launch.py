@@ -56,6 +56,15 @@ class Rows(NamedTuple):
         return 0 < abs(self.outer.strides[-1]) < abs(self.reduced.strides[-1])
 
     @property
+    def adjacent_rows(self) -> int:
+        """How many rows lie side by side, as far as a workgroup can use that. 1 unless strided."""
+        if not self.is_strided:
+            return 1
+        run = self.outer.shape[-1]
+        is_short = self.outer.ndim > 1 and not is_dim(run) and run < MAX_INTERLEAVED_ROWS
+        return next_power_of_two(run) if is_short else MAX_INTERLEAVED_ROWS
+
+    @property
     def vectorizable(self) -> bool:
         """Whether each row divides into aligned vec4s."""
         return self.whole.vectorizable(4)
@@ -103,7 +112,7 @@ class RowLaunch(NamedTuple):
 
 
 def choose_launch(
-    device: Capabilities, rows: int, vectors: int, is_strided: bool, loads: int
+    device: Capabilities, rows: int, vectors: int, adjacent_rows: int, loads: int
 ) -> tuple[RowLaunch, int]:
     """The launch for `rows` rows of `vectors` vectors each, and the vectors in a part of a row.
 
@@ -114,10 +123,10 @@ def choose_launch(
     rows = typical(rows, FEW_ROWS if vectors <= SHORT_ROW else CLASS_RATIO)
     if not device.tuning.workgroup_reductions:
         # One subgroup needs no barriers, which are slow on such a device.
-        threads_per_row = 1 if is_strided else device.subgroup_size
+        threads_per_row = 1 if adjacent_rows > 1 else device.subgroup_size
         launch = RowLaunch(threads_per_row, 1, device.tuning.reduction_threads)
     else:
-        launch = _workgroup_launch(device, rows, vectors, is_strided, loads)
+        launch = _workgroup_launch(device, rows, vectors, adjacent_rows, loads)
     iterations = ceil_div(vectors, launch.threads_per_row)
     wanted = device.compute_units * GROUPS_TO_SATURATE // launch.groups(rows)
     worthwhile = iterations // device.tuning.reduction_min_iterations
@@ -126,14 +135,14 @@ def choose_launch(
 
 
 def _workgroup_launch(
-    device: Capabilities, rows: int, vectors: int, is_strided: bool, loads: int
+    device: Capabilities, rows: int, vectors: int, adjacent_rows: int, loads: int
 ) -> RowLaunch:
     """Gives each thread one batch of loads, then adds threads to each row to fill the device."""
     workgroup = min(device.tuning.reduction_threads, device.max_threads)
     enough = device.compute_units * GROUPS_TO_FILL * workgroup
-    interleaved = min(next_power_of_two(rows), MAX_INTERLEAVED_ROWS) if is_strided else 1
+    interleaved = min(next_power_of_two(rows), adjacent_rows)
     per_row = next_power_of_two(ceil_div(vectors, loads))
-    if not is_strided and per_row > device.subgroup_size:
+    if adjacent_rows == 1 and per_row > device.subgroup_size:
         per_row //= 2  # a second batch costs less than one more barrier
     per_row = min(per_row, workgroup // interleaved)
     while per_row < vectors and rows * per_row < enough:

@@ -4,13 +4,14 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from gcops.core.dims import upper_bound
 from gcops.core.dtypes import DType, NumpyArray, bit_words, is_float, value_type
-from gcops.core.shapes import Shape, ceil_div, replaced
+from gcops.core.shapes import Shape, ceil_div, next_power_of_two, replaced
 from gcops.core.tensor_info import dense_info
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import Part, split_views
-from gcops.ops.reduction.launch import MAX_MERGED_RANK, Rows, choose_launch, rows_of
+from gcops.ops.reduction.launch import MAX_MERGED_RANK, SHORT_ROW, Rows, choose_launch, rows_of
 from gcops.spirv.shader import symbols
 
 Combination: TypeAlias = Literal["sum", "prod", "max", "min"]
@@ -102,7 +103,10 @@ def _reduce_rows(plan: Plan, reducer: Reducer, x: Rows, result: View) -> None:
     rows = x.outer.size // (4 if vec4_outer else 1)
     vectors = x.reduced.size // (4 if vec4_reduced else 1)
     loads = plan.tuning.reduction_loads
-    launch, part_vectors = choose_launch(plan.capabilities, rows, vectors, x.is_strided, loads)
+    if not (vec4_outer or vec4_reduced):
+        most = plan.tuning.scalar_reduction_loads
+        loads = min(max(next_power_of_two(upper_bound(vectors, SHORT_ROW)), loads), most)
+    launch, part_vectors = choose_launch(plan.capabilities, rows, vectors, x.adjacent_rows, loads)
     parts = ceil_div(vectors, part_vectors)
 
     this_pass, target = reducer, result.broadcast_to((1, *result.shape))

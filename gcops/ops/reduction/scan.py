@@ -14,6 +14,7 @@ from gcops.core.errors import ArgumentError
 from gcops.core.operator import Layout, Operator
 from gcops.core.shapes import as_axis, ceil_div
 from gcops.core.tensor_info import TensorInfo
+from gcops.lowering.copy import in_order_of
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import split_views
@@ -25,6 +26,7 @@ from gcops.ops.reduction.reduce_kernel import (
     combination_code,
     reduce,
 )
+from gcops.runtime.memoization import memoized
 
 __all__ = ["CumulativeProd", "CumulativeSum", "cumulative_prod", "cumulative_sum"]
 
@@ -68,10 +70,10 @@ class Cumulative(Operator):
     def lower(self, plan: Plan, inputs: Sequence[View], outputs: Sequence[View]) -> None:
         (x,), (output,) = inputs, outputs
         axis = self._axis(x.ndim)
-        source, target = x, output
-        if rows_of([output, x], (axis,))[1].outer.ndim > MAX_MERGED_RANK:
+        source, target = in_order_of(plan, x, output), output
+        if rows_of([output, source], (axis,))[1].outer.ndim > MAX_MERGED_RANK:
             # Rare. Dense operands always merge into at most two outer axes.
-            source, target = plan.contiguous(x), plan.allocate(output.info.dense())
+            source, target = plan.contiguous(source), plan.allocate(output.info.dense())
         result, rows = (view.whole for view in rows_of([target, source], (axis,)))
         if self.reverse:
             last, length = rows.ndim - 1, x.shape[axis]
@@ -136,7 +138,7 @@ class _Scan(NamedTuple):
         source, target = (rows_of([view], (len(outer),))[0] for view in (x, result))
         rows, vectors = math.prod(outer), ceil_div(length, 4)
         launch, part_vectors = choose_launch(
-            self.plan.capabilities, rows, vectors, source.is_strided, 1
+            self.plan.capabilities, rows, vectors, source.adjacent_rows, 1
         )
         parts = ceil_div(vectors, part_vectors)
         totals = self._totals(x, parts - 1, part_vectors * 4, carry) if parts > 1 else carry
@@ -169,6 +171,7 @@ class _Scan(NamedTuple):
         )
 
 
+@memoized
 def cumulative_sum(
     x: ArrayLike,
     axis: int | None = None,
@@ -184,6 +187,7 @@ def cumulative_sum(
     return apply(CumulativeSum(axis, exclusive, reverse, attribute), terms)
 
 
+@memoized
 def cumulative_prod(
     x: ArrayLike,
     axis: int | None = None,

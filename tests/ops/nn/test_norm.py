@@ -203,6 +203,13 @@ def test_instance_norm_of_channels_last(pretend, rng):
     assert_same(got, want.transpose(0, 3, 1, 2))
 
 
+def test_a_large_transposed_input_is_first_copied(pretend, rng):
+    pretend(tuning=GPU)
+    x = gc.asarray(values(rng, (40, 13200), np.float32)).T
+    assert check("softmax", x) == ["copy", "softmax"]
+    assert check("softmax", x[:100]) == ["softmax"]
+
+
 def test_past_one_binding(pretend, rng):
     x, weight = (gc.asarray(values(rng, shape, np.float32)) for shape in ((40, 64), 64))
     pretend(binding_bytes=4096)

@@ -93,6 +93,7 @@ def test_more_axes_than_the_shaders_take(rng):
         ((2, 49, 44), 1, np.float32, ""),
         ((2, 49, 44), 1, np.float32, "subgroups"),
         ((3001, 37), 0, np.int64, ""),
+        ((9, 301, 3), 1, np.int32, ""),
         ((100003,), 0, np.int64, ""),
         ((100003,), 0, np.int32, "subgroups"),
     ],
@@ -101,6 +102,14 @@ def test_as_planned_for_a_gpu(pretend, rng, without, shape, axis, dtype):
     pretend(tuning=GPU, compute_units=4, without=without)
     for function in ("mean", "cumulative_sum"):
         check(function, terms(rng, shape, dtype), axis)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_scan_of_a_large_transposed_input_starts_with_a_copy(pretend, steps, rng, axis):
+    pretend(tuning=GPU)
+    x = gc.asarray(terms(rng, (2, 515, 513), np.int32)).mT
+    assert steps(gc.cumulative_sum, x, axis)[0] == "copy"
+    check("cumulative_sum", x, axis)
 
 
 @pytest.mark.parametrize("shape", [(5000,), (2, 2000), (70, 80)])
