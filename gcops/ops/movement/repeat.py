@@ -6,7 +6,7 @@ import numpy as np
 
 from gcops.core.array import Array, ArrayLike, is_number, operand
 from gcops.core.backend import apply, constant_of, read_extents
-from gcops.core.dtypes import INT64, NumpyArray, check_kind
+from gcops.core.dtypes import INT32, INT64, NumpyArray, check_kind
 from gcops.core.errors import ArgumentError, ShapeError
 from gcops.core.promotion import integer_operand
 from gcops.core.shapes import Shape, ShapeLike, as_axis, as_int, as_ints, replaced
@@ -20,6 +20,7 @@ from gcops.ops.movement.views import broadcast_to, slice_axis
 from gcops.ops.reduction import reduce
 from gcops.ops.reduction.scan import cumulative_sum
 from gcops.ops.sorting.search import searchsorted
+from gcops.runtime.memoization import memoized
 
 __all__ = ["Repeat", "Roll", "repeat", "roll"]
 
@@ -55,8 +56,9 @@ class RepeatEach(Composite):
     takes_complex = True
 
     def compose(self, x: Array, counts: Array) -> Array:
-        ends = cumulative_sum(counts, dtype=INT64)
-        return take(x, searchsorted(ends, arange(self.total), "right"), self.axis)
+        dtype = INT32 if self.total < 2**31 else INT64
+        ends = cumulative_sum(counts, dtype=dtype)
+        return take(x, searchsorted(ends, arange(self.total, dtype=dtype), "right"), self.axis)
 
     def reference(self, x: NumpyArray, counts: NumpyArray) -> NumpyArray:
         return np.repeat(x, counts.astype(INT64), self.axis)
@@ -89,6 +91,7 @@ class Roll(Composite):
         return np.roll(x, self.shifts, self.axes) if self.axes else x
 
 
+@memoized
 def repeat(x: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> Array:
     """Each slice along `axis`, a number of times in a row. With no axis, `x` is flattened first.
 
@@ -118,10 +121,16 @@ def _total(counts: Array) -> int:
     if (known := constant_of(counts)) is not None:
         is_valid = 0 <= int(known.values.min()) <= int(known.values.max()) <= MAX_COUNT
         return int(known.values.sum()) if is_valid else -1
+    return read_extents(_total_on_device(counts))[0]
+
+
+@memoized
+def _total_on_device(counts: Array) -> Array:
     are_valid = (reduce.min(counts) >= 0) & (reduce.max(counts) <= MAX_COUNT)
-    return read_extents(where(are_valid, reduce.sum(counts, dtype=INT64), -1))[0]
+    return where(are_valid, reduce.sum(counts, dtype=INT64), -1)
 
 
+@memoized
 def roll(x: ArrayLike, shift: ShapeLike, axis: ShapeLike | None = None) -> Array:
     """A copy with the elements moved cyclically along some axes, or with none, as if flattened."""
     x, shifts = operand(x), as_ints("roll", "each shift", shift)
