@@ -15,6 +15,7 @@ from trials import (
     convolution,
     distinct_below,
     normal,
+    on_lattice,
     positive,
     product,
     scaled,
@@ -277,7 +278,7 @@ class Draw(random.Random):
             image.shape,
             self.extent(2, math.isqrt(self.elements) // 8),
         )
-        grid = Operand((batch, side, side, 2), values=scaled(0.5))
+        grid = Operand((batch, side, side, 2), values=on_lattice)
         heads = Operand((max(self.elements // rows // max(rows, 32) // 4, 1), rows, 4, 32), x.dtype)
         return self.choice(
             [

@@ -25,6 +25,11 @@ def scaled(factor: float) -> Values:
     return lambda rng, shape: normal(rng, shape) * factor
 
 
+def on_lattice(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+    """Coordinates whose pixel is the same in float32 as in float64, which checks the result."""
+    return np.round(normal(rng, shape) * 512) / 1024
+
+
 def ascending(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     return np.sort(normal(rng, shape))
 
