@@ -156,6 +156,10 @@ def _networks(device: Capabilities) -> Iterator[Case]:
         x, w = Input((2, 16, 12, 12), dtype), _weights((16, 8, 4, 4), dtype, 64)
         yield Case("conv_transpose", x, w, strides=2, pads=1, tolerance=sums)
 
+        # Patches, as a vision transformer cuts them.
+        x, w = Input((1, 3, 112, 120), dtype), _weights((72, 3, 8, 8), dtype, 192)
+        yield Case("conv", x, w, strides=8, tolerance=sums)
+
         # Several blocks of keys, and then enough heads to fill the device.
         for heads, (size, causal) in itertools.product(
             (2, device.compute_units), ((64, False), (128, True))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gcops.core.dims import divisible, same, typical
 from gcops.core.shapes import Shape
+from gcops.core.tensor_info import is_symbolic
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.blockings import VECTOR_HALVES
@@ -19,7 +20,13 @@ from gcops.ops.linalg.gemm_kernel import (
     swapped,
     transposed,
 )
-from gcops.ops.linalg.operands import can_pad, repays_padding, whole_vectors, zero_padded
+from gcops.ops.linalg.operands import (
+    can_pad,
+    repays_padding,
+    vector_width,
+    whole_vectors,
+    zero_padded,
+)
 from gcops.ops.linalg.tiles import SMALL_EXTENT
 from gcops.ops.nn import direct_conv
 from gcops.ops.nn.window import Window
@@ -27,6 +34,7 @@ from gcops.ops.nn.window import Window
 # With fewer channels in a group, as in a network's first layer, an image is read in any layout.
 MIN_CHANNELS_TO_REPACK = 4
 MANY_GROUPS = 8
+MIN_TAPS_TO_CUT = 64  # a smaller patch is gathered in less time than a dispatch takes
 MIN_PIXELS_TO_BATCH = 128  # with fewer in each image, a GEMM's tiles have to span images
 
 
@@ -134,12 +142,38 @@ def dispatch_conv(plan: Plan, operands: ConvOperands) -> None:
     _, weights, output, _, window, groups = operands
     if direct_conv.suits(plan.capabilities, weights, output, groups):
         _dispatch_direct(plan, operands)
+    elif _cuts_patches(plan, operands):
+        dispatch_conv(plan, _on_patches(plan, operands))
     elif _is_pointwise(window, output.shape[2:]) and _multiplies_planes(plan, operands):
         _dispatch_on_planes(plan, operands)
     else:
         a, b = _matrices(plan, operands)
         with gemm_operands(plan, operands, a, b, stores_planes(plan, output)) as gemm:
             dispatch_gemm(plan, without_idle_window(gemm))
+
+
+def _cuts_patches(plan: Plan, operands: ConvOperands) -> bool:
+    """Whether windows tile an image of few channels, as in a vision transformer's first layer."""
+    x, _, _, _, window, groups = operands
+    is_tiling = window.is_unpadded and window.kernel == window.reach == window.strides
+    has_few_channels = groups == 1 and x.shape[1] < vector_width(x.dtype)
+    is_long = window.taps >= MIN_TAPS_TO_CUT and not is_symbolic(x.info)
+    return plan.tuning.tiled_gemm and is_tiling and has_few_channels and is_long
+
+
+def _on_patches(plan: Plan, operands: ConvOperands) -> ConvOperands:
+    """A pointwise convolution of a copy that has each patch in the channels of one pixel."""
+    x, weights, output, _, window, _ = operands
+    (images, _, *extents), depth = output.shape, math.prod(weights.shape[1:])
+    steps = [step * stride for step, stride in zip(window.strides, x.strides[2:], strict=True)]
+    shape, strides = (images, *extents, *weights.shape[1:]), (x.strides[0], *steps, *x.strides[1:])
+    patches = plan.contiguous(x.seen_as(x.info.strided(shape, strides)))
+    pixels = patches.reshaped(images, *extents, depth)
+    return operands._replace(
+        x=pixels.permuted((0, x.ndim - 1, *range(1, x.ndim - 1))),
+        weights=plan.reshape(weights, (weights.shape[0], depth, *[1] * len(extents))),
+        window=Window.of(plan.name, tuple(extents), kernel=1, strides=1, pads=0, dilations=1),
+    )
 
 
 def _matrices(plan: Plan, operands: ConvOperands) -> tuple[View, View]:

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from planning import planning_only
 
 import gcops as gc
 from gcops.core.tuning import GPU
 from gcops.ops.linalg import operands
+from gcops.runtime.pipelines import describe
 from gcops.testing.cases.linalg import SUMS, weights
 from gcops.testing.compare import assert_same
 from gcops.testing.inputs import values
@@ -120,6 +122,25 @@ def test_a_pointwise_convolution_of_planes_takes_no_copy(on_a_gpu, steps, rng):
     x, w, bias = map(gc.asarray, (x, w, values(rng, 12, FLOAT32)))
     assert steps(gc.conv, x, w, bias) == ["conv", "submit"]
     check("conv", x, w, bias)
+
+
+@pytest.mark.parametrize(
+    ("image", "kernel", "layout"),
+    [
+        ((2, 3, 19, 33), (8, 8), np.asarray),
+        ((2, 3, 18, 27), (9, 9), channels_last),
+        ((1, 1, 200), (64,), np.asarray),
+        ((1, 2, 4, 13, 12), (2, 6, 6), np.asarray),
+    ],
+)
+def test_windows_that_tile_an_image_become_a_plain_gemm(image, kernel, layout, on_a_gpu, rng):
+    x, bias = values(rng, image, FLOAT32), values(rng, (36,), FLOAT32)
+    w = weights(rng, (36, image[1], *kernel), FLOAT32, image[1] * np.prod(kernel))
+    check("conv", layout(x), w, bias, strides=kernel)
+    with planning_only(gc.default_device()) as steps:
+        gc.conv(layout(x), w, strides=kernel)
+    windows = (describe(x.shader, x.specialization, 0) for x in steps)
+    assert not any(f"KERNEL_X={kernel[-1]}" in x for x in windows)
 
 
 def test_odd_channels_are_padded(on_a_gpu, monkeypatch, rng):
