@@ -1,6 +1,7 @@
 """A device's pipelines: the recent ones in memory, and the driver's cache of them on disk."""
 
 import struct
+from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
 
@@ -80,9 +81,8 @@ class Pipelines:
 
     def save(self, entry: CacheEntry, loaded_bytes: int) -> None:
         """Stores the driver's cache if it has grown. One that is too large starts again."""
-        try:
+        # The device may be lost or belong to the parent process, and the host may have no room.
+        with suppress(GcopsError, MemoryError):
             data = self._queue.cached_pipelines()
-        except GcopsError:
-            return  # the device is lost, or belongs to the parent process
-        if len(data) > loaded_bytes:
-            entry.write(data if len(data) <= MAX_DISK_BYTES else b"")
+            if len(data) > loaded_bytes:
+                entry.write(data if len(data) <= MAX_DISK_BYTES else b"")

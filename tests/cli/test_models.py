@@ -45,6 +45,7 @@ def test_bad_input_is_one_message(gcops):
     assert not Path("y.npy").exists()
 
 
+@pytest.mark.needs_tools
 def test_verify_sanitizes_a_model_under_both_plans(gcops, monkeypatch):
     monkeypatch.setenv("GCOPS_DEVICE", "lavapipe")
     text = '<ir_version: 10, opset_import: ["": 22]> m (float[2] x) => (y) { y = Identity(x) }'

@@ -28,6 +28,7 @@ def loaded(name):
     return next(x for x in Path("/proc/self/maps").read_text().split() if f"/{name}" in x)
 
 
+@pytest.mark.needs_tools
 def test_a_driver_that_is_layered_as_moltenvk_is(python, tmp_path):
     driver = {
         "library_path": loaded("libvulkan_lvp.so"),
