@@ -58,6 +58,14 @@ def test_no_barrier_is_added_where_there_is_one(between, quarters, device, steps
 
 
 @pytest.mark.needs_tools
+def test_a_read_back_waits_for_a_kernel_that_is_behind_a_barrier(quarters, device):
+    """That barrier orders only kernels. The layer reports the hazard if no other follows."""
+    device.scheduler.dispatch(copier(*quarters[:2]), flush=False)
+    device.scheduler.memory_barrier()
+    assert_array_equal(quarters[1], X[:64])
+
+
+@pytest.mark.needs_tools
 def test_a_missing_barrier_is_caught(quarters, device, monkeypatch):
     monkeypatch.setattr(device.scheduler, "auto_barriers", False)
     device.scheduler.dispatch(copier(*quarters[:2]), flush=False)

@@ -51,7 +51,7 @@ class Batch {
     void add_image_copy(const ImageCopy& copy, const Arguments& arguments);
     void track_hazards(std::span<const Operand> operands, const Arguments& arguments,
                        const Dispatch* dispatch, bool auto_barriers);
-    void shader_barrier();
+    void shader_barrier(Scope after);
     vk::DescriptorBufferInfo clear_shadow(const Dispatch& dispatch, const Arguments& arguments);
     bool has_unflushed_work() const {
         return operations_ > flushed_operations_ || events.size() > flushed_events_;
@@ -90,6 +90,7 @@ class Batch {
     bool closed_ = false;
     bool only_poison_ = true;  // traces leave out a submit of nothing but validation's poison fills
     HazardTracker by_shaders_, by_transfers_;
+    HazardTracker by_ordered_shaders_;  // which later shaders wait for, but transfers don't yet
 };
 
 }  // namespace gcops

@@ -32,6 +32,14 @@ class HazardTracker {
     }
 
     void add(const RangeAccess& use) { by_slab_[use.slab].push_back(use); }
+
+    void take(HazardTracker& other) {
+        for (const auto& [slab, uses] : other.by_slab_) {
+            by_slab_[slab].insert(by_slab_[slab].end(), uses.begin(), uses.end());
+        }
+        other.clear();
+    }
+
     bool empty() const { return by_slab_.empty(); }
     void clear() { by_slab_.clear(); }
 
