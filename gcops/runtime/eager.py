@@ -16,7 +16,9 @@ from gcops.runtime.device import Device, as_device, opened_default
 from gcops.runtime.executor import Executable, ExecutableTemplate
 from gcops.runtime.layer import Layer, check_outputs
 from gcops.runtime.tensor import Tensor, to_device
-from gcops.runtime.transfers import UNFLUSHED_BYTES, upload
+from gcops.runtime.transfers import upload
+
+MAX_CACHED_UPLOAD_BYTES = 64 << 10  # the native cache copies twice, and on one thread
 
 
 class Eager(Backend):
@@ -74,7 +76,7 @@ class Eager(Backend):
 
 
 def _first_call(op: Operator, inputs: Sequence[Array], device: Any) -> list[Tensor]:
-    """Runs `op`, and leaves the call in the native cache unless much of it comes from the host."""
+    """Runs `op`, and leaves the call in the native cache if that can provide its inputs."""
     infos = tuple([x.info for x in inputs])
     device = device_of(op.name, inputs, device) or _default_for(op, infos)
     executable = _executable(device, op, infos, None)
@@ -96,7 +98,7 @@ def _first_call(op: Operator, inputs: Sequence[Array], device: Any) -> list[Tens
 
 def _suits_cache(x: Array, is_viewed: bool) -> bool:
     if type(x) is HostArray:
-        return 0 < x.nbytes <= UNFLUSHED_BYTES
+        return 0 < x.nbytes <= MAX_CACHED_UPLOAD_BYTES
     return type(x) is Tensor or (type(x) is SharedScalar and not is_viewed)
 
 

@@ -14,14 +14,16 @@ from gcops.core.backend import Backend, current
 from gcops.core.dtypes import NumpyArray
 from gcops.core.operator import Operator
 from gcops.core.promotion import promotes
-from gcops.runtime.device import Device
+from gcops.core.tensor_info import TensorInfo
+from gcops.runtime.device import MAX_EXECUTABLES, Device
 from gcops.runtime.eager import Eager
 from gcops.runtime.tensor import Tensor
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-MAX_TAPES = 256  # for each function
+MAX_TAPES = MAX_EXECUTABLES  # for each function; with more, the plans would be made anew too
+MAX_KEY_LENGTH = 96  # a longer list is data, and rarely comes again
 MAX_CONSTANT_BYTES = 256  # of a host array that a tape keeps
 
 _COMPARED_EXACTLY = frozenset({int, bool, str, type(None), type(...), type})
@@ -53,6 +55,11 @@ class _Tape(NamedTuple):
         if self.container is None:
             return values[self.results[0]]
         return self.container(map(value_at, self.results))
+
+
+class _Entry(NamedTuple):
+    tape: _Tape | None  # None where the function must run every time
+    infos: list[TensorInfo]  # held, so that no others get the addresses in the key
 
 
 class _Recorder(Eager):
@@ -87,23 +94,24 @@ class _Recorder(Eager):
         constants = [x for x in dict.fromkeys(inputs) if not any(x is state for state in states)]
         outputs = [x for *_, made in self._calls for x in made]
         places = {id(x): n for n, x in enumerate([*arguments, *constants, *states, *outputs])}
-        devices = {id(_device_of(x)): n for n, x in enumerate(arguments)} | {id(None): None}
+        # A Device among the arguments overrides that of a Tensor.
+        devices = {x.device: n for n, x in enumerate(arguments) if isinstance(x, Tensor)}
+        devices |= {x: n for n, x in enumerate(arguments) if isinstance(x, Device)}
         is_several = isinstance(result, tuple | list)
-        if self._saw_memory or any(x.nbytes > MAX_CONSTANT_BYTES for x in constants):
+        results = result if is_several else [result]
+        used = [*results, *(x for _, given, _, _ in self._calls for x in given)]
+        has_uploads = any(id(x) not in places for x in used)
+        if self._saw_memory or has_uploads or any(x.nbytes > MAX_CONSTANT_BYTES for x in constants):
             return None
-        try:
-            steps = [
-                _Step(op, tuple(places[id(x)] for x in given), devices[id(device)])
-                for op, given, device, _ in self._calls
-            ]
-            results = [places[id(x)] for x in (result if is_several else [result])]
-        except KeyError:  # it came from elsewhere, such as an upload
-            return None
+        steps = [
+            _Step(op, tuple(places[id(x)] for x in given), device and devices[device])
+            for op, given, device, _ in self._calls
+        ]
         return _Tape(
             [SharedScalar(x.values) if x.size == 1 else x for x in constants],
             [draw for _, draw in self._states],
             steps,
-            results,
+            [places[id(x)] for x in results],
             getattr(result, "_make", type(result)) if is_several else None,
         )
 
@@ -126,7 +134,7 @@ def _describe(values: Iterable[Any], key: list[object], arguments: list[Any]) ->
             key += kind, x
         elif kind is tuple or kind is list:
             key += kind, len(x)
-            if not _describe(x, key, arguments):
+            if len(key) + len(x) > MAX_KEY_LENGTH or not _describe(x, key, arguments):
                 return False
         elif kind is float:
             key += kind, x.hex()
@@ -138,30 +146,35 @@ def _describe(values: Iterable[Any], key: list[object], arguments: list[Any]) ->
     return True
 
 
+def _with_own_lists(x: Any) -> Any:
+    """An operator may keep a list, which the caller could change under its tape."""
+    return type(x)(map(_with_own_lists, x)) if type(x) in (list, tuple) else x
+
+
 def memoized(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """For a function whose operators follow from its arguments alone, whatever the device."""
-    # Each entry holds its tensor infos, so that no others get the addresses in its key.
-    tapes: dict[tuple[object, ...], tuple[_Tape | None, list[object]]] = {}
+    entries: dict[tuple[object, ...], _Entry] = {}
 
     @wraps(function)
     def call(*given: Parameters.args, **named: Parameters.kwargs) -> Any:
-        parts: list[object] = [promotes(), *named]
+        key: list[object] = [promotes(), *named]
         arguments: list[Any] = []
         is_eager = current() is Backend.default
-        if not (is_eager and _describe((*given, *named.values()), parts, arguments)):
+        if not (is_eager and _describe((*given, *named.values()), key, arguments)):
             return function(*given, **named)
-        if known := tapes.get(key := tuple(parts)):
-            return known[0].run(arguments) if known[0] else function(*given, **named)
+        if entry := entries.get(tuple(key)):
+            return entry.tape.run(arguments) if entry.tape else function(*given, **named)
         # Where a tensor is given twice, or devices differ, a step could mean either of them.
         if len({*map(id, arguments)}) < len(arguments) or len({*map(_device_of, arguments)}) > 1:
             return function(*given, **named)
 
+        options: Any = {name: _with_own_lists(x) for name, x in named.items()}
         with (recorder := _Recorder()).active():
-            result = function(*given, **named)
-        if len(tapes) >= MAX_TAPES:
-            tapes.clear()
-        infos: list[object] = [x.info for x in arguments if isinstance(x, Tensor)]
-        tapes[key] = recorder.tape(arguments, result), infos
+            result = function(*_with_own_lists(given), **options)
+        if len(entries) >= MAX_TAPES:
+            entries.clear()
+        infos = [x.info for x in arguments if isinstance(x, Tensor)]
+        entries[tuple(key)] = _Entry(recorder.tape(arguments, result), infos)
         return result
 
     return call

@@ -84,6 +84,25 @@ def test_an_array_on_the_host_may_change():
     assert [gc.sum(array).item() for array[0] in range(3)] == [1, 2, 3]
 
 
+def test_a_long_list_is_not_remembered():
+    function, runs = counting(lambda numbers: gc.full(1, sum(numbers)))
+    assert [function([1.0] * 1000).item() for _ in range(2)] == [1000, 1000]
+    assert len(runs) == 2
+
+
+def test_a_tape_keeps_no_list_of_the_callers(device):
+    x, w, widths = gc.ones((1, 1, 3, 3)), gc.ones((1, 1, 3, 3)), [0, 0]
+    gc.conv_transpose(x, w, strides=2, output_padding=widths)
+    widths[0] = 1
+    device.release_memory()
+    assert gc.conv_transpose(x, w, strides=2, output_padding=[0, 0]).shape == (1, 1, 7, 7)
+
+
+def test_a_device_that_is_named_overrides_that_of_a_tensor(device):
+    for target in (device, gc.Device()):
+        assert gc.zeros_like(device=target, x=tensor(1)).device is target
+
+
 def test_a_repeat_takes_the_device_of_its_arguments_and_keeps_none_alive():
     gc.zeros_like(tensor(1))
     other = gc.Device()

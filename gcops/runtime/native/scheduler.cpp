@@ -149,8 +149,8 @@ Buffer Scheduler::upload(std::string_view bytes) {
     const size_t size = bytes.size();
     const Buffer staging = allocate(size, true), buffer = allocate(size, false);
     std::memcpy(words_in(staging), bytes.data(), size);
-    const Transfer copy{{Operand{0u, 0, size, Access::kRead}, Operand{1u, 0, size, Access::kWrite}}};
-    run(Commands({copy}), {staging, buffer}, false);
+    const Operand source{0u, 0, size, Access::kRead}, target{1u, 0, size, Access::kWrite};
+    run(Commands({Transfer{{source, target}}}), {staging, buffer}, false);
     return buffer;
 }
 
