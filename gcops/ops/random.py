@@ -207,10 +207,6 @@ class Dropout(Operator):
         check_kind(self.name, x.dtype, "f")
         return RandomUniform(x.shape, x.dtype).infer(state)
 
-    def chances(self, x: Array, state: Array) -> Array:
-        self.validate(x.info, state.info)
-        return apply(RandomUniform(x.shape, FLOAT32), state)
-
     def reference(self, x: NumpyArray, state: NumpyArray) -> NumpyArray:
         return Drop(self.ratio).reference(x, RandomUniform(x.shape, FLOAT32).reference(state))
 

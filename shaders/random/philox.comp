@@ -41,8 +41,8 @@ value4 uniform4(uint index) {
     return u * power_of_two(-24);
 }
 
-// For a positive, normal x. The general logarithm and sine would take most of the kernel's time.
-value short_log(value x) {
+// The general logarithm and sine, which take any float, would take most of the kernel's time.
+value log_of_positive(value x) {
     int exponent = int(top_word(x) - top_word(SQRT_HALF)) >> EXPONENT_SHIFT;
     value m = with_top_word(x, top_word(x) - (exponent << EXPONENT_SHIFT));
     value s = (m - 1) / (m + 1);
@@ -50,7 +50,7 @@ value short_log(value x) {
 }
 
 // The cosine and the sine of a share of the full turn.
-value2 on_circle(value turns) {
+value2 cosine_and_sine(value turns) {
     int quadrant;
     precise value rest = 4 * turns - nearest_integer(turns, 4, quadrant);
     value r = rest * (PI / 2), square = r * r;
@@ -61,7 +61,7 @@ value2 on_circle(value turns) {
 }
 
 // The Box-Muller transform.
-value2 normal_pair(value2 u) { return sqrt(-2 * short_log(1 - u.x)) * on_circle(u.y); }
+value2 normal_pair(value2 u) { return sqrt(-2 * log_of_positive(1 - u.x)) * cosine_and_sine(u.y); }
 
 value4 results_for(value4 samples, value4 elements) {
     value scale = load_parameters(1);

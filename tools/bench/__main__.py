@@ -1,7 +1,7 @@
 """Times gcops beside its peers, in one run on one device, and prints the tables of the docs.
 
-Needs torch, torchvision and transformers. The Vulkan peers are ncnn (with pnnx),
-onnxruntime-ep-webgpu, and llama.cpp (with gguf and psutil).
+Needs torch, torchvision and transformers, but `everyday` and `sweep` can use a roofline instead.
+The Vulkan peers are ncnn (with pnnx), onnxruntime-ep-webgpu, and llama.cpp (with gguf and psutil).
 """
 
 import argparse

@@ -8,7 +8,7 @@ import numpy as np
 import gcops as gc
 from gcops.core.array import Array
 from gcops.core.backend import apply
-from gcops.core.dtypes import BOOL, DType, compute_dtype
+from gcops.core.dtypes import BOOL, FLOAT32, DType, compute_dtype
 from gcops.core.shapes import Shape
 from gcops.graph.loops.tracing import fold_in
 from gcops.onnx.interpreter import CallPath
@@ -111,5 +111,7 @@ def dropout(
     if training_mode is None or not number(training_mode):
         return x, gc.broadcast_to(gc.ones((), BOOL if opset >= 10 else x.dtype), x.shape)
     op = Dropout() if ratio is None else Dropout(number(ratio))
-    chances = op.chances(x, _state(op.name, seed, call_path))
+    state = _state(op.name, seed, call_path)
+    op.validate(x.info, state.info)
+    chances = apply(RandomUniform(x.shape, FLOAT32), state)  # the mask needs them too
     return apply(Drop(op.ratio), x, chances), chances >= op.ratio
