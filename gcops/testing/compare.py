@@ -128,7 +128,8 @@ def _report(got: NumpyArray, want: NumpyArray, wrong: NumpyArray, rule: str) -> 
     ours, theirs = got[wrong], want[wrong]
     ranks = _ranks(ours), _ranks(theirs)
     distances = np.maximum(*ranks) - np.minimum(*ranks)
-    unbounded = ~(np.isfinite(ours.astype(float)) & np.isfinite(theirs.astype(float)))
+    with np.errstate(invalid="ignore"):  # for a signalling NaN
+        unbounded = ~(np.isfinite(ours.astype(float)) & np.isfinite(theirs.astype(float)))
     worst = int(np.argmax(unbounded if unbounded.any() else distances))
     index = tuple(map(int, np.unravel_index(np.flatnonzero(wrong)[worst], wrong.shape)))
     unit = " ULP" if is_float(want.dtype) else ""

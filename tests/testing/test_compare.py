@@ -16,6 +16,11 @@ def test_equal_arrays_pass(rng, dtype):
         assert mismatch(x.T, x.T) is None
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_is_reported_with_no_warning():
+    assert "no finite distance" in mismatch(np.uint32([0x7F800001]).view("f4"), np.ones(1, "f4"))
+
+
 def test_dtype_and_shape_must_match():
     with pytest.raises(AssertionError, match=r"got float32 .* want float64"):
         assert_same(np.zeros(3, np.float32), np.zeros(3))
