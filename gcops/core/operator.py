@@ -173,7 +173,7 @@ class Operator:
     @cached_property
     def _identity(self) -> tuple[object, ...]:
         identity: list[object] = [type(self)]
-        for name in self._compared:  # most eager calls make an operator, so this must be quick
+        for name in self._compared:  # some eager calls make an operator, so this must be quick
             value = getattr(self, name)
             identity.append(value if type(value) in _EXACT_TYPES else _exact(value))
         return tuple(identity)

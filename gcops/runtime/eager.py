@@ -29,7 +29,9 @@ class Eager(Backend):
             if type(x) is Tensor:
                 target = x.device
                 break
-        if type(target := opened_default() if target is None else target) is Device:
+        if target is None:
+            target = opened_default()
+        if type(target) is Device:
             calls, queue = target._executables.calls, target._queue
             if prepared := calls.prepare(queue, identity_of(op), inputs, target):
                 commands, buffers, results = prepared

@@ -157,10 +157,11 @@ def memoized(function: Callable[Parameters, Result]) -> Callable[Parameters, Res
 
     @wraps(function)
     def call(*given: Parameters.args, **named: Parameters.kwargs) -> Any:
+        if current() is not Backend.default:
+            return function(*given, **named)
         key: list[object] = [promotes(), *named]
         arguments: list[Any] = []
-        is_eager = current() is Backend.default
-        if not (is_eager and _describe((*given, *named.values()), key, arguments)):
+        if not _describe((*given, *named.values()), key, arguments):
             return function(*given, **named)
         if entry := entries.get(tuple(key)):
             return entry.tape.run(arguments) if entry.tape else function(*given, **named)

@@ -50,7 +50,7 @@ value log_of_positive(value x) {
 }
 
 // The cosine and the sine of a share of the full turn.
-value2 cosine_and_sine(value turns) {
+value2 point_on_circle(value turns) {
     int quadrant;
     precise value rest = 4 * turns - nearest_integer(turns, 4, quadrant);
     value r = rest * (PI / 2), square = r * r;
@@ -61,7 +61,7 @@ value2 cosine_and_sine(value turns) {
 }
 
 // The Box-Muller transform.
-value2 normal_pair(value2 u) { return sqrt(-2 * log_of_positive(1 - u.x)) * cosine_and_sine(u.y); }
+value2 normal_pair(value2 u) { return sqrt(-2 * log_of_positive(1 - u.x)) * point_on_circle(u.y); }
 
 value4 results_for(value4 samples, value4 elements) {
     value scale = load_parameters(1);

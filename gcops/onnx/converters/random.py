@@ -13,7 +13,7 @@ from gcops.core.shapes import Shape
 from gcops.graph.loops.tracing import fold_in
 from gcops.onnx.interpreter import CallPath
 from gcops.onnx.registry import Number, converter, number
-from gcops.ops.random import Drop, Dropout, Random, RandomNormal, RandomUniform, state_of
+from gcops.ops.random import STATE, Drop, Dropout, Random, RandomNormal, RandomUniform, state_of
 
 
 def _state(name: str, seed: float | None, call_path: CallPath) -> Array:
@@ -111,7 +111,6 @@ def dropout(
     if training_mode is None or not number(training_mode):
         return x, gc.broadcast_to(gc.ones((), BOOL if opset >= 10 else x.dtype), x.shape)
     op = Dropout() if ratio is None else Dropout(number(ratio))
-    state = _state(op.name, seed, call_path)
-    op.validate(x.info, state.info)
-    chances = apply(RandomUniform(x.shape, FLOAT32), state)  # the mask needs them too
+    op.validate(x.info, STATE)
+    chances = _draw(RandomUniform(x.shape, FLOAT32), seed, call_path)  # the mask needs them too
     return apply(Drop(op.ratio), x, chances), chances >= op.ratio
