@@ -22,6 +22,7 @@ from gcops.graph.passes.product_norms import fuse_norms_into_products
 from gcops.graph.passes.projections import merge_projections
 from gcops.graph.passes.quantized_weights import keep_weights_quantized
 from gcops.graph.passes.row_gathers import gather_rearranged_rows
+from gcops.graph.passes.sliced_work import compute_only_sliced_parts
 from gcops.graph.passes.statistics import keep_statistics_in_float32
 from gcops.graph.passes.tied_weights import share_tied_weights
 
@@ -50,6 +51,8 @@ def optimize(graph: Graph, device: Capabilities, options: Options) -> None:
     hoist_above_views(graph)
     fuse_chains(graph)
     fuse_epilogues(graph, options)
+    if not options.repeatable:
+        compute_only_sliced_parts(graph)
     merge_projections(graph, options)
     pair_gemvs(graph, device, options)
     fuse_norms_into_gemvs(graph, device, options)
