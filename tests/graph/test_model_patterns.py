@@ -156,6 +156,22 @@ def test_a_split_product_normalizes_its_rows(norm, columns, dtype, random, prete
     assert_same(normalized, norm(rows, weight).numpy(), tolerance)
 
 
+@pytest.mark.extended
+@pytest.mark.parametrize(("images", "last"), [(1, "matmul.split_k_norm"), (2, "layer_norm")])
+def test_a_norm_joins_a_product_through_views_that_keep_its_rows(images, last, random, pretend):
+    pretend(tuning=GPU, compute_units=132)
+    weights, bias, weight = random(2048, 72) / 8, random(72), random(72)
+
+    def function(x):
+        rows = gc.permute_dims(gc.reshape(x @ weights + bias, (-1, images, 72)), (1, 0, 2))
+        return gc.layer_norm(rows, weight, axis=2)
+
+    x = gc.asarray(random(4, 2048))
+    program = gc.compile(function, x)
+    assert program.describe()["segments"][0]["dispatches"][-1] == last
+    assert_same(program(x), function(x).numpy(), SUMS)
+
+
 def rolled(x, shift, axis):
     tail, head = gc.split(x, [shift], axis)
     return gc.concat([head, tail], axis)

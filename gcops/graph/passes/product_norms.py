@@ -1,10 +1,11 @@
 """Joins a matmul with the norm of its rows, which under split-K then needs no dispatch."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from gcops.core.capabilities import Capabilities
-from gcops.core.dims import is_dim
+from gcops.core.dims import is_dim, same
 from gcops.core.dtypes import FLOAT32, compute_dtype
 from gcops.core.operator import Layout, Operator
 from gcops.core.tensor_info import TensorInfo
@@ -14,6 +15,8 @@ from gcops.lowering.ir import View, dispatches
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.epilogue import MAX_NORM_COLUMNS, Epilogue, RowNorm, WithEpilogue
 from gcops.ops.linalg.matmul import MatMul
+from gcops.ops.movement.reshape import Reshape
+from gcops.ops.movement.views import PermuteDims
 from gcops.ops.nn.norm import LayerNorm, RmsNorm
 
 MIN_COLUMNS = 64  # fewer would leave most of a workgroup idle
@@ -59,23 +62,50 @@ class ProductAndNorm(Operator):
             plan.call(self.norm, rows, *parameters, outputs=[result])
 
 
+class _ViewOf(NamedTuple):
+    product: Node
+    info: TensorInfo
+
+    @property
+    def has_its_rows(self) -> bool:
+        """Whether it is no more than a reshape that leaves the product's last axis."""
+        return self.info.is_dense and same(self.info.shape[-1], self.product.outputs[0].shape[-1])
+
+
 def fuse_norms_into_products(graph: Graph, device: Capabilities) -> None:
     if not device.tuning.tiled_gemm or device.bindings < BINDINGS:
         return
-    products: dict[Value, Node] = {}
+    views: dict[Value, _ViewOf] = {}
     written, kept = graph.written(), []
     for node in graph.nodes:
-        if _sums_in_float32(node):
-            products[node.outputs[0]] = node
-        product = products.get(node.inputs[0]) if _is_row_norm(node) else None
-        if product is None or node.inputs[0].storage in written:
-            kept.append(node)
+        view = views.get(node.inputs[0]) if node.inputs else None
+        if view and _is_row_norm(node) and view.has_its_rows and len(view.product.outputs) == 1:
+            kept += _join(view.product, node)
             continue
-        del products[node.inputs[0]]
-        product.op = ProductAndNorm(product.op, len(product.inputs), node.op)  # type: ignore[arg-type]
-        product.inputs = [*product.inputs, *node.inputs[1:]]
-        product.outputs = [*product.outputs, *node.outputs]
+        kept.append(node)
+        if any(x.storage in written for x in node.outputs):
+            continue
+        if _sums_in_float32(node):
+            views[node.outputs[0]] = _ViewOf(node, node.outputs[0].info)
+        elif view and type(node.op) in (PermuteDims, Reshape) and (info := node.op.view(view.info)):
+            views[node.outputs[0]] = _ViewOf(view.product, info)
     graph.nodes = kept
+
+
+def _join(product: Node, norm: Node) -> list[Node]:
+    """Has `product` compute the norm too. Returns what is left to do."""
+    (x, *parameters), (rows,), (result,) = norm.inputs, product.outputs, norm.outputs
+    product.op = ProductAndNorm(product.op, len(product.inputs), _along_last_axis(norm.op))  # type: ignore[arg-type]
+    product.inputs = [*product.inputs, *parameters]
+    product.outputs = [rows, result if x is rows else Value(rows.info.dense(result.dtype))]
+    return [] if x is rows else [Node(Reshape(x.shape), product.outputs[1:], [result])]
+
+
+def _along_last_axis(op: Any) -> Any:
+    """The same norm, for any rank."""
+    if isinstance(op, MixedNormalization):
+        return replace(op, base=_along_last_axis(op.base))
+    return replace(op, axis=-1)
 
 
 def _sums_in_float32(node: Node) -> bool:

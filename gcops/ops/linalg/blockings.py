@@ -120,6 +120,8 @@ COOPMAT_BLOCKINGS = (
     Blocking(128, 128, 64, 64, 64, TileCost(0.43, 0.81, 1.18, 6), resident=2, buffers=1),
     Blocking(96, 128, 64, 48, 64, TileCost(0.44, 0.47, 0.98, 4.9), resident=2, buffers=1),
     Blocking(64, 128, 64, 32, 32, TileCost(0.29, 0.54, 0.75, 3.8), resident=2, buffers=1),
+    # Scaled from the one above, and checked in a ViT, whose 3,072 columns it spreads in one wave.
+    Blocking(64, 96, 128, 16, 48, TileCost(0.44, 0.78, 0.75, 3.8), resident=2, buffers=1),
     Blocking(64, 64, 64, 32, 32, TileCost(0.07, 0.54, 0.78, 3.5), resident=2),
     Blocking(64, 64, 32, 32, 32, TileCost(0.05, 0.52, 0.47, 3.6), resident=4),
     Blocking(32, 64, 128, 16, 32, TileCost(0.24, 0.74, 0.36, 3.5), resident=3, buffers=1),

@@ -108,6 +108,7 @@ def dispatch_gemm(plan: Plan, gemm: GemmOperands) -> None:
         gemm.b.dtype,
         column_major_b=is_column_major(gemm.b),
         implicit=gemm.window is not None,
+        normalized=gemm.epilogue.norm is not None and same(outer * inner, 1),
     )
     dispatch_tiles(plan, gemm, problem, *tiles.choose(problem, plan.capabilities))
 

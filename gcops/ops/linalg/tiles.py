@@ -40,6 +40,7 @@ class Problem(NamedTuple):
     column_major_b: bool = False
     implicit: bool = False  # `a` is gathered from an image
     packed: bool = False  # `b` is quantized, and is decoded as it is staged
+    normalized: bool = False  # a norm follows, which the reduction of split-K would include
 
     def tile_count(self, tile: Tile) -> int:
         return self.batches * ceil_div(self.rows, tile.rows) * ceil_div(self.columns, tile.columns)
@@ -164,6 +165,8 @@ def estimate(problem: Problem, device: Capabilities, tile: Tile, splits: int) ->
     total = sum(map(mul, tile.cost, tile_terms(problem, tile, splits, units)))
     if splits > 1:
         total += sum(map(mul, model.reduction, reduction_terms(problem, splits, units)))
+    elif problem.normalized:
+        total += model.reduction.launch  # of the norm
     return float(total)
 
 
