@@ -147,16 +147,21 @@ def _copy_vectors(plan: PlanBuilder, source: View, target: View, name: str) -> N
     )
 
 
+def tile_shape(rows: int, columns: int, is_narrow: bool) -> tuple[int, int]:
+    """The rows and columns of the tiles in which a matrix is transposed."""
+    area = NARROW_TILE_ELEMENTS if is_narrow else TILE_SIDE**2
+    tile_rows = min(next_power_of_two(hint(rows)), TILE_SIDE)
+    tile_columns = min(next_power_of_two(hint(columns)), area // tile_rows)
+    return area // tile_columns, tile_columns
+
+
 def _transpose(plan: PlanBuilder, source: View, target: View, source_axis: int, name: str) -> None:
     """For a source that is contiguous along `source_axis`, and a target along the last axis."""
     last = target.ndim - 1
     order = [last, source_axis, *(axis for axis in reversed(range(last)) if axis != source_axis)]
     source, target = source.permuted(order), target.permuted(order)
     columns, rows, *outer = target.shape
-    area = NARROW_TILE_ELEMENTS if target.dtype.itemsize < 4 else TILE_SIDE**2
-    tile_rows = min(next_power_of_two(hint(rows)), TILE_SIDE)
-    tile_columns = min(next_power_of_two(hint(columns)), area // tile_rows)
-    tile_rows = area // tile_columns
+    tile_rows, tile_columns = tile_shape(rows, columns, target.dtype.itemsize < 4)
     plan.dispatch(
         "movement/transpose",
         {"source": source, "target": target},

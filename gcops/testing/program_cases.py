@@ -90,6 +90,12 @@ def deep_product_and_norm(x: Any, down: Any, weight: Any, bias: Any) -> Array:
     return gc.add(gc.layer_norm(rows, weight, bias), rows)
 
 
+def transposed_operands(x: Any) -> Array:
+    """With rows of whole vectors, and then ragged ones."""
+    whole = gc.flip(x.mT * x + gc.flip(x.mT, 0), 1)
+    return gc.sum(gc.maximum(whole[:, 1:, 1:].mT, x[:, :-1, :-1]), axis=0)
+
+
 def quantized_block(x: Any, filters: Any, matrix: Any, zero_points: Any, scales: Any) -> Array:
     levels, scale, zero = gc.dynamic_quantize_linear(x)
     sums = integer_conv(levels, operand(filters), zero, operand(zero_points), pads=1)
@@ -143,6 +149,9 @@ def program_cases(seed: int = SEED) -> Iterator[Case]:
     deep = values(rng, (3, 8192), FLOAT32), weights(rng, (8192, 72), FLOAT32, 8192)
     for precision in LAYERS:
         yield ProgramCase(deep_product_and_norm, *deep, bias[:72], bias[-72:], precision=precision)
+
+    for dtype in (FLOAT32, np.dtype(np.int16)):
+        yield ProgramCase(transposed_operands, rng.integers(-9, 9, (2, 72, 72)).astype(dtype))
 
     integers = (rng.integers(-128, 128, x, np.int8) for x in ((12, 32, 3, 3), (28, 9), 12))
     scales = rng.uniform(1e-3, 3e-3, (12, 1, 1)).astype(FLOAT32)

@@ -14,11 +14,14 @@ layout(constant_id = 2) const uint WIDTH = 1;  // 1 or 4, or as many as make 16 
 layout(constant_id = 3) const uint ITEMS = 1;
 layout(constant_id = 4) const bool CROSSES_ROWS = false;  // a vector may
 layout(constant_id = 5) const bool HAS_TAIL = false;      // elements after the last whole vector
-layout(constant_id = 6) const uint TILE_ROWS = 1;         // see `swizzled`
+layout(constant_id = 6) const uint TILE_ROWS = 1;         // see tiles.glsl
 // Masks with one bit for each input, then one for the result.
-layout(constant_id = 7) const uint DENSE = 0;       // its elements lie in the order of the indices
-layout(constant_id = 8) const uint VECTORIZED = 0;  // each vector is contiguous and aligned
-layout(constant_id = 9) const uint BROADCAST = 0;   // each vector repeats one element
+layout(constant_id = 7) const uint DENSE = 0;        // its elements lie in the order of the indices
+layout(constant_id = 8) const uint VECTORIZED = 0;   // each vector is contiguous and aligned
+layout(constant_id = 9) const uint BROADCAST = 0;    // each vector repeats one element
+layout(constant_id = 10) const uint TRANSPOSED = 0;  // it runs along axis 1, and so do its vec4s
+
+const uint THREADS = gl_WorkGroupSize.x;
 
 INPUT(0, a)
 INPUT(1, b)
@@ -32,7 +35,7 @@ OUTPUT(5, result)
 layout(push_constant) uniform Arguments {
     uvec4 shape;
     ivec4 a_strides, b_strides, c_strides, d_strides, result_strides;
-    uint a_offset, b_offset, c_offset, d_offset, result_offset, count, tile_pitch;
+    uint a_offset, b_offset, c_offset, d_offset, result_offset, count;
 };
 
 #define EACH_ITEM [[unroll]] for (uint item = 0; item < ITEMS; ++item)
@@ -59,15 +62,6 @@ Place next(Place place) {
     return place;
 }
 
-// Makes neighbouring threads go down TILE_ROWS rows of `tile_pitch` vectors before they go along
-// them. A subgroup then covers a tile, and uses all that it loads of a transposed operand.
-uint swizzled(uint vector) {
-    if (TILE_ROWS == 1) return vector;
-    uint band = TILE_ROWS * tile_pitch, within = vector % band, start = vector - within;
-    if (start + band > count / WIDTH) return vector;
-    return start + within % TILE_ROWS * tile_pitch + within / TILE_ROWS;
-}
-
 bool is_set(uint mask, uint operand) { return (mask >> operand & 1) != 0; }
 
 #define ADDRESS(operand, x, place) \
@@ -81,6 +75,7 @@ value4 inputs[ITEMS * WIDTH];  // of each element
         return load_##x(ADDRESS(operand, x, place));                                           \
     }                                                                                          \
     void fetch_##x(uint item, Place place) {                                                   \
+        if (is_set(TRANSPOSED, operand)) return;                                               \
         if (WIDTH == 1 || operand >= INPUTS || !is_set(VECTORIZED, operand)) {                 \
             EACH_LANE {                                                                        \
                 inputs[item * WIDTH + lane][operand] = element_of_##x(place);                  \
@@ -104,6 +99,8 @@ FETCH(1, b)
 FETCH(2, c)
 FETCH(3, d)
 
+#include "tiles.glsl"
+
 // The result is vectorized unless WIDTH is 1.
 void evaluate_vector(uint item, Place place) {
     uvec2 bits[WIDTH];
@@ -126,26 +123,42 @@ void evaluate_element(Place place) {
     store_result(ADDRESS(INPUTS, result, place), evaluate(operands));
 }
 
+// False if this thread's vector lies past an edge. If its first does, all do.
+bool find_vector(uint item, out Place place) {
+    if (TILED) {
+        place = Place(0, corner + uvec4(vector_in_tile(item), 0, 0));
+        return all(lessThan(place.position.xy, shape.xy));
+    }
+    uint vector = (group_index() * ITEMS + item) * THREADS + gl_LocalInvocationID.x;
+    place = locate(vector * WIDTH);
+    return vector < count / WIDTH;
+}
+
 void main() {
-    const uint threads = gl_WorkGroupSize.x;
-    uint first = group_index() * threads * ITEMS + gl_LocalInvocationID.x, vectors = count / WIDTH;
-    if (first < vectors) {
-        // All loads are issued before the first evaluation, so that their latencies overlap.
-        Place places[ITEMS];
+    if (TILED && !find_tile()) return;
+    Place places[ITEMS];
+    bool exists[ITEMS];
+    EACH_ITEM exists[item] = find_vector(item, places[item]);
+    // All loads are issued before the first evaluation, so that their latencies overlap.
+    if (exists[0]) {
         EACH_ITEM {
             // A thread loads only where it stores, so the result may replace an input.
-            uint vector = first + item * threads;
-            places[item] = locate(swizzled(vector < vectors ? vector : first) * WIDTH);
-            fetch_a(item, places[item]);
-            fetch_b(item, places[item]);
-            fetch_c(item, places[item]);
-            fetch_d(item, places[item]);
-        }
-        EACH_ITEM {
-            if (first + item * threads < vectors) evaluate_vector(item, places[item]);
+            Place place = exists[item] ? places[item] : places[0];
+            fetch_a(item, place);
+            fetch_b(item, place);
+            fetch_c(item, place);
+            fetch_d(item, place);
         }
     }
+    fetch_tile_a();
+    fetch_tile_b();
+    fetch_tile_c();
+    fetch_tile_d();
+    EACH_ITEM {
+        if (exists[item]) evaluate_vector(item, places[item]);
+    }
     // One more workgroup takes the tail, with a thread for each element.
-    uint in_tail = thread_index() - ceil_div(vectors, threads * ITEMS) * threads;
+    uint vectors = count / WIDTH;
+    uint in_tail = thread_index() - ceil_div(vectors, THREADS * ITEMS) * THREADS;
     if (HAS_TAIL && in_tail < count % WIDTH) evaluate_element(locate(vectors * WIDTH + in_tail));
 }

@@ -135,6 +135,9 @@ def check_layouts(shape, dtype, layouts):
         ((3, 7, 12), np.float16, ("sliced", "column", "sliced")),
         ((19, 3, 45), np.float32, ("unaligned", "transposed", "dense")),
         ((19, 3, 45), np.int64, ("dense", "row", "transposed")),
+        ((68, 2, 72), np.float16, ("transposed", "transposed", "dense")),
+        ((35, 2, 80), np.uint8, ("transposed", "column", "dense")),
+        ((3, 5, 700), np.int32, ("sliced", "transposed", "sliced")),
     ],
 )
 def test_vectors_edges_and_tiles_as_on_a_gpu(pretend, shape, dtype, layouts):
