@@ -123,6 +123,14 @@ def test_every_length_has_a_plan_within_the_limits(n, kind, axis, dtype, tuning,
     assert 1 <= len([*dispatches(steps)]) <= (1 if n <= 32 and tuning is GPU else 11)
 
 
+@pytest.mark.extended
+def test_a_convolution_down_columns_takes_one_dispatch_if_it_fits(pretend):
+    pretend(tuning=GPU, shared_bytes=16384)
+    with gc.trace() as events:
+        assert_like_numpy("fft", signal("fft", (331, 5), np.float32), None, 0)
+    assert [event.kind for event in events].count("dispatch") == 1
+
+
 def test_thirty_seconds_of_speech_take_one_dispatch(rng, steps):
     x, window = values(rng, 480000, np.float32) / 20, np.hanning(400).astype(np.float32)
     assert_same(gc.stft(x, 400, 160, window), gc.reference.stft(x, 400, 160, window))

@@ -113,12 +113,14 @@ class _Fft(NamedTuple):
         dtype = compute_dtype(target.view.dtype)
         held, tuning = capacity(plan.capabilities, dtype), plan.tuning
         alone = capacity(plan.capabilities, dtype, split=True)
-        # A workgroup that reads across signals needs several of them, to use what it fetches.
+        among_others, convolved = held // tuning.fft_min_columns, alone
+        # A workgroup that reads across signals needs several of them, to use what it fetches. But
+        # the four passes of a convolution would cost more than its loads waste.
         if is_strided(source.view) or is_strided(target.view):
-            alone = held // tuning.fft_min_columns
-        limits = alone, held // tuning.fft_min_columns, tuning
-        direct = passes_of(source.points, *limits)
-        passes = direct or passes_of(convolution_length(source.points), *limits)
+            alone, convolved = among_others, held
+        direct = passes_of(source.points, alone, among_others, tuning)
+        length = convolution_length(source.points)
+        passes = direct or passes_of(length, convolved, among_others, tuning)
         assert passes is not None
         return _Fft(plan, dtype, passes, convolves=direct is None)
 
