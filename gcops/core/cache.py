@@ -24,7 +24,7 @@ class LruCache(Generic[Key, Value]):
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._clock = itertools.count()
-        # [last use, key, value]. Lists compare in C, so `sorted` never releases the GIL.
+        # [last use, key, value]. Lists compare in C, so `min` never releases the GIL.
         self._entries: dict[Key, list[Any]] = {}
 
     def get(self, key: Key) -> Value | None:
@@ -36,10 +36,9 @@ class LruCache(Generic[Key, Value]):
         return value
 
     def put(self, key: Key, value: Value) -> Value:
-        self._entries[key] = [next(self._clock), key, value]
-        if len(self._entries) > self._capacity:
-            for _, old_key, _ in sorted(self._entries.values())[: -self._capacity]:
-                self._entries.pop(old_key, None)
+        entry = self._entries[key] = [next(self._clock), key, value]
+        while len(self._entries) > self._capacity:
+            self._entries.pop(min(self._entries.values(), default=entry)[1], None)
         return value
 
     def values(self) -> list[Value]:
