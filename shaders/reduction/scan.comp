@@ -12,7 +12,9 @@ layout(constant_id = 0) const uint HOW = COMBINE_SUM;
 layout(constant_id = 1) const bool EXCLUSIVE = false;
 layout(constant_id = 2) const bool HAS_TOTALS = false;
 layout(constant_id = 3) const uint OUTER_RANK = 1;
-layout(constant_id = 4) const bool VECTORIZED = false;  // rows are contiguous and start aligned
+// Whether an operand's rows are contiguous and start aligned.
+layout(constant_id = 4) const bool VECTORIZED_X = false;
+layout(constant_id = 5) const bool VECTORIZED_RESULT = false;
 
 INPUT(0, x)
 INPUT(1, totals)  // of the parts, after `carried` totals of what lies before the row
@@ -31,13 +33,13 @@ value identity() { return from_int(HOW == COMBINE_PROD ? 1 : 0); }
 
 // Components past the row's end repeat its last element. They affect no stored result.
 value4 fetch(uint start, uint first) {
-    if (VECTORIZED && first + 4 <= row_length) return load4_x(start + first);
+    if (VECTORIZED_X && first + 4 <= row_length) return load4_x(start + first);
     uvec4 at = start + min(first + uvec4(0, 1, 2, 3), row_length - 1) * x_stride;
     return value4(load_x(at[0]), load_x(at[1]), load_x(at[2]), load_x(at[3]));
 }
 
 void store(uint start, uint first, value4 vector) {
-    if (VECTORIZED && first + 4 <= row_length) {
+    if (VECTORIZED_RESULT && first + 4 <= row_length) {
         store4_result(start + first, vector);
         return;
     }

@@ -18,6 +18,7 @@ INPUT(3, x_indices)  // if x holds an earlier pass's results: their indices in t
 layout(push_constant) uniform Arguments {
     uint flip, nan_key, first_index, values_offset, indices_offset, x_offset;
     uint rows, extent, segment, segments;
+    int row_stride;  // of x
 };
 
 #include "keys.glsl"
@@ -58,7 +59,7 @@ void main() {
         group_index() * (THREADS / SEGMENT_THREADS) + local_index() / SEGMENT_THREADS;
     uint task = min(unclamped_task, rows * segments - 1), row = task / segments;
     uint begin = (task - row * segments) * segment, end = min(begin + segment, extent);
-    uint start = x_offset + row * extent;
+    uint start = x_offset + row * row_stride;
 
     Pair best = Pair(WORST_KEY, begin);
     for (uint at = begin + WIDTH * thread; at < end; at += 4 * SEGMENT_THREADS * LOADS) {

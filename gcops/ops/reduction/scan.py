@@ -156,7 +156,8 @@ class _Scan(NamedTuple):
                 "EXCLUSIVE": self.exclusive,
                 "HAS_TOTALS": totals is not None,
                 "OUTER_RANK": len(outer),
-                "VECTORIZED": source.whole.rows_aligned(4) and target.whole.rows_aligned(4),
+                "VECTORIZED_X": source.whole.rows_aligned(4),
+                "VECTORIZED_RESULT": target.whole.rows_aligned(4),
             },
             push={
                 **{f"{name}_strides": each[:-1][::-1] for name, each in strides.items()},

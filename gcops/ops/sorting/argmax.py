@@ -1,4 +1,4 @@
-"""Argmax of dense rows or columns: top-k for k = 1."""
+"""Argmax of rows, or of dense columns: top-k for k = 1."""
 
 from gcops.core.dims import typical, upper_bound
 from gcops.core.shapes import ceil_div, next_power_of_two
@@ -57,7 +57,13 @@ def argmax_rows(
             "VECTORIZED": x.vectorizable(4),
             "HAS_X_INDICES": x_indices is not None,
         },
-        push={"rows": rows, "extent": extent, "segment": segment, "segments": segments},
+        push={
+            "rows": rows,
+            "extent": extent,
+            "segment": segment,
+            "segments": segments,
+            "row_stride": x.strides[0] if rows > 1 else 0,
+        },
     )
 
 

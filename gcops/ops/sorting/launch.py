@@ -47,7 +47,10 @@ class ValuesAndIndices(NamedTuple):
 
 
 class Search(NamedTuple):
-    """Every view is dense and fits a binding. Axis 1 is searched, and has extent k in a result."""
+    """Axis 1 is searched, and has extent k in a result.
+
+    Every view fits a binding and is dense, except that for k = 1 the input's rows may lie apart.
+    """
 
     plan: Plan
     order: Order

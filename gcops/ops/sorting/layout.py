@@ -3,6 +3,7 @@
 import itertools
 import math
 
+from gcops.core.dims import same
 from gcops.core.dtypes import INT64
 from gcops.core.shapes import Shape, replaced
 from gcops.lowering.ir import View
@@ -24,7 +25,8 @@ def lower_top_k(plan: Plan, x: View, axis: int, order: Order, result: ValuesAndI
     shape = (rows, extent, columns) if columns > 1 else (rows, extent)
 
     x = x.permuted(axes)
-    x = (x if x.info.is_dense else plan.contiguous(x)).reshaped(*shape)
+    is_usable = x.info.is_dense or (k == 1 and _has_contiguous_rows(plan, x, shape))
+    x = (x if is_usable else plan.contiguous(x)).reshaped(*shape)
     outputs = {name: y.permuted(axes) for name, y in result._asdict().items() if y is not None}
     dense = {
         name: y if y.info.is_dense else plan.allocate(y.info.dense()) for name, y in outputs.items()
@@ -44,6 +46,11 @@ def lower_top_k(plan: Plan, x: View, axis: int, order: Order, result: ValuesAndI
     for name, output in outputs.items():
         if dense[name] is not output:
             plan.copy(dense[name], output)
+
+
+def _has_contiguous_rows(plan: Plan, x: View, shape: Shape) -> bool:
+    rows = x.info.reshaped(shape) if len(shape) == 2 else None
+    return rows is not None and same(rows.strides[1], 1) and plan.fits(x)
 
 
 def _largest_operand(plan: Plan, shape: Shape) -> View:

@@ -96,7 +96,7 @@ def test_each_tile_has_a_name_of_its_own(lanes):
     assert len(set(names)) == len(names)
 
 
-@pytest.mark.parametrize("shape", [(4, 4, 4), (16, 16, 4), (128, 16, 16), (16, 24, 16)])
+@pytest.mark.parametrize("shape", [(4, 4, 4), (16, 16, 4), (128, 16, 16), (16, 40, 16)])
 def test_a_matrix_shape_that_no_blocking_suits_is_left_alone(shape):
     device = replace(H200, matrix_shapes=frozenset({shape}))
     assert list(blockings.coopmat(device, FLOAT16)) == []
