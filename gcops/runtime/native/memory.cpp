@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t kSmallestBlock = 256;  // the largest binding alignment that Vulkan allows
 constexpr size_t kSlabBytes = 4 << 20;
+constexpr size_t kLargePage = 2 << 20;
 constexpr size_t kMaxBlocks = 256;
 constexpr size_t kMaxBlocksWhenScarce = 1 << 16;
 constexpr size_t kDoublings = 8;  // of a slab's size, over the last half of the allocations
@@ -26,6 +27,12 @@ size_t size_class(size_t bytes) {
     if (bytes <= kSlabBytes / 8) return std::bit_ceil(std::max(bytes, kSmallestBlock));
     const size_t granule = std::bit_floor(bytes) / 16;
     return (bytes + granule - 1) / granule * granule;
+}
+
+// NVIDIA maps only dedicated memory in large pages, which halve the time of a random gather.
+// It rounds such memory up to whole pages, which must not waste more than an eighth.
+bool suits_large_pages(size_t bytes) {
+    return (bytes + kLargePage - 1) / kLargePage * kLargePage <= bytes + bytes / 8;
 }
 
 uint32_t memory_type(const Adapter& adapter, uint32_t allowed, bool on_host) {
@@ -82,11 +89,16 @@ Slab::Slab(std::shared_ptr<Context> owner, const ImageDescription& description)
 
 void Slab::allocate(const vk::MemoryRequirements& needs, vk::MemoryAllocateFlags flags) {
     const vk::Device device = *context->device;
-    const vk::MemoryAllocateFlagsInfo with_flags(flags);
+    // Under validation, exact buffers share the memory, so it can't be dedicated.
+    const vk::MemoryDedicatedAllocateInfo dedicated({}, *buffer);
+    const bool dedicates =
+        buffer && !on_host && !context->instance.validating && suits_large_pages(needs.size);
+    const void* next = dedicates ? &dedicated : nullptr;
+    const vk::MemoryAllocateFlagsInfo with_flags(flags, 0, next);
     const uint32_t type = memory_type(context->adapter, needs.memoryTypeBits, on_host);
     alignment = needs.alignment;
     memory = device.allocateMemoryUnique(
-        vk::MemoryAllocateInfo(needs.size, type).setPNext(flags ? &with_flags : nullptr));
+        vk::MemoryAllocateInfo(needs.size, type).setPNext(flags ? &with_flags : next));
 
     // Out of address space, lavapipe reports success and returns mmap's (void*)-1.
     if (on_host || context->adapter.info.kind == "Cpu") {
