@@ -194,6 +194,23 @@ value4 apply_epilogue(uint m, uint n, value4 sums) {
     return evaluate_lanes(sums, vec4_of_e(m, n), vec4_of_f(m, n), third);
 }
 
+// The same in two steps, for a kernel that hides the wait for these loads behind its sums. With
+// these in gemm_tiled.comp, NVIDIA's compiler makes its float64 variant 15 times slower.
+struct EpilogueInputs {
+    value4 first, second, third;
+};
+
+EpilogueInputs load_epilogue(uint m, uint n) {
+    m = min(m, M - 1);
+    n = min(n, (N - 1) & ~3u);
+    value4 third = G_START == 0 ? value4(0) : load4_literals(G_START + n);
+    return EpilogueInputs(vec4_of_e(m, n), vec4_of_f(m, n), third);
+}
+
+value4 apply_epilogue(value4 sums, EpilogueInputs inputs) {
+    return evaluate_lanes(sums, inputs.first, inputs.second, inputs.third);
+}
+
 uint index_in_c(uint m, uint n) {
     if (!COLUMN_MAJOR_C) return tile.c_base + m * c_strides.x + n;
     uint pixels = output_size.x * output_size.y * output_size.z;

@@ -24,6 +24,8 @@ layout(constant_id = 7) const uint FRAGMENT_N = 16;
 layout(constant_id = 8) const uint FRAGMENT_K = 16;
 // A second buffer saves a barrier for each slice, and takes room that a longer slice could have.
 layout(constant_id = 9) const uint BUFFERS = 2;
+// Whether a subgroup's only strip has its epilogue's inputs loaded before the main loop.
+layout(constant_id = 18) const bool EARLY_EPILOGUE = false;
 #include "gemm.glsl"
 #if QUANTIZED
 #include "quantized.glsl"
@@ -55,6 +57,7 @@ shared uvec4 scratch[SLICES_SIZE > STRIPS_SIZE ? SLICES_SIZE : STRIPS_SIZE];
 Row rows[A_LOADS];
 uvec4 a_next[A_LOADS];
 FragmentC sums[FRAGS_M * FRAGS_N];
+EpilogueInputs strip_inputs[STRIP_VECTORS];
 
 #include "staging.glsl"
 
@@ -173,6 +176,14 @@ uvec2 strip_position(uint q) {
     return dealt_position(q, gl_SubgroupInvocationID, lanes, STRIP_WIDTH);
 }
 
+void load_strip_inputs(uint i, uvec2 corner) {
+    uint m = tile.row + corner.y + i * FRAGMENT_M, n = tile.column + corner.x;
+    [[unroll]] for (uint q = 0; q < STRIP_VECTORS; ++q) {
+        uvec2 at = strip_position(q);
+        strip_inputs[q] = load_epilogue(m + at.y, n + at.x * 4);
+    }
+}
+
 // A fragment's layout is opaque, so each row of them passes through shared memory to the epilogue.
 void store_strip(uint i, uvec2 corner) {
     uint strip = gl_SubgroupID * STRIP_SIZE;
@@ -183,12 +194,13 @@ void store_strip(uint i, uvec2 corner) {
                      gl_CooperativeMatrixLayoutRowMajor);
     }
     subgroupBarrier();
+    if (!EARLY_EPILOGUE) load_strip_inputs(i, corner);
     uint m = tile.row + corner.y + i * FRAGMENT_M, n = tile.column + corner.x;
     vec4 vectors[STRIP_VECTORS];
     [[unroll]] for (uint q = 0; q < STRIP_VECTORS; ++q) {
         uvec2 at = strip_position(q);
         vec4 strip_sums = uintBitsToFloat(scratch[strip + at.y * STRIP_PITCH + at.x]);
-        vectors[q] = apply_epilogue(m + at.y, n + at.x * 4, strip_sums);
+        vectors[q] = apply_epilogue(strip_sums, strip_inputs[q]);
     }
     [[unroll]] for (uint q = 0; q < STRIP_VECTORS; ++q) {
         uvec2 at = strip_position(q);
@@ -207,6 +219,7 @@ void main() {
     [[unroll]] for (uint n = 0; n < FRAGS_M * FRAGS_N; ++n) sums[n] = FragmentC(0.0);
 
     prefetch(tile.k_begin);
+    if (EARLY_EPILOGUE) load_strip_inputs(0, corner);
     uint slice = 0;
     [[dont_unroll]] for (uint k = tile.k_begin; k < tile.k_end; k += TILE_K) {
         if (BUFFERS == 1) barrier();

@@ -44,7 +44,8 @@ void main() {
         uint n = min(column_of(item), N - 4);
         weights[item] = PARAMETERS > 0 ? load4_weight(n) : vec4(1);
         biases[item] = PARAMETERS > 1 ? load4_bias(n) : vec4(-0.0);
-        held[item] = apply_epilogue(m, n, sum_of_splits(m, n));
+        EpilogueInputs inputs = load_epilogue(m, n);
+        held[item] = apply_epilogue(sum_of_splits(m, n), inputs);
     }
     EACH_ITEM {
         store_vec4(m, column_of(item), held[item]);

@@ -12,5 +12,6 @@ layout(local_size_x = 64) in;
 void main() {
     uint m, n;
     if (!find_vec4(m, n)) return;
-    store_vec4(m, n, apply_epilogue(m, n, sum_of_splits(m, n)));
+    EpilogueInputs inputs = load_epilogue(m, n);
+    store_vec4(m, n, apply_epilogue(sum_of_splits(m, n), inputs));
 }

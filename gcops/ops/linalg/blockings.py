@@ -21,6 +21,7 @@ VECTOR_HALVES = 8  # in the 16 bytes that the matrix kernels load and stage at a
 ROW_REGISTERS = 3  # for each further row that a thread loads: its start and its window's corner
 LOOKAHEAD_K = 48  # how far ahead a compiler loads fragments
 GEMV_UNROLL = 2
+MAX_EARLY_COLUMNS = 32  # of a strip whose epilogue's inputs wait in registers; more slow the loop
 UNFITTED = TileCost(0, 0, 0)  # of a tile that is never weighed against another
 ALL_RESIDENT = 1 << 30
 
@@ -121,7 +122,7 @@ COOPMAT_BLOCKINGS = (
     Blocking(96, 128, 64, 48, 64, TileCost(0.44, 0.47, 0.98, 4.9), resident=2, buffers=1),
     Blocking(64, 128, 64, 32, 32, TileCost(0.29, 0.54, 0.75, 3.8), resident=2, buffers=1),
     # Scaled from the one above, and checked in a ViT, whose 3,072 columns it spreads in one wave.
-    Blocking(64, 96, 128, 16, 48, TileCost(0.44, 0.78, 0.75, 3.8), resident=2, buffers=1),
+    Blocking(64, 96, 128, 16, 48, TileCost(0.44, 0.78, 0.75, 4.2), resident=1, buffers=1),
     Blocking(64, 64, 64, 32, 32, TileCost(0.07, 0.54, 0.78, 3.5), resident=2),
     Blocking(64, 64, 32, 32, 32, TileCost(0.05, 0.52, 0.47, 3.6), resident=4),
     Blocking(32, 64, 128, 16, 32, TileCost(0.24, 0.74, 0.36, 3.5), resident=3, buffers=1),
@@ -214,6 +215,7 @@ def _coopmat_tile(blocking: Blocking, fragment: Shape, lanes: int, shader: str) 
         rows + columns
     ) * k // blocking.subtiles
     subgroup_bytes = sub_rows * sub_columns * FLOAT32.itemsize + halves * FLOAT16.itemsize
+    loads_early = sub_rows == fragment_m and sub_columns <= MAX_EARLY_COLUMNS
     return Tile(
         shader,
         threads,
@@ -223,6 +225,7 @@ def _coopmat_tile(blocking: Blocking, fragment: Shape, lanes: int, shader: str) 
         (
             ("TILE_K", k),
             ("BUFFERS", buffers),
+            ("EARLY_EPILOGUE", loads_early),
             ("SUBGROUP_ROWS", sub_rows),
             ("SUBGROUP_COLUMNS", sub_columns),
             ("FRAGMENT_M", fragment_m),
