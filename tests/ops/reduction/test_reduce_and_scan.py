@@ -150,3 +150,10 @@ def test_a_compiled_sum_keeps_its_dtype():
 
     x = gc.asarray(np.float16([[3, 4, 12, 0]]))
     np.testing.assert_allclose(gc.compile(normalized)(x), normalized(x), 1e-6, strict=True)
+
+
+@pytest.mark.parametrize(("read", "stored"), [(np.s_[1:], np.s_[:-1]), (np.s_[:-1], np.s_[1:])])
+def test_a_scan_with_one_aligned_operand(rng, read, stored):
+    x, sums = rng.integers(0, 9, 104, np.int32), gc.zeros(104, np.int32)
+    gc.ops.CumulativeSum().configure(gc.asarray(x)[read], outputs=[sums[stored]]).run()
+    assert sums.numpy()[stored].tolist() == x[read].cumsum().tolist()

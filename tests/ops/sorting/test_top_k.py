@@ -262,3 +262,21 @@ def test_workspace_is_small_and_the_same_on_every_gpu(op, shape):
 def test_errors(error, message, op, shape):
     with pytest.raises(error, match=message):
         op.validate(gc.TensorInfo(shape, np.float32))
+
+
+@pytest.mark.parametrize(
+    ("key", "copies"),
+    [
+        (np.s_[:, -1], False),
+        (np.s_[..., 1:], False),
+        (np.s_[::-1, 0, :8], False),
+        (np.s_[1, 2, 3:], False),
+        (np.s_[:, 1:], True),
+        (np.s_[..., ::2], True),
+    ],
+)
+def test_argmax_reads_evenly_spaced_rows_in_place(rng, steps, key, copies):
+    x = rng.integers(0, 9, (3, 4, 12), np.int32)
+    rows = gc.asarray(x)[key]
+    assert ("copy" in steps(gc.argmax, rows, -1)) == copies
+    assert gc.argmax(rows, -1).numpy().tolist() == x[key].argmax(-1).tolist()
