@@ -194,8 +194,8 @@ value4 apply_epilogue(uint m, uint n, value4 sums) {
     return evaluate_lanes(sums, vec4_of_e(m, n), vec4_of_f(m, n), third);
 }
 
-// The same in two steps, for a kernel that hides the wait for these loads behind its sums. With
-// these in gemm_tiled.comp, NVIDIA's compiler makes its float64 variant 15 times slower.
+// The same in two steps, for a kernel that hides the wait for the loads behind its sums.
+// gemm_tiled.comp must not use them: its float64 variant then runs 15 times slower on NVIDIA.
 struct EpilogueInputs {
     value4 first, second, third;
 };

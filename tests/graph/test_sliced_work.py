@@ -56,6 +56,20 @@ def test_the_last_position_of_any_length(random):
     assert [x["work"] for x in program.describe()["compilations"]].count("trace") == 2
 
 
+def test_an_input_whose_changing_extent_comes_to_broadcast(random):
+    def function(x, z):
+        return (x @ WEIGHTS + z[1:])[-1]
+
+    program, x = gc.compile(function), random(9, 8)
+    for z in random(10, 8), random(2, 8), random(10, 8):
+        assert_same(program(x, z), function(x, z).numpy(), SUMS)
+
+
+def test_a_slice_along_two_axes(random):
+    found = checked_work(lambda x: [(x @ WEIGHTS)[0, -1]], random(2, 9, 8))
+    assert found == [("matmul", (1, 1, 8))]
+
+
 @pytest.mark.parametrize(("causal", "queries"), [(False, 2), (True, 9)])
 def test_attention_takes_fewer_queries_unless_it_is_causal(
     causal, queries, random, device, pretend

@@ -34,7 +34,7 @@ class _Part(NamedTuple):
         return Slice((*[FULL_SLICE] * self.axis, slice(self.start, self.start + self.length)))
 
 
-class _Smaller(NamedTuple):
+class _StandIn(NamedTuple):
     """An operator that stands in for a node's, on these parts of its inputs. None is the whole."""
 
     op: Operator
@@ -42,9 +42,15 @@ class _Smaller(NamedTuple):
 
 
 def compute_only_sliced_parts(graph: Graph) -> None:
-    if not any(type(node.op) is Slice for node in graph.nodes):
-        return
-    smaller, rewriter = _smaller_nodes(graph), Rewriter(graph)
+    """Each round takes one axis of each slice."""
+    if any(type(node.op) is Slice for node in graph.nodes):
+        while _cut_one_axis(graph):
+            pass
+
+
+def _cut_one_axis(graph: Graph) -> bool:
+    """Whether it found any."""
+    stand_ins, rewriter = _stand_ins(graph), Rewriter(graph)
     computed: dict[Value, Value] = {}  # for each value, the one part of it that is read
 
     def part_of(value: Value, part: _Part | None) -> Value:
@@ -53,9 +59,9 @@ def compute_only_sliced_parts(graph: Graph) -> None:
         return computed.get(value) or rewriter.apply(part.slice, value)
 
     for node in rewriter:
-        if node not in smaller:
+        if node not in stand_ins:
             continue
-        op, parts = smaller[node]
+        op, parts = stand_ins[node]
         if isinstance(op, Slice | Reshape | PermuteDims) and node.inputs[0] not in computed:
             continue  # nothing before this view gets cheaper
         inputs = list(map(part_of, node.inputs, parts))
@@ -63,57 +69,59 @@ def compute_only_sliced_parts(graph: Graph) -> None:
             rewriter.replace(node, op, inputs)
         else:
             computed[node.outputs[0]] = rewriter.apply(op, *inputs)
+    return bool(computed)
 
 
-def _smaller_nodes(graph: Graph) -> dict[Node, _Smaller]:
+def _stand_ins(graph: Graph) -> dict[Node, _StandIn]:
     """The slices, and from there backwards each node whose readers all read the same part."""
     pinned, written = graph.pinned(), graph.written()
     read: dict[Value, _Part | None] = dict.fromkeys(graph.outputs)
-    smaller = {}
+    stand_ins = {}
     for node in reversed(graph.nodes):
         found = None
         if len(node.outputs) == 1 and node.outputs[0].storage not in pinned:
-            found = _smaller(node, read.get(node.outputs[0]))
+            found = _stand_in(node, read.get(node.outputs[0]))
         if found and not any(x.storage in written for x in node.inputs):
-            smaller[node], parts = found, found.parts
+            stand_ins[node], parts = found, found.parts
         else:
             parts = [None] * len(node.inputs)
         for value, part in zip(node.inputs, parts, strict=True):
             if not _is_same(read.setdefault(value, part), part):
                 read[value] = None
-    return smaller
+    return stand_ins
 
 
 def _is_same(first: _Part | None, second: _Part | None) -> bool:
     return first is not None and second is not None and all(map(same, first, second))
 
 
-def _smaller(node: Node, part: _Part | None) -> _Smaller | None:
+def _stand_in(node: Node, part: _Part | None) -> _StandIn | None:
+    """For a slice, or for a node of whose result only `part` is read."""
     op, shape = node.op, node.outputs[0].shape
     if type(op) is Slice:
         return _slice_of_part(op, node.inputs[0]) if node.outputs[0].info.size else None
     if part is None:
         return None
     if type(op) is PermuteDims:
-        return _Smaller(op, [part._replace(axis=op.axes[part.axis] % len(shape))])
+        return _StandIn(op, [part._replace(axis=op.axes[part.axis] % len(shape))])
     if type(op) is Reshape:
         source = _before_reshape(part, shape, node.inputs[0].shape)
         kept = *shape[: part.axis], part.length, *shape[part.axis + 1 :]
-        return _Smaller(Reshape(kept), [source]) if source else None
+        return _StandIn(Reshape(kept), [source]) if source else None
     if (axes := _input_axes(node, part.axis)) is None:
         return None
     parts = [
-        None if axis is None or same(x.shape[axis], 1) else part._replace(axis=axis)
+        None if axis is None or x.shape[axis] == 1 else part._replace(axis=axis)
         for x, axis in zip(node.inputs, axes, strict=True)
     ]
     # A part of a weight would be a second copy of it on the device.
     slices_weight = any(
         x.constant is not None and p for x, p in zip(node.inputs, parts, strict=True)
     )
-    return None if slices_weight else _Smaller(op, parts)
+    return None if slices_weight else _StandIn(op, parts)
 
 
-def _slice_of_part(op: Slice, x: Value) -> _Smaller | None:
+def _slice_of_part(op: Slice, x: Value) -> _StandIn | None:
     """The same slice, of the part along the first axis that it shortens enough."""
     key = expand_ellipsis(op.key, x.shape)
     places = [n for n, subscript in enumerate(key) if subscript is not None]
@@ -123,7 +131,7 @@ def _slice_of_part(op: Slice, x: Value) -> _Smaller | None:
             continue
         if is_dim(extent) or MIN_SAVING * kept.size <= extent:
             key[place] = FULL_SLICE if kept.ndim else 0
-            return _Smaller(Slice(tuple(key)), [_Part(axis, kept.offset, kept.size)])
+            return _StandIn(Slice(tuple(key)), [_Part(axis, kept.offset, kept.size)])
     return None
 
 

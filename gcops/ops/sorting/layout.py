@@ -1,4 +1,4 @@
-"""Lowers top-k along any axis, of any layout and size, onto the kernels, which take dense rows."""
+"""Lowers top-k along any axis, of any layout and size, onto the kernels, which take rows."""
 
 import itertools
 import math
