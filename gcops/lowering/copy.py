@@ -119,6 +119,14 @@ def in_order_of(plan: PlanBuilder, x: View, result: View) -> View:
     return copy
 
 
+def stored_like(plan: PlanBuilder, x: View, result: View) -> View:
+    """`result`, or scratch for it in the memory order of `x` where a kernel would transpose."""
+    if is_symbolic(result.info) or result.size < MIN_ELEMENTS_TO_REORDER:
+        return result
+    scratch = plan.allocate(result.info.stored_in_order(x.info.memory_order))
+    return result if transposed_axis(plan, *merged([scratch, result])) is None else scratch
+
+
 def _copy_part(plan: PlanBuilder, source: View, target: View, name: str) -> None:
     if (axis := transposed_axis(plan, source, target)) is None:
         _copy_vectors(plan, source, target, name)

@@ -22,6 +22,7 @@ from gcops.core.errors import LimitError, ShapeError
 from gcops.core.operator import Layout, Operator, in_memory_order_of
 from gcops.core.shapes import Shape, ShapeLike, ceil_div, dense_strides
 from gcops.core.tensor_info import TensorInfo, dense_info
+from gcops.lowering.copy import stored_like
 from gcops.lowering.ir import View
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import Part, split
@@ -129,6 +130,7 @@ class Pool(Operator):
             source, target = read.of(x), part.of(output)
             source = source if plan.fits(source) else plan.contiguous(source)
             result = target if plan.fits(target) else plan.allocate(target.info.dense())
+            result = stored_like(plan, source, result)
             dispatch_pool(plan, self.how, part_window, self.shader_constants(), source, result)
             result = self.finish_part(plan, result, read, x.shape)
             if result is not target:

@@ -129,3 +129,10 @@ def test_past_one_binding(pretend, rng):
 
 def test_local_response_norm_at_a_realistic_size(rng):
     check("local_response_norm", 50 * values(rng, (1, 96, 55, 55), np.float32), 5)
+
+
+def test_a_large_result_of_a_channels_last_image_is_transposed_afterwards(pretend, steps, rng):
+    pretend(tuning=GPU)
+    x = gc.permute_dims(gc.asarray(values(rng, (2, 100, 101, 28), np.float32)), (0, 3, 1, 2))
+    assert [name for name in steps(gc.max_pool, x, (2, 2), 1) if name != "barrier"][1] == "copy"
+    check("max_pool", x, (2, 2), 1)
