@@ -4,9 +4,12 @@
 
 const bool TILED = TRANSPOSED != 0;
 const uint TILE_COLUMNS = THREADS * ITEMS * WIDTH / TILE_ROWS;
-const uint PITCH = TILE_ROWS + 1;  // avoids bank conflicts in a row
+// Against bank conflicts, the pitch of the columns is odd, and a gap follows each vector's. It has
+// room for the rows that a warp of 32 reads at once.
+const uint PITCH = TILE_ROWS + 1, WARP_ROWS = (32 * WIDTH + TILE_COLUMNS - 1) / TILE_COLUMNS;
+const uint GAP = WARP_ROWS < WIDTH ? WARP_ROWS : 0;
 
-shared value tile[TILED ? TILE_COLUMNS * PITCH : 1];
+shared value tile[TILED ? TILE_COLUMNS * PITCH + TILE_COLUMNS / WIDTH * GAP : 1];
 uvec4 corner = uvec4(0);
 
 // Sets `corner`. False past the last tile.
@@ -28,7 +31,7 @@ uvec2 load_in_tile(uint n, uint run) {
     return uvec2(element / TILE_ROWS, element % TILE_ROWS);
 }
 
-uint slot(uvec2 at) { return at.x * PITCH + at.y; }
+uint slot(uvec2 at) { return at.x * PITCH + at.x / WIDTH * GAP + at.y; }
 
 // Loads past an edge repeat the last one before it.
 #define FETCH_TILE(operand, x)                                                                  \

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gcops.core.dims import divisible, hint, same
 from gcops.core.dtypes import DType
-from gcops.core.shapes import ceil_div
+from gcops.core.shapes import ceil_div, next_power_of_two
 from gcops.lowering.builder import WORD_BYTES
 from gcops.lowering.copy import MAX_VECTOR_BYTES, tile_shape
 from gcops.lowering.ir import View
@@ -15,6 +15,7 @@ from gcops.lowering.plan import Plan
 THREADS = 128  # in the shader's workgroup
 MAX_ITEMS = 8
 MIN_TILE_COLUMNS = 32  # with shorter rows, a subgroup covers a tile anyway
+MIN_TILE_USE = 0.4
 
 
 class Launch(NamedTuple):
@@ -31,7 +32,8 @@ def launch(plan: Plan, views: list[View], dtype: DType) -> Launch:
         axis = next((n for x in inputs for n in range(last) if _runs_along(x, n)), None)
         if axis is not None:
             order = *(n for n in range(last) if n != axis), axis, last
-            return _in_tiles([view.permuted(order) for view in views], dtype)
+            if tiled := _in_tiles([view.permuted(order) for view in views], dtype):
+                return tiled
     return _in_order(plan, views)
 
 
@@ -54,8 +56,8 @@ def _in_order(plan: Plan, views: list[View]) -> Launch:
     return Launch(views, ceil_div(count // width, THREADS * items) + has_tail, constants)
 
 
-def _in_tiles(views: list[View], dtype: DType) -> Launch:
-    """Of the last two axes."""
+def _in_tiles(views: list[View], dtype: DType) -> Launch | None:
+    """Of the last two axes. None if they would be mostly empty."""
     *outer, rows, columns = views[0].shape
     transposed = [_runs_along(x, len(outer)) for x in views[:-1]] + [False]
     itemsize = max(view.dtype.itemsize for view in views)
@@ -66,6 +68,11 @@ def _in_tiles(views: list[View], dtype: DType) -> Launch:
     width = _vector_width(by_rows, min(widest, MAX_VECTOR_BYTES // itemsize))
     # With no vectors, a thread would need too many registers for the larger tile.
     tile_rows, tile_columns = tile_shape(rows, columns, itemsize < WORD_BYTES and width > 1)
+    fewest_rows = THREADS * max(width, 4) // tile_columns  # each thread has a vector, and a vec4
+    tile_rows = min(tile_rows, max(next_power_of_two(hint(rows)), fewest_rows))
+    tiles = ceil_div(rows, tile_rows) * ceil_div(columns, tile_columns)
+    if hint(rows * columns) < MIN_TILE_USE * hint(tiles) * tile_rows * tile_columns:
+        return None
     swap = *range(len(outer)), len(outer) + 1, len(outer)
     constants = {
         "WIDTH": width,
@@ -78,8 +85,7 @@ def _in_tiles(views: list[View], dtype: DType) -> Launch:
         ),
         "BROADCAST": _mask(_is_broadcast(view, width) for view in views),
     }
-    groups = math.prod(outer) * ceil_div(rows, tile_rows) * ceil_div(columns, tile_columns)
-    return Launch(views, groups, constants)
+    return Launch(views, math.prod(outer) * tiles, constants)
 
 
 def _runs_along(view: View, axis: int) -> bool:

@@ -136,7 +136,9 @@ def check_layouts(shape, dtype, layouts):
         ((19, 3, 45), np.float32, ("unaligned", "transposed", "dense")),
         ((19, 3, 45), np.int64, ("dense", "row", "transposed")),
         ((68, 2, 72), np.float16, ("transposed", "transposed", "dense")),
-        ((35, 2, 80), np.uint8, ("transposed", "column", "dense")),
+        ((59, 2, 112), np.uint8, ("transposed", "column", "dense")),
+        ((2, 3, 432), np.float16, ("transposed", "row", "dense")),
+        ((4, 3, 63), np.uint8, ("transposed", "row", "dense")),
         ((3, 5, 700), np.int32, ("sliced", "transposed", "sliced")),
     ],
 )
@@ -148,7 +150,7 @@ def test_vectors_edges_and_tiles_as_on_a_gpu(pretend, shape, dtype, layouts):
 @pytest.mark.extended
 @settings(max_examples=40)
 @given(
-    st.tuples(*[st.sampled_from([1, 2, 3, 8, 19, 48])] * 3),
+    st.tuples(*[st.sampled_from([1, 2, 3, 4, 8, 19, 48, 63])] * 3),
     st.sampled_from([np.uint8, np.float16, np.int32, np.int64]),
     st.tuples(*(st.sampled_from([*LAYOUTS][:n]) for n in (4, 6, 4))),
 )
