@@ -15,6 +15,7 @@ from gcops.lowering.plan import Plan
 THREADS = 128  # in the shader's workgroup
 MAX_ITEMS = 8
 MIN_TILE_COLUMNS = 32  # with shorter rows, a subgroup covers a tile anyway
+MIN_TILED_ELEMENTS = 2048  # of a matrix; the cache turns a smaller one faster
 MIN_TILE_USE = 0.4
 
 
@@ -57,7 +58,7 @@ def _in_order(plan: Plan, views: list[View]) -> Launch:
 
 
 def _in_tiles(views: list[View], dtype: DType) -> Launch | None:
-    """Of the last two axes. None if they would be mostly empty."""
+    """Of the last two axes. None for small matrices, and for tiles that would be mostly empty."""
     *outer, rows, columns = views[0].shape
     transposed = [_runs_along(x, len(outer)) for x in views[:-1]] + [False]
     itemsize = max(view.dtype.itemsize for view in views)
@@ -71,7 +72,8 @@ def _in_tiles(views: list[View], dtype: DType) -> Launch | None:
     fewest_rows = THREADS * max(width, 4) // tile_columns  # each thread has a vector, and a vec4
     tile_rows = min(tile_rows, max(next_power_of_two(hint(rows)), fewest_rows))
     tiles = ceil_div(rows, tile_rows) * ceil_div(columns, tile_columns)
-    if hint(rows * columns) < MIN_TILE_USE * hint(tiles) * tile_rows * tile_columns:
+    covered = hint(tiles) * tile_rows * tile_columns
+    if hint(rows * columns) < max(MIN_TILED_ELEMENTS, MIN_TILE_USE * covered):
         return None
     swap = *range(len(outer)), len(outer) + 1, len(outer)
     constants = {

@@ -12,6 +12,7 @@ import gcops as gc
 from gcops.core.backend import apply
 from gcops.core.dtypes import INT32
 from gcops.core.tuning import GPU
+from gcops.ops.elementwise import launch
 from gcops.ops.elementwise.arithmetic import TruncateDivide
 from gcops.ops.elementwise.base import Elementwise
 from gcops.ops.elementwise.cast import Bitcast
@@ -135,15 +136,28 @@ def check_layouts(shape, dtype, layouts):
         ((3, 7, 12), np.float16, ("sliced", "column", "sliced")),
         ((19, 3, 45), np.float32, ("unaligned", "transposed", "dense")),
         ((19, 3, 45), np.int64, ("dense", "row", "transposed")),
-        ((68, 2, 72), np.float16, ("transposed", "transposed", "dense")),
+    ],
+)
+def test_vectors_and_edges_as_on_a_gpu(pretend, shape, dtype, layouts):
+    pretend(tuning=GPU)
+    check_layouts(shape, dtype, layouts)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "layouts"),
+    [
+        ((51, 3, 45), np.float32, ("unaligned", "transposed", "dense")),
+        ((51, 3, 45), np.int64, ("dense", "row", "transposed")),
+        ((68, 2, 120), np.float16, ("transposed", "transposed", "dense")),
         ((59, 2, 112), np.uint8, ("transposed", "column", "dense")),
-        ((2, 3, 432), np.float16, ("transposed", "row", "dense")),
-        ((4, 3, 63), np.uint8, ("transposed", "row", "dense")),
+        ((2, 3, 1432), np.float16, ("transposed", "row", "dense")),
+        ((4, 3, 513), np.uint8, ("transposed", "row", "dense")),
         ((3, 5, 700), np.int32, ("sliced", "transposed", "sliced")),
     ],
 )
-def test_vectors_edges_and_tiles_as_on_a_gpu(pretend, shape, dtype, layouts):
+def test_tiles_of_transposed_inputs(pretend, monkeypatch, shape, dtype, layouts):
     pretend(tuning=GPU)
+    monkeypatch.delattr(launch, "_in_order")
     check_layouts(shape, dtype, layouts)
 
 
