@@ -4,8 +4,8 @@
 
 const bool TILED = TRANSPOSED != 0;
 const uint TILE_COLUMNS = THREADS * ITEMS * WIDTH / TILE_ROWS;
-// Against bank conflicts, the pitch of the columns is odd, and a gap follows each vector's. It has
-// room for the rows that a warp of 32 reads at once.
+// Against bank conflicts, the columns have an odd pitch, and a gap follows every WIDTH of them.
+// The gap is as long as the rows that a warp of 32 reads at once.
 const uint PITCH = TILE_ROWS + 1, WARP_ROWS = (32 * WIDTH + TILE_COLUMNS - 1) / TILE_COLUMNS;
 const uint GAP = WARP_ROWS < WIDTH ? WARP_ROWS : 0;
 

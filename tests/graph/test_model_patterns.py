@@ -157,6 +157,14 @@ def test_a_split_product_normalizes_its_rows(norm, columns, dtype, random, prete
 
 
 @pytest.mark.extended
+def test_a_norm_joins_the_product_of_a_vector(random, pretend):
+    pretend(tuning=GPU, compute_units=132)
+    weights, bias = random(2048, 72) / 8, random(72)
+    names = dispatches(lambda x: gc.rms_norm(gc.reshape(x @ weights + bias, (1, 72))), random(2048))
+    assert names == ["matmul"]
+
+
+@pytest.mark.extended
 @pytest.mark.parametrize(("images", "last"), [(1, "matmul.split_k_norm"), (2, "layer_norm")])
 def test_a_norm_joins_a_product_through_views_that_keep_its_rows(images, last, random, pretend):
     pretend(tuning=GPU, compute_units=132)

@@ -16,7 +16,7 @@ THREADS = 128  # in the shader's workgroup
 MAX_ITEMS = 8
 MIN_TILE_COLUMNS = 32  # with shorter rows, a subgroup covers a tile anyway
 MIN_TILED_ELEMENTS = 2048  # of a matrix; the cache turns a smaller one faster
-MIN_TILE_USE = 0.4
+MIN_TILE_USE = 0.4  # the share of the tiles that a matrix must fill
 
 
 class Launch(NamedTuple):
