@@ -46,7 +46,8 @@ class Segment:
         outputs = lower_graph(plan, graph, storages)
 
         owners = {storages[x].buffer: x for x in (*inputs, *graph.shared) if x in storages}
-        results, stored_once = [], _stored_once(plan, outputs)
+        stored_once = _stored_once(plan, outputs) if Delivery.HOST in deliveries else set()
+        results = []
         for value, view, delivery in zip(graph.outputs, outputs, deliveries, strict=True):
             # The caller may write to a result, so it shares no memory that it wouldn't eagerly.
             is_own = owners.setdefault(view.buffer, value.storage) is value.storage

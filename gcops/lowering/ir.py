@@ -84,6 +84,10 @@ class View(Array):
         return self.seen_as(info)
 
 
+def transposed(view: View) -> View:
+    return view.permuted((*range(view.ndim - 2), view.ndim - 1, view.ndim - 2))
+
+
 class Range(NamedTuple):
     """The bytes of a buffer that a step binds."""
 

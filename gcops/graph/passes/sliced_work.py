@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gcops.core.dims import has_dims, is_dim, same
 from gcops.core.operator import Operator, SplitAxes
-from gcops.core.shapes import Shape
+from gcops.core.shapes import Shape, replaced
 from gcops.core.tensor_info import dense_info
 from gcops.graph.ir import Graph, Node, Value
 from gcops.graph.passes.expressions import Fused
@@ -106,7 +106,7 @@ def _stand_in(node: Node, part: _Part | None) -> _StandIn | None:
         return _StandIn(op, [part._replace(axis=op.axes[part.axis] % len(shape))])
     if type(op) is Reshape:
         source = _before_reshape(part, shape, node.inputs[0].shape)
-        kept = *shape[: part.axis], part.length, *shape[part.axis + 1 :]
+        kept = replaced(shape, part.axis, part.length)
         return _StandIn(Reshape(kept), [source]) if source else None
     if (axes := _input_axes(node, part.axis)) is None:
         return None

@@ -9,7 +9,7 @@ from gcops.core.dtypes import DType
 from gcops.core.shapes import ceil_div, next_power_of_two
 from gcops.lowering.builder import WORD_BYTES
 from gcops.lowering.copy import MAX_VECTOR_BYTES, tile_shape
-from gcops.lowering.ir import View
+from gcops.lowering.ir import View, transposed
 from gcops.lowering.plan import Plan
 
 THREADS = 128  # in the shader's workgroup
@@ -60,12 +60,12 @@ def _in_order(plan: Plan, views: list[View]) -> Launch:
 def _in_tiles(views: list[View], dtype: DType) -> Launch | None:
     """Of the last two axes. None for small matrices, and for tiles that would be mostly empty."""
     *outer, rows, columns = views[0].shape
-    transposed = [_runs_along(x, len(outer)) for x in views[:-1]] + [False]
+    turned = [_runs_along(x, len(outer)) for x in views[:-1]] + [False]
     itemsize = max(view.dtype.itemsize for view in views)
     if dtype.itemsize > WORD_BYTES:  # shared memory holds such values, however narrow the operands
         itemsize = dtype.itemsize
     widest = max(n for n in (1, 4, 8, 16) if divisible(columns, n))
-    by_rows = [x for x, by_columns in zip(views, transposed, strict=True) if not by_columns]
+    by_rows = [x for x, is_turned in zip(views, turned, strict=True) if not is_turned]
     width = _vector_width(by_rows, min(widest, MAX_VECTOR_BYTES // itemsize))
     # With no vectors, a thread would need too many registers for the larger tile.
     tile_rows, tile_columns = tile_shape(rows, columns, itemsize < WORD_BYTES and width > 1)
@@ -75,15 +75,14 @@ def _in_tiles(views: list[View], dtype: DType) -> Launch | None:
     covered = hint(tiles) * tile_rows * tile_columns
     if hint(rows * columns) < max(MIN_TILED_ELEMENTS, MIN_TILE_USE * covered):
         return None
-    swap = *range(len(outer)), len(outer) + 1, len(outer)
     constants = {
         "WIDTH": width,
         "ITEMS": tile_rows * tile_columns // (THREADS * width),
         "TILE_ROWS": tile_rows,
-        "TRANSPOSED": _mask(transposed),
+        "TRANSPOSED": _mask(turned),
         "VECTORIZED": _mask(
-            x.permuted(swap).vectorizable(4) if by_columns else x.vectorizable(width)
-            for x, by_columns in zip(views, transposed, strict=True)
+            transposed(x).vectorizable(4) if is_turned else x.vectorizable(width)
+            for x, is_turned in zip(views, turned, strict=True)
         ),
         "BROADCAST": _mask(_is_broadcast(view, width) for view in views),
     }

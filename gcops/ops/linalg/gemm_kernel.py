@@ -10,12 +10,12 @@ from gcops.core.constant import strided
 from gcops.core.dims import divisible, is_dim, same
 from gcops.core.dtypes import DType, NumpyArray, compute_dtype, value_type
 from gcops.core.shapes import Shape, ceil_div, next_power_of_two, round_up
-from gcops.lowering.ir import View
+from gcops.lowering.ir import View, transposed
 from gcops.lowering.plan import Plan
 from gcops.ops.elementwise.expression import encode
 from gcops.ops.linalg import tiles
 from gcops.ops.linalg.blockings import DIRECT_SHADER, Tile
-from gcops.ops.linalg.epilogue import MAX_EPILOGUE_INPUTS, Epilogue
+from gcops.ops.linalg.epilogue import MAX_EPILOGUE_INPUTS, Epilogue, RowNorm
 from gcops.ops.nn.window import Window, xyz
 
 # How a kernel reads an epilogue input along a row, as in gemm.glsl.
@@ -58,15 +58,17 @@ class GemmOperands:
         return self.c.shape
 
     @property
+    def row_norm(self) -> RowNorm | None:
+        """The epilogue's norm, if the reduction of split-K can compute it."""
+        outer, inner, _, _ = self.shape
+        return self.epilogue.norm if same(outer * inner, 1) else None
+
+    @property
     def k(self) -> int:
         """Either matrix may have been padded with zeros."""
         if self.a is None or self.window:
             return self.b.shape[-2]
         return min(self.a.shape[-1], self.b.shape[-2])
-
-
-def transposed(view: View) -> View:
-    return view.permuted((*range(view.ndim - 2), view.ndim - 1, view.ndim - 2))
 
 
 def is_column_major(view: View) -> bool:
@@ -108,7 +110,7 @@ def dispatch_gemm(plan: Plan, gemm: GemmOperands) -> None:
         gemm.b.dtype,
         column_major_b=is_column_major(gemm.b),
         implicit=gemm.window is not None,
-        normalized=gemm.epilogue.norm is not None and same(outer * inner, 1),
+        normalized=gemm.row_norm is not None,
     )
     dispatch_tiles(plan, gemm, problem, *tiles.choose(problem, plan.capabilities))
 
@@ -148,9 +150,9 @@ def dispatch_tiles(
 
 
 def _add_splits(plan: Plan, gemm: GemmOperands) -> None:
-    (outer, inner, rows, columns), norm = gemm.shape, gemm.epilogue.norm
+    (*_, rows, columns), norm = gemm.shape, gemm.row_norm
     constants: dict[str, Any] = {"VECTORIZED_B": divisible(columns, 4)}
-    if norm is None or not same(outer * inner, 1):
+    if norm is None:
         name = f"{plan.name}.split_k_reduce"
         dispatch_per_vec4(plan, "linalg/split_k_reduce", gemm, constants, name=name)
         return

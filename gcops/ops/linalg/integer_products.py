@@ -11,10 +11,10 @@ from gcops.core.dtypes import FLOAT32, INT32, NumpyArray, common_dtype
 from gcops.core.errors import DTypeError, ShapeError
 from gcops.core.shapes import Shape, broadcast, replaced
 from gcops.core.tensor_info import TensorInfo
-from gcops.lowering.ir import View
+from gcops.lowering.ir import View, transposed
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.epilogue import Epilogue, EpilogueOperator
-from gcops.ops.linalg.gemm_kernel import GemmOperands, transposed
+from gcops.ops.linalg.gemm_kernel import GemmOperands
 from gcops.ops.linalg.integer_kernel import dispatch_integer_gemm
 from gcops.ops.linalg.matmul import MatMul
 from gcops.ops.movement.reshape import reshape

@@ -7,11 +7,11 @@ from gcops.core.dims import typical
 from gcops.core.dtypes import DType, NumpyArray, is_float
 from gcops.core.shapes import Shape, round_up
 from gcops.core.tensor_info import dense_info, is_broadcast, is_symbolic
-from gcops.lowering.ir import View
+from gcops.lowering.ir import View, transposed
 from gcops.lowering.plan import Plan
 from gcops.lowering.split import stand_in
 from gcops.ops.linalg.blockings import VECTOR_HALVES
-from gcops.ops.linalg.gemm_kernel import is_column_major, transposed
+from gcops.ops.linalg.gemm_kernel import is_column_major
 from gcops.ops.linalg.tiles import SMALL_EXTENT
 from gcops.ops.movement.pad import Pad
 

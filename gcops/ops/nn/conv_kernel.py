@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gcops.core.dims import divisible, same, typical
 from gcops.core.shapes import Shape
 from gcops.core.tensor_info import is_symbolic
-from gcops.lowering.ir import View
+from gcops.lowering.ir import View, transposed
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.blockings import VECTOR_HALVES
 from gcops.ops.linalg.epilogue import Epilogue
@@ -18,7 +18,6 @@ from gcops.ops.linalg.gemm_kernel import (
     as_epilogue_input,
     dispatch_gemm,
     swapped,
-    transposed,
 )
 from gcops.ops.linalg.operands import (
     can_pad,

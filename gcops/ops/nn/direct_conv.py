@@ -8,10 +8,10 @@ from gcops.core.capabilities import Capabilities
 from gcops.core.dims import divisible, has_dims, same, typical
 from gcops.core.dtypes import compute_dtype, is_float
 from gcops.core.shapes import Shape, ceil_div
-from gcops.lowering.ir import View
+from gcops.lowering.ir import View, transposed
 from gcops.lowering.plan import Plan
 from gcops.ops.linalg.blockings import REGISTER_BYTES
-from gcops.ops.linalg.gemm_kernel import GemmOperands, dispatch_kernel, transposed
+from gcops.ops.linalg.gemm_kernel import GemmOperands, dispatch_kernel
 from gcops.ops.linalg.tiles import MAX_K_PER_THREAD, SMALL_EXTENT
 from gcops.ops.nn.window import xyz
 
